@@ -40,9 +40,9 @@ $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(filter-out $(BUILD)/inject/main.o,$(OBJEC
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(CHECK_LDLIBS)
 
 # AutoFDO's tools read DWARF 4 at most, and BOLT needs the relocations.
-ARM_CFLAGS  = -O2 -g -gdwarf-4 -Wall -Wextra $(if $(WERROR),-Werror) -pthread -Wl,--build-id
+ARM_CFLAGS  = -O2 -g -gdwarf-4 -Wall -Wextra $(if $(WERROR),-Werror) -pthread -Wl,--build-id \
+	      --param case-values-threshold=4
 ARM_LINKAGE = -static -fno-pie -no-pie -Wl,--emit-relocs
-$(BUILD)/tests/programs/dynamic%: ARM_LINKAGE = -fpie -pie
 $(BUILD)/tests/programs/dynamic: ARM_LINKAGE = -fpie -pie
 
 $(BUILD)/tests/programs/%: tests/programs/%.c

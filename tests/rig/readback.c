@@ -1,34 +1,18 @@
 #include "tests/rig/readback.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-static struct rig_span take(struct rig_span *span, uint64_t size)
-{
-	struct rig_span taken = { span->data, size };
-
-	if (size > span->size)
-		rig_fail("malformed perf.data: %" PRIu64 " bytes wanted, %zu left", size,
-			 span->size);
-	span->data += size;
-	span->size -= size;
-	return taken;
-}
 
 static uint32_t take_u32(struct rig_span *span)
 {
-	return rig_u32_at(take(span, 4).data);
+	return rig_u32_at(span_take(span, 4).data);
 }
 
 static uint64_t take_u64(struct rig_span *span)
 {
-	return rig_u64_at(take(span, 8).data);
+	return rig_u64_at(span_take(span, 8).data);
 }
 
 static uint64_t take_if(struct rig_span *span, uint64_t present)
@@ -41,8 +25,8 @@ static struct rig_span take_section(const struct readback *file, struct rig_span
 {
 	struct rig_span rest = file->file;
 
-	take(&rest, take_u64(span));
-	return take(&rest, take_u64(span));
+	span_take(&rest, take_u64(span));
+	return span_take(&rest, take_u64(span));
 }
 
 static void add_event(struct readback *file, struct rig_span attr, struct rig_span ids)
@@ -88,11 +72,11 @@ static void name_events(struct readback *file, struct rig_span description)
 	uint32_t attr_size = take_u32(&description);
 
 	for (uint32_t i = 0; i < count; i++) {
-		take(&description, attr_size);
+		span_take(&description, attr_size);
 
 		uint32_t id_count = take_u32(&description);
-		struct rig_span name = take(&description, take_u32(&description));
-		struct rig_span ids = take(&description, id_count * sizeof(uint64_t));
+		struct rig_span name = span_take(&description, take_u32(&description));
+		struct rig_span ids = span_take(&description, id_count * sizeof(uint64_t));
 
 		name_event(file, id_count ? (size_t)find_event(file, take_u64(&ids)) : i, name);
 	}
@@ -105,15 +89,15 @@ static void read_file_header(struct readback *file, struct rig_span header)
 	struct rig_span sections = file->file;
 
 	while (attrs.size) {
-		struct rig_span attr = take(&attrs, entry_size - 16);
+		struct rig_span attr = span_take(&attrs, entry_size - 16);
 
 		add_event(file, attr, take_section(file, &attrs));
 	}
 	file->data = take_section(file, &header);
-	take(&header, 16);
-	take(&sections, file->data.data + file->data.size - file->file.data);
+	span_take(&header, 16);
+	span_take(&sections, file->data.data + file->data.size - file->file.data);
 
-	const uint8_t *bitmap = take(&header, RIG_FEATURE_LIMIT / 8).data;
+	const uint8_t *bitmap = span_take(&header, RIG_FEATURE_LIMIT / 8).data;
 
 	for (unsigned number = 0; number < RIG_FEATURE_LIMIT; number++)
 		if (bitmap[number / 8] >> number % 8 & 1)
@@ -128,7 +112,7 @@ static void read_pipe_record(struct readback *file, uint32_t type, struct rig_sp
 
 	if (type == RIG_RECORD_ATTR) {
 		struct rig_span start = body;
-		struct rig_span attr = take(&body, take_u64(&start) >> 32);
+		struct rig_span attr = span_take(&body, take_u64(&start) >> 32);
 
 		add_event(file, attr, body);
 	} else if (type == RIG_RECORD_FEATURE) {
@@ -154,26 +138,10 @@ static void read_pipe_headers(struct readback *file, struct rig_span records)
 		read_pipe_record(file, record.type, record.body);
 }
 
-static struct rig_span map_file(const char *path)
-{
-	int descriptor = open(path, O_RDONLY);
-	struct stat status;
-
-	if (descriptor < 0 || fstat(descriptor, &status))
-		rig_fail("%s: %s", path, strerror(errno));
-
-	void *data = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-
-	if (data == MAP_FAILED)
-		rig_fail("%s: cannot be mapped; is it empty?", path);
-	close(descriptor);
-	return (struct rig_span){ data, status.st_size };
-}
-
 struct readback *readback_open(const char *path)
 {
 	struct readback *file = rig_alloc(sizeof(*file));
-	struct rig_span rest = map_file(path);
+	struct rig_span rest = rig_map_file(path);
 
 	file->file = rest;
 	if (take_u64(&rest) != RIG_PERF_MAGIC)
@@ -207,17 +175,17 @@ bool readback_next_record(struct readback *file, struct rig_record *record)
 	if (!file->unread.size)
 		return false;
 	*record = (struct rig_record){ .offset = file->unread.data - file->file.data };
-	memcpy(&header, take(&file->unread, sizeof(header)).data, sizeof(header));
+	memcpy(&header, span_take(&file->unread, sizeof(header)).data, sizeof(header));
 	record->type = header.type;
 	record->misc = header.misc;
-	record->body = take(&file->unread, header.size - sizeof(header));
+	record->body = span_take(&file->unread, header.size - sizeof(header));
 
 	struct rig_span body = record->body;
 
 	if (header.type == RIG_RECORD_AUXTRACE)
-		record->payload = take(&file->unread, take_u64(&body));
+		record->payload = span_take(&file->unread, take_u64(&body));
 	else if (header.type == RIG_RECORD_TRACING_DATA)
-		record->payload = take(&file->unread, take_u32(&body));
+		record->payload = span_take(&file->unread, take_u32(&body));
 	return true;
 }
 
@@ -236,7 +204,7 @@ static unsigned event_of_sample(const struct readback *file, struct rig_span bod
 
 	if (fields & PERF_SAMPLE_IDENTIFIER)
 		return event_of_id(file, take_u64(&body));
-	take(&body, 8 * __builtin_popcountll(fields & before_id));
+	span_take(&body, 8 * __builtin_popcountll(fields & before_id));
 	return event_of_id(file, take_if(&body, fields & PERF_SAMPLE_ID));
 }
 
@@ -249,13 +217,13 @@ static void skip_counts(struct rig_span *body, uint64_t format)
 	uint64_t counters = format & PERF_FORMAT_GROUP ? take_u64(body) : 1;
 	uint64_t words_each = 1 + __builtin_popcountll(format & (PERF_FORMAT_ID | FORMAT_LOST));
 
-	take(body, 8 * (__builtin_popcountll(format & times) + counters * words_each));
+	span_take(body, 8 * (__builtin_popcountll(format & times) + counters * words_each));
 }
 
 static void skip_registers(struct rig_span *body, uint64_t present, uint64_t mask)
 {
 	if (take_if(body, present))
-		take(body, 8 * __builtin_popcountll(mask));
+		span_take(body, 8 * __builtin_popcountll(mask));
 }
 
 static void parse_scalars(struct rig_span *body, uint64_t fields, struct rig_sample *sample)
@@ -282,16 +250,16 @@ static void parse_arrays(struct rig_span *body, const struct perf_event_attr *at
 	if (fields & PERF_SAMPLE_READ)
 		skip_counts(body, attr->read_format);
 	sample->callchain_count = take_if(body, fields & PERF_SAMPLE_CALLCHAIN);
-	sample->callchain = (const void *)take(body, sample->callchain_count * 8).data;
+	sample->callchain = (const void *)span_take(body, sample->callchain_count * 8).data;
 	sample->raw_size = fields & PERF_SAMPLE_RAW ? take_u32(body) : 0;
-	sample->raw = take(body, sample->raw_size).data;
+	sample->raw = span_take(body, sample->raw_size).data;
 	if (fields & PERF_SAMPLE_BRANCH_STACK) {
 		sample->branch_count = take_u64(body);
 		sample->hw_idx =
 			take_if(body, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
-		sample->branches =
-			(const void *)take(body, sample->branch_count * sizeof(struct rig_branch))
-				.data;
+		sample->branches = (const void *)span_take(body, sample->branch_count *
+									 sizeof(struct rig_branch))
+					   .data;
 	}
 }
 
@@ -301,7 +269,7 @@ static void parse_tail(struct rig_span *body, const struct perf_event_attr *attr
 	uint64_t fields = attr->sample_type;
 
 	skip_registers(body, fields & PERF_SAMPLE_REGS_USER, attr->sample_regs_user);
-	take_if(body, take(body, take_if(body, fields & PERF_SAMPLE_STACK_USER)).size);
+	take_if(body, span_take(body, take_if(body, fields & PERF_SAMPLE_STACK_USER)).size);
 	sample->weight = take_if(body, fields & PERF_SAMPLE_WEIGHT_TYPE);
 	sample->data_src = take_if(body, fields & PERF_SAMPLE_DATA_SRC);
 	take_if(body, fields & PERF_SAMPLE_TRANSACTION);
@@ -311,7 +279,7 @@ static void parse_tail(struct rig_span *body, const struct perf_event_attr *attr
 	take_if(body, fields & PERF_SAMPLE_DATA_PAGE_SIZE);
 	take_if(body, fields & PERF_SAMPLE_CODE_PAGE_SIZE);
 	sample->aux_size = take_if(body, fields & PERF_SAMPLE_AUX);
-	sample->aux = take(body, sample->aux_size).data;
+	sample->aux = span_take(body, sample->aux_size).data;
 }
 
 struct rig_sample readback_parse_sample(struct readback *file, const struct rig_record *record)
@@ -354,7 +322,7 @@ bool readback_next_sample(struct readback *file, struct rig_sample *sample)
 /* The end of a record's body: a word for each of these fields. */
 static struct rig_span last_words(struct rig_span body, uint64_t fields)
 {
-	take(&body, body.size - 8 * __builtin_popcountll(fields));
+	span_take(&body, body.size - 8 * __builtin_popcountll(fields));
 	return body;
 }
 

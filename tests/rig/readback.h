@@ -7,11 +7,6 @@
 
 #include "tests/rig/perf_abi.h"
 
-struct rig_span {
-	const uint8_t *data;
-	size_t size;
-};
-
 struct rig_record {
 	uint32_t type;
 	uint16_t misc;

@@ -1,11 +1,15 @@
 #include "tests/rig/util.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 void (*rig_failure_hook)(const char *message);
 
@@ -210,4 +214,31 @@ uint64_t rig_u64_at(const void *bytes)
 
 	memcpy(&value, bytes, sizeof(value));
 	return value;
+}
+
+struct rig_span rig_map_file(const char *path)
+{
+	int descriptor = open(path, O_RDONLY);
+	struct stat status;
+
+	if (descriptor < 0 || fstat(descriptor, &status))
+		rig_fail("%s: %s", path, strerror(errno));
+
+	void *data = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+
+	if (data == MAP_FAILED)
+		rig_fail("%s: cannot be mapped; is it empty?", path);
+	close(descriptor);
+	return (struct rig_span){ data, status.st_size };
+}
+
+struct rig_span span_take(struct rig_span *span, uint64_t size)
+{
+	struct rig_span taken = { span->data, size };
+
+	if (size > span->size)
+		rig_fail("malformed file: %" PRIu64 " bytes wanted, %zu left", size, span->size);
+	span->data += size;
+	span->size -= size;
+	return taken;
 }

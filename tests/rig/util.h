@@ -61,6 +61,15 @@ struct blob rig_read_file(const char *path);
 /* Makes the folders on the way too. */
 void rig_write_file(const char *path, const void *data, size_t size);
 
+struct rig_span {
+	const uint8_t *data;
+	size_t size;
+};
+
+struct rig_span rig_map_file(const char *path);
+/* Splits off the first `size` bytes, which must be there. */
+struct rig_span span_take(struct rig_span *span, uint64_t size);
+
 /* Little-endian numbers at any alignment. */
 uint32_t rig_u32_at(const void *bytes);
 uint64_t rig_u64_at(const void *bytes);
