@@ -1,0 +1,181 @@
+/*
+ * The numbers of the perf.data format. They are spelled out here because the host's
+ * <linux/perf_event.h> may be older than the recording.
+ */
+#ifndef FORMAT_ABI_H
+#define FORMAT_ABI_H
+
+#include <stdint.h>
+
+#define BIT64(n) (UINT64_C(1) << (n))
+
+#define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
+
+enum {
+	FILE_HEADER_SIZE = 104,
+	PIPE_HEADER_SIZE = 16,
+	RECORD_HEADER_SIZE = 8,
+	RECORD_MAX_SIZE = 65535,
+};
+
+enum record_type {
+	RECORD_MMAP = 1,
+	RECORD_LOST = 2,
+	RECORD_COMM = 3,
+	RECORD_EXIT = 4,
+	RECORD_FORK = 7,
+	RECORD_SAMPLE = 9,
+	RECORD_MMAP2 = 10,
+	RECORD_AUX = 11,
+	RECORD_ITRACE_START = 12,
+	RECORD_SWITCH = 14,
+	RECORD_SWITCH_CPU_WIDE = 15,
+	RECORD_TEXT_POKE = 20,
+	RECORD_AUX_OUTPUT_HW_ID = 21,
+	/* The kernel writes the types above, the recording tool those below. */
+	RECORD_FIRST_TOOL_TYPE = 64,
+	RECORD_ATTR = 64,
+	RECORD_TRACING_DATA = 66,
+	RECORD_BUILD_ID = 67,
+	RECORD_FINISHED_ROUND = 68,
+	RECORD_AUXTRACE_INFO = 70,
+	RECORD_AUXTRACE = 71,
+	RECORD_AUXTRACE_ERROR = 72,
+	RECORD_TIME_CONV = 79,
+	RECORD_FEATURE = 80,
+	RECORD_COMPRESSED = 81,
+	RECORD_LAST_PORTABLE_TYPE = 82, /* a higher type stops perf 6.1 */
+	RECORD_COMPRESSED2 = 83,
+};
+
+enum cpu_mode {
+	MODE_UNKNOWN = 0,
+	MODE_KERNEL = 1,
+	MODE_USER = 2,
+	MODE_HYPERVISOR = 3,
+	MODE_GUEST_KERNEL = 4,
+	MODE_GUEST_USER = 5,
+};
+
+/* The misc field of a record header. The upper bits depend on the record's type. */
+enum {
+	MISC_MODE_MASK = 7,
+	MISC_MMAP_DATA = 1 << 13,
+	MISC_COMM_EXEC = 1 << 13,
+	MISC_FORK_SYNTHESIZED = 1 << 13,
+	MISC_SWITCH_OUT = 1 << 13,
+	MISC_MMAP_BUILD_ID = 1 << 14,
+	MISC_BUILD_ID_SIZE = 1 << 15,
+};
+
+#define SAMPLE_IP BIT64(0)
+#define SAMPLE_TID BIT64(1)
+#define SAMPLE_TIME BIT64(2)
+#define SAMPLE_ADDR BIT64(3)
+#define SAMPLE_READ BIT64(4)
+#define SAMPLE_CALLCHAIN BIT64(5)
+#define SAMPLE_ID BIT64(6)
+#define SAMPLE_CPU BIT64(7)
+#define SAMPLE_PERIOD BIT64(8)
+#define SAMPLE_STREAM_ID BIT64(9)
+#define SAMPLE_RAW BIT64(10)
+#define SAMPLE_BRANCH_STACK BIT64(11)
+#define SAMPLE_REGS_USER BIT64(12)
+#define SAMPLE_STACK_USER BIT64(13)
+#define SAMPLE_WEIGHT BIT64(14)
+#define SAMPLE_DATA_SRC BIT64(15)
+#define SAMPLE_IDENTIFIER BIT64(16)
+#define SAMPLE_TRANSACTION BIT64(17)
+#define SAMPLE_REGS_INTR BIT64(18)
+#define SAMPLE_PHYS_ADDR BIT64(19)
+#define SAMPLE_AUX BIT64(20)
+#define SAMPLE_CGROUP BIT64(21)
+#define SAMPLE_DATA_PAGE_SIZE BIT64(22)
+#define SAMPLE_CODE_PAGE_SIZE BIT64(23)
+#define SAMPLE_WEIGHT_STRUCT BIT64(24)
+
+/* The sample fields that also trail every other kernel record. */
+#define SAMPLE_TRAILER_FIELDS \
+	(SAMPLE_TID | SAMPLE_TIME | SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_IDENTIFIER)
+
+enum {
+	READ_TIME_ENABLED = 1 << 0,
+	READ_TIME_RUNNING = 1 << 1,
+	READ_ID = 1 << 2,
+	READ_GROUP = 1 << 3,
+	READ_LOST = 1 << 4,
+};
+
+enum {
+	EVENT_TYPE_HARDWARE = 0,
+	EVENT_TYPE_SOFTWARE = 1,
+	EVENT_TYPE_TRACEPOINT = 2,
+	HARDWARE_CYCLES = 0,
+	HARDWARE_INSTRUCTIONS = 1,
+	HARDWARE_BRANCHES = 4,
+	SOFTWARE_DUMMY = 9,
+};
+
+#define ATTR_EXCLUDE_USER BIT64(4)
+#define ATTR_EXCLUDE_KERNEL BIT64(5)
+#define ATTR_EXCLUDE_HV BIT64(6)
+#define ATTR_FREQUENCY BIT64(10)
+#define ATTR_SAMPLE_ID_ALL BIT64(18)
+#define ATTR_EXCLUDE_HOST BIT64(19)
+#define ATTR_EXCLUDE_GUEST BIT64(20)
+#define ATTR_AUX_OUTPUT BIT64(31)
+
+/* branch_sample_type */
+enum {
+	FILTER_USER = 1 << 0,
+	FILTER_KERNEL = 1 << 1,
+	FILTER_HV = 1 << 2,
+	FILTER_ANY = 1 << 3,
+	FILTER_ANY_CALL = 1 << 4,
+	FILTER_ANY_RETURN = 1 << 5,
+	FILTER_INDIRECT_CALL = 1 << 6,
+	FILTER_CONDITIONAL = 1 << 10,
+	FILTER_INDIRECT_JUMP = 1 << 12,
+	FILTER_CALL = 1 << 13,
+	FILTER_TYPE_SAVE = 1 << 16,
+	FILTER_HW_INDEX = 1 << 17,
+	FILTER_PRIV_SAVE = 1 << 18,
+	FILTER_COUNTERS = 1 << 19,
+};
+
+/* Markers in a call chain: the entries after one belong to that context. */
+#define CHAIN_HYPERVISOR ((uint64_t)-32)
+#define CHAIN_KERNEL ((uint64_t)-128)
+#define CHAIN_USER ((uint64_t)-512)
+#define CHAIN_GUEST_KERNEL ((uint64_t)-2176)
+#define CHAIN_GUEST_USER ((uint64_t)-2560)
+
+enum {
+	AUX_TRUNCATED = 1 << 0,
+	AUX_OVERWRITE = 1 << 1,
+	AUX_PARTIAL = 1 << 2,
+	AUX_COLLISION = 1 << 3,
+	AUX_RAW_FORMAT = 1 << 8,
+};
+
+enum feature {
+	FEATURE_TRACING_DATA = 1,
+	FEATURE_BUILD_ID = 2,
+	FEATURE_HOSTNAME = 3,
+	FEATURE_OS_RELEASE = 4,
+	FEATURE_ARCH = 6,
+	FEATURE_CPUID = 9,
+	FEATURE_EVENT_DESC = 12,
+	FEATURE_BRANCH_STACK = 15,
+	FEATURE_GROUP_DESC = 17,
+	FEATURE_AUXTRACE = 18,
+	FEATURE_STAT = 19,
+	FEATURE_SAMPLE_TIME = 21,
+	FEATURE_DIR_FORMAT = 24,
+	FEATURE_COMPRESSED = 27,
+	FEATURE_PORTABLE_END = 32, /* in a pipe, a feature from here up stops perf 6.1 */
+	FEATURE_SIMPLEPERF_META = 129,
+	FEATURE_COUNT = 256,
+};
+
+#endif

@@ -1,0 +1,191 @@
+#include "format/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/alloc.h"
+#include "format/directory.h"
+
+/* The temporary name, where a signal handler can reach it. */
+static char draft[PATH_MAX];
+static volatile sig_atomic_t draft_exists;
+
+static void remove_draft(void)
+{
+	if (draft_exists && unlink(draft))
+		directory_remove_kcore_recording(draft);
+	draft_exists = false;
+}
+
+static void remove_draft_and_die(int number)
+{
+	remove_draft();
+	raise(number);
+}
+
+static void guard_draft(void)
+{
+	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGBUS, SIGXCPU };
+	static bool guarded;
+	struct sigaction action = { .sa_handler = remove_draft_and_die, .sa_flags = SA_RESETHAND };
+	struct sigaction before;
+
+	if (guarded)
+		return;
+	guarded = true;
+	atexit(remove_draft);
+	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
+		if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+			sigaction(fatal[i], &action, NULL);
+	}
+}
+
+static int fail_errno(const struct destination *destination)
+{
+	return fail("%s: %s", destination->name, strerror(errno));
+}
+
+/* The draft lies beside the output, since rename() cannot cross file systems. */
+static int name_draft(const struct destination *destination)
+{
+	const char *slash = strrchr(destination->path, '/');
+	int folder = slash ? (int)(slash + 1 - destination->path) : 0;
+
+	if (snprintf(draft, sizeof(draft), "%.*s.traceinject-XXXXXX", folder, destination->path) >=
+	    (int)sizeof(draft)) {
+		errno = ENAMETOOLONG;
+		return -1;
+	}
+	guard_draft();
+	return 0;
+}
+
+/* A file without a name leaves nothing behind even after SIGKILL. Not every file system can. */
+static int open_nameless(const struct destination *destination)
+{
+	const char *slash = strrchr(destination->path, '/');
+	char *folder = xprintf("%.*s.", slash ? (int)(slash + 1 - destination->path) : 0,
+			       destination->path);
+	int fd = access("/proc/self/fd", X_OK)
+			 ? -1
+			 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+
+	free(folder);
+	return fd;
+}
+
+static int open_file(struct destination *destination)
+{
+	destination->fd = open_nameless(destination);
+	if (destination->fd < 0) {
+		destination->fd = mkostemp(draft, O_CLOEXEC);
+		draft_exists = destination->fd >= 0;
+	}
+	return destination->fd < 0 ? fail_errno(destination) : 0;
+}
+
+static int open_directory(struct destination *destination, const char *kcore)
+{
+	char *data;
+
+	destination->is_directory = true;
+	if (!mkdtemp(draft))
+		return fail_errno(destination);
+	draft_exists = true;
+	data = xprintf("%s/data", draft);
+	destination->fd = open(data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	free(data);
+	return destination->fd < 0 ? fail_errno(destination) : directory_copy_kcore(kcore, draft);
+}
+
+static int open_stream(struct destination *destination, int fd)
+{
+	destination->is_stream = true;
+	destination->fd = fd;
+	if (fd < 0)
+		return fail_errno(destination);
+	return isatty(fd) ? fail("%s is a terminal; the output is binary", destination->name) : 0;
+}
+
+static void trim_slashes(char *path)
+{
+	for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
+		path[end - 1] = '\0';
+}
+
+int destination_open(struct destination *destination, const char *path, const char *kcore)
+{
+	bool standard = strcmp(path, "-") == 0;
+	struct stat status;
+	bool exists = !standard && stat(path, &status) == 0;
+
+	*destination = (struct destination){ .name = xstrdup(standard ? "standard output" : path),
+					     .fd = -1 };
+	if (standard)
+		return open_stream(destination, dup(STDOUT_FILENO));
+	if (exists && S_ISDIR(status.st_mode)) {
+		if (!kcore || !directory_is_kcore_recording(path))
+			return fail("%s is a directory", path);
+	} else if (exists && !S_ISREG(status.st_mode)) {
+		return open_stream(destination, open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY));
+	}
+	destination->path = exists ? realpath(path, NULL) : xstrdup(path);
+	if (!destination->path)
+		return fail_errno(destination);
+	if (kcore)
+		trim_slashes(destination->path);
+	if (name_draft(destination))
+		return fail_errno(destination);
+	return kcore ? open_directory(destination, kcore) : open_file(destination);
+}
+
+static int link_draft(int fd)
+{
+	char *unique = draft + strlen(draft) - 6;
+	char source[64];
+
+	snprintf(source, sizeof(source), "/proc/self/fd/%d", fd);
+	for (unsigned attempt = 0; attempt < 1000; attempt++) {
+		snprintf(unique, 7, "%06x", ((unsigned)getpid() + attempt * 0x10001) & 0xffffff);
+		draft_exists = linkat(AT_FDCWD, source, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) == 0;
+		if (draft_exists || errno != EEXIST)
+			break;
+	}
+	return draft_exists ? 0 : -1;
+}
+
+int destination_publish(struct destination *destination)
+{
+	int fd = destination->fd;
+
+	if (!destination->is_stream && !draft_exists && link_draft(fd))
+		return fail_errno(destination);
+	destination->fd = -1;
+	if (close(fd))
+		return fail_errno(destination);
+	if (destination->is_stream)
+		return 0;
+	/* A directory cannot be renamed over another. After the swap the old one is the draft. */
+	if (destination->is_directory &&
+	    renameat2(AT_FDCWD, draft, AT_FDCWD, destination->path, RENAME_EXCHANGE) == 0)
+		return 0;
+	if (rename(draft, destination->path))
+		return fail_errno(destination);
+	draft_exists = false;
+	return 0;
+}
+
+void destination_close(struct destination *destination)
+{
+	if (destination->fd >= 0)
+		close(destination->fd);
+	remove_draft();
+	free(destination->name);
+	free(destination->path);
+}

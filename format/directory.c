@@ -1,0 +1,136 @@
+#include "format/directory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/io.h"
+
+static const char *const kcore_files[] = { "kcore_dir/kcore", "kcore_dir/kallsyms",
+					   "kcore_dir/modules" };
+
+static int is_part(const struct dirent *entry)
+{
+	const char *name = entry->d_name;
+
+	return strncmp(name, "data.", 5) == 0 && name[5] &&
+	       !name[5 + strspn(name + 5, "0123456789")];
+}
+
+int directory_scan(const char *path, struct directory *directory)
+{
+	struct dirent **entries;
+	int count = scandir(path, &entries, is_part, versionsort);
+
+	if (count < 0)
+		return fail("%s: %s", path, strerror(errno));
+	for (int i = 0; i < count; i++) {
+		*vec_add(&directory->parts) = xprintf("%s/%s", path, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	directory->kcore = xprintf("%s/kcore_dir", path);
+	if (access(directory->kcore, F_OK)) {
+		free(directory->kcore);
+		directory->kcore = NULL;
+	}
+	return 0;
+}
+
+void directory_free(struct directory *directory)
+{
+	for (size_t i = 0; i < directory->parts.count; i++)
+		free(directory->parts.items[i]);
+	vec_free(&directory->parts);
+	free(directory->kcore);
+}
+
+static int copy_file(const char *from, const char *to)
+{
+	int source = open_regular(from), target;
+	ssize_t count = -1;
+
+	if (source < 0)
+		return errno == ENOENT ? 0 : fail("%s: %s", from, strerror(errno));
+	target = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (target >= 0) {
+		while ((count = sendfile(target, source, NULL, 1 << 30)) > 0)
+			continue;
+		if (close(target))
+			count = -1;
+	}
+	if (count < 0)
+		error_set("copying %s: %s", from, strerror(errno));
+	close(source);
+	return (int)count;
+}
+
+int directory_copy_kcore(const char *kcore, const char *to)
+{
+	char *folder = xprintf("%s/kcore_dir", to);
+	int result = mkdir(folder, 0700) ? fail("%s: %s", folder, strerror(errno)) : 0;
+
+	for (size_t i = 0; !result && i < ARRAY_SIZE(kcore_files); i++) {
+		char *source = xprintf("%s%s", kcore, strchr(kcore_files[i], '/'));
+		char *target = xprintf("%s/%s", to, kcore_files[i]);
+
+		result = copy_file(source, target);
+		free(source);
+		free(target);
+	}
+	free(folder);
+	return result;
+}
+
+static int is_foreign(const struct dirent *entry)
+{
+	static const char *const known[] = { ".",     "..",	  "data",   "kcore_dir",
+					     "kcore", "kallsyms", "modules" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (strcmp(entry->d_name, known[i]) == 0)
+			return 0;
+	}
+	return 1;
+}
+
+static bool holds_foreign_files(const char *path)
+{
+	struct dirent **entries;
+	int count = scandir(path, &entries, is_foreign, NULL);
+
+	if (count < 0)
+		return errno != ENOENT;
+	for (int i = 0; i < count; i++)
+		free(entries[i]);
+	free(entries);
+	return count > 0;
+}
+
+bool directory_is_kcore_recording(const char *path)
+{
+	char *folder = xprintf("%s/kcore_dir", path);
+	bool foreign = holds_foreign_files(path) || holds_foreign_files(folder);
+
+	free(folder);
+	return !foreign;
+}
+
+void directory_remove_kcore_recording(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(kcore_files); i++)
+		unlinkat(fd, kcore_files[i], 0);
+	unlinkat(fd, "kcore_dir", AT_REMOVEDIR);
+	unlinkat(fd, "data", 0);
+	close(fd);
+	rmdir(path);
+}

@@ -1,0 +1,211 @@
+#include "format/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/alloc.h"
+#include "format/io.h"
+#include "format/limits.h"
+
+enum {
+	READ_SIZE = 64 << 10,
+	PIPE_SIZE = 1 << 20,
+	/* A busy pipe is empty now and then; only a longer pause counts as idle. */
+	IDLE_MILLISECONDS = 50,
+};
+
+ZSTD_DStream *zstd_stream_new(void)
+{
+	ZSTD_DStream *stream = ZSTD_createDStream();
+
+	if (stream)
+		ZSTD_DCtx_setParameter(stream, ZSTD_d_windowLogMax, LIMIT_ZSTD_WINDOW_LOG);
+	else
+		error_set("out of memory");
+	return stream;
+}
+
+static ssize_t read_plain(struct input *input, uint8_t *to, size_t size, uint64_t offset)
+{
+	struct pollfd waiting = { .fd = input->fd, .events = POLLIN };
+	ssize_t count;
+
+	if (!input->seekable && input->on_idle && poll(&waiting, 1, IDLE_MILLISECONDS) == 0 &&
+	    input->on_idle(input->idle_context))
+		return -1;
+	do {
+		count = input->seekable ? pread(input->fd, to, size, (off_t)offset)
+					: read(input->fd, to, size);
+	} while (count < 0 && (errno == EINTR || (errno == EAGAIN && poll(&waiting, 1, -1) >= 0)));
+	if (count < 0)
+		return fail_at(input->name, offset, "%s", strerror(errno));
+	return count;
+}
+
+static ssize_t read_packed(struct input *input, uint8_t *to, size_t size, uint64_t offset)
+{
+	ZSTD_outBuffer out = { to, size, 0 };
+
+	for (;;) {
+		ZSTD_inBuffer in = { input->packed.bytes, input->packed.size,
+				     input->packed_consumed };
+		size_t result = ZSTD_decompressStream(input->zstd, &out, &in);
+		ssize_t count;
+
+		input->packed_consumed = in.pos;
+		if (ZSTD_isError(result))
+			return fail_at(input->name, offset, "zstd: %s", ZSTD_getErrorName(result));
+		if (out.pos)
+			return (ssize_t)out.pos;
+		if (in.pos < in.size)
+			continue;
+		input->packed.size = input->packed_consumed = 0;
+		count = read_plain(input, buffer_room(&input->packed, READ_SIZE), READ_SIZE,
+				   offset);
+		if (count <= 0)
+			return count;
+		input->packed.size = (size_t)count;
+	}
+}
+
+static ssize_t refill(struct input *input)
+{
+	struct buffer *window = &input->window;
+	uint64_t offset;
+	ssize_t count;
+	uint8_t *room;
+
+	if (input->consumed) {
+		window->size -= input->consumed;
+		memmove(window->bytes, window->bytes + input->consumed, window->size);
+		input->consumed = 0;
+	}
+	offset = input->position + window->size;
+	if (input->seekable && offset >= input->size)
+		return 0;
+	room = buffer_room(window, READ_SIZE);
+	count = input->zstd ? read_packed(input, room, READ_SIZE, offset)
+			    : read_plain(input, room, READ_SIZE, offset);
+	if (count > 0)
+		window->size += (size_t)count;
+	return count;
+}
+
+ssize_t input_peek(struct input *input, size_t size, const uint8_t **bytes)
+{
+	while (input->window.size - input->consumed < size) {
+		ssize_t count = refill(input);
+
+		if (count < 0)
+			return -1;
+		if (count == 0)
+			size = input->window.size - input->consumed;
+	}
+	*bytes = input->window.bytes + input->consumed;
+	return (ssize_t)size;
+}
+
+void input_consume(struct input *input, size_t size)
+{
+	input->consumed += size;
+	input->position += size;
+}
+
+void input_seek(struct input *input, uint64_t position)
+{
+	if (position >= input->position &&
+	    position - input->position <= input->window.size - input->consumed)
+		input->consumed += position - input->position;
+	else
+		input->window.size = input->consumed = 0;
+	input->position = position;
+}
+
+static int start_unpacking(struct input *input)
+{
+	if (input->seekable && lseek(input->fd, (off_t)input->window.size, SEEK_SET) < 0)
+		return fail("%s: %s", input->name, strerror(errno));
+	input->seekable = false;
+	input->packed = input->window;
+	input->window = (struct buffer){ 0 };
+	buffer_room(&input->window, READ_SIZE);
+	input->zstd = zstd_stream_new();
+	return input->zstd ? 0 : -1;
+}
+
+int input_open(struct input *input, int fd, const char *name)
+{
+	const uint8_t *magic;
+	struct stat status;
+	ssize_t count;
+
+	*input = (struct input){ .name = name, .fd = fd, .owns_fd = true };
+	buffer_room(&input->window, READ_SIZE);
+	if (fstat(fd, &status))
+		return fail("%s: %s", name, strerror(errno));
+	input->seekable = S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0;
+	input->size = input->seekable ? (uint64_t)status.st_size : 0;
+	if (S_ISFIFO(status.st_mode))
+		fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE); /* only a matter of speed */
+	count = input_peek(input, 4, &magic);
+	if (count == 4 && load32(magic, false) == ZSTD_MAGICNUMBER)
+		return start_unpacking(input);
+	return count < 0 ? -1 : 0;
+}
+
+void input_close(struct input *input)
+{
+	if (input->owns_fd)
+		close(input->fd);
+	ZSTD_freeDStream(input->zstd);
+	buffer_free(&input->window);
+	buffer_free(&input->packed);
+	*input = (struct input){ 0 };
+}
+
+struct input input_twin(const struct input *input)
+{
+	struct input twin = {
+		.name = input->name, .fd = input->fd, .seekable = true, .size = input->size
+	};
+
+	buffer_room(&twin.window, READ_SIZE);
+	return twin;
+}
+
+static int copy_rest(struct input *input, int fd)
+{
+	const uint8_t *bytes;
+	ssize_t count;
+
+	while ((count = input_peek(input, READ_SIZE, &bytes)) > 0) {
+		if (write_all(fd, bytes, (size_t)count))
+			return fail("temporary file in %s: %s", scratch_directory(),
+				    strerror(errno));
+		input_consume(input, (size_t)count);
+	}
+	return (int)count;
+}
+
+int input_make_seekable(struct input *input)
+{
+	struct input copy = { .name = input->name };
+
+	if (input->seekable)
+		return 0;
+	copy.fd = open_scratch();
+	if (copy.fd < 0)
+		return fail("temporary file in %s: %s", scratch_directory(), strerror(errno));
+	if (copy_rest(input, copy.fd)) {
+		close(copy.fd);
+		return -1;
+	}
+	copy.size = input->position;
+	input_close(input);
+	*input = input_twin(&copy);
+	input->owns_fd = true;
+	return 0;
+}

@@ -1,0 +1,54 @@
+/* Buffered bytes from a file or a pipe, unpacked if the whole is compressed with zstd. */
+#ifndef FORMAT_INPUT_H
+#define FORMAT_INPUT_H
+
+#include <sys/types.h>
+#include <zstd.h>
+
+#include "format/bytes.h"
+#include "format/error.h"
+
+struct input {
+	const char *name;
+	int fd;
+	bool owns_fd;
+	bool seekable;
+	uint64_t size;	   /* if seekable */
+	uint64_t position; /* of the first byte not yet consumed */
+	struct buffer window;
+	size_t consumed; /* of the window */
+
+	ZSTD_DStream *zstd;
+	struct buffer packed;
+	size_t packed_consumed;
+
+	/* Called when a pipe has run dry, before sleeping on it. Not 0 fails the read. */
+	int (*on_idle)(void *context);
+	void *idle_context;
+};
+
+/* Takes ownership of `fd`, also on failure. `name` must outlive the input. */
+MUST_CHECK int input_open(struct input *input, int fd, const char *name);
+void input_close(struct input *input);
+
+/* A second position in a seekable input. Close it first. */
+struct input input_twin(const struct input *input);
+
+/* Copies all that is left of a pipe, of which nothing was consumed, to a temporary file. */
+MUST_CHECK int input_make_seekable(struct input *input);
+
+/*
+ * Shows the next `size` bytes, which stay valid until the next peek. Returns how many there are,
+ * fewer only at the end of the input, or -1.
+ */
+ssize_t input_peek(struct input *input, size_t size, const uint8_t **bytes);
+
+/* Steps over bytes that were peeked. */
+void input_consume(struct input *input, size_t size);
+
+void input_seek(struct input *input, uint64_t position);
+
+/* A decompression stream that refuses a window above the limit. */
+ZSTD_DStream *zstd_stream_new(void);
+
+#endif
