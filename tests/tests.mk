@@ -39,13 +39,14 @@ $(BUILD)/tests/e2e: $(E2E_OBJECTS) $(RIG)
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(filter-out $(BUILD)/inject/main.o,$(OBJECTS)) $(RIG)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(CHECK_LDLIBS)
 
-# AutoFDO's tools read DWARF 4 at most, and BOLT needs the relocations.
-ARM_CFLAGS  = -O2 -g -gdwarf-4 -Wall -Wextra $(if $(WERROR),-Werror) -pthread -Wl,--build-id \
+# AutoFDO's tools read DWARF 4 at most, and BOLT needs the relocations. The threshold gives
+# small switches a jump table.
+ARM_CFLAGS  = -I. -O2 -g -gdwarf-4 -Wall -Wextra $(if $(WERROR),-Werror) -pthread -Wl,--build-id \
 	      --param case-values-threshold=4
 ARM_LINKAGE = -static -fno-pie -no-pie -Wl,--emit-relocs
 $(BUILD)/tests/programs/dynamic: ARM_LINKAGE = -fpie -pie
 
-$(BUILD)/tests/programs/%: tests/programs/%.c
+$(BUILD)/tests/programs/%: tests/programs/%.c $(wildcard tests/programs/*.h)
 	@mkdir -p $(@D)
 	$(CROSS_CC) $(ARM_CFLAGS) $(ARM_LINKAGE) -o $@ $<
 

@@ -1,4 +1,6 @@
 /* Stock perf must decode what the rig writes; otherwise the rig is no reference. */
+#include <stdlib.h>
+
 #include "tests/rig/repeat.h"
 #include "tests/rig/run_check.h"
 #include "tests/rig/run_etm.h"
@@ -83,7 +85,7 @@ TEST(rig, perf_decodes_a_relocated_kernel)
 	scene_kernel(scene, "vmlinux",
 		     (struct tiny_elf){ .address = text, CODE(ASM_NOP, ASM_B(-4)) }, 0x200000);
 	scene_process(scene, 100, "app");
-	etm_start(scene_etm(scene), text + 0x200000, AT_EL(1));
+	etm_start(scene_etm(scene), text + 0x200000, AT_EL(2));
 	etm_atoms(scene_etm(scene), "E");
 	scene_finish(scene);
 	ck_assert_str_eq(injected_by_perf("--itrace=i1i -k vmlinux", "mode ip"),
@@ -112,7 +114,6 @@ static const struct {
 		       .per_cpu = true,
 		       .virtual_time = true },
 	    .turn_steps = 3000 } },
-	{ "threads", { .scene = { .cpus = 2 }, .turn_steps = 500 } },
 	{ "threads",
 	  { .scene = { .cpus = 2, .per_cpu = true, .virtual_time = true, .vmids = true },
 	    .turn_steps = 500 } },
@@ -184,11 +185,31 @@ TEST(rig, mkcapture_encodes_and_repeats_a_saved_run)
 			  copies * run_instruction_count(run_load("loops.run")));
 }
 
-TEST(rig, perf_reads_the_packets_in_pipe_mode)
+/* perf 6.12 decodes neither pipe mode nor a per-thread recording of several threads. */
+static const char *lacks_perf_6_1(void)
 {
-	run_to_etm(run_program("loops", "1"),
-		   (struct run_etm_options){ .scene = { .pipe = true } });
+	return strstr(run_perf("--version").out, "version 6.1.") ? NULL : "perf 6.1";
+}
+
+TEST_WITH(rig, perf_decodes_a_buffer_for_each_thread, .lacks = lacks_perf_6_1)
+{
+	struct run *run = run_program("threads", NULL);
+
+	run_to_etm(run, (struct run_etm_options){ .scene = { .cpus = 2 }, .turn_steps = 500 });
+	must(run_perf("inject --itrace=i1i -i perf.data -o out.data"));
+	ck_assert_uint_eq(check_instructions("out.data", run, 1), run_instruction_count(run));
+}
+
+TEST_WITH(rig, perf_decodes_pipe_mode, .lacks = lacks_perf_6_1)
+{
+	struct run *run = run_program("loops", "1");
+
+	run_to_etm(run, (struct run_etm_options){ .scene = { .pipe = true } });
 	ck_assert_str_eq(render_events("perf.data"), "cs_etm//u dummy:u");
-	assert_contains(must(run_perf("report -D -i - <perf.data")).out,
-			"I_EXCEPT : Exception.;  Call");
+
+	/* It takes a true pipe: perf loses its place in a redirected file. */
+	struct outcome lines = run_shell(
+		"cat perf.data | \"${PERF:-perf}\" script --itrace=i1i -F ip -i - | wc -l");
+
+	ck_assert_uint_eq(strtoull(lines.out, NULL, 10), run_instruction_count(run));
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#define SEPARATE __attribute__((noipa))
+#include "tests/programs/separate.h"
 
 /* Stores to these keep the compiler from replacing branches with selects. */
 static volatile uint32_t cells[16];

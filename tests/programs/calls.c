@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#define SEPARATE __attribute__((noipa))
+#include "tests/programs/separate.h"
 
 enum {
 	DEEP = 200,

@@ -1,7 +1,7 @@
 /* Plain loops. Most of the work is in count_primes(). The argument is the number of rounds. */
 #include <stdlib.h>
 
-#define SEPARATE __attribute__((noipa))
+#include "tests/programs/separate.h"
 
 enum {
 	LIMIT = 600

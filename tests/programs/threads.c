@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#define SEPARATE __attribute__((noipa))
+#include "tests/programs/separate.h"
 
 enum {
 	THREADS = 3

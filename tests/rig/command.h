@@ -14,6 +14,7 @@ struct outcome {
 /* Each takes a line for sh, so pipes and redirections work. Standard input is empty. */
 struct outcome run_shell(const char *format, ...) RIG_PRINTF(1);
 struct outcome run_traceinject(const char *format, ...) RIG_PRINTF(1);
+/* $PERF, else perf. */
 struct outcome run_perf(const char *format, ...) RIG_PRINTF(1);
 
 /* Fails with the standard error unless the status is 0: must(run_perf("script")).out */

@@ -284,8 +284,12 @@ static void parse_tail(struct rig_span *body, const struct perf_event_attr *attr
 
 struct rig_sample readback_parse_sample(struct readback *file, const struct rig_record *record)
 {
-	struct rig_span body = { memcpy(file->aligned_sample, record->body.data, record->body.size),
-				 record->body.size };
+	struct rig_span body = record->body;
+
+	if (!body.data)
+		rig_fail("a record without a body is no sample");
+	body.data = memcpy(file->aligned_sample, body.data, body.size);
+
 	unsigned index = event_of_sample(file, body);
 	const struct rig_event *event = &file->events[index];
 	struct rig_sample sample = {
