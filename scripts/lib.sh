@@ -1,0 +1,159 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the top of the checkout.
+#
+# BUILD names the build folder (build), JOBS the number of parallel jobs (all cores).
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD=${BUILD:-build}
+JOBS=${JOBS:-$(nproc)}
+# Make gets BUILD as it was spelled, since its dependency files repeat the spelling.
+BUILT=$(realpath -m "$BUILD")
+export BUILD JOBS
+
+say() {
+	printf '\n== %s\n' "$*" >&2
+}
+
+die() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+	exit 1
+}
+
+# Prints the calling script's opening comment.
+usage() {
+	sed -n '2,/^$/s/^# \?//p' "scripts/${0##*/}"
+}
+
+# Prints a command, then runs it.
+show() {
+	printf '\n$ %s\n' "$*"
+	"$@"
+}
+
+build() {
+	make -s -j"$JOBS" BUILD="$BUILD" "$@"
+}
+
+# Makes an empty folder under the build folder, and prints its absolute path.
+fresh_folder() {
+	rm -rf "${BUILT:?}/$1"
+	mkdir -p "$BUILT/$1"
+	echo "$BUILT/$1"
+}
+
+has_command() {
+	command -v "$1" >/dev/null
+}
+
+# Ubuntu's perf is a wrapper that refuses to run unless it matches the kernel. Reading files
+# needs no such match.
+has_perf() {
+	local real
+
+	for real in "${PERF:-perf}" /usr/lib/linux-tools/*/perf; do
+		if "$real" --version >/dev/null 2>&1; then
+			export PERF=$real
+			return
+		fi
+	done
+	return 1
+}
+
+# Asks for the thing itself where it can, so that it counts however it was installed.
+has_package() {
+	case $1 in
+	gcc) has_command "${CC:-cc}" ;;
+	libc6-dev) [ -e /usr/include/stdio.h ] ;;
+	zlib1g-dev) pkg-config --exists zlib ;;
+	libclang-rt-dev) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.tsan*" ;;
+	lib*-dev | check) pkg-config --exists "${1%-dev}" ;;
+	linux-perf | linux-tools-generic) has_perf ;;
+	gcc-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc ;;
+	libc6-dev-arm64-cross) [ -e "$(aarch64-linux-gnu-gcc -print-file-name=libc.a)" ] ;;
+	qemu-user) has_command qemu-aarch64 ;;
+	xz-utils) has_command xz ;;
+	time) type -P time ;;
+	autofdo | bolt-19 | llvm-19 | dpkg-dev | libopencsd-bin)
+		dpkg-query -W -f '${db:Status-Status}' "$1" | grep -x installed
+		;;
+	*) has_command "$1" ;;
+	esac >/dev/null 2>&1
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of these Debian packages that the machine lacks.
+need() {
+	local package missing=()
+
+	for package; do
+		has_package "$package" || missing+=("$package")
+	done
+	[ ${#missing[@]} != 0 ] || return 0
+	has_command apt-get || die "install what Debian calls: ${missing[*]}"
+	[ "$(id -u)" = 0 ] || has_command sudo || die "as root, run: apt-get install ${missing[*]}"
+
+	say "Installing ${missing[*]}"
+	# An unrelated source that is broken should not stop the installation.
+	as_root apt-get -qq update || true
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get -qq install --no-install-recommends "${missing[@]}"
+	has_perf || true
+}
+
+library_packages() {
+	sed -n 's/^LIBRARIES *:= *//p' Makefile | sed 's/\bzlib\b/zlib1g/; s/[^ ]\+/&-dev/g'
+}
+
+product_packages() {
+	echo gcc libc6-dev make pkg-config "$(library_packages)" libdebuginfod-dev
+}
+
+# What making a capture and reading the result take.
+capture_packages() {
+	if grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
+		echo linux-tools-generic
+	else
+		echo linux-perf
+	fi
+	echo qemu-user
+	# On arm64 the native compiler answers to the cross-compiler's name.
+	[ "$(uname -m)" = aarch64 ] || echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+}
+
+# Installs what building and making captures need, and these packages too.
+set_up() {
+	# shellcheck disable=SC2046 # the lists are meant to be split
+	need $(product_packages) $(capture_packages) "$@"
+	if [ "$(uname -m)" = aarch64 ]; then
+		export QEMU_LD_PREFIX=${QEMU_LD_PREFIX:-/}
+	fi
+}
+
+set_up_tests() {
+	set_up check jq zstd xz-utils gzip "$@"
+}
+
+# Runs an arm64 program of tests/programs under emulation: record_run NAME OUT.run [ARGUMENT]
+# The run names the program by path, so it gets a copy that rebuilding leaves alone.
+record_run() {
+	local copy
+
+	copy=$(realpath -m "${2%.run}")
+	cp "$BUILT/tests/programs/$1" "$copy"
+	"$BUILT/tests/mkcapture" run -o "$2" "$copy" "${@:3}"
+}
+
+# Prints the names of the test suites in these source files.
+suites_in() {
+	sed -nE 's/^TEST(_LOOP|_WITH)?\((\w+),.*/\2/p' "$@" | sort -u
+}
+
+if [ "${1:-}" = --help ] || [ "${1:-}" = -h ]; then
+	usage
+	exit
+fi
