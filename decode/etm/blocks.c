@@ -1,0 +1,150 @@
+#include "decode/etm/blocks.h"
+
+#include <stdlib.h>
+
+#include "decode/memory.h"
+
+enum {
+	FIRST_INDEX_SIZE = 64,
+	SLOTS_PER_BLOCK = 4
+};
+
+void block_cache_free(struct block_cache *cache)
+{
+	for (size_t bucket = 0; bucket < SPAN_BUCKETS; bucket++) {
+		for (struct span *span = cache->spans[bucket], *next; span; span = next) {
+			next = span->next_in_bucket;
+			free(span->index.slots);
+			free(span);
+		}
+	}
+	free(cache->literals.slots);
+	free(cache->blocks);
+	*cache = (struct block_cache){ 0 };
+}
+
+size_t block_cache_size(const struct block_cache *cache)
+{
+	return cache->count * (sizeof(struct block) + sizeof(block_id) * 2 * SLOTS_PER_BLOCK) +
+	       cache->span_count * (sizeof(struct span) + sizeof(block_id) * FIRST_INDEX_SIZE);
+}
+
+static struct block_index new_index(size_t size)
+{
+	return (struct block_index){ decode_zeros(size, sizeof(block_id)), (uint32_t)size - 1, 0 };
+}
+
+struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, uint32_t size,
+			      unsigned flavour)
+{
+	size_t bucket =
+		(size_t)(((uintptr_t)code * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % SPAN_BUCKETS;
+	struct span *span = cache->spans[bucket];
+
+	while (span && (span->code != code || span->size != size || span->flavour != flavour))
+		span = span->next_in_bucket;
+	if (span)
+		return span;
+	span = decode_zeros(1, sizeof(*span));
+	*span = (struct span){ code, size, flavour, new_index(FIRST_INDEX_SIZE),
+			       cache->spans[bucket] };
+	cache->spans[bucket] = span;
+	cache->span_count++;
+	return span;
+}
+
+static block_id append(struct block_cache *cache, struct block block)
+{
+	if (!cache->count)
+		cache->count = FIRST_BLOCK / sizeof(block);
+	cache->blocks =
+		decode_grow(cache->blocks, &cache->capacity, cache->count + 1, sizeof(block));
+	cache->blocks[cache->count] = block;
+	return (block_id)(cache->count++ * sizeof(block));
+}
+
+static uint32_t literal_home_slot(const struct block_index *index, const struct block *block)
+{
+	uint64_t key = (uint64_t)block->count << 32 | block->offset;
+
+	return (uint32_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & index->mask;
+}
+
+/* Into the span's index, or that of the literals if there is no span. */
+static void place(struct block_cache *cache, struct span *span, block_id id)
+{
+	struct block_index *index = span ? &span->index : &cache->literals;
+	const struct block *block = block_at(cache, id);
+	uint32_t slot =
+		span ? span_home_slot(span, block->offset) : literal_home_slot(index, block);
+
+	while (index->slots[slot])
+		slot = (slot + 1) & index->mask;
+	index->slots[slot] = id;
+	index->count++;
+}
+
+static block_id add(struct block_cache *cache, struct span *span, struct block block)
+{
+	struct block_index *index = span ? &span->index : &cache->literals, old = *index;
+	block_id id = append(cache, block);
+
+	if (SLOTS_PER_BLOCK * (size_t)old.count > old.mask) {
+		*index = new_index(2 * ((size_t)old.mask + 1));
+		for (size_t slot = 0; slot <= old.mask; slot++) {
+			if (old.slots[slot])
+				place(cache, span, old.slots[slot]);
+		}
+		free(old.slots);
+	}
+	place(cache, span, id);
+	return id;
+}
+
+static struct block scan(const struct span *span, uint32_t offset)
+{
+	struct block block = { .offset = offset, .kind = KIND_PLAIN };
+
+	while (block.kind == KIND_PLAIN) {
+		uint32_t opcode;
+
+		if (span->size - offset < 4 || block.count == BLOCK_MAX_COUNT) {
+			block.flags = BLOCK_CONTINUES;
+			break;
+		}
+		opcode = a64_opcode_at(span->code + offset);
+		if (span->flavour & FLAVOUR_CHECKED && a64_is_undefined(opcode)) {
+			block.flags = BLOCK_BLOCKED;
+			break;
+		}
+		block.kind = (uint8_t)a64_classify(opcode, span->flavour & FLAVOUR_WAITS).kind;
+		block.count++;
+		offset += 4;
+	}
+	return block;
+}
+
+block_id block_decode(struct block_cache *cache, struct span *span, uint32_t offset)
+{
+	block_id id = block_find(cache->blocks, span, offset);
+
+	return id ? id : add(cache, span, scan(span, offset));
+}
+
+block_id block_literal(struct block_cache *cache, struct block like)
+{
+	struct block_index *index = &cache->literals;
+
+	if (!index->slots)
+		*index = new_index(FIRST_INDEX_SIZE);
+	for (uint32_t slot = literal_home_slot(index, &like); index->slots[slot];
+	     slot = (slot + 1) & index->mask) {
+		const struct block *block = block_at(cache, index->slots[slot]);
+
+		if (block->offset == like.offset && block->count == like.count &&
+		    block->kind == like.kind && block->flags == like.flags)
+			return index->slots[slot];
+	}
+	like.next[0] = like.next[1] = BLOCK_UNLINKED;
+	return add(cache, NULL, like);
+}

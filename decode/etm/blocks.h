@@ -1,0 +1,143 @@
+/*
+ * Basic blocks, each decoded once and linked to its successors. They hold offsets, not addresses,
+ * so processes that map the same code share them, and a remap invalidates nothing.
+ */
+#ifndef DECODE_ETM_BLOCKS_H
+#define DECODE_ETM_BLOCKS_H
+
+#include <stddef.h>
+
+#include "decode/instruction.h"
+
+/*
+ * A block is named by its byte offset in the cache's array, and an edge by that of the link it
+ * leaves through. That makes following an atom one addition and one load.
+ */
+typedef uint32_t block_id;
+typedef uint32_t edge_id;
+
+struct block {
+	block_id next[2]; /* after an N atom, and after an E atom */
+	uint32_t offset;  /* in the code region */
+	uint16_t count;	  /* of instructions */
+	uint8_t kind;	  /* of the last one; an enum instruction_kind */
+	uint8_t flags;
+};
+
+enum {
+	BLOCK_NARROW = 1 << 0,	    /* 16-bit Thumb instructions */
+	BLOCK_CONTINUES = 1 << 1,   /* the next block is more of the same straight run */
+	BLOCK_CONDITIONAL = 1 << 2, /* an AArch32 call, return or indirect jump with a condition */
+	BLOCK_BLOCKED = 1 << 3,	    /* it ends before an instruction that cannot be passed */
+	BLOCK_MAX_COUNT = UINT16_MAX,
+};
+
+/* Values of `next` that are not blocks. */
+enum {
+	BLOCK_UNLINKED = 0,
+	BLOCK_AWAITS_ADDRESS = sizeof(struct block),
+	FIRST_BLOCK = 2 * sizeof(struct block),
+};
+
+/* An open-addressed set of blocks. */
+struct block_index {
+	block_id *slots;
+	uint32_t mask, count;
+};
+
+/* Settings of a trace source that change where blocks end or how they link. */
+enum {
+	FLAVOUR_WAITS = 1 << 0,
+	FLAVOUR_RETURN_STACK = 1 << 1,
+	FLAVOUR_CHECKED = 1 << 2
+};
+
+/* The blocks of one piece of code. Links never leave a span. */
+struct span {
+	const uint8_t *code;
+	uint32_t size;
+	unsigned flavour;
+	struct block_index index;
+	struct span *next_in_bucket;
+};
+
+enum {
+	SPAN_BUCKETS = 256
+};
+
+/* For one thread. All zeros is an empty one. The code must outlive it. */
+struct block_cache {
+	struct block *blocks;
+	size_t count, capacity;
+	struct block_index literals;
+	struct span *spans[SPAN_BUCKETS];
+	size_t span_count;
+};
+
+/* Empties it, which invalidates every flow that uses it. */
+void block_cache_free(struct block_cache *cache);
+
+/* Roughly, in bytes. */
+size_t block_cache_size(const struct block_cache *cache);
+
+struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, uint32_t size,
+			      unsigned flavour);
+
+/* The A64 block at `offset`, where the span has at least four bytes. */
+block_id block_decode(struct block_cache *cache, struct span *span, uint32_t offset);
+
+/* A block of no span, with these properties and no links. */
+block_id block_literal(struct block_cache *cache, struct block like);
+
+/* Also takes an edge, and gives the block that it leaves. */
+static inline struct block *block_at(const struct block_cache *cache, uint32_t id)
+{
+	return (struct block *)((char *)cache->blocks +
+				(id & ~(uint32_t)(sizeof(struct block) - 1)));
+}
+
+static inline edge_id edge_from(block_id block, bool executed)
+{
+	return block + (executed ? sizeof(block_id) : 0);
+}
+
+/* Whether the block's last instruction had an E atom. */
+static inline bool edge_executed(edge_id edge)
+{
+	return edge & sizeof(block_id);
+}
+
+static inline unsigned block_instruction_size(const struct block *block)
+{
+	return block->flags & BLOCK_NARROW ? 2 : 4;
+}
+
+static inline uint32_t block_end(const struct block *block)
+{
+	return block->offset + block->count * block_instruction_size(block);
+}
+
+static inline uint32_t block_last(const struct block *block)
+{
+	return block_end(block) - block_instruction_size(block);
+}
+
+/* Neighbouring code gets neighbouring slots, which keeps the index's hot part small. */
+static inline uint32_t span_home_slot(const struct span *span, uint32_t offset)
+{
+	return ((offset >> 2) + (offset >> 15) * 0x9e5) & span->index.mask;
+}
+
+/* The block at `offset` if it has been decoded, else BLOCK_UNLINKED. */
+static inline block_id block_find(const struct block *blocks, const struct span *span,
+				  uint32_t offset)
+{
+	for (uint32_t slot = span_home_slot(span, offset);; slot = (slot + 1) & span->index.mask) {
+		block_id id = span->index.slots[slot];
+
+		if (!id || blocks[id / sizeof(struct block)].offset == offset)
+			return id;
+	}
+}
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * Decodes one source's trace piece by piece, with whichever decoder it needs.
+ *
+ * A piece that starts at a sync point is decoded ahead, on any thread, as if nothing came before
+ * it. In its turn, its first bytes are decoded again from the real state. If both have reached the
+ * same state by then, as they do with any sound trace, the work done ahead stands; if not, it is
+ * done again. So the result is always that of decoding straight through.
+ */
+#ifndef DECODE_ETM_DECODER_H
+#define DECODE_ETM_DECODER_H
+
+#include "decode/etm/native.h"
+
+/* What lasts from piece to piece of a fragment. All zeros at its start. */
+struct etm_source {
+	struct native_state native;
+	struct opencsd *opencsd; /* while that is in charge */
+	bool rejected;		 /* OpenCSD cannot decode this unit */
+};
+
+struct etm_work {
+	struct etm_piece piece;
+	struct flow flows[2]; /* the result: one, then the other. Their caller sets their cache */
+	struct etm_counts counts;
+
+	bool decoded_ahead;
+	size_t join, stop;
+	struct native_state at_join, at_stop;
+};
+
+void etm_decode_ahead(struct etm_work *work);
+
+/* For one piece at a time, in order, on the thread that decoded it ahead. */
+void etm_decode_in_turn(struct etm_work *work, struct etm_source *source);
+
+void etm_source_free(struct etm_source *source);
+
+#endif

@@ -1,0 +1,154 @@
+#include "decode/etm/flow.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "decode/memory.h"
+
+void flow_clear(struct flow *flow)
+{
+	flow->edge_count = flow->mark_count = 0;
+	flow->instructions = 0;
+}
+
+void flow_free(struct flow *flow)
+{
+	free(flow->edges);
+	free(flow->marks);
+	*flow = (struct flow){ .cache = flow->cache };
+}
+
+void flow_reserve(struct flow *flow, size_t count)
+{
+	if (flow->edge_count + count > flow->edge_capacity)
+		flow->edges = decode_grow(flow->edges, &flow->edge_capacity,
+					  flow->edge_count + count, sizeof(*flow->edges));
+}
+
+void flow_add_edge(struct flow *flow, edge_id edge)
+{
+	flow_reserve(flow, 1);
+	flow->edges[flow->edge_count++] = edge;
+	flow->instructions += block_at(flow->cache, edge)->count;
+}
+
+void flow_drop_edge(struct flow *flow)
+{
+	flow->instructions -= block_at(flow->cache, flow->edges[--flow->edge_count])->count;
+}
+
+void flow_add_mark(struct flow *flow, struct mark mark)
+{
+	if (flow->mark_count == flow->mark_capacity)
+		flow->marks = decode_grow(flow->marks, &flow->mark_capacity, flow->mark_count + 1,
+					  sizeof(mark));
+	mark.edge = (uint32_t)flow->edge_count;
+	mark.instructions = flow->instructions;
+	flow->marks[flow->mark_count++] = mark;
+}
+
+void flow_add_run(struct flow *flow, struct block like, uint64_t count, bool executed)
+{
+	for (; count > BLOCK_MAX_COUNT; count -= BLOCK_MAX_COUNT) {
+		struct block part = { .offset = like.offset,
+				      .count = BLOCK_MAX_COUNT,
+				      .kind = KIND_PLAIN,
+				      .flags = (like.flags & BLOCK_NARROW) | BLOCK_CONTINUES };
+
+		flow_add_edge(flow, block_literal(flow->cache, part));
+		like.offset = block_end(&part);
+	}
+	like.count = (uint16_t)count;
+	if (count)
+		flow_add_edge(flow, edge_from(block_literal(flow->cache, like), executed));
+}
+
+void flow_append(struct flow *to, const struct flow *from, size_t first, size_t first_edge,
+		 uint64_t instructions)
+{
+	to->marks = decode_grow(to->marks, &to->mark_capacity,
+				to->mark_count + from->mark_count - first, sizeof(*to->marks));
+	for (size_t i = first; i < from->mark_count; i++) {
+		struct mark *mark = &to->marks[to->mark_count++];
+
+		*mark = from->marks[i];
+		mark->edge += (uint32_t)(to->edge_count - first_edge);
+		mark->instructions += to->instructions - instructions;
+	}
+	flow_reserve(to, from->edge_count - first_edge);
+	for (size_t i = first_edge; i < from->edge_count; i++) {
+		edge_id edge = from->edges[i];
+		block_id copy = block_literal(to->cache, *block_at(from->cache, edge));
+
+		to->edges[to->edge_count++] = edge_from(copy, edge_executed(edge));
+	}
+	to->instructions += from->instructions - instructions;
+}
+
+void flow_drop_front(struct flow *flow, size_t marks, size_t edges, uint64_t instructions)
+{
+	flow->mark_count -= marks;
+	flow->edge_count -= edges;
+	flow->instructions -= instructions;
+	if (edges)
+		memmove(flow->edges, flow->edges + edges, flow->edge_count * sizeof(*flow->edges));
+	for (size_t i = 0; i < flow->mark_count; i++) {
+		flow->marks[i] = flow->marks[marks + i];
+		flow->marks[i].edge -= (uint32_t)edges;
+		flow->marks[i].instructions -= instructions;
+	}
+}
+
+enum exception_type exception_from_v4(unsigned number)
+{
+	static const uint8_t types[16] = {
+		[1] = EXCEPTION_DEBUG_HALT,
+		[2] = EXCEPTION_CALL,
+		[3] = EXCEPTION_TRAP,
+		[4] = EXCEPTION_SYSTEM_ERROR,
+		[6] = EXCEPTION_DEBUG_INSTRUCTION,
+		[7] = EXCEPTION_DEBUG_DATA,
+		[10] = EXCEPTION_ALIGNMENT,
+		[11] = EXCEPTION_INSTRUCTION_FAULT,
+		[12] = EXCEPTION_DATA_FAULT,
+		[14] = EXCEPTION_IRQ,
+		[15] = EXCEPTION_FIQ,
+	};
+
+	return number < sizeof(types) ? types[number] : EXCEPTION_OTHER;
+}
+
+enum exception_type exception_from_v3(unsigned number)
+{
+	enum {
+		HALT = 1,
+		SMC = 2,
+		HYP = 3,
+		ASYNC_ABORT = 4,
+		UNDEFINED = 9,
+		SVC = 10
+	};
+
+	switch (number) {
+	case SMC:
+	case SVC:
+		return EXCEPTION_CALL;
+	case HYP:
+	case UNDEFINED:
+		return EXCEPTION_TRAP;
+	default: /* ETMv4 kept these numbers */
+		return number == HALT || number == ASYNC_ABORT || number > SVC
+			       ? exception_from_v4(number)
+			       : EXCEPTION_OTHER;
+	}
+}
+
+const char *gap_reason_name(enum gap_reason reason)
+{
+	static const char *const names[GAP_REASON_COUNT] = {
+		"trace_on",	"overflow",	 "truncated",	  "bad_trace",
+		"missing_code", "code_mismatch", "untraced_path",
+	};
+
+	return names[reason];
+}

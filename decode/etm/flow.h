@@ -1,0 +1,93 @@
+/*
+ * What both decoders make of trace: the blocks that ran, one edge each, and sparse marks between
+ * them for everything else. A reader that wants few instructions can hop from mark to mark.
+ */
+#ifndef DECODE_ETM_FLOW_H
+#define DECODE_ETM_FLOW_H
+
+#include "decode/etm/blocks.h"
+
+enum mark_type {
+	MARK_MILESTONE, /* only carries the instruction count */
+	MARK_REGION,	/* later blocks lie at `value` + their offset, in `site` */
+	MARK_GAP, /* `detail` is an enum gap_reason; `value` and `site` say where code is bad */
+	MARK_EXCEPTION, /* `detail` is an enum exception_type; `value` the preferred return address
+			 */
+	MARK_TIMESTAMP, /* `value`, and `cycles` since the last cycle count */
+	MARK_CYCLES,	/* `cycles` since the last one */
+};
+
+enum gap_reason {
+	GAP_TRACE_ON,
+	GAP_OVERFLOW,
+	GAP_TRUNCATED,
+	GAP_BAD_TRACE,
+	GAP_MISSING_CODE,
+	GAP_CODE_MISMATCH,
+	GAP_UNTRACED_PATH,
+	GAP_REASON_COUNT,
+};
+
+enum exception_type {
+	EXCEPTION_OTHER,
+	EXCEPTION_CALL,
+	EXCEPTION_TRAP,
+	EXCEPTION_IRQ,
+	EXCEPTION_FIQ,
+	EXCEPTION_SYSTEM_ERROR,
+	EXCEPTION_ALIGNMENT,
+	EXCEPTION_INSTRUCTION_FAULT,
+	EXCEPTION_DATA_FAULT,
+	EXCEPTION_DEBUG_HALT,
+	EXCEPTION_DEBUG_INSTRUCTION,
+	EXCEPTION_DEBUG_DATA,
+	EXCEPTION_TYPE_COUNT,
+};
+
+struct mark {
+	uint64_t instructions; /* that ran before it */
+	uint64_t value;
+	const void *site; /* the code finder's tag, or NULL */
+	uint32_t edge;	  /* how many edges come before it */
+	uint32_t cycles;
+	uint8_t type, detail;
+};
+
+struct flow {
+	struct block_cache *cache;
+	edge_id *edges;
+	size_t edge_count, edge_capacity;
+	struct mark *marks;
+	size_t mark_count, mark_capacity;
+	uint64_t instructions;
+};
+
+void flow_clear(struct flow *flow);
+void flow_free(struct flow *flow);
+
+/* Makes room for `count` more edges. */
+void flow_reserve(struct flow *flow, size_t count);
+void flow_add_edge(struct flow *flow, edge_id edge);
+void flow_drop_edge(struct flow *flow);
+
+/* Fills in the mark's position. */
+void flow_add_mark(struct flow *flow, struct mark mark);
+
+/* Adds `count` instructions in a row, of which the last is as `like` says. */
+void flow_add_run(struct flow *flow, struct block like, uint64_t count, bool executed);
+
+/*
+ * Appends the marks of `from` from number `first` on, and the edges from `first_edge` on, which
+ * have `instructions` before them. `to` then needs nothing of `from` or its cache.
+ */
+void flow_append(struct flow *to, const struct flow *from, size_t first, size_t first_edge,
+		 uint64_t instructions);
+
+/* Forgets the first `marks` marks and `edges` edges, which hold `instructions`. */
+void flow_drop_front(struct flow *flow, size_t marks, size_t edges, uint64_t instructions);
+
+enum exception_type exception_from_v4(unsigned number);
+enum exception_type exception_from_v3(unsigned number);
+const char *gap_reason_name(enum gap_reason reason);
+
+#endif

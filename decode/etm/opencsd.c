@@ -1,0 +1,270 @@
+#include "decode/etm/opencsd.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "decode/etm/opencsd_elements.h"
+#include "decode/memory.h"
+
+/* A tree has one source, so its ID is of no consequence. */
+enum {
+	TRACE_ID = 0x10
+};
+
+struct opencsd {
+	dcd_tree_handle_t tree;
+	struct translator translator;
+	struct trace_position position;
+	struct packet_history history;
+	struct etm_counts *counts;
+
+	uint64_t fed;	      /* bytes given to the library */
+	const uint8_t *bytes; /* those being given, if they lie in the piece */
+	uint64_t bytes_index;
+	uint64_t first_index; /* of the packets that the native decoder has not covered */
+	uint64_t flush_index; /* of an atom of our own, or 0 */
+	uint64_t parsed_to;
+	bool in_exception;
+	bool mid_packet;
+};
+
+/* The library counts bytes in 32 bits. It reports only recent ones. */
+static uint64_t widen(const struct opencsd *decoder, ocsd_trc_index_t index)
+{
+	return decoder->fed - (uint32_t)((uint32_t)decoder->fed - (uint32_t)index);
+}
+
+static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t narrow_index,
+				       const uint8_t id, const ocsd_generic_trace_elem *element)
+{
+	struct opencsd *decoder = (struct opencsd *)context;
+	uint64_t index = widen(decoder, narrow_index);
+	bool is_ours = index >= decoder->first_index &&
+		       (!decoder->flush_index || index < decoder->flush_index);
+
+	(void)id;
+	/* Lost sync is reported with the packet after the cause. */
+	if (is_ours || element->elem_type == OCSD_GEN_TRC_ELEM_PE_CONTEXT ||
+	    (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC && index >= decoder->first_index))
+		translate_element(&decoder->translator, index, element);
+	return OCSD_RESP_CONT;
+}
+
+static uint32_t on_read(const void *context, const ocsd_vaddr_t address,
+			const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *buffer)
+{
+	struct locator *locator = &((struct opencsd *)context)->translator.locator;
+	const struct code_region *region = &locator_find(locator, address)->region;
+	uint32_t offset = (uint32_t)(address - region->start);
+	uint32_t size = wanted < region->size - offset ? wanted : region->size - offset;
+
+	(void)space;
+	if (!region->code)
+		return 0;
+	memcpy(buffer, region->code + offset, size);
+	return size;
+}
+
+static void watch_packet(struct opencsd *decoder, uint64_t index, const struct packet *packet)
+{
+	struct translator *translator = &decoder->translator;
+
+	switch (packet->kind) {
+	case PACKET_EXCEPTION:
+		translator->exception_index = index;
+		decoder->in_exception = true;
+		break;
+	case PACKET_ADDRESS:
+	case PACKET_SOURCE_ADDRESS:
+	case PACKET_Q:
+		if (!decoder->in_exception)
+			translator->address_index = index;
+		decoder->in_exception = false;
+		break;
+	case PACKET_TIMESTAMP:
+		if (packet->value && translator->options.timestamps)
+			decoder->position.timestamp = packet->value;
+		/* fall through */
+	case PACKET_TRACE_ON:
+		locator_time_passes(&translator->locator);
+		break;
+	default:
+		break;
+	}
+}
+
+/* Elements come only when a later packet commits them, so some things must be seen earlier. */
+static void on_packet(const void *context, const ocsd_datapath_op_t operation,
+		      const ocsd_trc_index_t narrow_index, const void *parsed, const uint32_t size,
+		      const uint8_t *bytes)
+{
+	struct opencsd *decoder = (struct opencsd *)context;
+	struct locator *locator = &decoder->translator.locator;
+	uint64_t index = widen(decoder, narrow_index);
+	const ocsd_etmv4_i_pkt *theirs = parsed;
+	struct packet packet;
+
+	if (operation != OCSD_OP_DATA || !size)
+		return;
+	if (theirs->type == ETM4_PKT_I_NOTSYNC) {
+		if (decoder->counts)
+			decoder->counts->unsynced_bytes += size;
+		return;
+	}
+	if (theirs->type == ETM4_PKT_I_INCOMPLETE_EOT) {
+		decoder->mid_packet = bytes[0];
+		return;
+	}
+	decoder->parsed_to = index + size;
+	if (decoder->bytes && index + size >= decoder->bytes_index)
+		locator->ahead = decoder->bytes + (index + size - decoder->bytes_index);
+	if (packet_parse(locator->config, &decoder->history, bytes, size, &packet))
+		watch_packet(decoder, index, &packet);
+}
+
+static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct etm_config *unit,
+				 unsigned char *id)
+{
+	ocsd_etmv3_cfg v3 = { unit->idr1, unit->configr, unit->idr0,
+			      TRACE_ID,	  ARCH_V7,	 profile_CortexA };
+	ocsd_ptm_cfg ptm = { unit->idr1, unit->configr, unit->idr0,
+			     TRACE_ID,	 ARCH_V7,	profile_CortexA };
+	/* ARCH_AA64 only adds instructions, which older cores do not run. */
+	ocsd_ete_cfg ete = { unit->idr0,    unit->idr1, unit->idr2, unit->idr8,	    unit->devarch,
+			     unit->configr, TRACE_ID,	ARCH_AA64,  profile_CortexA };
+	ocsd_etmv4_cfg v4 = { .reg_idr0 = unit->idr0,
+			      .reg_idr1 = unit->idr1,
+			      .reg_idr2 = unit->idr2,
+			      .reg_idr8 = unit->idr8,
+			      .reg_configr = unit->configr,
+			      .reg_traceidr = TRACE_ID,
+			      .arch_ver = ARCH_AA64,
+			      .core_prof = profile_CortexA };
+	const struct {
+		const char *name;
+		const void *config;
+	} protocols[] = {
+		[PROTOCOL_ETMV3] = { OCSD_BUILTIN_DCD_ETMV3, &v3 },
+		[PROTOCOL_PTM] = { OCSD_BUILTIN_DCD_PTM, &ptm },
+		[PROTOCOL_ETMV4] = { OCSD_BUILTIN_DCD_ETMV4I, &v4 },
+		[PROTOCOL_ETE] = { OCSD_BUILTIN_DCD_ETE, &ete },
+	};
+
+	return ocsd_dt_create_decoder(tree, protocols[unit->protocol].name,
+				      OCSD_CREATE_FLG_FULL_DECODER,
+				      protocols[unit->protocol].config, id);
+}
+
+struct opencsd *opencsd_open(const struct etm_config *config)
+{
+	struct opencsd *decoder = decode_zeros(1, sizeof(*decoder));
+	dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+	FnDefPktDataMon monitor = on_packet;
+	unsigned char id;
+
+	decoder->tree = tree;
+	decoder->fed = 1; /* so that index 0 can mean none */
+	decoder->position.context.level = etm_has_v4_packets(config) ? 0 : LEVEL_UNKNOWN;
+	if (tree == C_API_INVALID_TREE_HANDLE || create_decoder(tree, config, &id) ||
+	    ocsd_dt_set_gen_elem_outfn(tree, on_element, decoder) ||
+	    ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read,
+					 decoder) ||
+	    (etm_has_v4_packets(config) &&
+	     ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, (void *)monitor,
+					    decoder))) {
+		opencsd_close(decoder);
+		return NULL;
+	}
+	return decoder;
+}
+
+void opencsd_close(struct opencsd *decoder)
+{
+	if (decoder && decoder->tree != C_API_INVALID_TREE_HANDLE)
+		ocsd_destroy_dcd_tree(decoder->tree);
+	free(decoder);
+}
+
+static void attach(struct opencsd *decoder, const struct etm_piece *piece, struct flow *flow)
+{
+	decoder->translator.options = piece->options;
+	decoder->translator.locator = (struct locator){
+		.find = piece->find,
+		.owner = piece->owner,
+		.config = piece->config,
+		.flow = flow,
+		.position = &decoder->position,
+		.history = &decoder->history,
+		.end = piece->bytes + piece->size + piece->lookahead,
+	};
+	decoder->bytes = NULL;
+	decoder->counts = NULL;
+}
+
+static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
+{
+	uint64_t index = decoder->fed;
+
+	decoder->fed += size;
+	while (size) {
+		uint32_t used = 0;
+		ocsd_datapath_resp_t response =
+			ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)index,
+					     (uint32_t)size, bytes, &used);
+
+		if (OCSD_DATA_RESP_IS_FATAL(response) || !used) {
+			if (index >= decoder->first_index)
+				translate_gap(&decoder->translator, index + used, GAP_BAD_TRACE);
+			ocsd_dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+			used += !used;
+		}
+		bytes += used;
+		index += used;
+		size -= used;
+	}
+}
+
+void opencsd_catch_up(struct opencsd *decoder, const struct etm_piece *piece, const uint8_t *bytes,
+		      size_t size, const struct trace_position *position, struct flow *flow)
+{
+	attach(decoder, piece, flow);
+	decoder->position = *position;
+	decoder->first_index = UINT64_MAX;
+	feed(decoder, bytes, size);
+	decoder->first_index =
+		decoder->in_exception ? decoder->translator.exception_index : decoder->fed;
+	decoder->position = *position;
+}
+
+void opencsd_decode(struct opencsd *decoder, const struct etm_piece *piece, const uint8_t *bytes,
+		    size_t size, struct flow *flow, struct etm_counts *counts)
+{
+	attach(decoder, piece, flow);
+	if ((uintptr_t)bytes - (uintptr_t)piece->bytes < piece->size) {
+		decoder->bytes = bytes;
+		decoder->bytes_index = decoder->fed;
+	}
+	decoder->counts = counts;
+	counts->opencsd_bytes += size;
+	feed(decoder, bytes, size);
+}
+
+bool opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, struct flow *flow)
+{
+	static const uint8_t atom = 0xf6;
+
+	attach(decoder, piece, flow);
+	/* Without speculation, one more atom commits all that came before it. */
+	if (!piece->config->needs_opencsd && decoder->parsed_to == decoder->fed &&
+	    !decoder->in_exception) {
+		decoder->flush_index = decoder->fed;
+		feed(decoder, &atom, 1);
+	}
+	ocsd_dt_process_data(decoder->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
+	return decoder->mid_packet || decoder->in_exception;
+}
+
+const struct trace_position *opencsd_position(const struct opencsd *decoder)
+{
+	return &decoder->position;
+}

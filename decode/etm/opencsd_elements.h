@@ -1,0 +1,26 @@
+/* Turns OpenCSD's output elements into a flow. */
+#ifndef DECODE_ETM_OPENCSD_ELEMENTS_H
+#define DECODE_ETM_OPENCSD_ELEMENTS_H
+
+#include <opencsd/c_api/opencsd_c_api.h>
+
+#include "decode/etm/piece.h"
+
+struct translator {
+	struct locator locator;
+	struct etm_options options;
+
+	/* Packet indexes. The library walks on through bad code; we wait for the next address. */
+	uint64_t address_index, lost_index, exception_index;
+	bool lost;
+
+	uint64_t last_end; /* of the latest range */
+	uint64_t expected; /* where the code says that the next range starts, or 0 */
+};
+
+void translate_element(struct translator *translator, uint64_t index,
+		       const ocsd_generic_trace_elem *element);
+
+void translate_gap(struct translator *translator, uint64_t index, enum gap_reason reason);
+
+#endif

@@ -1,0 +1,14 @@
+/* The native decoder's inner loop, for the packets that make up nearly all trace. */
+#ifndef DECODE_ETM_SPRINT_H
+#define DECODE_ETM_SPRINT_H
+
+#include "decode/etm/walker.h"
+
+/*
+ * Decodes atoms and plain addresses over blocks that are already linked, and returns the first
+ * packet that it leaves to the general path. That may be `at`, and is never beyond `end`.
+ */
+const uint8_t *sprint(struct walker *walker, struct packet_history *history, const uint8_t *at,
+		      const uint8_t *end);
+
+#endif

@@ -1,0 +1,294 @@
+#include "decode/etm/walker.h"
+
+static void move_to(struct walker *walker, uint64_t pc, enum pc_source source)
+{
+	walker->state->pc = pc;
+	walker->state->source = source;
+	walker->block = BLOCK_UNLINKED;
+}
+
+static bool pc_is_known(const struct walker *walker)
+{
+	return walker->state->source >= PC_TRACED && walker->locator.position->context.known;
+}
+
+/* Calls that we do not see change the trace unit's return stack, so ours is void as well. */
+static void lose_pc(struct walker *walker)
+{
+	move_to(walker, 0, PC_UNKNOWN);
+	walker->state->return_count = 0;
+}
+
+static void lose_code(struct walker *walker, enum gap_reason reason, uint64_t address)
+{
+	locator_add_code_gap(&walker->locator, reason, address);
+	lose_pc(walker);
+}
+
+void walk_gap(struct walker *walker, enum gap_reason reason)
+{
+	flow_add_mark(walker->locator.flow,
+		      (struct mark){ .type = MARK_GAP, .detail = (uint8_t)reason });
+	lose_pc(walker);
+	locator_time_passes(&walker->locator);
+}
+
+static void push_return(struct walk_state *state, uint64_t address)
+{
+	state->return_top = (state->return_top + 1) % RETURN_STACK_SIZE;
+	state->returns[state->return_top] = address;
+	state->return_count += state->return_count < RETURN_STACK_SIZE;
+}
+
+/* An indirect branch whose target was left out went to the top of the return stack. */
+static bool pop_return(struct walker *walker)
+{
+	struct walk_state *state = walker->state;
+
+	if (state->source != PC_AWAITED || !state->return_count)
+		return false;
+	move_to(walker, state->returns[state->return_top], PC_TRACED);
+	state->return_top = (state->return_top + RETURN_STACK_SIZE - 1) % RETURN_STACK_SIZE;
+	state->return_count--;
+	return true;
+}
+
+static bool has_code_at(const struct located *located, uint64_t address)
+{
+	const struct code_region *region = &located->region;
+
+	return region->code && region->size >= 4 && address - region->start <= region->size - 4;
+}
+
+static bool locate_pc(struct walker *walker)
+{
+	struct located *located = locator_find(&walker->locator, walker->state->pc);
+
+	if (!has_code_at(located, walker->state->pc))
+		return false;
+	if (!located->span)
+		located->span = block_cache_span(walker->locator.flow->cache, located->region.code,
+						 located->region.size, walker->flavour);
+	locator_mark(&walker->locator, located);
+	walker->located = located;
+	return true;
+}
+
+static block_id decode_at(struct walker *walker, uint64_t address)
+{
+	return block_decode(walker->locator.flow->cache, walker->located->span,
+			    (uint32_t)(address - walker->located->region.start));
+}
+
+bool walk_find_block(struct walker *walker)
+{
+	if (!walker->block && pc_is_known(walker) && locate_pc(walker))
+		walker->block = decode_at(walker, walker->state->pc);
+	return walker->block;
+}
+
+static void link_edge(struct walker *walker, edge_id edge, block_id next)
+{
+	block_at(walker->locator.flow->cache, edge)->next[edge_executed(edge)] = next;
+}
+
+static int32_t displacement(const struct walker *walker, const struct block *block)
+{
+	return a64_classify(a64_opcode_at(walker->located->region.code + block_last(block)), false)
+		.displacement;
+}
+
+static bool contradicts(const struct walker *walker, const struct block *block, bool executed)
+{
+	if (block->flags & BLOCK_BLOCKED)
+		return true;
+	if (executed || !walker->check_code || block->kind <= KIND_CONDITIONAL)
+		return false;
+	/* Some trace units give N for a branch to the very next instruction. */
+	return displacement(walker, block) != 4;
+}
+
+/*
+ * The flow's last edge has no link: works out where it leads, and links it if that is all there is
+ * to do. Returns whether its atom is still unused, because the block ended before a waypoint.
+ */
+static bool follow_edge(struct walker *walker)
+{
+	struct flow *flow = walker->locator.flow;
+	edge_id edge = flow->edges[flow->edge_count - 1];
+	struct block block = *block_at(flow->cache, edge);
+	uint64_t start = walker->located->region.start, target = start + block_end(&block);
+	bool taken = edge_executed(edge) && kind_is_branch(block.kind);
+	bool pushes = taken && kind_is_call(block.kind) && walker->flavour & FLAVOUR_RETURN_STACK;
+
+	if (contradicts(walker, &block, edge_executed(edge))) {
+		flow_drop_edge(flow);
+		lose_code(walker, GAP_CODE_MISMATCH, start + block.offset);
+		return false;
+	}
+	if (pushes)
+		push_return(walker->state, target);
+	if (taken && kind_is_indirect(block.kind)) {
+		move_to(walker, start + block_last(&block), PC_AWAITED);
+		if (!pushes)
+			link_edge(walker, edge, BLOCK_AWAITS_ADDRESS);
+		return false;
+	}
+	if (taken)
+		target += (uint64_t)(int64_t)displacement(walker, &block) - 4;
+	move_to(walker, target, PC_FOLLOWED);
+	if (block.kind == KIND_PLAIN)
+		return true;
+	if (has_code_at(walker->located, target)) {
+		walker->block = decode_at(walker, target);
+		if (!pushes)
+			link_edge(walker, edge, walker->block);
+	}
+	return false;
+}
+
+/* Puts the walker where the flow's last edge, whose link is `next`, leads. As follow_edge(). */
+static bool arrive(struct walker *walker, block_id next)
+{
+	const struct flow *flow = walker->locator.flow;
+	uint64_t start = walker->located->region.start;
+
+	if (next == BLOCK_UNLINKED)
+		return follow_edge(walker);
+	if (next == BLOCK_AWAITS_ADDRESS) {
+		move_to(walker,
+			start + block_last(
+					block_at(flow->cache, flow->edges[flow->edge_count - 1])),
+			PC_AWAITED);
+	} else {
+		move_to(walker, start + block_at(flow->cache, next)->offset, PC_FOLLOWED);
+		walker->block = next;
+	}
+	return false;
+}
+
+/* Gets ready to execute. False if we cannot know what ran. */
+static bool enter_block(struct walker *walker)
+{
+	if (walker->state->source == PC_AWAITED && !pop_return(walker)) {
+		/* With a return stack, the call may have come before the trace that we have seen.
+		 */
+		lose_code(walker,
+			  walker->flavour & FLAVOUR_RETURN_STACK ? GAP_UNTRACED_PATH
+								 : GAP_CODE_MISMATCH,
+			  walker->state->pc);
+		return false;
+	}
+	if (!pc_is_known(walker)) {
+		lose_pc(walker);
+		return false;
+	}
+	if (!walk_find_block(walker))
+		lose_code(walker, GAP_MISSING_CODE, walker->state->pc);
+	return walker->block;
+}
+
+void walk_atoms(struct walker *walker, uint64_t pattern)
+{
+	struct flow *flow = walker->locator.flow;
+
+	while (pattern > 1 && enter_block(walker)) {
+		const struct block *block = block_at(flow->cache, walker->block);
+
+		flow_add_edge(flow, edge_from(walker->block, pattern & 1));
+		if (!arrive(walker, block->next[pattern & 1]))
+			pattern >>= 1;
+	}
+}
+
+void walk_resume(struct walker *walker, block_id block, uint64_t pattern)
+{
+	const struct flow *flow = walker->locator.flow;
+	bool executed = edge_executed(flow->edges[flow->edge_count - 1]);
+
+	if (arrive(walker, block))
+		walk_atoms(walker, 2 | (uint64_t)executed);
+	walk_atoms(walker, pattern);
+}
+
+void walk_address(struct walker *walker, uint64_t address)
+{
+	const struct walk_state *state = walker->state;
+
+	if (walker->check_code && state->source == PC_FOLLOWED && state->pc != address)
+		lose_code(walker, GAP_CODE_MISMATCH, state->pc);
+	move_to(walker, address, PC_TRACED);
+}
+
+void walk_sync(struct walker *walker)
+{
+	/* The trace unit empties its return stack, but a return just before that has used it. */
+	pop_return(walker);
+	walker->state->return_count = 0;
+}
+
+/* Whether the instructions up to `end` can have run without an atom. */
+static bool can_reach(struct walker *walker, uint64_t end)
+{
+	const struct block *block = block_at(walker->locator.flow->cache, walker->block);
+	uint64_t plain = block->count - (block->kind != KIND_PLAIN);
+
+	return block->flags & BLOCK_CONTINUES || end - walker->state->pc <= 4 * plain;
+}
+
+/* Executes the instructions from the program counter up to `end`, with no branch taken. */
+static void run_straight(struct walker *walker, uint64_t end, uint8_t flags, bool check)
+{
+	struct walk_state *state = walker->state;
+
+	while (pc_is_known(walker) && state->pc < end && enter_block(walker)) {
+		const struct code_region *region = &walker->located->region;
+		uint32_t offset = (uint32_t)(state->pc - region->start);
+		uint64_t wanted = (end - state->pc + 3) / 4, there = (region->size - offset) / 4;
+		uint64_t count = wanted < there ? wanted : there;
+		struct block like = { .offset = offset,
+				      .flags = count < wanted ? BLOCK_CONTINUES : flags };
+
+		if (check && !can_reach(walker, end)) {
+			lose_code(walker, GAP_CODE_MISMATCH, state->pc);
+			return;
+		}
+		flow_add_run(walker->locator.flow, like, count, true);
+		move_to(walker, state->pc + 4 * count, PC_FOLLOWED);
+	}
+}
+
+void walk_source_address(struct walker *walker, uint64_t address)
+{
+	pop_return(walker);
+	run_straight(walker, address, BLOCK_CONTINUES, false);
+	if (walker->state->pc != address || !pc_is_known(walker))
+		move_to(walker, address, PC_TRACED);
+	walk_atoms(walker, 3);
+}
+
+void walk_exception(struct walker *walker, enum exception_type type, uint64_t return_address,
+		    bool address_is_branch_target)
+{
+	if (address_is_branch_target)
+		walk_address(walker, return_address);
+	pop_return(walker);
+	run_straight(walker, return_address, 0, walker->check_code);
+	if (walker->check_code && pc_is_known(walker) && walker->state->pc != return_address)
+		lose_code(walker, GAP_CODE_MISMATCH, walker->state->pc);
+	if (walker->locator.position->context.known)
+		locator_add_exception(&walker->locator, type, return_address);
+	move_to(walker, 0, PC_UNKNOWN);
+}
+
+bool walk_state_equal(const struct walk_state *a, const struct walk_state *b)
+{
+	if (a->source != b->source || a->pc != b->pc || a->return_count != b->return_count)
+		return false;
+	for (unsigned i = 0; i < a->return_count; i++) {
+		if (a->returns[(a->return_top - i) % RETURN_STACK_SIZE] !=
+		    b->returns[(b->return_top - i) % RETURN_STACK_SIZE])
+			return false;
+	}
+	return true;
+}
