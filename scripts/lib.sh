@@ -135,7 +135,7 @@ set_up() {
 }
 
 set_up_tests() {
-	set_up check jq zstd xz-utils gzip "$@"
+	set_up check jq zstd xz-utils gzip bzip2 "$@"
 }
 
 # Runs an arm64 program of tests/programs under emulation: record_run NAME OUT.run [ARGUMENT]

@@ -1,0 +1,11 @@
+/* A debuginfod server on the loopback address, which ends with the test. */
+#ifndef TESTS_RIG_CODE_SERVER_H
+#define TESTS_RIG_CODE_SERVER_H
+
+/*
+ * Serves a file as the executable with this build ID, and answers all else with 404. It appends
+ * each path that is asked for to the file "requests". Returns the URL.
+ */
+const char *code_server_start(const char *build_id, const char *path);
+
+#endif
