@@ -1,0 +1,13 @@
+/* A random A64 program, and a random but valid trace of it. */
+#ifndef TESTS_RIG_RANDOM_TRACE_H
+#define TESTS_RIG_RANDOM_TRACE_H
+
+#include <stdint.h>
+
+/*
+ * Writes perf.data, in an encoding that the seed also chooses. Returns the instructions that a
+ * decoder can see, as render_samples() shows "tid mode ip".
+ */
+const char *record_random_trace(uint64_t seed, unsigned steps);
+
+#endif
