@@ -130,6 +130,14 @@ struct scene *spe_scene_new(struct spe_options options)
 	return scene;
 }
 
+struct scene *spe_app(void)
+{
+	struct scene *scene = spe_scene_new((struct spe_options){ .scene = SPE_PER_CPU(1) });
+
+	scene_process(scene, 100, "app");
+	return scene;
+}
+
 struct blob *spe_bytes(struct scene *scene)
 {
 	return etm_bytes(scene_etm(scene));

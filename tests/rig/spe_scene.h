@@ -49,6 +49,8 @@ struct spe_cpu {
 struct scene *spe_scene_new(struct spe_options options);
 /* The same with no AUXTRACE_INFO, for a test that writes its own. */
 struct scene *spe_scene_without_info(struct spe_options options);
+/* The usual scene: timed and per-CPU, on one CPU, in which process 100, "app", has started. */
+struct scene *spe_app(void);
 /* Calls spe_aux() for each CPU that has bytes left, and then scene_finish(). */
 void spe_finish(struct scene *scene);
 

@@ -1,0 +1,170 @@
+/* --time, --cpu, --pid and --tid, on the samples of each kind of trace. */
+#include "tests/e2e/cli_captures.h"
+#include "tests/rig/brbe_scene.h"
+#include "tests/rig/expect.h"
+#include "tests/rig/spe_scene.h"
+#include "tests/rig/test.h"
+
+/*
+ * The recording lasts from 1 s to 2 s. Sample N is at 0x1000 + 4 N, in the middle of tenth N, on
+ * CPU N % 4, in thread N % 3 of these.
+ */
+static const struct stamp threads[] = { { .pid = 100, .tid = 100 },
+					{ .pid = 100, .tid = 101 },
+					{ .pid = 200, .tid = 200 } };
+
+enum {
+	SAMPLES = 10,
+	CPUS = 4,
+	CODE_START = 0x1000,
+	TENTH = 100000000,
+	START = 10 * TENTH,
+	END = 20 * TENTH
+};
+
+static struct scene *start_etm(void)
+{
+	return scene_new((struct scene_options){
+		.cpus = CPUS, .per_cpu = true, .virtual_time = true, .context_ids = true });
+}
+
+static void put_etm(struct scene *scene, uint64_t ip)
+{
+	struct etm_writer *etm = scene_etm(scene);
+
+	etm_start(etm, ip, AT_EL_TID(0, scene->now.tid));
+	etm_timestamp(etm, scene->now.time);
+	etm_atoms(etm, "N");
+	etm_timestamp(etm, scene->now.time++);
+	scene_aux(scene, 0);
+}
+
+static struct scene *start_spe(void)
+{
+	return spe_scene_new((struct spe_options){ .scene = SPE_PER_CPU(CPUS) });
+}
+
+static void put_spe(struct scene *scene, uint64_t ip)
+{
+	spe_sample(scene, (struct spe_op){ .pc = ip, .ticks = scene->now.time });
+	spe_aux(scene, 0);
+}
+
+static struct scene *start_brbe(void)
+{
+	return brbe_scene_new((struct brbe_options){ .more_fields = PERF_SAMPLE_CPU });
+}
+
+static void put_brbe(struct scene *scene, uint64_t ip)
+{
+	scene->now.time--;
+	BRBE_SAMPLE(scene, ip, brbe_entry(0x2000, ip, BRBE_TYPE(UNCOND)));
+}
+
+static const struct kind {
+	struct scene *(*start)(void);
+	void (*put)(struct scene *scene, uint64_t ip);
+} kinds[] = { { start_etm, put_etm }, { start_spe, put_spe }, { start_brbe, put_brbe } };
+
+static void start_process(struct scene *scene, int pid)
+{
+	uint32_t code[SAMPLES];
+
+	for (size_t i = 0; i < SAMPLES; i++)
+		code[i] = ASM_B_NE(0x100);
+	scene_process(scene, pid, "app");
+	scene_map(scene, "app",
+		  (struct tiny_elf){ .address = CODE_START, .code = code, .code_count = SAMPLES });
+}
+
+static void record(const struct kind *kind)
+{
+	struct scene *scene = kind->start();
+
+	scene->now.time = START;
+	start_process(scene, 200);
+	start_process(scene, 100);
+	scene_thread(scene, 101, "worker");
+	for (unsigned i = 0; i < SAMPLES; i++) {
+		scene->now.pid = threads[i % COUNT_OF(threads)].pid;
+		scene->now.tid = threads[i % COUNT_OF(threads)].tid;
+		scene->now.cpu = i % CPUS;
+		scene->now.time = START + i * TENTH + TENTH / 2;
+		kind->put(scene, CODE_START + 4 * i);
+	}
+	scene->now.cpu = 0;
+	scene->now.time = END;
+	capture_exit(scene_capture(scene), scene->now);
+	scene_finish(scene);
+}
+
+/* The numbers of the samples that are left, in rising order. */
+static const char *kept_by(const char *options)
+{
+	const char *addresses = injected(options, "ip");
+	struct blob numbers = { 0 };
+
+	for (unsigned i = 0; i < SAMPLES; i++)
+		if (strstr(addresses, rig_format("%x\n", CODE_START + 4 * i)))
+			blob_printf(&numbers, "%u", i);
+	ck_assert_uint_eq(count_lines(addresses), numbers.size);
+	return blob_to_text(&numbers);
+}
+
+static const struct {
+	const char *options;
+	const char *kept;
+} filters[] = {
+	{ "", "0123456789" },
+	{ "--time 1.2,1.5", "234" },
+	{ "--time 1.25,1.450000000", "234" },
+	{ "--time 1.250000001,1.449999999", "3" },
+	{ "--time=1.7,", "789" },
+	{ "--time ,1.2", "01" },
+	{ "--time '1,1.1 1.5,1.7 1.9,'", "0569" },
+	{ "--time 5,6", "" },
+	{ "--time 50%/1", "01234" },
+	{ "--time 20%/2", "23" },
+	{ "--time 20%/1,20%/5", "0189" },
+	{ "--time 20%-60%", "2345" },
+	{ "--time 0%-20%,80%-100%", "0189" },
+	{ "--cpu 1", "159" },
+	{ "--cpu 0,2-3", "0234678" },
+	{ "--pid 100", "0134679" },
+	{ "--pid 200,300", "258" },
+	{ "--tid 101", "147" },
+	{ "--tid 100,200", "0235689" },
+	{ "--pid 100 --cpu 0-1 --time 1.1,1.9", "14" },
+};
+
+TEST_LOOP(cli_filter, only_the_chosen_samples_are_kept, COUNT_OF(kinds) * COUNT_OF(filters))
+{
+	size_t filter = iteration / COUNT_OF(kinds);
+
+	record(&kinds[iteration % COUNT_OF(kinds)]);
+	ck_assert_str_eq(kept_by(filters[filter].options), filters[filter].kept);
+}
+
+TEST(cli_filter, the_side_band_outside_the_range_still_names_the_samples)
+{
+	record(&kinds[0]);
+	ck_assert_str_eq(summary_after("--time 1.4,1.5 --cpu 0 --tid 101", ".samples.total"), "1");
+	ck_assert_str_eq(squeeze(must(run_perf("script -i out.data -F comm,ip,sym")).out),
+			 "worker 1010 main\n");
+}
+
+static const struct {
+	const char *option;
+	const char *value;
+} bad[] = {
+	{ "--time", "soon" },	 { "--time", "2,1" },	 { "--time", "1.2.3,4" },
+	{ "--time", "10%/0" },	 { "--time", "10%/11" }, { "--time", "50%-20%" },
+	{ "--time", "0%-101%" }, { "--cpu", "3-1" },	 { "--cpu", "one" },
+	{ "--cpu", "" },	 { "--pid", "12x" },	 { "--tid", "99999999999" },
+};
+
+TEST_LOOP(cli_filter, a_bad_value_is_wrong_usage, COUNT_OF(bad))
+{
+	expect_usage_error(rig_format("%s '%s'", bad[iteration].option, bad[iteration].value),
+			   bad[iteration].option);
+}
