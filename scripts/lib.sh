@@ -4,6 +4,7 @@
 # BUILD names the build folder (build), JOBS the number of parallel jobs (all cores).
 
 set -euo pipefail
+shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD=${BUILD:-build}

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "tests/rig/code_server.h"
+#include "tests/rig/expect.h"
 #include "tests/rig/loop_recording.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
@@ -63,7 +64,7 @@ static void assert_code_is_found(const char *options)
 static void assert_code_is_missing(void)
 {
 	assert_contains(refusal_of("--itrace=i1i --summary summary.json"), "gone/app");
-	ck_assert_str_eq(summary_json("[.instructions, .missing_code[].build_id]"),
+	ck_assert_str_eq(summary_says("[.instructions, .missing_code[].build_id]"),
 			 "[0,\"" LOOP_BUILD_ID "\"]");
 }
 

@@ -1,4 +1,5 @@
 /* Recordings that other people made, with perf 3.2 to 6.16 and simpleperf. */
+#include "tests/rig/expect.h"
 #include "tests/rig/readback.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
@@ -40,34 +41,18 @@ static const char *events_of(const char *path)
 			       "--show-switch-events --show-lost-events");
 }
 
-static void assert_same_lines(const char *before, const char *after, const char *how)
-{
-	size_t line = 0;
-
-	for (size_t i = 0; before[i] == after[i]; i++) {
-		if (!before[i])
-			return;
-		if (before[i] == '\n')
-			line = i + 1;
-	}
-	ck_abort_msg("%s changes\n%.300s\ninto\n%.300s", how, before + line, after + line);
-}
-
 TEST_WITH(container_corpus, perf_script_prints_the_same_after_a_rewrite, .needs_corpus = true,
 	  .iterations = COUNT_OF(readable))
 {
 	const char *input = container_path(readable[iteration]);
 	const char *before = events_of(input);
 
-	ck_assert_str_ne(before, "");
 	for (unsigned variant = 0; variant < 4; variant++) {
 		unsigned route = variant & 1 ? FROM_PIPE | TO_PIPE : 0;
 		const char *options = variant & 2 ? "-z" : "";
 
 		must(convert_by(route, input, options));
-		assert_same_lines(
-			before, events_of("out.data"),
-			rig_format("%s: route %u %s", readable[iteration], route, options));
+		expect_lines(events_of("out.data"), before);
 	}
 }
 
@@ -86,23 +71,14 @@ static const struct {
 	{ "linux-perf-data/sleep.compressed2.pipe.data", 7, "true" },
 };
 
-static uint64_t lines_in(const char *text)
-{
-	uint64_t count = 0;
-
-	for (; *text; text++)
-		count += *text == '\n';
-	return count;
-}
-
 TEST_WITH(container_corpus, newer_recordings_open_in_older_perf, .needs_corpus = true,
 	  .iterations = 2 * COUNT_OF(too_new))
 {
 	must(convert_by(iteration % 2 ? FROM_PIPE | TO_PIPE : 0,
 			container_path(too_new[iteration / 2].name), "--summary summary.json"));
-	ck_assert_uint_eq(lines_in(script_of("out.data", "-F tid")),
+	ck_assert_uint_eq(count_lines(script_of("out.data", "-F tid")),
 			  too_new[iteration / 2].samples);
-	ck_assert_str_eq(summary_json(".input_cut"), too_new[iteration / 2].cut);
+	ck_assert_str_eq(summary_says(".input_cut"), too_new[iteration / 2].cut);
 }
 
 TEST_WITH(container_corpus, intel_pt_is_refused_by_name, .needs_corpus = true, .iterations = 2)

@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "tests/rig/big_endian.h"
+#include "tests/rig/expect.h"
 #include "tests/rig/full_sample.h"
 #include "tests/rig/loop_recording.h"
 #include "tests/rig/route.h"
@@ -197,7 +198,7 @@ TEST(container, records_that_would_stop_perf_are_dropped_and_counted)
 {
 	record_with_newer_types();
 	must(convert_by(0, "perf.data", "--summary summary.json"));
-	ck_assert_str_eq(summary_json(".dropped_records"), "3");
+	ck_assert_str_eq(summary_says(".dropped_records"), "3");
 	ck_assert_str_eq(script_of("out.data", "-F ip,sym"), "1004 main\n");
 	for (size_t i = 0; i < COUNT_OF(newer_types); i++)
 		ck_assert_uint_eq(count_records("out.data", newer_types[i]), 0);
@@ -207,7 +208,7 @@ TEST(container, keep_unknown_keeps_them)
 {
 	record_with_newer_types();
 	must(convert_by(0, "perf.data", "--keep-unknown --summary summary.json"));
-	ck_assert_str_eq(summary_json(".dropped_records"), "0");
+	ck_assert_str_eq(summary_says(".dropped_records"), "0");
 	for (size_t i = 0; i < COUNT_OF(newer_types); i++)
 		ck_assert_uint_eq(count_records("out.data", newer_types[i]), 1);
 }

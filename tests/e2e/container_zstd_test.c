@@ -1,4 +1,5 @@
 /* Compressed input and output. */
+#include "tests/rig/expect.h"
 #include "tests/rig/loop_recording.h"
 #include "tests/rig/packer.h"
 #include "tests/rig/route.h"
@@ -64,11 +65,10 @@ TEST_LOOP(zstd, perf_reads_compressed_output, 2 * COUNT_OF(compressing))
 	ck_assert_uint_eq(count_records("out.data", PERF_RECORD_SAMPLE), 0);
 	ck_assert_uint_eq(count_records("out.data", RIG_RECORD_COMPRESSED2), 0);
 	ck_assert_uint_lt(rig_read_file("out.data").size, 100000);
-	ck_assert_msg(!strcmp(script_of("out.data", "-F ip"), expected),
-		      "perf reads other samples");
+	expect_lines(script_of("out.data", "-F ip"), expected);
 
 	must(run_traceinject("-i out.data -o plain.data"));
-	ck_assert_msg(!strcmp(render_samples("plain.data", "ip"), expected), "unpacking differs");
+	expect_lines(render_samples("plain.data", "ip"), expected);
 }
 
 TEST(zstd, output_that_does_not_compress_still_fits_its_records)
@@ -85,8 +85,7 @@ TEST(zstd, output_that_does_not_compress_still_fits_its_records)
 	capture_finish(capture);
 	must(convert_by(0, "perf.data", "-z"));
 	ck_assert_uint_gt(count_records("out.data", RIG_RECORD_COMPRESSED), 3);
-	ck_assert_msg(!strcmp(script_of("out.data", "-F ip"), blob_to_text(&expected)),
-		      "perf reads other samples");
+	expect_lines(script_of("out.data", "-F ip"), blob_to_text(&expected));
 }
 
 TEST(zstd, rubbish_in_a_compressed_record_is_refused_with_its_offset)

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tests/rig/expect.h"
 #include "tests/rig/loop_recording.h"
 #include "tests/rig/packer.h"
 #include "tests/rig/route.h"
@@ -100,7 +101,7 @@ TEST_LOOP(damage, data_size_0_from_a_killed_recorder_gives_all_records, 2)
 						 "--itrace=i1i --summary summary.json"));
 
 	assert_contains(outcome.err, "data size 0");
-	ck_assert_str_eq(summary_json(".input_cut"), "true");
+	ck_assert_str_eq(summary_says(".input_cut"), "true");
 	ck_assert_str_eq(script_of("out.data", "-F ip"), loop_addresses(AUX_RECORDS * LAPS));
 }
 
@@ -153,7 +154,7 @@ TEST(damage, bad_trace_is_a_counted_gap)
 	loop_run(scene, 2);
 	scene_finish(scene);
 	ck_assert_str_eq(injected("--itrace=i1i --summary summary.json", "ip"), loop_addresses(3));
-	ck_assert_str_eq(summary_json(".gaps.bad_trace"), "1");
+	ck_assert_str_eq(summary_says(".gaps.bad_trace"), "1");
 }
 
 static const struct {
@@ -227,7 +228,7 @@ TEST_LOOP(damage, trace_with_nothing_decodable_fails_with_the_cause, 3)
 		capture_aux(scene->capture, scene->now, 0, 4096, RIG_AUX_FLAG_RAW);
 	scene_finish(scene);
 	assert_contains(refusal_of("--summary summary.json"), causes[iteration]);
-	ck_assert_str_eq(summary_json("[(.error | type), .instructions]"), "[\"string\",0]");
+	ck_assert_str_eq(summary_says("[(.error | type), .instructions]"), "[\"string\",0]");
 	ck_assert_int_eq(convert_by(FROM_PIPE | TO_PIPE, "perf.data", "").status, 1);
 }
 
@@ -248,7 +249,7 @@ TEST(damage, a_mapped_device_is_missing_code)
 	ck_assert_int_eq(symlink("/dev/zero", "device"), 0);
 	scene_finish(trace_through(rig_format("%s/device", rig_absolute("."))));
 	assert_contains(refusal_of("--summary summary.json"), "/device");
-	ck_assert_str_eq(summary_json("[.instructions, (.missing_code | length)]"), "[0,1]");
+	ck_assert_str_eq(summary_says("[.instructions, (.missing_code | length)]"), "[0,1]");
 }
 
 TEST_LOOP(damage, names_from_the_file_are_escaped, 2)
@@ -271,5 +272,5 @@ TEST_LOOP(damage, names_from_the_file_are_escaped, 2)
 	ck_assert_ptr_null(strpbrk(outcome.err, "\033\x9b\xff"));
 	ck_assert_ptr_null(strstr(outcome.err, "\nforged"));
 	must(run_shell("iconv -f UTF-8 -t UTF-8 summary.json"));
-	assert_contains(summary_json(".missing_code[0].path"), "/x\033[2J\nforged \"\\\t");
+	assert_contains(summary_says(".missing_code[0].path"), "/x\033[2J\nforged \"\\\t");
 }

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "tests/rig/expect.h"
 #include "tests/rig/feeder.h"
 #include "tests/rig/loop_recording.h"
 #include "tests/rig/route.h"
@@ -146,7 +147,7 @@ TEST(damage_output, the_null_device_is_written_and_stays)
 	loop_record((struct scene_options){ 0 }, 1, 2);
 	must(run_traceinject("-i perf.data -o %s --summary summary.json", null));
 	ck_assert(S_ISCHR(mode_of(null)));
-	ck_assert_str_eq(summary_json(".samples.total"), "4");
+	ck_assert_str_eq(summary_says(".samples.total"), "4");
 }
 
 TEST(damage_output, a_fifo_is_written_and_stays)

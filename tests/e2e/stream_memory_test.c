@@ -1,6 +1,7 @@
 /* Memory does not grow with the trace. The bulk of each input is a hole in a sparse file. */
 #include <unistd.h>
 
+#include "tests/rig/expect.h"
 #include "tests/rig/loop_recording.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
@@ -69,7 +70,7 @@ static void assert_decoded_in_bounded_memory(unsigned route, uint64_t hole)
 		must(convert_by(route, "perf.data", "--itrace=i1i --summary summary.json"));
 
 	ck_assert_str_eq(render_samples("out.data", "ip"), loop_addresses(5));
-	ck_assert_str_eq(summary_json(rig_format(".trace.bytes > %ju", (uintmax_t)hole)), "true");
+	ck_assert_str_eq(summary_says(rig_format(".trace.bytes > %ju", (uintmax_t)hole)), "true");
 	ck_assert_int_le(outcome.peak_kib, MAX_PEAK_KIB);
 }
 
@@ -95,6 +96,6 @@ TEST_WITH(stream_memory, many_samples_from_one_aux_record_are_not_held_in_memory
 	struct outcome outcome = must(run_traceinject(
 		"-i perf.data --itrace=i1il64 --threads 2 --summary summary.json >/dev/null"));
 
-	ck_assert_str_eq(summary_json(".samples.total"), "200000");
+	ck_assert_str_eq(summary_says(".samples.total"), "200000");
 	ck_assert_int_le(outcome.peak_kib, MAX_PEAK_KIB);
 }

@@ -111,6 +111,8 @@ static struct blob surviving_bytes(const char *path)
 			blob_put(&bytes, file->file.data + record.offset,
 				 sizeof(struct perf_event_header) + record.body.size);
 	readback_close(file);
+	if (!bytes.data)
+		rig_fail("%s has no such records", path);
 	rig_keep(bytes.data);
 	return bytes;
 }

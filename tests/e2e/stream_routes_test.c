@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tests/rig/expect.h"
 #include "tests/rig/feeder.h"
 #include "tests/rig/loop_recording.h"
 #include "tests/rig/route.h"
@@ -108,8 +109,7 @@ TEST_LOOP(stream, pipe_mode_gives_the_samples_of_the_file, COUNT_OF(recordings))
 	const char *from_file = converted_samples(0, "perf.data");
 
 	for (unsigned route = 0; route < ROUTE_COUNT; route++)
-		ck_assert_msg(!strcmp(converted_samples(route, "pipe.data"), from_file),
-			      "route %u gives other samples than the file", route);
+		expect_lines(converted_samples(route, "pipe.data"), from_file);
 	ck_assert_uint_gt(
 		check_branches("out.data", run, options.processes ? options.processes : 1), 1000);
 }

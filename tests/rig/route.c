@@ -49,11 +49,6 @@ const char *refusal_of(const char *options)
 	return outcome.err;
 }
 
-const char *summary_json(const char *filter)
-{
-	return must(run_shell("jq -jc '%s' summary.json", filter)).out;
-}
-
 const char *lacks_unsanitized_product(void)
 {
 	return run_shell("grep -q '__[at]san_init' '%s'", traceinject_path()).status

@@ -20,9 +20,6 @@ const char *script_of(const char *path, const char *options);
 /* Converts perf.data, which must fail with status 1 and leave no out.data. Returns the message. */
 const char *refusal_of(const char *options);
 
-/* What a jq filter makes of summary.json, on one line with no newline. */
-const char *summary_json(const char *filter);
-
 /* For the `lacks` of a test about memory, which sanitizers distort. */
 const char *lacks_unsanitized_product(void);
 
