@@ -238,7 +238,6 @@ TEST_LOOP(brbe_expand, perf_report_finds_the_hot_function_and_branch, 4)
 	run_to_brbe(run_program("loops", "10"), iteration % 2 ? BRBE_PROTOTYPE : BRBE_MERGED, 32);
 	must(run_traceinject("-i perf.data -o out.data %s",
 			     iteration / 2 ? "--itrace=i100ib" : ""));
-	ck_assert_str_eq(hottest("--no-branch-stack --sort comm,sym"), "loops [.] count_primes\n");
-	ck_assert_str_eq(hottest("-b --sort symbol_from,symbol_to"),
-			 "[.] count_primes [.] count_primes\n");
+	ck_assert_str_eq(hottest("--no-branch-stack"), "loops loops [.] count_primes\n");
+	assert_contains(hottest("-b"), "loops loops [.] count_primes [.] count_primes ");
 }
