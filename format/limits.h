@@ -9,6 +9,7 @@ enum {
 	LIMIT_ATTR_SIZE = 4096,
 	LIMIT_FEATURE_BYTES = 1 << 30, /* in all features together */
 	LIMIT_ZSTD_WINDOW_LOG = 27,
+	LIMIT_MODULE_BYTES = 1 << 29, /* unpacked */
 };
 
 #endif

@@ -315,6 +315,21 @@ void reader_on_idle(struct reader *reader, int (*on_idle)(void *context), void *
 	reader->input.idle_context = context;
 }
 
+bool reader_has_record_ready(const struct reader *reader)
+{
+	const struct input *input = &reader->input;
+	size_t left = input->window.size - input->consumed;
+
+	return left >= RECORD_HEADER_SIZE &&
+	       record_at(input->window.bytes + input->consumed, reader->header.big_endian).size <=
+		       left;
+}
+
+uint64_t reader_size(const struct reader *reader)
+{
+	return reader->input.seekable && !reader->directory.parts.count ? reader->input.size : 0;
+}
+
 bool reader_was_cut(const struct reader *reader)
 {
 	return reader->data.cut;

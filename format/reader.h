@@ -37,6 +37,12 @@ ssize_t reader_take_payload(struct reader *reader, const uint8_t **bytes);
 /* See struct input. */
 void reader_on_idle(struct reader *reader, int (*on_idle)(void *context), void *context);
 
+/* Whether the next record can be had without reading, and so without waiting. */
+bool reader_has_record_ready(const struct reader *reader);
+
+/* Of a file; 0 for a pipe. */
+uint64_t reader_size(const struct reader *reader);
+
 bool reader_was_cut(const struct reader *reader);
 const char *reader_name(const struct reader *reader);
 

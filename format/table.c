@@ -52,6 +52,13 @@ void *table_get_or_add(struct table *table, uint64_t key, size_t size)
 	return value;
 }
 
+uint64_t table_hash(uint64_t seed, const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		seed = (seed ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3) + 1;
+	return seed;
+}
+
 void table_free(struct table *table, void (*release)(void *value))
 {
 	for (size_t i = 0; release && i < table->capacity; i++) {

@@ -133,16 +133,10 @@ static size_t hand_back(struct etm_work *work, struct etm_source *source)
 
 	opencsd_decode(source->opencsd, piece, piece->bytes,
 		       work->join - work->at_join.partial_size, &work->flows[0], &work->counts);
-	opencsd_finish(source->opencsd, piece, &work->flows[0]);
+	opencsd_finish(source->opencsd, piece, &work->flows[0], false);
 	timestamp = opencsd_position(source->opencsd)->timestamp;
 	etm_source_free(source);
 	return adopt_ahead(work, source, timestamp);
-}
-
-static void add_gap(struct etm_work *work, enum gap_reason reason)
-{
-	flow_add_mark(&work->flows[1],
-		      (struct mark){ .type = MARK_GAP, .detail = (uint8_t)reason });
 }
 
 static void start_opencsd(struct etm_work *work, struct etm_source *source, size_t stop)
@@ -150,7 +144,7 @@ static void start_opencsd(struct etm_work *work, struct etm_source *source, size
 	source->opencsd = opencsd_open(work->piece.config);
 	source->rejected = !source->opencsd;
 	if (source->rejected)
-		add_gap(work, GAP_BAD_TRACE);
+		flow_add_gap(&work->flows[1], GAP_BAD_TRACE, 0);
 	else if (!is_for_opencsd(&work->piece))
 		hand_over(work, source, stop);
 }
@@ -173,10 +167,12 @@ void etm_decode_in_turn(struct etm_work *work, struct etm_source *source)
 	if (source->opencsd)
 		opencsd_decode(source->opencsd, piece, piece->bytes + stop, piece->size - stop,
 			       &work->flows[1], &work->counts);
-	if (piece->last &&
-	    (source->opencsd ? opencsd_finish(source->opencsd, piece, &work->flows[1])
-			     : native_is_mid_packet(&source->native)))
-		add_gap(work, GAP_TRUNCATED);
+	if (piece->last && source->opencsd)
+		opencsd_finish(source->opencsd, piece, &work->flows[1], true);
+	else if (piece->last)
+		flow_add_gap(&work->flows[1],
+			     native_is_mid_packet(&source->native) ? GAP_TRUNCATED : GAP_TRACE_ON,
+			     walk_next_address(&source->native.walk));
 }
 
 void etm_source_free(struct etm_source *source)

@@ -30,7 +30,8 @@ struct etm_work {
 
 void etm_decode_ahead(struct etm_work *work);
 
-/* For one piece at a time, in order, on the thread that decoded it ahead. */
+/* For one piece at a time, in order, on the thread that decoded it ahead. The last
+ * piece's flow ends in a gap. */
 void etm_decode_in_turn(struct etm_work *work, struct etm_source *source);
 
 void etm_source_free(struct etm_source *source);

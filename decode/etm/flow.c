@@ -63,40 +63,48 @@ void flow_add_run(struct flow *flow, struct block like, uint64_t count, bool exe
 		flow_add_edge(flow, edge_from(block_literal(flow->cache, like), executed));
 }
 
-void flow_append(struct flow *to, const struct flow *from, size_t first, size_t first_edge,
-		 uint64_t instructions)
+void flow_append(struct flow *to, const struct flow *from, struct flow_point begin,
+		 struct flow_point end)
 {
 	to->marks = decode_grow(to->marks, &to->mark_capacity,
-				to->mark_count + from->mark_count - first, sizeof(*to->marks));
-	for (size_t i = first; i < from->mark_count; i++) {
+				to->mark_count + end.marks - begin.marks, sizeof(*to->marks));
+	for (size_t i = begin.marks; i < end.marks; i++) {
 		struct mark *mark = &to->marks[to->mark_count++];
 
 		*mark = from->marks[i];
-		mark->edge += (uint32_t)(to->edge_count - first_edge);
-		mark->instructions += to->instructions - instructions;
+		mark->edge += (uint32_t)(to->edge_count - begin.edges);
+		mark->instructions += to->instructions - begin.instructions;
 	}
-	flow_reserve(to, from->edge_count - first_edge);
-	for (size_t i = first_edge; i < from->edge_count; i++) {
+	flow_reserve(to, end.edges - begin.edges);
+	for (size_t i = begin.edges; i < end.edges; i++) {
 		edge_id edge = from->edges[i];
 		block_id copy = block_literal(to->cache, *block_at(from->cache, edge));
 
 		to->edges[to->edge_count++] = edge_from(copy, edge_executed(edge));
 	}
-	to->instructions += from->instructions - instructions;
+	to->instructions += end.instructions - begin.instructions;
 }
 
-void flow_drop_front(struct flow *flow, size_t marks, size_t edges, uint64_t instructions)
+void flow_drop_front(struct flow *flow, struct flow_point end)
 {
-	flow->mark_count -= marks;
-	flow->edge_count -= edges;
-	flow->instructions -= instructions;
-	if (edges)
-		memmove(flow->edges, flow->edges + edges, flow->edge_count * sizeof(*flow->edges));
+	flow->mark_count -= end.marks;
+	flow->edge_count -= end.edges;
+	flow->instructions -= end.instructions;
+	if (end.edges)
+		memmove(flow->edges, flow->edges + end.edges,
+			flow->edge_count * sizeof(*flow->edges));
 	for (size_t i = 0; i < flow->mark_count; i++) {
-		flow->marks[i] = flow->marks[marks + i];
-		flow->marks[i].edge -= (uint32_t)edges;
-		flow->marks[i].instructions -= instructions;
+		flow->marks[i] = flow->marks[end.marks + i];
+		flow->marks[i].edge -= (uint32_t)end.edges;
+		flow->marks[i].instructions -= end.instructions;
 	}
+}
+
+void flow_add_gap(struct flow *flow, enum gap_reason reason, uint64_t next_address)
+{
+	flow_add_mark(flow, (struct mark){ .type = MARK_GAP,
+					   .detail = (uint8_t)reason,
+					   .value = next_address });
 }
 
 enum exception_type exception_from_v4(unsigned number)

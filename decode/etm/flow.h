@@ -10,7 +10,7 @@
 enum mark_type {
 	MARK_MILESTONE, /* only carries the instruction count */
 	MARK_REGION,	/* later blocks lie at `value` + their offset, in `site` */
-	MARK_GAP, /* `detail` is an enum gap_reason; `value` and `site` say where code is bad */
+	MARK_GAP,	/* `detail` is an enum gap_reason; `value` the next address, or 0 */
 	MARK_EXCEPTION, /* `detail` is an enum exception_type; `value` the preferred return address
 			 */
 	MARK_TIMESTAMP, /* `value`, and `cycles` since the last cycle count */
@@ -73,18 +73,33 @@ void flow_drop_edge(struct flow *flow);
 /* Fills in the mark's position. */
 void flow_add_mark(struct flow *flow, struct mark mark);
 
+void flow_add_gap(struct flow *flow, enum gap_reason reason, uint64_t next_address);
+
 /* Adds `count` instructions in a row, of which the last is as `like` says. */
 void flow_add_run(struct flow *flow, struct block like, uint64_t count, bool executed);
 
-/*
- * Appends the marks of `from` from number `first` on, and the edges from `first_edge` on, which
- * have `instructions` before them. `to` then needs nothing of `from` or its cache.
- */
-void flow_append(struct flow *to, const struct flow *from, size_t first, size_t first_edge,
-		 uint64_t instructions);
+/* A place in a flow: how much of it lies before. */
+struct flow_point {
+	size_t marks, edges;
+	uint64_t instructions;
+};
 
-/* Forgets the first `marks` marks and `edges` edges, which hold `instructions`. */
-void flow_drop_front(struct flow *flow, size_t marks, size_t edges, uint64_t instructions);
+static inline struct flow_point flow_end(const struct flow *flow)
+{
+	return (struct flow_point){ flow->mark_count, flow->edge_count, flow->instructions };
+}
+
+static inline struct flow_point flow_after_mark(const struct flow *flow, size_t index)
+{
+	return (struct flow_point){ index + 1, flow->marks[index].edge,
+				    flow->marks[index].instructions };
+}
+
+/* Copies a part of `from`, blocks and all: `to` needs nothing of it or its cache afterwards. */
+void flow_append(struct flow *to, const struct flow *from, struct flow_point begin,
+		 struct flow_point end);
+
+void flow_drop_front(struct flow *flow, struct flow_point end);
 
 enum exception_type exception_from_v4(unsigned number);
 enum exception_type exception_from_v3(unsigned number);

@@ -24,6 +24,7 @@ struct opencsd {
 	uint64_t first_index; /* of the packets that the native decoder has not covered */
 	uint64_t flush_index; /* of an atom of our own, or 0 */
 	uint64_t parsed_to;
+	uint64_t fresh_address; /* from an address packet with no instruction since, or 0 */
 	bool in_exception;
 	bool mid_packet;
 };
@@ -70,6 +71,9 @@ static void watch_packet(struct opencsd *decoder, uint64_t index, const struct p
 	struct translator *translator = &decoder->translator;
 
 	switch (packet->kind) {
+	case PACKET_ATOMS:
+		decoder->fresh_address = 0;
+		break;
 	case PACKET_EXCEPTION:
 		translator->exception_index = index;
 		decoder->in_exception = true;
@@ -79,13 +83,18 @@ static void watch_packet(struct opencsd *decoder, uint64_t index, const struct p
 	case PACKET_Q:
 		if (!decoder->in_exception)
 			translator->address_index = index;
+		decoder->fresh_address =
+			decoder->in_exception || packet->kind != PACKET_ADDRESS ? 0 : packet->value;
 		decoder->in_exception = false;
 		break;
 	case PACKET_TIMESTAMP:
 		if (packet->value && translator->options.timestamps)
 			decoder->position.timestamp = packet->value;
-		/* fall through */
+		locator_time_passes(&translator->locator);
+		break;
 	case PACKET_TRACE_ON:
+		translator->paused_at = decoder->fresh_address;
+		decoder->fresh_address = 0;
 		locator_time_passes(&translator->locator);
 		break;
 	default:
@@ -249,9 +258,11 @@ void opencsd_decode(struct opencsd *decoder, const struct etm_piece *piece, cons
 	feed(decoder, bytes, size);
 }
 
-bool opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, struct flow *flow)
+void opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, struct flow *flow,
+		    bool ends_fragment)
 {
 	static const uint8_t atom = 0xf6;
+	uint64_t last_address = decoder->fresh_address;
 
 	attach(decoder, piece, flow);
 	/* Without speculation, one more atom commits all that came before it. */
@@ -261,7 +272,11 @@ bool opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, stru
 		feed(decoder, &atom, 1);
 	}
 	ocsd_dt_process_data(decoder->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
-	return decoder->mid_packet || decoder->in_exception;
+	decoder->translator.paused_at = last_address;
+	if (ends_fragment)
+		translate_gap(&decoder->translator, decoder->fed,
+			      decoder->mid_packet || decoder->in_exception ? GAP_TRUNCATED
+									   : GAP_TRACE_ON);
 }
 
 const struct trace_position *opencsd_position(const struct opencsd *decoder)

@@ -21,8 +21,9 @@ void opencsd_catch_up(struct opencsd *decoder, const struct etm_piece *piece, co
 void opencsd_decode(struct opencsd *decoder, const struct etm_piece *piece, const uint8_t *bytes,
 		    size_t size, struct flow *flow, struct etm_counts *counts);
 
-/* Gets out what the library still holds. Returns whether the trace stopped inside a packet. */
-bool opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, struct flow *flow);
+/* Gets out what the library still holds, and marks the gap at the fragment's end. */
+void opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, struct flow *flow,
+		    bool ends_fragment);
 
 const struct trace_position *opencsd_position(const struct opencsd *decoder);
 

@@ -35,8 +35,9 @@ static void lose(struct translator *translator, uint64_t index)
 
 void translate_gap(struct translator *translator, uint64_t index, enum gap_reason reason)
 {
-	flow_add_mark(translator->locator.flow,
-		      (struct mark){ .type = MARK_GAP, .detail = (uint8_t)reason });
+	flow_add_gap(translator->locator.flow, reason,
+		     translator->paused_at ? translator->paused_at : translator->expected);
+	translator->paused_at = 0;
 	locator_time_passes(&translator->locator);
 	lose(translator, index);
 }
@@ -95,10 +96,12 @@ static bool check_a64(struct translator *translator, uint64_t index,
 		      const ocsd_generic_trace_elem *range, struct a64_instruction last)
 {
 	bool taken = range->last_instr_exec && kind_is_branch(last.kind);
+	bool check = translator->options.check_code;
 
-	if (translator->expected && translator->expected != range->st_addr)
+	if (check && translator->expected && translator->expected != range->st_addr)
 		locator_add_code_gap(&translator->locator, GAP_CODE_MISMATCH, translator->expected);
-	if (!range->last_instr_exec && last.kind > KIND_CONDITIONAL && last.displacement != 4) {
+	if (check && !range->last_instr_exec && last.kind > KIND_CONDITIONAL &&
+	    last.displacement != 4) {
 		code_gap(translator, index, GAP_CODE_MISMATCH, range->st_addr);
 		return false;
 	}
@@ -126,8 +129,7 @@ static void on_range(struct translator *translator, uint64_t index,
 		struct a64_instruction instruction = a64_classify(a64_opcode_at(last), true);
 
 		kind = instruction.kind;
-		if (translator->options.check_code &&
-		    !check_a64(translator, index, range, instruction))
+		if (!check_a64(translator, index, range, instruction))
 			return;
 	} else {
 		translator->expected = 0;

@@ -14,8 +14,9 @@ struct translator {
 	uint64_t address_index, lost_index, exception_index;
 	bool lost;
 
-	uint64_t last_end; /* of the latest range */
-	uint64_t expected; /* where the code says that the next range starts, or 0 */
+	uint64_t last_end;  /* of the latest range */
+	uint64_t expected;  /* where the code says that the next range starts, or 0 */
+	uint64_t paused_at; /* the address packet just before a trace-on or the end, or 0 */
 };
 
 void translate_element(struct translator *translator, uint64_t index,

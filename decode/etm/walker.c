@@ -27,8 +27,7 @@ static void lose_code(struct walker *walker, enum gap_reason reason, uint64_t ad
 
 void walk_gap(struct walker *walker, enum gap_reason reason)
 {
-	flow_add_mark(walker->locator.flow,
-		      (struct mark){ .type = MARK_GAP, .detail = (uint8_t)reason });
+	flow_add_gap(walker->locator.flow, reason, walk_next_address(walker->state));
 	lose_pc(walker);
 	locator_time_passes(&walker->locator);
 }
@@ -279,6 +278,11 @@ void walk_exception(struct walker *walker, enum exception_type type, uint64_t re
 	if (walker->locator.position->context.known)
 		locator_add_exception(&walker->locator, type, return_address);
 	move_to(walker, 0, PC_UNKNOWN);
+}
+
+uint64_t walk_next_address(const struct walk_state *state)
+{
+	return state->source >= PC_TRACED ? state->pc : 0;
 }
 
 bool walk_state_equal(const struct walk_state *a, const struct walk_state *b)

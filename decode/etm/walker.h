@@ -51,6 +51,9 @@ bool walk_find_block(struct walker *walker);
  */
 void walk_resume(struct walker *walker, block_id block, uint64_t pattern);
 
+/* The program counter, or 0 if it is not known. */
+uint64_t walk_next_address(const struct walk_state *state);
+
 bool walk_state_equal(const struct walk_state *a, const struct walk_state *b);
 
 #endif

@@ -1,0 +1,39 @@
+/* --time, --cpu, --pid and --tid, in perf's syntax. */
+#ifndef INJECT_CLI_FILTER_H
+#define INJECT_CLI_FILTER_H
+
+#include <stdbool.h>
+
+#include "format/alloc.h"
+
+struct interval {
+	uint64_t first, last;
+};
+
+struct intervals {
+	VEC(struct interval) list; /* empty lets everything pass */
+};
+
+struct filter {
+	struct intervals times, cpus, pids, tids;
+	bool times_are_shares; /* in millionths, until filter_set_span() */
+};
+
+/* These return false for bad syntax. */
+bool filter_parse_numbers(struct intervals *intervals, const char *text);
+bool filter_parse_times(struct filter *filter, const char *text);
+
+/* Turns percentages into times. */
+void filter_set_span(struct filter *filter, uint64_t first, uint64_t last);
+
+static inline bool filter_is_set(const struct filter *filter)
+{
+	return filter->times.list.count || filter->cpus.list.count || filter->pids.list.count ||
+	       filter->tids.list.count;
+}
+
+bool filter_passes(const struct filter *filter, uint64_t time, uint32_t cpu, uint32_t pid,
+		   uint32_t tid);
+void filter_free(struct filter *filter);
+
+#endif

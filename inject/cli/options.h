@@ -1,0 +1,43 @@
+/* The command line. */
+#ifndef INJECT_CLI_OPTIONS_H
+#define INJECT_CLI_OPTIONS_H
+
+#include "inject/cli/filter.h"
+#include "inject/cli/itrace.h"
+
+enum {
+	EXIT_USAGE = 2,
+	MAX_THREADS = 256
+};
+
+enum dump_mode {
+	DUMP_NOTHING,
+	DUMP_PACKETS,
+	DUMP_FLOW
+};
+
+struct code_options {
+	const char *symfs, *buildid_dir;
+	const char *vmlinux, *kallsyms, *guest_vmlinux;
+	bool ignore_vmlinux;
+	bool verbose;
+};
+
+struct options {
+	const char *input, *output; /* "-" for the standard streams */
+	const char *summary;
+	struct itrace itrace;
+	struct filter filter;
+	struct code_options code;
+	enum dump_mode dump;
+	unsigned threads;
+	int zstd_level;
+	bool strip, keep_unknown, build_ids;
+	bool force_opencsd, no_code_check, keep_brbe;
+	bool strict, quiet;
+};
+
+/* Returns -1 to go on, or an exit status after printing help or a complaint. */
+int options_parse(int argc, char **argv, struct options *options);
+
+#endif

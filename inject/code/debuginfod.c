@@ -1,0 +1,60 @@
+#include "inject/code/debuginfod.h"
+
+#include <stdlib.h>
+
+#include "format/error.h"
+
+#ifdef HAVE_DEBUGINFOD
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <unistd.h>
+
+/* The library brings in curl and TLS, which would slow every start; so it is loaded when needed. */
+static char *fetch(const struct build_id *id)
+{
+	static void *library;
+	__typeof__(debuginfod_begin) *begin;
+	__typeof__(debuginfod_find_executable) *find;
+	__typeof__(debuginfod_end) *end;
+	debuginfod_client *client;
+	char *path = NULL;
+	int fd;
+
+	if (!library)
+		library = dlopen("libdebuginfod.so.1", RTLD_NOW);
+	if (!library) {
+		note("DEBUGINFOD_URLS is set, but libdebuginfod is not installed");
+		return NULL;
+	}
+	begin = (__typeof__(begin))dlsym(library, "debuginfod_begin");
+	find = (__typeof__(find))dlsym(library, "debuginfod_find_executable");
+	end = (__typeof__(end))dlsym(library, "debuginfod_end");
+	client = begin && find && end ? begin() : NULL;
+	if (!client)
+		return NULL;
+	fd = find(client, id->bytes, id->size, &path);
+	end(client);
+	if (fd < 0)
+		return NULL;
+	close(fd);
+	return path;
+}
+
+#else
+
+static char *fetch(const struct build_id *id)
+{
+	(void)id;
+	note("DEBUGINFOD_URLS is set, but this traceinject was built without libdebuginfod");
+	return NULL;
+}
+
+#endif
+
+char *debuginfod_fetch(const struct build_id *id)
+{
+	const char *servers = getenv("DEBUGINFOD_URLS");
+
+	return servers && servers[0] && id->size ? fetch(id) : NULL;
+}

@@ -1,0 +1,51 @@
+/* All the files that a recording maps. Their code is looked for when it is first needed. */
+#ifndef INJECT_CODE_LIBRARY_H
+#define INJECT_CODE_LIBRARY_H
+
+#include "format/record.h"
+#include "inject/cli/options.h"
+#include "inject/code/file.h"
+#include "inject/code/symbols.h"
+#include "inject/timeline/spaces.h"
+
+/* Zeros and `options` make an empty one. */
+struct library {
+	const struct code_options *options;
+	char *release;
+	bool any_machine;
+	VEC(struct code_file *) files;
+	struct table files_by_name, listed_ids;
+	struct code_file *kernel, *guest_kernel;
+
+	struct image *kcore;
+	struct symbols symbols;
+	bool has_kallsyms, has_vmlinux_symbols;
+};
+
+void library_free(struct library *library);
+
+/* `kcore_directory` may be NULL. Fails if a file that an option names cannot be read. */
+MUST_CHECK int library_prepare(struct library *library, const struct header *header,
+			       const char *kcore_directory, bool any_machine);
+
+/* From a BUILD_ID feature or record. */
+void library_add_build_ids(struct library *library, struct cursor table);
+
+struct code_file *library_file(struct library *library, const struct mmap_record *mmap) NEVER_NULL;
+struct code_file *library_patch(struct library *library, const uint8_t *bytes,
+				size_t size) NEVER_NULL;
+
+struct extent {
+	uint64_t start, end;
+	const uint8_t *code; /* at `start`; NULL in a hole */
+};
+
+/*
+ * Narrows `extent`, which holds `address`, to one piece of code or one hole, and returns the file
+ * that it is blamed on. `mapping` may be NULL.
+ */
+struct code_file *library_read(struct library *library, const struct mapping *mapping,
+			       enum cpu_mode mode, uint64_t address,
+			       struct extent *extent) NEVER_NULL;
+
+#endif

@@ -1,0 +1,13 @@
+/* The part of the library that gives a file its build ID and its code. */
+#ifndef INJECT_CODE_LOADER_H
+#define INJECT_CODE_LOADER_H
+
+#include "inject/code/library.h"
+
+/* Remembers an entry of the recording's build-ID table. */
+void loader_list(struct library *library, const struct build_id_entry *entry);
+
+/* Does its work once for each file. */
+void loader_load(struct library *library, struct code_file *file);
+
+#endif

@@ -1,0 +1,143 @@
+#include "inject/timeline/resolver.h"
+
+enum {
+	MAX_STEPS_BACK = 64
+};
+
+static bool same_code(const struct mapping *a, const struct mapping *b)
+{
+	return a->file == b->file && a->start - a->file_offset == b->start - b->file_offset;
+}
+
+/* The last mapping at the address within the window, and whether there was a different one. */
+static struct placement place(const struct timeline *timeline, uint64_t space,
+			      const struct question *question, bool *ambiguous)
+{
+	struct placement result =
+		spaces_find(&timeline->spaces, space, question->address, question->view);
+	struct viewpoint view = question->view;
+	uint64_t from = result.from;
+
+	for (unsigned step = 0; from > question->since && step < MAX_STEPS_BACK && !*ambiguous;
+	     step++) {
+		struct placement earlier;
+
+		view.time = from - 1;
+		earlier = spaces_find(&timeline->spaces, space, question->address, view);
+		from = earlier.from;
+		earlier.start = result.start = max64(result.start, earlier.start);
+		earlier.end = result.end = min64(result.end, earlier.end);
+		if (!earlier.mapping)
+			continue;
+		if (!result.mapping)
+			result = earlier;
+		else if (same_code(result.mapping, earlier.mapping) && result.born == earlier.born)
+			result.from = earlier.from;
+		else
+			*ambiguous = true;
+	}
+	return result;
+}
+
+static struct placement place_host(const struct timeline *timeline, const struct question *question,
+				   struct site *site, bool *ambiguous)
+{
+	struct placement kernel, user;
+
+	if (site->mode == MODE_USER)
+		return place(timeline, site->pid, question, ambiguous);
+	kernel = place(timeline, SPACE_KERNEL, question, ambiguous);
+	if (kernel.mapping) {
+		site->mode = MODE_KERNEL;
+		return kernel;
+	}
+	/* Bare-metal and 32-bit trace has no other place for its code than a process's mappings. */
+	user = place(timeline, site->pid, question, ambiguous);
+	user.start = max64(user.start, kernel.start);
+	user.end = min64(user.end, kernel.end);
+	if (user.mapping || site->mode == MODE_UNKNOWN)
+		site->mode = MODE_USER;
+	return user;
+}
+
+static const struct site *intern(struct timeline *timeline, const struct site *like)
+{
+	for (uint64_t key = table_hash(0, like, sizeof(*like));; key++) {
+		struct site *site = table_get_or_add(&timeline->sites, key, sizeof(*site));
+
+		if (!site->file)
+			*site = *like;
+		if (memcmp(site, like, sizeof(*site)) == 0)
+			return site;
+	}
+}
+
+/* Block offsets have 32 bits, so a huge region is cut at fixed addresses. */
+static struct code_region to_region(struct extent extent, uint64_t address)
+{
+	uint64_t start = extent.start, size = extent.end - start;
+
+	if (size > REGION_MAX_SIZE) {
+		start = max64(start, address - address % REGION_MAX_SIZE);
+		size = min64(extent.end - start, REGION_MAX_SIZE - start % REGION_MAX_SIZE);
+	}
+	if (address - start >= size) /* the very last address, which no half-open range holds */
+		return (struct code_region){ .start = address, .size = 1 };
+	return (struct code_region){ .start = start,
+				     .size = (uint32_t)size,
+				     .code = extent.code ? extent.code + (start - extent.start)
+							 : NULL };
+}
+
+static struct code_region resolve_locked(struct timeline *timeline, const struct question *question)
+{
+	struct life life = threads_find(&timeline->threads, question->tid, question->view);
+	struct site site = { .pid = life.pid,
+			     .tid = question->tid,
+			     .mode = question->mode,
+			     .thread_born = life.born.sequence };
+	bool ambiguous = false;
+	struct placement placement;
+	struct code_region region;
+	struct extent extent;
+	uint64_t until;
+
+	if (site.mode == MODE_GUEST_KERNEL || site.mode == MODE_GUEST_USER)
+		placement =
+			place(timeline,
+			      site.mode == MODE_GUEST_USER ? SPACE_GUEST_USER : SPACE_GUEST_KERNEL,
+			      question, &ambiguous);
+	else
+		placement = place_host(timeline, question, &site, &ambiguous);
+	extent = (struct extent){ placement.start, placement.end, NULL };
+	site.file = library_read(&timeline->library, placement.mapping, site.mode,
+				 question->address, &extent);
+
+	until = min64(placement.until, life.exit);
+	site.earliest = max64(placement.mapping ? placement.from : 0, life.born.time);
+	site.latest = until == FOREVER || !until ? FOREVER : until - 1;
+	site.space_born = placement.born;
+	site.ambiguous = ambiguous;
+	region = to_region(extent, question->address);
+	region.site = intern(timeline, &site);
+	region.transient = ambiguous || (life.reuses_its_id && life.born.time > question->since);
+	return region;
+}
+
+struct code_region resolve(struct timeline *timeline, const struct question *question)
+{
+	struct code_region region;
+
+	pthread_mutex_lock(&timeline->lock);
+	region = resolve_locked(timeline, question);
+	pthread_mutex_unlock(&timeline->lock);
+	return region;
+}
+
+bool region_opcode(const struct code_region *region, uint64_t address, uint32_t *opcode)
+{
+	if (!region->code || region->size < 4 || address - region->start > region->size - 4)
+		return false;
+	*opcode = a64_opcode_at(region->code + (address - region->start));
+	return true;
+}

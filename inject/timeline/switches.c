@@ -1,0 +1,114 @@
+#include "inject/timeline/switches.h"
+
+#include "format/record.h"
+
+enum {
+	KEPT_ANYWAY = 4096
+};
+
+struct history {
+	VEC(struct task_switch) changes; /* in time, and so in sequence */
+};
+
+struct cpu {
+	struct history histories[SWITCH_SOURCE_COUNT];
+};
+
+static void free_cpu(void *value)
+{
+	struct cpu *cpu = value;
+
+	for (size_t i = 0; i < SWITCH_SOURCE_COUNT; i++)
+		vec_free(&cpu->histories[i].changes);
+	free(cpu);
+}
+
+void switches_free(struct switches *switches)
+{
+	table_free(&switches->by_cpu, free_cpu);
+}
+
+void switches_add(struct switches *switches, uint32_t cpu, enum switch_source source,
+		  struct task_switch change)
+{
+	struct cpu *entry = table_get_or_add(&switches->by_cpu, cpu, sizeof(*entry));
+	struct history *history = &entry->histories[source];
+
+	/* One CPU's records come from one ring buffer, in order. */
+	if (history->changes.count)
+		change.moment.time =
+			max64(change.moment.time, vec_last(&history->changes)->moment.time);
+	*vec_add(&history->changes) = change;
+}
+
+static size_t count_past(const struct history *history, struct viewpoint view)
+{
+	size_t low = 0, high = history->changes.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (is_past(history->changes.items[middle].moment, view))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void forget(struct history *history, uint64_t time)
+{
+	size_t past = count_past(history, (struct viewpoint){ time, UINT64_MAX });
+	size_t dropped = past > KEPT_ANYWAY ? past - KEPT_ANYWAY : 0;
+
+	if (!dropped || dropped < history->changes.count / 2)
+		return;
+	history->changes.count -= dropped;
+	memmove(history->changes.items, history->changes.items + dropped,
+		history->changes.count * sizeof(struct task_switch));
+}
+
+void switches_forget_before(struct switches *switches, uint64_t time)
+{
+	for (size_t i = 0; i < switches->by_cpu.capacity; i++) {
+		struct cpu *cpu = switches->by_cpu.slots[i].value;
+
+		for (size_t source = 0; cpu && source < SWITCH_SOURCE_COUNT; source++)
+			forget(&cpu->histories[source], time);
+	}
+}
+
+static struct tenancy tenancy_in(const struct history *history, struct viewpoint view)
+{
+	struct tenancy tenancy = { .tid = NO_TASK, .leaving_tid = NO_TASK, .until = FOREVER };
+	const struct task_switch *changes = history->changes.items;
+	size_t past = count_past(history, view);
+
+	if (past < history->changes.count && is_future(changes[past].moment, view)) {
+		tenancy.tid = changes[past].previous_tid;
+		tenancy.until = changes[past].moment.time;
+	}
+	if (past) {
+		tenancy.tid = changes[past - 1].next_tid;
+		tenancy.leaving_tid =
+			changes[past - 1].outgoing ? changes[past - 1].previous_tid : NO_TASK;
+		tenancy.from = changes[past - 1].moment.time;
+	}
+	return tenancy;
+}
+
+struct tenancy switches_find(const struct switches *switches, uint32_t cpu, struct viewpoint view)
+{
+	const struct cpu *entry = table_get(&switches->by_cpu, cpu);
+	struct tenancy tenancy = { .tid = NO_TASK, .leaving_tid = NO_TASK, .until = FOREVER };
+
+	for (unsigned source = 0; entry && source < SWITCH_SOURCE_COUNT && tenancy.tid == NO_TASK;
+	     source++) {
+		uint64_t until = tenancy.until;
+
+		tenancy = tenancy_in(&entry->histories[source], view);
+		tenancy.until = min64(tenancy.until, until);
+		tenancy.source = source;
+	}
+	return tenancy;
+}

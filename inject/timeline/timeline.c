@@ -1,0 +1,212 @@
+#include "inject/timeline/timeline.h"
+
+void timeline_init(struct timeline *timeline, const struct code_options *options)
+{
+	*timeline = (struct timeline){ .library.options = options, .wants_switches = true };
+	pthread_mutex_init(&timeline->lock, NULL);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	table_free(&timeline->sites, free);
+	spaces_free(&timeline->spaces);
+	threads_free(&timeline->threads);
+	switches_free(&timeline->switches);
+	library_free(&timeline->library);
+	pthread_mutex_destroy(&timeline->lock);
+}
+
+static uint64_t space_of(const struct mmap_record *mmap)
+{
+	switch (mmap->mode) {
+	case MODE_KERNEL:
+		return SPACE_KERNEL;
+	case MODE_GUEST_KERNEL:
+		return SPACE_GUEST_KERNEL;
+	case MODE_GUEST_USER:
+		return SPACE_GUEST_USER;
+	default:
+		return mmap->pid;
+	}
+}
+
+static int add_mapping(struct timeline *timeline, const struct record *record, struct moment moment)
+{
+	struct mmap_record mmap;
+	struct mapping mapping;
+
+	if (parse_mmap(record, &mmap))
+		return -1;
+	if (space_of(&mmap) == mmap.pid)
+		threads_note(&timeline->threads, mmap.pid, mmap.tid, THREAD_SEEN, moment);
+	if (!mmap.executable)
+		return 0;
+	mapping = (struct mapping){ moment, mmap.start, mmap.start + mmap.size, mmap.file_offset,
+				    library_file(&timeline->library, &mmap) };
+	spaces_map(&timeline->spaces, space_of(&mmap), &mapping);
+	return 0;
+}
+
+static void map_patch(struct timeline *timeline, uint64_t address, const uint8_t *bytes,
+		      size_t size, struct moment moment)
+{
+	struct mapping mapping = { moment, address, address + min64(size, UINT64_MAX - address), 0,
+				   library_patch(&timeline->library, bytes, size) };
+
+	spaces_map(&timeline->spaces, SPACE_KERNEL, &mapping);
+}
+
+/* A patch is a tiny mapping. The first one at a place also tells what was there before. */
+static int add_patch(struct timeline *timeline, const struct record *record, struct moment moment)
+{
+	struct text_poke_record poke;
+	const struct mapping *below;
+
+	if (parse_text_poke(record, &poke))
+		return -1;
+	below = spaces_find(&timeline->spaces, SPACE_KERNEL, poke.address,
+			    (struct viewpoint){ moment.time, UINT64_MAX })
+			.mapping;
+	if (poke.old_size && (!below || below->file->kind != FILE_PATCH))
+		map_patch(timeline, poke.address, poke.old_bytes, poke.old_size,
+			  (struct moment){ below ? below->moment.time : 0, moment.sequence });
+	if (poke.new_size)
+		map_patch(timeline, poke.address, poke.new_bytes, poke.new_size, moment);
+	return 0;
+}
+
+static int add_task(struct timeline *timeline, const struct record *record, struct moment moment)
+{
+	/* perf makes up a FORK for each thread that was there before it, and lists its mappings. */
+	bool forked = record->type == RECORD_FORK && !(record->misc & MISC_FORK_SYNTHESIZED);
+	struct task_record task;
+
+	if (parse_task(record, &task))
+		return -1;
+	threads_note(&timeline->threads, task.pid, task.tid,
+		     forked			   ? THREAD_FORKED
+		     : record->type == RECORD_EXIT ? THREAD_EXITED
+						   : THREAD_SEEN,
+		     moment);
+	if (forked && task.pid != task.parent_pid && task.pid == task.tid)
+		spaces_fork(&timeline->spaces, task.pid, task.parent_pid, moment);
+	if (record->type == RECORD_COMM && record->misc & MISC_COMM_EXEC)
+		spaces_exec(&timeline->spaces, task.pid, moment);
+	return 0;
+}
+
+static int add_switch(struct timeline *timeline, const struct record *record,
+		      const struct origin *origin, struct moment moment)
+{
+	bool start = record->type == RECORD_ITRACE_START;
+	bool outgoing = !start && record->misc & MISC_SWITCH_OUT;
+	struct task_record other = { NO_TASK, NO_TASK, NO_TASK };
+	struct task_switch change;
+
+	if (record->type != RECORD_SWITCH && parse_task(record, &other))
+		return -1;
+	threads_note(&timeline->threads, other.pid, other.tid, THREAD_SEEN, moment);
+	if (start)
+		change = (struct task_switch){ moment, NO_TASK, other.tid, false };
+	else if (outgoing)
+		change = (struct task_switch){ moment, origin->tid, other.tid, true };
+	else
+		change = (struct task_switch){ moment, other.tid, origin->tid, false };
+	/* A task's own switch records do not name its successor, which is not traced. */
+	if (change.next_tid == NO_TASK)
+		change.next_tid = change.previous_tid;
+	if (timeline->wants_switches && origin->cpu != NO_CPU)
+		switches_add(&timeline->switches, origin->cpu,
+			     start ? FROM_TRACE_START : FROM_SWITCH_RECORD, change);
+	return 0;
+}
+
+static int add_sample(struct timeline *timeline, const struct record *record,
+		      const struct origin *origin, struct moment moment)
+{
+	struct task_switch change = { .moment = moment, .outgoing = true };
+	struct sample_view view;
+
+	if (!timeline->wants_switches ||
+	    !switch_format_describes(&timeline->switch_format, origin->event))
+		return 0;
+	if (sample_view_open(&view, record, origin->event))
+		return -1;
+	if (switch_format_read(&timeline->switch_format, &view, &change.previous_tid,
+			       &change.next_tid))
+		switches_add(&timeline->switches, origin->cpu, FROM_TRACEPOINT, change);
+	return 0;
+}
+
+static int add(struct timeline *timeline, const struct record *record, const struct origin *origin,
+	       struct moment moment)
+{
+	switch (record->type) {
+	case RECORD_MMAP:
+	case RECORD_MMAP2:
+		return add_mapping(timeline, record, moment);
+	case RECORD_TEXT_POKE:
+		return add_patch(timeline, record, moment);
+	case RECORD_COMM:
+	case RECORD_FORK:
+	case RECORD_EXIT:
+		return add_task(timeline, record, moment);
+	case RECORD_SWITCH:
+	case RECORD_SWITCH_CPU_WIDE:
+	case RECORD_ITRACE_START:
+		threads_note(&timeline->threads, origin->pid, origin->tid, THREAD_SEEN, moment);
+		return add_switch(timeline, record, origin, moment);
+	case RECORD_SAMPLE:
+	case RECORD_AUX:
+		threads_note(&timeline->threads, origin->pid, origin->tid, THREAD_SEEN, moment);
+		return record->type == RECORD_SAMPLE ? add_sample(timeline, record, origin, moment)
+						     : 0;
+	case RECORD_BUILD_ID:
+		library_add_build_ids(&timeline->library,
+				      cursor_over(record->bytes, record->size, record->big_endian));
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+int timeline_add(struct timeline *timeline, const struct record *record,
+		 const struct origin *origin, struct moment moment)
+{
+	int result;
+
+	pthread_mutex_lock(&timeline->lock);
+	result = add(timeline, record, origin, moment);
+	pthread_mutex_unlock(&timeline->lock);
+	return result;
+}
+
+bool timeline_is_overturned_by(struct timeline *timeline, const struct record *record)
+{
+	struct mmap_record mmap;
+
+	if (record->type != RECORD_MMAP && record->type != RECORD_MMAP2)
+		return record->type == RECORD_COMM || record->type == RECORD_TEXT_POKE ||
+		       record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE;
+	/* No lock: only the thread that asks this changes the spaces. */
+	return parse_mmap(record, &mmap) == 0 && mmap.executable &&
+	       spaces_overlap(&timeline->spaces, space_of(&mmap), mmap.start,
+			      mmap.start + mmap.size);
+}
+
+struct tenancy timeline_thread_on(struct timeline *timeline, uint32_t cpu, struct viewpoint view)
+{
+	struct tenancy tenancy;
+
+	pthread_mutex_lock(&timeline->lock);
+	tenancy = switches_find(&timeline->switches, cpu, view);
+	pthread_mutex_unlock(&timeline->lock);
+	return tenancy;
+}
+
+void timeline_forget_before(struct timeline *timeline, uint64_t time)
+{
+	pthread_mutex_lock(&timeline->lock);
+	switches_forget_before(&timeline->switches, time);
+	pthread_mutex_unlock(&timeline->lock);
+}
