@@ -1,0 +1,17 @@
+/* A quick first pass over a file's records, for what cannot be known while streaming. */
+#ifndef INJECT_FEED_SURVEY_H
+#define INJECT_FEED_SURVEY_H
+
+#include "inject/feed/intake.h"
+
+struct survey {
+	bool done; /* not for a pipe */
+	uint64_t trace_bytes, etm_bytes;
+	uint64_t first_time, last_time;
+	size_t stream_counts[2]; /* with AUX records: if they follow CPUs; if threads */
+};
+
+/* Also sets each stream's `records_left`. */
+MUST_CHECK int survey_take(struct survey *survey, struct intake *intake);
+
+#endif

@@ -1,0 +1,35 @@
+/* What a run counts. docs/summary.md explains each number. */
+#ifndef INJECT_TALLY_H
+#define INJECT_TALLY_H
+
+#include "decode/etm/flow.h"
+
+struct tally {
+	/* Counted by the feed. */
+	uint64_t trace_bytes, fragments;
+	uint64_t lost_bytes, unknown_source_bytes;
+
+	/* Counted by the worker whose turn it is. */
+	uint64_t unsynced_bytes, opencsd_bytes;
+	uint64_t instructions, spe_records;
+	uint64_t gaps[GAP_REASON_COUNT];
+	uint64_t ambiguous_mappings;
+	uint64_t dropped_records;
+	bool used_trace_time;
+	struct {
+		uint64_t samples, entries;
+		uint64_t types_mended, reserved_cleared, entries_removed;
+	} brbe;
+};
+
+/* The gaps other than pauses. */
+static inline uint64_t tally_losses(const struct tally *tally)
+{
+	uint64_t sum = 0;
+
+	for (unsigned reason = GAP_TRACE_ON + 1; reason < GAP_REASON_COUNT; reason++)
+		sum += tally->gaps[reason];
+	return sum;
+}
+
+#endif
