@@ -52,23 +52,36 @@ static void add_line(struct symbols *symbols, const char *line)
 		return;
 	rest += 1 + strspn(rest + 1, " \t");
 	if (rest[0] != '$')
-		add(symbols, rest, strcspn(rest, " \t\r\n"), address);
+		add(symbols, rest, strcspn(rest, " \t"), address);
+}
+
+/* `text` is several lines where they end in a bare carriage return. */
+static void add_lines(struct symbols *symbols, char *text)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+
+	text += strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
+	while (text)
+		add_line(symbols, strsep(&text, "\r\n"));
 }
 
 bool symbols_add_kallsyms(struct symbols *symbols, const char *path)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
 	int fd = open_regular(path);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	char *line = NULL;
-	size_t capacity = 0;
+	size_t capacity = 0, known = symbols->by_name.count;
 
 	if (!file)
 		return false;
 	while (getline(&line, &capacity, file) > 0)
-		add_line(symbols, line + (strncmp(line, byte_order_mark, 3) == 0 ? 3 : 0));
+		add_lines(symbols, line);
 	free(line);
 	fclose(file);
+	if (symbols->by_name.count == known)
+		note("%s gives the address of no function; copy /proc/kallsyms as root, as others "
+		     "may see only zeros",
+		     path);
 	return true;
 }
 
