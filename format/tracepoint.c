@@ -1,6 +1,9 @@
 #include "format/tracepoint.h"
 
+#include <regex.h>
 #include <traceevent/event-parse.h>
+
+#define NAME_LINE "name: sched_switch\n"
 
 static bool find_tid_field(struct tep_event *event, const char *name, uint32_t *offset)
 {
@@ -12,19 +15,58 @@ static bool find_tid_field(struct tep_event *event, const char *name, uint32_t *
 	return true;
 }
 
+static bool matches(const char *line, const char *expression)
+{
+	regex_t pattern;
+	bool found;
+
+	if (regcomp(&pattern, expression, REG_EXTENDED | REG_NOSUB))
+		return false;
+	found = regexec(&pattern, line, 0, NULL, 0) == 0;
+	regfree(&pattern);
+	return found;
+}
+
+/*
+ * libtraceevent 1.7 leaks or crashes on a damaged format file, so it gets only the lines that we
+ * need, if they are well formed. `text` is cut into lines.
+ */
+static char *needed_lines(char *text)
+{
+	static const char tid_field[] = "^\tfield: ?(pid_t|int) (prev|next)_pid;"
+					"\toffset:[0-9]+;\tsize:[0-9]+;(\tsigned:[01];)?$";
+	const char *id = NULL, *previous = NULL, *next = NULL;
+
+	while (text) {
+		const char *line = strsep(&text, "\n");
+
+		if (!id && strncmp(line, "ID:", 3) == 0)
+			id = line;
+		else if (!previous && strstr(line, " prev_pid;"))
+			previous = line;
+		else if (!next && strstr(line, " next_pid;"))
+			next = line;
+	}
+	if (!id || !previous || !next || !matches(id, "^ID: [0-9]+$") ||
+	    !matches(previous, tid_field) || !matches(next, tid_field))
+		return NULL;
+	return xprintf("%s%s\nformat:\n\n%s\n%s\n\nprint fmt: \"\"\n", NAME_LINE, id, previous,
+		       next);
+}
+
 static void parse_format(const char *text, size_t size, struct switch_format *format)
 {
-	static const char name[] = "name: sched_switch\n", print[] = "print fmt:";
 	struct tep_event *event = NULL;
 	struct tep_handle *tep;
-	const char *end;
-	char *fields;
+	char *copy, *fields;
 
-	if (size < strlen(name) || memcmp(text, name, strlen(name)) != 0)
+	if (size < strlen(NAME_LINE) || memcmp(text, NAME_LINE, strlen(NAME_LINE)) != 0)
 		return;
-	/* The print format is a C expression that we have no use for; keep it from the parser. */
-	end = memmem(text, size, print, strlen(print));
-	fields = xprintf("%.*s%s \"\"\n", (int)(end ? (size_t)(end - text) : size), text, print);
+	copy = memcpy(xzalloc(size + 1), text, size);
+	fields = needed_lines(copy);
+	free(copy);
+	if (!fields)
+		return;
 	tep = tep_alloc();
 	tep_set_loglevel(TEP_LOG_NONE);
 	if (tep && tep_parse_format(tep, &event, fields, strlen(fields), "sched") == 0) {
