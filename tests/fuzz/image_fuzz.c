@@ -1,0 +1,86 @@
+/*
+ * The input is a file of code, perhaps compressed, and then perhaps a line "#kallsyms" and the
+ * text of that file. An object file is linked as a kernel module.
+ */
+#include <unistd.h>
+
+#include "inject/code/module.h"
+#include "tests/fuzz/fuzz.h"
+
+#define MODULE_START UINT64_C(0xffff800001000000)
+#define MODULE_END (MODULE_START + 0x8000)
+
+static void touch_symbol(void *context, const char *name, const GElf_Sym *symbol)
+{
+	(void)context;
+	(void)symbol;
+	fuzz_touch(name, strlen(name));
+}
+
+static void check_segments(const struct image *image)
+{
+	REQUIRE(image->build_id.size <= BUILD_ID_MAX);
+	for (size_t i = 0; i < image->segments.count; i++) {
+		const struct segment *segment = &image->segments.items[i];
+
+		REQUIRE(segment->offset <= image->size);
+		REQUIRE(segment->size <= image->size - segment->offset);
+	}
+}
+
+static void check_module(const struct image *object, const struct symbols *kernel)
+{
+	struct image *linked = module_link(object, MODULE_START, MODULE_END, kernel);
+
+	REQUIRE(linked->size <= MODULE_END - MODULE_START);
+	check_segments(linked);
+	image_free(linked);
+}
+
+/* Frees it. */
+static void check_image(struct image *image, struct symbols *kernel)
+{
+	check_segments(image);
+	image_each_symbol(image, touch_symbol, NULL);
+	if (image->relocatable)
+		check_module(image, kernel);
+	else
+		symbols_add_image(kernel, image, 0x10000);
+	image_free(image);
+}
+
+static void read_kallsyms(struct symbols *kernel, const uint8_t *text, size_t size)
+{
+	struct fuzz_file file = fuzz_file(text, size);
+
+	symbols_add_kallsyms(kernel, file.path);
+	close(file.fd);
+}
+
+static void read_as_file(const uint8_t *data, size_t size, struct symbols *kernel)
+{
+	struct fuzz_file file = fuzz_file(data, size);
+	struct image *image = image_open(file.path, true);
+
+	REQUIRE(image || !size);
+	if (image)
+		check_image(image, kernel);
+	close(file.fd);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const char marker[] = "#kallsyms\n";
+	const uint8_t *text = memmem(data, size, marker, strlen(marker));
+	size_t code_size = text ? (size_t)(text - data) : size;
+	struct symbols kernel = { 0 };
+
+	errors_forget();
+	if (text)
+		read_kallsyms(&kernel, text + strlen(marker), size - code_size - strlen(marker));
+	/* AddressSanitizer guards the end of a copy, but not that of a mapped file. */
+	check_image(image_from_copy(data, code_size), &kernel);
+	read_as_file(data, code_size, &kernel);
+	symbols_free(&kernel);
+	return 0;
+}
