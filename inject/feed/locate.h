@@ -1,0 +1,23 @@
+/* Whose code a fragment's trace ran. A `time` of 0 says that it is not known more closely. */
+#ifndef INJECT_FEED_LOCATE_H
+#define INJECT_FEED_LOCATE_H
+
+#include "inject/feed/fragment.h"
+#include "inject/timeline/resolver.h"
+
+/* For trace that does not name its thread. */
+struct tenancy locate_thread(struct timeline *timeline, const struct fragment *fragment,
+			     uint32_t cpu, uint64_t time);
+
+/* A question about all of the fragment's time. */
+static inline struct question locate_question(const struct fragment *fragment, uint32_t tid,
+					      enum cpu_mode mode, uint64_t address)
+{
+	return (struct question){ tid, mode, address, fragment->since, fragment->view };
+}
+
+/* Makes a transient answer to `question` exact, if there is code at that time. */
+void locate_exactly(struct timeline *timeline, struct question question, uint64_t time,
+		    struct code_region *region);
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * The events of the output. perf must find each record's ID at one position, so the events that we
+ * add fit in with the recording's, and where they cannot, every event gains an identifier.
+ */
+#ifndef INJECT_OUTPUT_LAYOUT_H
+#define INJECT_OUTPUT_LAYOUT_H
+
+#include "inject/plan.h"
+
+struct layout {
+	const struct plan *plan;
+	const struct traces *traces;
+	uint64_t added_fields;			/* to each of the recording's events */
+	uint64_t next_id;			/* for an event that has none */
+	VEC(const struct event *) counterparts; /* by the index of the recording's event */
+	const struct event *products[PRODUCT_COUNT];
+};
+
+/* Adds the events to `output`, which owns them. */
+void layout_make(struct layout *layout, const struct plan *plan, const struct traces *traces,
+		 const struct header *input, struct header *output);
+void layout_free(struct layout *layout);
+
+/* The output's version of the recording's next event, for the caller to add. */
+struct event *layout_adopt(struct layout *layout, const struct event *event) NEVER_NULL;
+
+const char *product_name(enum product product);
+
+#endif

@@ -1,0 +1,125 @@
+#include "inject/output/output.h"
+
+static bool feature_is_kept(const struct header *input, unsigned feature)
+{
+	if (feature == FEATURE_GROUP_DESC)
+		return header_groups_are_sound(input);
+	return feature != FEATURE_AUXTRACE && feature != FEATURE_COMPRESSED &&
+	       feature != FEATURE_DIR_FORMAT;
+}
+
+/* A pipe may bring features at any time, so this is done again at the end. */
+static void copy_new_features(struct header *header, const struct header *input)
+{
+	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
+		if (!header->has_feature[feature] && feature_is_kept(input, feature))
+			header_copy_feature(header, input, feature);
+	}
+}
+
+/* EVENT_DESC repeats the attrs, so it must also shrink with them. */
+static void describe_events(struct header *header)
+{
+	bool has_names = header->has_feature[FEATURE_EVENT_DESC];
+
+	for (size_t i = 0; i < header->events.count; i++)
+		has_names |= header->events.items[i]->name != NULL;
+	if (has_names)
+		header_describe_events(header);
+}
+
+static int open_writer(struct output *output, const struct reader *reader)
+{
+	const struct options *options = output->plan->options;
+	unsigned helpers = options->zstd_level ? options->threads : 1;
+	struct writer_options settings = {
+		.path = options->output,
+		.kcore = reader_kcore_directory(reader),
+		.zstd_level = options->zstd_level,
+		.threads = options->threads > 1 ? helpers : 0,
+		.keep_unknown = options->keep_unknown,
+	};
+
+	return writer_open(&output->writer, &settings);
+}
+
+int output_open(struct output *output, const struct plan *plan, const struct intake *intake,
+		struct tally *tally)
+{
+	const struct header *input = reader_header(intake->reader);
+	const struct options *options = plan->options;
+	struct header *header = &output->writer.header;
+
+	*output = (struct output){
+		.plan = plan,
+		.tally = tally,
+		.filter = filter_is_set(&options->filter) ? &options->filter : NULL,
+		.to_skip = options->itrace.skip,
+		.first_time = FOREVER,
+	};
+	if (open_writer(output, intake->reader))
+		return -1;
+	header->big_endian = input->big_endian;
+	layout_make(&output->layout, plan, &intake->traces, input, header);
+	copy_new_features(header, input);
+	if (plan->own_stacks)
+		header_reset_feature(header, FEATURE_BRANCH_STACK);
+	describe_events(header);
+	return writer_start(&output->writer);
+}
+
+int output_finish(struct output *output, const struct header *input)
+{
+	struct header *header = &output->writer.header;
+
+	copy_new_features(header, input);
+	describe_events(header);
+	if (output->plan->timed && output->last_time && !output->writer.destination.is_stream)
+		header_cover_times(header, output->first_time, output->last_time);
+	return writer_finish(&output->writer);
+}
+
+void output_close(struct output *output)
+{
+	layout_free(&output->layout);
+	writer_close(&output->writer);
+}
+
+void output_put_loss(struct output *output, enum gap_reason reason, const struct sample *place)
+{
+	const struct trace_error error = {
+		.code = reason,
+		.cpu = place->cpu,
+		.pid = place->pid,
+		.tid = place->tid,
+		.ip = place->ip,
+		.time = place->time,
+		.message = gap_reason_name(reason),
+	};
+	struct buffer record = { .big_endian = output->writer.header.big_endian };
+
+	output->tally->gaps[reason]++;
+	if (!output->plan->options->itrace.letters['e'])
+		return;
+	put_trace_error(&record, &error);
+	sink_put_plain(&output->writer.sink, record.bytes, record.size);
+	buffer_free(&record);
+}
+
+void output_list_file(struct output *output, struct code_file *file)
+{
+	const struct build_id_entry entry = { file->id, file->mode, file_listed_name(file) };
+
+	file->hit = true;
+	if (file->id.size && !file->id_is_listed)
+		writer_put_build_id(&output->writer, &entry);
+}
+
+/* At a round, perf delivers everything up to the latest time that it had seen at the one before. */
+void output_end_round(struct output *output, uint64_t floor)
+{
+	if (output->latest_at_round > floor)
+		return;
+	output->latest_at_round = max64(output->latest, output->last_time);
+	writer_put_round(&output->writer);
+}

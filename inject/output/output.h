@@ -1,0 +1,60 @@
+/* The output as the samplers see it. Only the worker whose turn it is may use it. */
+#ifndef INJECT_OUTPUT_OUTPUT_H
+#define INJECT_OUTPUT_OUTPUT_H
+
+#include "format/writer.h"
+#include "inject/code/file.h"
+#include "inject/output/layout.h"
+#include "inject/tally.h"
+
+struct output {
+	const struct plan *plan;
+	struct tally *tally;
+	struct writer writer;
+	struct layout layout;
+	const struct filter *filter; /* NULL if all samples pass */
+	uint64_t to_skip;
+	uint64_t counts[PRODUCT_COUNT];
+
+	uint64_t first_time, last_time;	  /* of the samples made */
+	uint64_t latest, latest_at_round; /* of all records */
+};
+
+/* Close it whether or not this succeeds. */
+MUST_CHECK int output_open(struct output *output, const struct plan *plan,
+			   const struct intake *intake, struct tally *tally);
+MUST_CHECK int output_finish(struct output *output, const struct header *input);
+void output_close(struct output *output);
+
+static inline void output_put_sample(struct output *output, enum product product,
+				     const struct sample *sample)
+{
+	if (output->to_skip) {
+		output->to_skip--;
+		return;
+	}
+	if (output->filter &&
+	    !filter_passes(output->filter, sample->time, sample->cpu, sample->pid, sample->tid))
+		return;
+	output->counts[product]++;
+	output->first_time = min64(output->first_time, sample->time);
+	output->last_time = max64(output->last_time, sample->time);
+	writer_put_sample(&output->writer, output->layout.products[product], sample);
+}
+
+/* Counts a gap that lost trace, and writes an error record if asked to. `place` says where. */
+void output_put_loss(struct output *output, enum gap_reason reason, const struct sample *place);
+
+void output_list_file(struct output *output, struct code_file *file);
+
+/* Lists the file's build ID, the first time. */
+static inline void output_hit_file(struct output *output, struct code_file *file)
+{
+	if (!file->hit)
+		output_list_file(output, file);
+}
+
+/* Ends a round if perf's promise holds, given that nothing later is older than `floor`. */
+void output_end_round(struct output *output, uint64_t floor);
+
+#endif

@@ -1,0 +1,105 @@
+#include "inject/output/relay.h"
+
+#include "format/sample_view.h"
+
+static const struct event *counterpart(const struct output *output, const struct entry *entry)
+{
+	return output->layout.counterparts.items[entry->origin.event->index];
+}
+
+static bool strips(const struct output *output)
+{
+	return output->plan->options->strip && plan_makes_samples(output->plan);
+}
+
+static void put_with_identifier(struct output *output, const struct record *record, uint64_t id)
+{
+	struct sink *sink = &output->writer.sink;
+	size_t size = record->size + sizeof(id);
+	uint8_t *room = sink_room(sink, size);
+
+	store64(mempcpy(room, record->bytes, record->size), id, record->big_endian);
+	record_store_header(room, record->type, record->misc, size, record->big_endian);
+	sink_advance(sink, size);
+}
+
+static void relay_kernel_record(struct output *output, const struct entry *entry)
+{
+	const struct record *record = &entry->record;
+	const struct event *as = counterpart(output, entry);
+
+	if ((record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE) &&
+	    strips(output))
+		return;
+	output->latest = max64(output->latest, entry->origin.time);
+	if (event_trailer_fields(as) == event_trailer_fields(entry->origin.event))
+		writer_put(&output->writer, record);
+	else if (record->size <= RECORD_MAX_SIZE - sizeof(uint64_t))
+		put_with_identifier(output, record, as->ids.items[0]);
+	else
+		note("a record has no room for an event ID and is left out");
+}
+
+/* In a file, perf's tools look for build IDs in the header. */
+static void relay_build_id(struct output *output, const struct record *record)
+{
+	struct cursor table = cursor_over(record->bytes, record->size, record->big_endian);
+	struct build_id_entry listed;
+
+	if (!output->writer.destination.is_stream && take_build_id_entry(&table, &listed))
+		writer_put_build_id(&output->writer, &listed);
+	else
+		writer_put(&output->writer, record);
+}
+
+void relay_record(struct output *output, const struct entry *entry)
+{
+	const struct record *record = &entry->record;
+
+	if (record->type < RECORD_FIRST_TOOL_TYPE) {
+		relay_kernel_record(output, entry);
+	} else if (record->type == RECORD_ATTR) {
+		writer_put_event(&output->writer,
+				 layout_adopt(&output->layout, entry->origin.event));
+	} else if (record->type == RECORD_BUILD_ID) {
+		relay_build_id(output, record);
+	} else if (record->type <= RECORD_LAST_PORTABLE_TYPE ||
+		   output->plan->options->keep_unknown) {
+		writer_put(&output->writer, record);
+	} else {
+		output->tally->dropped_records++;
+	}
+}
+
+bool relay_keeps_sample(const struct output *output, const struct entry *entry)
+{
+	const struct origin *origin = &entry->origin;
+
+	return !strips(output) &&
+	       (!output->filter ||
+		filter_passes(output->filter, origin->time, origin->cpu, origin->pid, origin->tid));
+}
+
+int relay_sample(struct output *output, const struct entry *entry, uint64_t replace,
+		 const struct sample *changes)
+{
+	const struct record *record = &entry->record;
+	const struct event *as = counterpart(output, entry);
+	struct sink *sink = &output->writer.sink;
+	struct sample_view view;
+	size_t size;
+
+	output->latest = max64(output->latest, entry->origin.time);
+	if (!replace && as->sample_type == entry->origin.event->sample_type) {
+		writer_put(&output->writer, record);
+		return 0;
+	}
+	if (sample_view_open(&view, record, entry->origin.event))
+		return -1;
+	size = sample_rewrite(&view, as, replace, changes, sink_room(sink, RECORD_MAX_SIZE));
+	if (!size)
+		return fail_at(record->file, record->offset,
+			       "a sample has no room for more fields");
+	sink_advance(sink, size);
+	return 0;
+}

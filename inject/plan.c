@@ -1,0 +1,208 @@
+#include "inject/plan.h"
+
+enum {
+	PIPE_PERIOD = 10007,
+	/* Real programs run about this many instructions for each byte of trace. */
+	INSTRUCTIONS_PER_BYTE = 8,
+	TINY_TRACE_INSTRUCTIONS = 500000,
+	WANTED_SAMPLES = 300000,
+};
+
+bool plan_makes_samples(const struct plan *plan)
+{
+	for (unsigned product = 0; product < PRODUCT_COUNT; product++) {
+		if (plan->periods[product])
+			return true;
+	}
+	return false;
+}
+
+bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit)
+{
+	const struct itrace *itrace = &plan->options->itrace;
+
+	return plan->timed && unit->timestamps && !itrace->letters['Z'] &&
+	       (unit->virtual_timestamps || itrace->letters['T']);
+}
+
+bool plan_extends(const struct plan *plan, const struct event *event)
+{
+	const uint64_t needed = SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME;
+	uint64_t added = (plan->own_stacks ? SAMPLE_BRANCH_STACK : 0) |
+			 (plan->own_chains ? SAMPLE_CALLCHAIN : 0);
+
+	return added & ~event->sample_type && (event->sample_type & needed) == needed;
+}
+
+/* The kernel refuses a filter without a branch type, so only synthesized stacks lack one. */
+bool plan_sees_brbe(const struct plan *plan, const struct event *event)
+{
+	const uint64_t types = FILTER_ANY | FILTER_ANY_CALL | FILTER_ANY_RETURN |
+			       FILTER_INDIRECT_CALL | FILTER_CONDITIONAL | FILTER_INDIRECT_JUMP |
+			       FILTER_CALL;
+
+	return plan->is_arm64 && event->sample_type & SAMPLE_BRANCH_STACK &&
+	       event->branch_filter & types && !(event->branch_filter & FILTER_COUNTERS);
+}
+
+static bool is_prime(uint64_t number)
+{
+	for (uint64_t divisor = 2; divisor * divisor <= number; divisor++) {
+		if (number % divisor == 0)
+			return false;
+	}
+	return number > 1;
+}
+
+/* A prime, so that it does not beat with the length of a loop. */
+static uint64_t automatic_period(const struct survey *survey)
+{
+	uint64_t instructions = min64(survey->etm_bytes, BIT64(50)) * INSTRUCTIONS_PER_BYTE;
+	uint64_t period = instructions / WANTED_SAMPLES;
+
+	if (!survey->done)
+		return PIPE_PERIOD;
+	if (instructions <= TINY_TRACE_INSTRUCTIONS)
+		return 1;
+	while (!is_prime(period))
+		period++;
+	return period;
+}
+
+static uint64_t or_default(uint64_t period)
+{
+	return period ? period : ITRACE_DEFAULT_PERIOD;
+}
+
+static void plan_own_samples(struct plan *plan)
+{
+	const struct itrace *itrace = &plan->options->itrace;
+
+	plan->own_stacks = plan->etm_is_dated && itrace->letters['L'];
+	plan->own_chains = plan->etm_is_dated && itrace->letters['G'];
+	if (!plan->etm_is_dated && itrace_has(itrace, "LG"))
+		note("--itrace=L and G need trace time, which this recording lacks or does not "
+		     "vouch for (see T); its own samples stay as they are");
+}
+
+static void plan_etm(struct plan *plan, const struct etm_metadata *etm, const struct survey *survey)
+{
+	const struct itrace *itrace = &plan->options->itrace;
+	bool counts_cycles = false;
+
+	for (size_t i = 0; i < etm->unit_count; i++) {
+		plan->etm_is_dated |= plan_dates_unit(plan, &etm->units[i]);
+		counts_cycles |= etm->units[i].cycle_counts;
+	}
+	if (itrace_is_automatic(itrace))
+		plan->periods[ETM_INSTRUCTIONS] = automatic_period(survey);
+	else if (itrace->letters['i'])
+		plan->periods[ETM_INSTRUCTIONS] = or_default(itrace->period);
+	if (itrace->period && plan->etm_is_dated && !plan->stacks)
+		plan->unit = itrace->unit;
+	if (itrace->letters['y'] && counts_cycles)
+		plan->periods[ETM_CYCLES] = or_default(itrace->cycle_period);
+	else if (itrace->letters['y'])
+		note("--itrace=y needs cycle counts, which this trace lacks; record with "
+		     "cs_etm/cycacc/");
+	plan->periods[ETM_BRANCHES] = itrace_has(itrace, "bcr");
+	plan->chains = itrace->letters['g'];
+	plan_own_samples(plan);
+	plan->merges = plan->timed && !plan->options->dump &&
+		       (plan->chains || plan->own_stacks || plan->own_chains);
+}
+
+static void plan_spe(struct plan *plan)
+{
+	static const char *const letters[] = { "f",   "f",   "m", "m", "t", "t",
+					       "bcr", "bcr", "a", "M", "i" };
+	const struct itrace *itrace = &plan->options->itrace;
+	bool counts = itrace->period && itrace->unit == UNIT_INSTRUCTIONS;
+
+	plan->spe_is_dated = plan->timed && !itrace->letters['Z'];
+	plan->spe_period = counts ? itrace->period : 1;
+	if (itrace->period && !counts)
+		note("SPE has no periods in time, so every record is kept; i1000i keeps every "
+		     "1000th");
+	for (size_t i = 0; i < ARRAY_SIZE(letters); i++) {
+		if (itrace_is_automatic(itrace) || itrace_has(itrace, letters[i]))
+			plan->periods[SPE_GROUP_L1D_MISS + i] = plan->spe_period;
+	}
+}
+
+static bool is_expansion(const struct event *event, const char *name)
+{
+	return event->name && strcmp(event->name, name) == 0 &&
+	       !(event->sample_type & SAMPLE_BRANCH_STACK) && event->branch_filter;
+}
+
+static void plan_brbe(struct plan *plan, const struct header *header)
+{
+	const struct itrace *itrace = &plan->options->itrace;
+	bool records_every_branch = false;
+
+	if (itrace->bare)
+		return;
+	plan->periods[BRBE_BRANCHES] = itrace_has(itrace, "bcr");
+	plan->periods[BRBE_INSTRUCTIONS] = itrace->letters['i'] ? max64(itrace->period, 1) : 0;
+	for (size_t i = 0; i < header->events.count; i++) {
+		const struct event *event = header->events.items[i];
+
+		records_every_branch |=
+			plan_sees_brbe(plan, event) && event->branch_filter & FILTER_ANY;
+		if (is_expansion(event, "branches"))
+			plan->periods[BRBE_BRANCHES] = 0;
+		if (is_expansion(event, "instructions"))
+			plan->periods[BRBE_INSTRUCTIONS] = 0;
+	}
+	if (itrace->letters['i'] && !records_every_branch) {
+		plan->periods[BRBE_INSTRUCTIONS] = 0;
+		note("--itrace=i needs branch stacks of every branch; record with -j any");
+	}
+}
+
+static void note_idle_letters(const struct plan *plan)
+{
+	const struct itrace *itrace = &plan->options->itrace;
+
+	if (!plan->has_etm && !plan->has_spe && !plan->has_brbe) {
+		if (itrace->bare || !itrace_is_automatic(itrace))
+			note("--itrace does not apply: this recording has no Arm trace");
+		return;
+	}
+	for (int letter = 1; !itrace->bare && letter < (int)sizeof(itrace->letters); letter++) {
+		if (itrace->letters[letter] &&
+		    !(plan->has_etm && strchr("iybcrlLgGseZT", letter)) &&
+		    !(plan->has_spe && strchr("ifmtaMbcrlseZT", letter)) &&
+		    !(plan->has_brbe && strchr("ibcrs", letter)))
+			note("--itrace=%c does not apply to this recording and is ignored", letter);
+	}
+}
+
+void plan_make(struct plan *plan, const struct options *options, const struct intake *intake,
+	       const struct survey *survey)
+{
+	const struct header *header = reader_header(intake->reader);
+	const char *machine = header_text(header, FEATURE_ARCH);
+
+	*plan = (struct plan){
+		.options = options,
+		.has_etm = intake->traces.has[TRACE_ETM],
+		.has_spe = intake->traces.has[TRACE_SPE],
+		.is_arm64 = strcmp(machine, "aarch64") == 0 || strcmp(machine, "arm64") == 0,
+		.timed = intake->timed,
+		.only_calls = options->itrace.letters['c'],
+		.only_returns = options->itrace.letters['r'],
+		.stacks = options->itrace.letters['l'],
+	};
+	for (size_t i = 0; i < header->events.count; i++)
+		plan->has_brbe |= plan_sees_brbe(plan, header->events.items[i]);
+	if (plan->has_etm)
+		plan_etm(plan, &intake->traces.etm, survey);
+	if (plan->has_spe)
+		plan_spe(plan);
+	if (plan->has_brbe)
+		plan_brbe(plan, header);
+	plan->samples_need_code = options->build_ids || (plan->has_brbe && !options->keep_brbe);
+	note_idle_letters(plan);
+}

@@ -1,0 +1,60 @@
+/* What a run will do, given the command line and what the recording says about itself. */
+#ifndef INJECT_PLAN_H
+#define INJECT_PLAN_H
+
+#include "inject/cli/options.h"
+#include "inject/feed/survey.h"
+
+/* The events whose samples we make. */
+enum product {
+	ETM_INSTRUCTIONS,
+	ETM_CYCLES,
+	ETM_BRANCHES,
+	SPE_GROUP_L1D_MISS,
+	SPE_GROUP_L1D_ACCESS,
+	SPE_GROUP_LLC_MISS,
+	SPE_GROUP_LLC_ACCESS,
+	SPE_GROUP_TLB_MISS,
+	SPE_GROUP_TLB_ACCESS,
+	SPE_GROUP_BRANCH,
+	SPE_GROUP_BRANCH_MISS,
+	SPE_GROUP_REMOTE_ACCESS,
+	SPE_GROUP_MEMORY,
+	SPE_GROUP_INSTRUCTIONS,
+	BRBE_INSTRUCTIONS,
+	BRBE_BRANCHES,
+	PRODUCT_COUNT,
+};
+
+struct plan {
+	const struct options *options;
+	bool has_etm, has_spe, has_brbe;
+	bool is_arm64;
+	bool timed; /* the records have times */
+	bool etm_is_dated, spe_is_dated;
+
+	uint64_t periods[PRODUCT_COUNT]; /* 0 for an event that is not made */
+	enum period_unit unit;		 /* of ETM_INSTRUCTIONS */
+	uint64_t spe_period;
+	bool only_calls, only_returns; /* both: either kind */
+	bool stacks, chains;	       /* on the samples that we make */
+	bool own_stacks, own_chains;   /* on the recording's own */
+
+	bool merges;		/* ETM trace is followed in the order of time, across CPUs */
+	bool samples_need_code; /* the recording's own */
+};
+
+/* Notes each part of --itrace that cannot be honoured. */
+void plan_make(struct plan *plan, const struct options *options, const struct intake *intake,
+	       const struct survey *survey);
+
+bool plan_makes_samples(const struct plan *plan);
+bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit);
+
+/* Whether the event's samples get a branch stack or call chain from the trace. */
+bool plan_extends(const struct plan *plan, const struct event *event);
+
+/* Whether the event's samples have branch stacks that hardware recorded. */
+bool plan_sees_brbe(const struct plan *plan, const struct event *event);
+
+#endif
