@@ -25,13 +25,13 @@ bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit)
 	       (unit->virtual_timestamps || itrace->letters['T']);
 }
 
-bool plan_extends(const struct plan *plan, const struct event *event)
+uint64_t plan_extension(const struct plan *plan, const struct event *event)
 {
 	const uint64_t needed = SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME;
 	uint64_t added = (plan->own_stacks ? SAMPLE_BRANCH_STACK : 0) |
 			 (plan->own_chains ? SAMPLE_CALLCHAIN : 0);
 
-	return added & ~event->sample_type && (event->sample_type & needed) == needed;
+	return (event->sample_type & needed) == needed ? added & ~event->sample_type : 0;
 }
 
 /* The kernel refuses a filter without a branch type, so only synthesized stacks lack one. */

@@ -51,8 +51,8 @@ void plan_make(struct plan *plan, const struct options *options, const struct in
 bool plan_makes_samples(const struct plan *plan);
 bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit);
 
-/* Whether the event's samples get a branch stack or call chain from the trace. */
-bool plan_extends(const struct plan *plan, const struct event *event);
+/* The SAMPLE_* fields that the event's samples get from the trace. */
+uint64_t plan_extension(const struct plan *plan, const struct event *event);
 
 /* Whether the event's samples have branch stacks that hardware recorded. */
 bool plan_sees_brbe(const struct plan *plan, const struct event *event);

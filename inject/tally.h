@@ -12,6 +12,7 @@ struct tally {
 	/* Counted by the worker whose turn it is. */
 	uint64_t unsynced_bytes, opencsd_bytes;
 	uint64_t instructions, spe_records;
+	uint64_t undated_instructions; /* that a period in time took for a nanosecond each */
 	uint64_t gaps[GAP_REASON_COUNT];
 	uint64_t ambiguous_mappings;
 	uint64_t dropped_records;

@@ -67,7 +67,7 @@ static void on_record(struct feed *feed, struct entry *entry)
 {
 	bool is_round = entry->record.type == RECORD_FINISHED_ROUND;
 	bool is_held = entry->record.type == RECORD_SAMPLE &&
-		       plan_extends(feed->scheduler.plan, entry->origin.event);
+		       plan_extension(feed->scheduler.plan, entry->origin.event);
 
 	if (is_round)
 		entry->view.time = min64(entry->view.time, scheduler_floor(&feed->scheduler));

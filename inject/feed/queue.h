@@ -21,7 +21,8 @@
 
 static inline void queue_advance(void *items, size_t *first, size_t *count, size_t item_size)
 {
-	if (++*first < *count - *first)
+	++*first;
+	if (*first < *count - *first)
 		return;
 	*count -= *first;
 	memmove(items, (char *)items + *first * item_size, *count * item_size);

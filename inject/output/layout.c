@@ -86,7 +86,7 @@ struct event *layout_adopt(struct layout *layout, const struct event *event)
 		event_make_dummy(copy);
 	if (traces_exist(layout->traces))
 		event_forget_aux(copy);
-	if (plan_extends(layout->plan, event))
+	if (plan_extension(layout->plan, event))
 		extend(layout->plan, copy);
 	copy->sample_type |= layout->added_fields;
 	if (!copy->ids.count && plan_makes_samples(layout->plan))

@@ -1,0 +1,79 @@
+/*
+ * Dates instructions. A timestamp comes after the instructions that it dates, so a flow is taken in
+ * steps that each end at one. Cycle counts and gaps divide a step into legs.
+ */
+#ifndef INJECT_ETM_CLOCK_H
+#define INJECT_ETM_CLOCK_H
+
+#include "decode/etm/flow.h"
+#include "inject/etm/share.h"
+#include "inject/feed/fragment.h"
+
+struct instant {
+	uint64_t ticks; /* 0 if `time` is not the trace's */
+	uint64_t time;
+};
+
+/* A step or a leg. Within a leg, time rises evenly by instructions. */
+struct stretch {
+	struct flow_point begin, end;
+	struct instant from, to;
+	uint64_t cycles;
+};
+
+struct clock {
+	struct time_conv conversion;
+	bool is_dated, counts_cycles;
+	struct instant now; /* the latest timestamp, or else the AUX record's time */
+	bool has_ticked;
+	bool is_running;	 /* no gap has come since `now` */
+	uint32_t cycles_counted; /* by timestamps, since the last cycle count */
+};
+
+/* Makes each mark's cycles those since the mark before. Once for each flow, in order. */
+void clock_separate_cycles(struct clock *clock, struct flow *flow);
+
+/* Whether instructions have to wait for a later mark. */
+static inline bool clock_looks_ahead(const struct clock *clock)
+{
+	return clock->is_dated || clock->counts_cycles;
+}
+
+/* Where the step that starts at `begin` ends. False if the flow ends first. */
+bool clock_find_end(const struct clock *clock, const struct flow *flow, struct flow_point begin,
+		    struct flow_point *end);
+
+/* Dates the next step, which may also be one that is cut short. */
+void clock_date(const struct clock *clock, const struct flow *flow, struct stretch *step);
+void clock_pass(struct clock *clock, const struct flow *flow, const struct stretch *step);
+
+struct legs {
+	const struct stretch *step;
+	struct stretch leg;
+	uint64_t cycles; /* of the step, up to the leg's end */
+};
+
+static inline struct legs legs_of(const struct stretch *step)
+{
+	return (struct legs){ step, { .end = step->begin, .to = step->from }, 0 };
+}
+
+/* Moves `leg` on. False at the end of the step. */
+bool legs_next(struct legs *legs, const struct flow *flow);
+
+static inline uint64_t stretch_length(const struct stretch *stretch)
+{
+	return stretch->end.instructions - stretch->begin.instructions;
+}
+
+/* The time by which the flow's first `instructions` have run. */
+static inline uint64_t leg_time(const struct stretch *leg, uint64_t instructions)
+{
+	if (instructions >= leg->end.instructions)
+		return leg->to.time;
+	return leg->from.time + share_of(leg->to.time - leg->from.time,
+					 instructions - leg->begin.instructions,
+					 stretch_length(leg));
+}
+
+#endif

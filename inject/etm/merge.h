@@ -1,0 +1,34 @@
+/*
+ * Takes the runs of all CPUs, and the recording's own samples, in the order of time: a call stack
+ * follows its thread from CPU to CPU, and a sample needs the trace as it was at that moment.
+ */
+#ifndef INJECT_ETM_MERGE_H
+#define INJECT_ETM_MERGE_H
+
+#include "inject/etm/heap.h"
+#include "inject/etm/run.h"
+
+/* Zeros and `output` make an empty one. */
+struct merge {
+	struct output *output;
+	struct table lanes;
+	struct heap runs, samples;
+	uint64_t sample_count;
+};
+
+/* Complete runs are the merge's to free. Free the others after this. */
+void merge_free(struct merge *merge);
+
+struct lane *merge_lane(struct merge *merge, bool per_thread, uint32_t id) NEVER_NULL;
+
+/* Call it whenever the run holds more. */
+void merge_add_run(struct merge *merge, struct run *run);
+void merge_add_sample(struct merge *merge, const struct entry *entry);
+
+/* Nothing that is still to be added is older than `floor`. */
+void merge_advance(struct merge *merge, uint64_t floor);
+
+/* What it holds is no older. */
+uint64_t merge_floor(const struct merge *merge);
+
+#endif

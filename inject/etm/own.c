@@ -1,0 +1,64 @@
+#include "inject/etm/own.h"
+
+#include "format/sample_view.h"
+#include "inject/output/branch_types.h"
+#include "inject/output/relay.h"
+
+struct own_sample *own_sample_new(const struct entry *entry)
+{
+	struct own_sample *own = xzalloc(sizeof(*own) + entry->record.size);
+
+	own->entry = *entry;
+	own->entry.record.bytes = memcpy(own + 1, entry->record.bytes, entry->record.size);
+	return own;
+}
+
+/* A sample is dated inside the handler of its interrupt, but it is of the interrupted code. */
+static void take_branches(struct sample *changes, const struct history *history, uint64_t ip)
+{
+	size_t count = history_count(history), skipped = 0;
+
+	for (size_t i = 0; i < count && !skipped; i++) {
+		const struct branch *branch = &history->newest[i];
+
+		if (branch->from == ip && type_is_exception(branch_type(branch)))
+			skipped = i + 1;
+	}
+	changes->branch_count = count - skipped;
+	changes->branches = count ? history->newest + skipped : NULL;
+}
+
+static int serve(const struct entry *entry, struct output *output, const struct tracker *tracker)
+{
+	const struct plan *plan = output->plan;
+	struct chain_request request = { .mode = entry->record.misc & MISC_MODE_MASK,
+					 .longest = plan->options->itrace.chain_depth };
+	uint64_t chain[2 * ITRACE_MAX_DEPTH];
+	struct sample changes = { .chain = chain };
+	struct sample_view view;
+	struct cursor ip;
+
+	if (sample_view_open(&view, &entry->record, entry->origin.event))
+		return -1;
+	ip = sample_field(&view, SAMPLE_IP);
+	request.ip = take64(&ip);
+	if (tracker && plan->own_stacks)
+		take_branches(&changes, &tracker->history, request.ip);
+	if (tracker && plan->own_chains)
+		request.frames = callstack_depth_at(tracker->stack, request.ip);
+	if (plan->own_chains)
+		changes.chain_length =
+			callstack_chain(tracker ? tracker->stack : NULL, &request, chain);
+	return relay_sample(output, entry, plan_extension(plan, entry->origin.event), &changes);
+}
+
+void own_sample_serve(struct own_sample *own, struct output *output, const struct tracker *tracker)
+{
+	bool is_its_thread = tracker && tracker->site &&
+			     (tracker->site->tid == own->entry.origin.tid ||
+			      tracker->site->tid == NO_TASK);
+
+	if (serve(&own->entry, output, is_its_thread ? tracker : NULL))
+		sink_abandon(&output->writer.sink);
+	free(own);
+}

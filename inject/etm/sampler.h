@@ -1,0 +1,52 @@
+/*
+ * Makes the samples of one source's trace in one fragment. It hops from mark to mark, and looks at
+ * edges only near a sample.
+ */
+#ifndef INJECT_ETM_SAMPLER_H
+#define INJECT_ETM_SAMPLER_H
+
+#include "inject/etm/ledger.h"
+#include "inject/etm/meter.h"
+#include "inject/etm/own.h"
+
+/* What lasts from fragment to fragment of a CPU, or of a thread in a per-thread recording. */
+struct meters {
+	struct meter instructions, cycles;
+};
+
+struct sampler {
+	struct output *output;
+	struct meters *meters;
+	uint32_t cpu, tid; /* as recorded */
+	struct ledger ledger;
+	struct tracker tracker;
+	struct own_sample *waiting, **waiting_end; /* oldest first */
+
+	const struct flow *flow;
+	struct stretch leg;
+	struct flow_point at;
+	uint64_t base;
+	const struct site *site;
+
+	size_t last_edge; /* the edges before it have been looked at for the last instruction */
+	uint64_t last_ip;
+	const struct site *last_site;
+	bool can_flush; /* no gap has come since */
+};
+
+void sampler_init(struct sampler *sampler, struct output *output, struct meters *meters,
+		  struct callstacks *stacks, uint32_t cpu);
+void sampler_free(struct sampler *sampler);
+
+/* Steps come in order between these two calls. After the second it needs nothing of the flow. */
+void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flow_point at);
+void sampler_take(struct sampler *sampler, const struct stretch *step);
+void sampler_detach(struct sampler *sampler);
+
+/* Takes a sample, to serve it when the trace reaches its time or a gap. */
+void sampler_await(struct sampler *sampler, struct own_sample *own);
+
+/* Serves a sample from the trace before the current gap, which only one sample can claim. */
+void sampler_serve_in_gap(struct sampler *sampler, struct own_sample *own);
+
+#endif

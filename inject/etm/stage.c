@@ -1,0 +1,176 @@
+#include "inject/etm/stage.h"
+
+#include "inject/etm/finder.h"
+
+enum {
+	MAX_IDLE_CACHE_SIZE = 4 << 20
+};
+
+struct etm_task {
+	struct etm_work work;
+	struct finder finder;
+};
+
+void etm_stage_init(struct etm_stage *stage, struct timeline *timeline, struct output *output)
+{
+	*stage = (struct etm_stage){
+		.plan = output->plan, .timeline = timeline, .output = output, .merge.output = output
+	};
+}
+
+void etm_stage_free(struct etm_stage *stage)
+{
+	merge_free(&stage->merge);
+	for (size_t i = 0; i < stage->incomplete.count; i++)
+		run_free(stage->incomplete.items[i]);
+	vec_free(&stage->incomplete);
+	callstacks_free(&stage->stacks);
+	block_cache_free(&stage->held_blocks);
+}
+
+static struct etm_options options_for(const struct plan *plan, const struct etm_config *unit)
+{
+	const struct options *options = plan->options;
+	bool is_dated = plan_dates_unit(plan, unit);
+
+	return (struct etm_options){
+		.check_code = !options->no_code_check,
+		.timestamps = is_dated || options->dump,
+		.cycles = unit->cycle_counts &&
+			  (is_dated || plan->stacks || plan->periods[ETM_CYCLES] || options->dump),
+		.opencsd = options->force_opencsd,
+	};
+}
+
+void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct block_cache *cache)
+{
+	const struct piece *piece = &task->piece;
+	struct etm_task *own = task->work = xzalloc(sizeof(*own));
+
+	own->finder = (struct finder){ stage->timeline, &piece->fragment,
+				       plan_dates_unit(stage->plan, piece->unit) };
+	own->work.piece = (struct etm_piece){
+		.config = piece->unit,
+		.options = options_for(stage->plan, piece->unit),
+		.bytes = task->bytes.bytes,
+		.size = task->bytes.size - piece->lookahead,
+		.lookahead = piece->lookahead,
+		.first = piece->first,
+		.last = piece->last,
+		.find = finder_find,
+		.owner = &own->finder,
+	};
+	own->work.flows[0].cache = own->work.flows[1].cache = cache;
+	etm_decode_ahead(&own->work);
+}
+
+void etm_stage_release(struct task *task)
+{
+	struct etm_task *own = task->work;
+
+	flow_free(&own->work.flows[0]);
+	flow_free(&own->work.flows[1]);
+	free(own);
+}
+
+static struct run *start_run(struct etm_stage *stage, const struct piece *piece)
+{
+	const struct fragment *fragment = &piece->fragment;
+	struct run *run = xzalloc(sizeof(*run));
+
+	if (!stage->incomplete.count && !stage->merge.runs.list.count &&
+	    block_cache_size(&stage->held_blocks) > MAX_IDLE_CACHE_SIZE)
+		block_cache_free(&stage->held_blocks);
+	run->source = piece->source;
+	run->lane = merge_lane(&stage->merge, fragment->per_thread,
+			       fragment->per_thread ? fragment->tid : piece->unit->cpu);
+	run->since = fragment->since;
+	run->until = fragment->view.time;
+	run->clock = (struct clock){
+		.conversion = fragment->clock,
+		.is_dated = plan_dates_unit(stage->plan, piece->unit),
+		.counts_cycles = options_for(stage->plan, piece->unit).cycles,
+		.now.time = stage->plan->timed ? fragment->view.time : 0,
+	};
+	run->held.cache = &stage->held_blocks;
+	sampler_init(&run->sampler, stage->output, &run->lane->meters, &stage->stacks,
+		     piece->unit->cpu);
+	run->sampler.tid = fragment->tid;
+	return run;
+}
+
+/* The last piece takes its run off the list. */
+static struct run *find_run(struct etm_stage *stage, const struct piece *piece)
+{
+	size_t index = 0;
+	struct run *run;
+
+	while (index < stage->incomplete.count &&
+	       stage->incomplete.items[index]->source != piece->source)
+		index++;
+	if (index == stage->incomplete.count) {
+		run = start_run(stage, piece);
+		*vec_add(&stage->incomplete) = run;
+	}
+	run = stage->incomplete.items[index];
+	if (piece->last)
+		stage->incomplete.items[index] = stage->incomplete.items[--stage->incomplete.count];
+	return run;
+}
+
+static void dump(const struct etm_stage *stage, struct run *run, const struct etm_work *work)
+{
+	const struct etm_config *unit = work->piece.config;
+
+	if (stage->plan->options->dump == DUMP_FLOW) {
+		etm_dump_flow(&run->dump, unit->cpu, &work->flows[0], stdout);
+		etm_dump_flow(&run->dump, unit->cpu, &work->flows[1], stdout);
+	} else if (etm_has_v4_packets(unit)) {
+		etm_dump_packets(&run->dump, &work->piece, stdout);
+	} else {
+		note("--dump=packets does not know ETMv3 and PTM; try --dump=flow");
+	}
+}
+
+static void decode(const struct etm_stage *stage, struct run *run, struct task *task)
+{
+	struct etm_work *work = &((struct etm_task *)task->work)->work;
+	struct flow *last = &work->flows[1];
+	struct tally *tally = stage->output->tally;
+
+	etm_decode_in_turn(work, &run->decoder);
+	if (task->piece.last && task->piece.ending != GAP_TRACE_ON)
+		last->marks[last->mark_count - 1].detail = (uint8_t)task->piece.ending;
+	tally->unsynced_bytes += work->counts.unsynced_bytes;
+	tally->opencsd_bytes += work->counts.opencsd_bytes;
+	if (stage->plan->options->dump)
+		dump(stage, run, work);
+	clock_separate_cycles(&run->clock, &work->flows[0]);
+	clock_separate_cycles(&run->clock, &work->flows[1]);
+}
+
+void etm_stage_complete(struct etm_stage *stage, struct task *task)
+{
+	const struct flow *flows = ((struct etm_task *)task->work)->work.flows;
+	struct run *run = find_run(stage, &task->piece);
+	bool is_merged = stage->plan->merges && run->clock.is_dated;
+	void (*pass_on)(struct run *, const struct flow *) = is_merged ? run_hold : run_take;
+
+	decode(stage, run, task);
+	pass_on(run, &flows[0]);
+	run->is_complete = task->piece.last;
+	pass_on(run, &flows[1]);
+	if (is_merged)
+		merge_add_run(&stage->merge, run);
+	else if (run->is_complete)
+		run_free(run);
+}
+
+uint64_t etm_stage_floor(const struct etm_stage *stage)
+{
+	uint64_t floor = merge_floor(&stage->merge);
+
+	for (size_t i = 0; i < stage->incomplete.count; i++)
+		floor = min64(floor, run_floor(stage->incomplete.items[i]));
+	return floor;
+}

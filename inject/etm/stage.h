@@ -1,0 +1,31 @@
+/* What is done with pieces of ETM trace. */
+#ifndef INJECT_ETM_STAGE_H
+#define INJECT_ETM_STAGE_H
+
+#include "inject/etm/merge.h"
+#include "inject/feed/task.h"
+
+struct etm_stage {
+	const struct plan *plan;
+	struct timeline *timeline;
+	struct output *output;
+	VEC(struct run *) incomplete;
+	struct merge merge;
+	struct callstacks stacks;
+	struct block_cache held_blocks;
+};
+
+void etm_stage_init(struct etm_stage *stage, struct timeline *timeline, struct output *output);
+void etm_stage_free(struct etm_stage *stage);
+
+/* On any thread, with that thread's cache. */
+void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct block_cache *cache);
+
+/* In the task's turn, on the same thread. */
+void etm_stage_complete(struct etm_stage *stage, struct task *task);
+void etm_stage_release(struct task *task);
+
+/* The samples that it holds back are no older. */
+uint64_t etm_stage_floor(const struct etm_stage *stage);
+
+#endif

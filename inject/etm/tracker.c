@@ -1,0 +1,294 @@
+#include "inject/etm/tracker.h"
+
+#include "inject/output/branch_types.h"
+#include "inject/output/place.h"
+
+void tracker_init(struct tracker *tracker, struct output *output, struct callstacks *stacks,
+		  uint32_t cpu)
+{
+	const struct plan *plan = output->plan;
+
+	*tracker = (struct tracker){
+		.output = output,
+		.stacks = plan->chains || plan->own_chains ? stacks : NULL,
+		.cpu = cpu,
+		.makes_samples = plan->periods[ETM_BRANCHES],
+	};
+	if ((plan->stacks && (plan->periods[ETM_INSTRUCTIONS] || plan->periods[ETM_CYCLES])) ||
+	    plan->own_stacks)
+		tracker->history.depth = plan->options->itrace.stack_depth;
+}
+
+void tracker_free(struct tracker *tracker)
+{
+	history_free(&tracker->history);
+}
+
+static void put_branch(const struct tracker *tracker, const struct site *site, uint64_t time,
+		       const struct branch *branch)
+{
+	const struct plan *plan = tracker->output->plan;
+	struct sample sample;
+
+	if (branch->from && branch->to && !type_is_wanted(plan, branch_type(branch)))
+		return;
+	sample_place(&sample, plan, site, tracker->cpu, time);
+	sample.ip = branch->from;
+	sample.address = branch->to;
+	sample.period = 1;
+	sample.branches = branch;
+	sample.branch_count = 1;
+	output_put_sample(tracker->output, ETM_BRANCHES, &sample);
+}
+
+static void apply_to_stack(struct tracker *tracker, uint64_t target)
+{
+	struct callstack *stack = tracker->stack;
+	enum cpu_mode mode = tracker->site->mode;
+
+	if (tracker->state == TRACKER_TAKING_EXCEPTION)
+		callstack_push(stack, FRAME_EXCEPTION, mode, tracker->return_address);
+	else if (tracker->state != TRACKER_BRANCHING)
+		return;
+	else if (kind_is_call(tracker->kind))
+		callstack_push(stack, FRAME_CALL, mode, tracker->return_address);
+	else if (tracker->kind == KIND_RETURN && target)
+		callstack_return(stack, target);
+	else if (tracker->kind == KIND_LINK_JUMP)
+		callstack_unwind(stack, target);
+	else if (tracker->kind == KIND_EXCEPTION_RETURN)
+		callstack_end_exception(stack, mode, target);
+}
+
+static void move_stack(struct tracker *tracker, const struct site *site, uint64_t address)
+{
+	const struct site *old = tracker->site;
+	bool same_thread = tracker->state != TRACKER_IN_GAP && old->tid == site->tid;
+
+	if (same_thread && mode_is_guest(site->mode) && !mode_is_guest(old->mode)) {
+		/* The host's frames wait for the guest's next exit, and the last exit ends here. */
+		tracker->stack = callstacks_at(tracker->stacks, site, tracker->cpu);
+		callstack_end_exception(tracker->stack, old->mode, address);
+		return;
+	}
+	if (tracker->state != TRACKER_IN_GAP)
+		apply_to_stack(tracker, address);
+	if (same_thread && site == old)
+		return;
+	if (!same_thread && tracker->state != TRACKER_IN_GAP)
+		tracker->stack->paused_at = address;
+	tracker->stack = callstacks_at(tracker->stacks, site, tracker->cpu);
+	if (!same_thread)
+		callstack_resume(tracker->stack, site->mode, address);
+}
+
+static void complete_branch(struct tracker *tracker, const struct site *site, uint64_t target)
+{
+	const struct branch branch = {
+		tracker->ip,
+		target,
+		tracker->flags | flags_of_target(site->mode) | BRANCH_CYCLES(tracker->cycles),
+	};
+
+	tracker->cycles = 0;
+	if (tracker->makes_samples)
+		put_branch(tracker, tracker->site, tracker->time, &branch);
+	if (tracker->history.depth)
+		history_add(&tracker->history, branch);
+}
+
+/* Execution has reached `address`, which is the flow's instruction number `count`. */
+static void arrive(struct tracker *tracker, const struct site *site, uint64_t address,
+		   uint64_t count)
+{
+	if (tracker->state > TRACKER_RUNNING)
+		complete_branch(tracker, site, address);
+	if (tracker->state == TRACKER_IN_GAP && tracker->makes_samples)
+		put_branch(tracker, site, leg_time(tracker->leg, count),
+			   &(struct branch){ 0, address, flags_of_target(site->mode) });
+	if (tracker->state == TRACKER_IN_GAP || site->tid != tracker->site->tid) {
+		history_clear(&tracker->history);
+		tracker->cycles = 0;
+	}
+	if (tracker->stacks)
+		move_stack(tracker, site, address);
+	tracker->site = site;
+	tracker->state = TRACKER_RUNNING;
+}
+
+static void arrive_at_block(struct tracker *tracker, const struct block *block)
+{
+	if (tracker->state != TRACKER_RUNNING || tracker->site != tracker->region_site)
+		arrive(tracker, tracker->region_site, tracker->base + block->offset,
+		       tracker->at.instructions + 1);
+}
+
+static const struct block *block_of(const struct flow *flow, size_t edge)
+{
+	return block_at(flow->cache, flow->edges[edge]);
+}
+
+static bool is_taken(const struct flow *flow, size_t edge)
+{
+	return edge_executed(flow->edges[edge]) & kind_is_branch(block_of(flow, edge)->kind);
+}
+
+static uint64_t flags_of_block(const struct block *block)
+{
+	return BRANCH_TYPE(type_of_kind(block->kind, block->flags & BLOCK_CONDITIONAL));
+}
+
+static void follow_edge(struct tracker *tracker)
+{
+	const struct block *block = block_of(tracker->flow, tracker->at.edges);
+
+	arrive_at_block(tracker, block);
+	tracker->ip = tracker->base + block_last(block);
+	tracker->at.instructions += block->count;
+	if (tracker->makes_samples)
+		tracker->time = leg_time(tracker->leg, tracker->at.instructions);
+	if (!is_taken(tracker->flow, tracker->at.edges++))
+		return;
+	tracker->state = TRACKER_BRANCHING;
+	tracker->kind = block->kind;
+	tracker->flags = flags_of_block(block);
+	tracker->return_address = tracker->base + block_end(block);
+}
+
+static bool keeps_only_history(const struct tracker *tracker)
+{
+	return !tracker->makes_samples && !tracker->stacks;
+}
+
+/* Follows edges up to `end`, which is one too. Whether a branch is taken is hard to predict. */
+static void record_burst(struct tracker *tracker, size_t end)
+{
+	const struct flow flow = *tracker->flow;
+	const struct block *block = block_of(&flow, tracker->at.edges);
+	uint64_t base = tracker->base, privilege = flags_of_target(tracker->site->mode);
+	struct branch *newest;
+
+	history_make_room(&tracker->history);
+	newest = tracker->history.newest;
+	for (size_t edge = tracker->at.edges; edge < end; edge++) {
+		const struct block *next = block_of(&flow, edge + 1);
+		bool taken = edge_executed(flow.edges[edge]) & kind_is_branch(block->kind);
+
+		newest[-1] = (struct branch){ base + block_last(block), base + next->offset,
+					      flags_of_block(block) | privilege };
+		newest -= taken;
+		block = next;
+	}
+	tracker->history.newest = newest;
+	tracker->at.edges = end;
+}
+
+/* There is no mark before `end`. */
+static void follow_edges(struct tracker *tracker, size_t end)
+{
+	while (keeps_only_history(tracker) && tracker->at.edges + 1 < end) {
+		arrive_at_block(tracker, block_of(tracker->flow, tracker->at.edges));
+		if (tracker->cycles)
+			follow_edge(tracker);
+		else
+			record_burst(tracker, min64(end - 1, tracker->at.edges + HISTORY_BURST));
+	}
+	while (tracker->at.edges < end)
+		follow_edge(tracker);
+}
+
+static void on_exception(struct tracker *tracker, const struct mark *mark)
+{
+	bool after_its_call = mark->detail == EXCEPTION_CALL && tracker->state == TRACKER_RUNNING;
+
+	if (!after_its_call) {
+		arrive(tracker, mark->site, mark->value, mark->instructions);
+		tracker->ip = mark->value;
+	}
+	if (tracker->makes_samples)
+		tracker->time = leg_time(tracker->leg, mark->instructions);
+	tracker->state = TRACKER_TAKING_EXCEPTION;
+	tracker->flags = flags_of_exception(mark->detail);
+	tracker->return_address = mark->value;
+}
+
+static bool loses_trace(enum gap_reason reason)
+{
+	return reason == GAP_OVERFLOW || reason == GAP_TRUNCATED || reason == GAP_BAD_TRACE;
+}
+
+static void on_gap(struct tracker *tracker, const struct mark *mark)
+{
+	if (tracker->stacks && loses_trace(mark->detail))
+		callstacks_forget(tracker->stacks);
+	if (tracker->state == TRACKER_IN_GAP)
+		return;
+	if (tracker->makes_samples)
+		put_branch(tracker, tracker->site, tracker->time,
+			   &(struct branch){ tracker->ip, 0,
+					     tracker->state > TRACKER_RUNNING ? tracker->flags
+									      : 0 });
+	if (tracker->stacks) {
+		apply_to_stack(tracker, mark->value);
+		tracker->stack->paused_at = mark->value;
+	}
+	tracker->state = TRACKER_IN_GAP;
+}
+
+static void on_mark(struct tracker *tracker, const struct mark *mark)
+{
+	tracker->cycles += mark->cycles;
+	if (mark->type == MARK_REGION) {
+		tracker->base = mark->value;
+		tracker->region_site = mark->site;
+	} else if (mark->type == MARK_EXCEPTION) {
+		on_exception(tracker, mark);
+	} else if (mark->type == MARK_GAP) {
+		on_gap(tracker, mark);
+	}
+}
+
+/* Leaves out what would drop out of the history before `to` anyway. */
+static void skip_ahead(struct tracker *tracker, struct flow_point to)
+{
+	const struct flow *flow = tracker->flow;
+	/* The newest branch may lack its target, and the oldest will lack some of its cycles. */
+	size_t wanted = tracker->history.depth + 2, edge = to.edges, first = tracker->at.edges;
+
+	if (edge - first <= wanted)
+		return;
+	while (wanted && edge > first)
+		wanted -= is_taken(flow, --edge);
+	if (wanted)
+		return;
+	for (; tracker->at.marks < to.marks && flow->marks[tracker->at.marks].edge <= edge;
+	     tracker->at.marks++) {
+		if (flow->marks[tracker->at.marks].type == MARK_REGION)
+			on_mark(tracker, &flow->marks[tracker->at.marks]);
+	}
+	tracker->at.edges = edge;
+	tracker->state = TRACKER_IN_GAP;
+}
+
+void tracker_advance(struct tracker *tracker, struct flow_point to)
+{
+	if (!tracker_is_needed(tracker))
+		return;
+	if (keeps_only_history(tracker))
+		skip_ahead(tracker, to);
+	while (tracker->at.marks < to.marks) {
+		const struct mark *mark = &tracker->flow->marks[tracker->at.marks++];
+
+		follow_edges(tracker, mark->edge);
+		on_mark(tracker, mark);
+	}
+	follow_edges(tracker, to.edges);
+}
+
+void tracker_enter(struct tracker *tracker, struct flow_point to)
+{
+	if (!tracker_is_needed(tracker))
+		return;
+	tracker_advance(tracker, to);
+	arrive_at_block(tracker, block_of(tracker->flow, to.edges));
+}

@@ -1,0 +1,59 @@
+/*
+ * Follows a flow from branch to branch: it keeps the branch history and the call stack, and makes
+ * the branch samples. A branch takes effect only when its target is seen, so until then the tracker
+ * still describes the last instruction.
+ */
+#ifndef INJECT_ETM_TRACKER_H
+#define INJECT_ETM_TRACKER_H
+
+#include "inject/etm/callstack.h"
+#include "inject/etm/clock.h"
+#include "inject/etm/history.h"
+#include "inject/output/output.h"
+
+enum tracker_state {
+	TRACKER_IN_GAP,
+	TRACKER_RUNNING,
+	TRACKER_BRANCHING,
+	TRACKER_TAKING_EXCEPTION,
+};
+
+struct tracker {
+	struct output *output;
+	struct callstacks *stacks; /* NULL if no chains are wanted */
+	uint32_t cpu;
+	bool makes_samples;
+
+	const struct flow *flow;
+	const struct stretch *leg; /* that dates the samples */
+	struct flow_point at;	   /* its `instructions` only if it makes samples */
+	uint64_t base;
+	const struct site *region_site;
+
+	enum tracker_state state;
+	const struct site *site; /* of the last instruction, or NULL */
+	uint64_t ip, time;	 /* likewise */
+	uint64_t flags, return_address; /* of the branch under way */
+	enum instruction_kind kind;
+	uint64_t cycles; /* since the last branch */
+
+	struct history history;
+	struct callstack *stack;
+};
+
+void tracker_init(struct tracker *tracker, struct output *output, struct callstacks *stacks,
+		  uint32_t cpu);
+void tracker_free(struct tracker *tracker);
+
+static inline bool tracker_is_needed(const struct tracker *tracker)
+{
+	return tracker->makes_samples || tracker->stacks || tracker->history.depth;
+}
+
+/* Follows the flow over the marks and edges before `to`. */
+void tracker_advance(struct tracker *tracker, struct flow_point to);
+
+/* The same, and then into the block at `to`. */
+void tracker_enter(struct tracker *tracker, struct flow_point to);
+
+#endif
