@@ -35,3 +35,12 @@ void locate_exactly(struct timeline *timeline, struct question question, uint64_
 	if (((const struct site *)exact.site)->file->kind < FILE_UNMAPPED)
 		*region = exact;
 }
+
+struct code_region locate_in_sample(struct timeline *timeline, const struct entry *sample,
+				    enum cpu_mode mode, uint64_t address)
+{
+	const struct question question = { sample->origin.tid, mode, address, sample->view.time,
+					   sample->view };
+
+	return resolve(timeline, &question);
+}

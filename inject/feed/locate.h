@@ -2,6 +2,7 @@
 #ifndef INJECT_FEED_LOCATE_H
 #define INJECT_FEED_LOCATE_H
 
+#include "inject/feed/entry.h"
 #include "inject/feed/fragment.h"
 #include "inject/timeline/resolver.h"
 
@@ -19,5 +20,9 @@ static inline struct question locate_question(const struct fragment *fragment, u
 /* Makes a transient answer to `question` exact, if there is code at that time. */
 void locate_exactly(struct timeline *timeline, struct question question, uint64_t time,
 		    struct code_region *region);
+
+/* The code at an address that one of the recording's samples names. */
+struct code_region locate_in_sample(struct timeline *timeline, const struct entry *sample,
+				    enum cpu_mode mode, uint64_t address);
 
 #endif

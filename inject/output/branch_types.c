@@ -2,6 +2,15 @@
 
 #define EXTENDED(type) (BRANCH_TYPE(TYPE_EXTENDED) | BRANCH_NEW_TYPE(type))
 
+enum branch_type type_of_code(const struct code_region *region, uint64_t address)
+{
+	uint32_t opcode;
+
+	if (!region_opcode(region, address, &opcode))
+		return TYPE_UNKNOWN;
+	return type_of_kind(a64_classify(opcode, false).kind, false);
+}
+
 uint64_t flags_of_exception(enum exception_type type)
 {
 	static const uint64_t flags[EXCEPTION_TYPE_COUNT] = {

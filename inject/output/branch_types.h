@@ -5,6 +5,7 @@
 #include "decode/etm/flow.h"
 #include "format/branch.h"
 #include "inject/plan.h"
+#include "inject/timeline/resolver.h"
 
 static inline enum branch_type type_of_kind(enum instruction_kind kind, bool conditional)
 {
@@ -21,6 +22,9 @@ static inline enum branch_type type_of_kind(enum instruction_kind kind, bool con
 
 	return types[kind][conditional];
 }
+
+/* Of the A64 instruction at `address`: unknown if it is not at hand, or no branch. */
+enum branch_type type_of_code(const struct code_region *region, uint64_t address);
 
 /* The type, and the new type if it takes one. */
 uint64_t flags_of_exception(enum exception_type type);

@@ -33,7 +33,7 @@ static int open_writer(struct output *output, const struct reader *reader)
 	const struct options *options = output->plan->options;
 	unsigned helpers = options->zstd_level ? options->threads : 1;
 	struct writer_options settings = {
-		.path = options->output,
+		.path = options->dump ? "/dev/null" : options->output,
 		.kcore = reader_kcore_directory(reader),
 		.zstd_level = options->zstd_level,
 		.threads = options->threads > 1 ? helpers : 0,

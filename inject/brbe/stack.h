@@ -1,0 +1,25 @@
+/* A branch stack that BRBE recorded. */
+#ifndef INJECT_BRBE_STACK_H
+#define INJECT_BRBE_STACK_H
+
+#include "inject/feed/entry.h"
+#include "inject/timeline/resolver.h"
+
+enum {
+	BRBE_MAX_ENTRIES = RECORD_MAX_SIZE / BRANCH_ENTRY_SIZE
+};
+
+struct brbe_stack {
+	const struct entry *sample;
+	size_t count;
+	struct branch entries[BRBE_MAX_ENTRIES]; /* newest first */
+	bool follows_removal[BRBE_MAX_ENTRIES];	 /* the next older entry was removed */
+};
+
+/* Entries of the 2022 prototype have no privilege, and none gives that of its source. */
+static inline enum cpu_mode brbe_mode_at(uint64_t address)
+{
+	return address >> 63 ? MODE_KERNEL : MODE_USER;
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* One run of the program, from opening the input to publishing the output. */
+#ifndef INJECT_CONVERSION_H
+#define INJECT_CONVERSION_H
+
+#include "inject/cli/progress.h"
+#include "inject/output/output.h"
+
+/* What is not reached stays all zeros, so that a failed run has a summary too. */
+struct conversion {
+	struct options *options;
+	struct progress progress;
+	struct reader *reader;
+	struct timeline timeline;
+	struct intake intake;
+	struct survey survey;
+	struct plan plan;
+	struct tally tally;
+	struct output output;
+};
+
+void conversion_init(struct conversion *conversion, struct options *options);
+
+/* Does all but publish the output. */
+MUST_CHECK int conversion_run(struct conversion *conversion);
+MUST_CHECK int conversion_publish(struct conversion *conversion);
+
+/* Removes an output that was not published. */
+void conversion_free(struct conversion *conversion);
+
+/* Fails if the two paths name one file. `output` may be NULL. */
+MUST_CHECK int refuse_to_overwrite(const char *input, const char *output);
+
+static inline bool conversion_input_was_cut(const struct conversion *conversion)
+{
+	return conversion->reader && reader_was_cut(conversion->reader);
+}
+
+#endif

@@ -1,0 +1,128 @@
+#include "inject/spe/sampler.h"
+
+#include "inject/output/branch_types.h"
+#include "inject/output/place.h"
+
+#define GROUP(name) (1U << SPE_GROUP_##name)
+#define BRANCH_GROUPS (GROUP(BRANCH) | GROUP(BRANCH_MISS))
+
+void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline, struct output *output)
+{
+	*sampler = (struct spe_sampler){ .output = output, .placer.timeline = timeline };
+	for (unsigned group = SPE_GROUP_L1D_MISS; group <= SPE_GROUP_INSTRUCTIONS; group++)
+		sampler->wanted_groups |= output->plan->periods[group] ? 1U << group : 0;
+}
+
+static uint32_t only_if(uint32_t condition, uint32_t bits)
+{
+	return condition ? bits : 0;
+}
+
+static uint32_t groups_of(const struct spe_record *record)
+{
+	uint32_t events = record->events;
+	bool is_branch = record->operation == SPE_BRANCH;
+
+	return only_if(events & SPE_L1D_REFILL, GROUP(L1D_MISS)) |
+	       only_if(events & SPE_L1D_ACCESS, GROUP(L1D_ACCESS)) |
+	       only_if(events & SPE_LLC_MISS, GROUP(LLC_MISS)) |
+	       only_if(events & SPE_LLC_ACCESS, GROUP(LLC_ACCESS)) |
+	       only_if(events & SPE_TLB_WALK, GROUP(TLB_MISS)) |
+	       only_if(events & SPE_TLB_ACCESS, GROUP(TLB_ACCESS)) |
+	       only_if(events & SPE_MISPREDICTED, GROUP(BRANCH_MISS)) |
+	       only_if(events & SPE_REMOTE_ACCESS, GROUP(REMOTE_ACCESS)) |
+	       only_if(is_branch, GROUP(BRANCH)) |
+	       only_if(!is_branch && record->operation != SPE_OTHER, GROUP(MEMORY)) |
+	       GROUP(INSTRUCTIONS);
+}
+
+static enum branch_type type_of(const struct spe_record *record, const struct code_region *region)
+{
+	bool conditional = record->detail & SPE_BRANCH_CONDITIONAL;
+	bool indirect = record->detail & SPE_BRANCH_INDIRECT;
+	unsigned role = record->detail & SPE_BRANCH_ROLE;
+	enum branch_type type = role ? TYPE_UNKNOWN : type_of_code(region, record->pc);
+
+	if (record->operation != SPE_BRANCH)
+		return TYPE_UNKNOWN;
+	if (role == SPE_BRANCH_CALL)
+		return type_of_kind(indirect ? KIND_INDIRECT_CALL : KIND_CALL, conditional);
+	if (role == SPE_BRANCH_RETURN)
+		return type_of_kind(KIND_RETURN, conditional);
+	if (type != TYPE_UNKNOWN)
+		return type;
+	if (!role && !conditional && !indirect)
+		return TYPE_UNKNOWN;
+	return type_of_kind(indirect ? KIND_INDIRECT_JUMP : KIND_JUMP, conditional);
+}
+
+static size_t make_stack(const struct spe_record *record, enum branch_type type,
+			 struct branch stack[2])
+{
+	uint32_t events = record->events;
+	size_t count = 0;
+
+	if (record->operation == SPE_BRANCH)
+		stack[count++] = (struct branch){
+			record->pc,
+			record->target,
+			BRANCH_TYPE(type) | BRANCH_CYCLES(record->latency) |
+				flags_of_target(record->target_level ? MODE_KERNEL : MODE_USER) |
+				(events & SPE_MISPREDICTED ? BRANCH_MISPREDICTED
+							   : BRANCH_PREDICTED) |
+				(events & SPE_IN_TRANSACTION ? BRANCH_IN_TRANSACTION : 0) |
+				(events & SPE_NOT_TAKEN ? BRANCH_NOT_TAKEN : 0),
+		};
+	if (record->previous_target)
+		stack[count++] = (struct branch){ .to = record->previous_target };
+	return count;
+}
+
+static void put_samples(struct spe_sampler *sampler, const struct spe_record *record,
+			const struct code_region *region, uint32_t groups, struct sample *sample)
+{
+	const struct plan *plan = sampler->output->plan;
+	struct branch stack[2];
+
+	if (plan->stacks || plan->only_calls || plan->only_returns) {
+		enum branch_type type = type_of(record, region);
+
+		groups &= ~only_if(!type_is_wanted(plan, type), BRANCH_GROUPS);
+		sample->branches = stack;
+		sample->branch_count =
+			min64(make_stack(record, type, stack), plan->options->itrace.stack_depth);
+	}
+	for (; groups; groups &= groups - 1)
+		output_put_sample(sampler->output, (enum product)__builtin_ctz(groups), sample);
+	sample->branches = NULL;
+}
+
+void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *record)
+{
+	struct output *output = sampler->output;
+	const struct fragment *fragment = &sampler->placer.fragment;
+	uint32_t groups = groups_of(record) & sampler->wanted_groups;
+	bool is_dated = output->plan->spe_is_dated && record->timestamp;
+	const struct code_region *region;
+	const struct site *site;
+	struct sample sample;
+	uint64_t time;
+
+	if (!groups)
+		return;
+	time = is_dated ? time_from_ticks(&fragment->clock, record->timestamp) : 0;
+	region = placer_find(&sampler->placer, record, time);
+	site = region->site;
+	output_hit_file(output, site->file);
+	output->tally->used_trace_time |= is_dated;
+	output->tally->ambiguous_mappings += site->ambiguous;
+	sample_place(&sample, output->plan, site, fragment->cpu,
+		     is_dated ? time : fragment->view.time);
+	sample.ip = record->pc;
+	sample.period = output->plan->spe_period;
+	sample.address = record->operation == SPE_BRANCH ? record->target : record->data_address;
+	sample.physical_address = record->physical_address;
+	sample.weight = record->latency;
+	sample.data_source = spe_data_source(&sampler->core, record);
+	put_samples(sampler, record, region, groups, &sample);
+}

@@ -1,0 +1,22 @@
+/* Makes the samples of SPE records. */
+#ifndef INJECT_SPE_SAMPLER_H
+#define INJECT_SPE_SAMPLER_H
+
+#include "inject/output/output.h"
+#include "inject/spe/data_source.h"
+#include "inject/spe/placer.h"
+
+struct spe_sampler {
+	struct output *output;
+	struct placer placer;
+	struct spe_core core;
+	uint32_t wanted_groups; /* a bit for each product */
+};
+
+void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline,
+		      struct output *output);
+
+/* The record is one of the placer's fragment. */
+void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *record);
+
+#endif

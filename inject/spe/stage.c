@@ -1,0 +1,144 @@
+#include "inject/spe/stage.h"
+
+#include "decode/spe/dump.h"
+
+/* What lasts from fragment to fragment of a CPU or thread. */
+struct spe_buffer {
+	struct spe_core core;
+	uint64_t skipped; /* records since the last one that was kept */
+	bool was_cut;	  /* its last fragment ended inside a record */
+};
+
+struct spe_task {
+	struct spe_records records;
+	size_t left_over;
+	bool resyncing;
+};
+
+void spe_stage_init(struct spe_stage *stage, const struct intake *intake, struct output *output)
+{
+	*stage = (struct spe_stage){
+		.output = output,
+		.metadata = &intake->traces.spe,
+		.cpuid = xstrdup(header_text(reader_header(intake->reader), FEATURE_CPUID)),
+	};
+	spe_sampler_init(&stage->sampler, intake->timeline, output);
+}
+
+void spe_stage_free(struct spe_stage *stage)
+{
+	table_free(&stage->buffers, free);
+	buffer_free(&stage->carry);
+	free(stage->cpuid);
+}
+
+static size_t size_of(const struct task *task)
+{
+	return task->bytes.size - task->piece.lookahead;
+}
+
+/* Guesses that the piece starts with a record, as nearly all do. */
+void spe_stage_prepare(struct task *task)
+{
+	struct spe_task *work = task->work = xzalloc(sizeof(*work));
+
+	work->left_over =
+		spe_decode(task->bytes.bytes, size_of(task), &work->resyncing, &work->records);
+}
+
+void spe_stage_release(struct task *task)
+{
+	struct spe_task *work = task->work;
+
+	free(work->records.items);
+	free(work);
+}
+
+static void start_fragment(struct spe_stage *stage, const struct fragment *fragment)
+{
+	uint64_t key = fragment->per_thread ? BIT64(32) | fragment->tid : fragment->cpu;
+
+	stage->buffer = table_get(&stage->buffers, key);
+	if (!stage->buffer) {
+		stage->buffer = table_get_or_add(&stage->buffers, key, sizeof(*stage->buffer));
+		stage->buffer->core = spe_core_of(stage->metadata, stage->cpuid,
+						  fragment->per_thread ? NO_CPU : fragment->cpu);
+	}
+	stage->sampler.core = stage->buffer->core;
+	stage->resyncing = stage->buffer->was_cut;
+	stage->carry.size = 0;
+	placer_start(&stage->sampler.placer, fragment);
+}
+
+/* Decodes the piece again if the guess was wrong, and keeps what it leaves over. */
+static void join(struct spe_stage *stage, const struct task *task)
+{
+	struct spe_task *work = task->work;
+	struct buffer *carry = &stage->carry;
+	const uint8_t *end = task->bytes.bytes + size_of(task);
+
+	if (carry->size || stage->resyncing) {
+		put_bytes(carry, task->bytes.bytes, size_of(task));
+		work->records.count = 0;
+		work->resyncing = stage->resyncing;
+		work->left_over =
+			spe_decode(carry->bytes, carry->size, &work->resyncing, &work->records);
+		end = carry->bytes + carry->size;
+	}
+	stage->resyncing = work->resyncing;
+	carry->size = 0;
+	memmove(buffer_room(carry, work->left_over + 1), end - work->left_over, work->left_over);
+	carry->size = work->left_over;
+}
+
+static void put_loss(const struct spe_stage *stage, enum gap_reason reason)
+{
+	const struct fragment *fragment = &stage->sampler.placer.fragment;
+	const struct sample place = { .cpu = fragment->cpu,
+				      .pid = NO_TASK,
+				      .tid = fragment->tid,
+				      .time = stage->output->plan->timed ? fragment->view.time : 0 };
+
+	output_put_loss(stage->output, reason, &place);
+}
+
+static void take_records(struct spe_stage *stage, const struct spe_records *records)
+{
+	uint64_t period = stage->output->plan->spe_period;
+
+	for (size_t i = 0; i < records->count; i++) {
+		if (!(records->items[i].has & SPE_HAS_PC)) {
+			put_loss(stage, GAP_BAD_TRACE);
+			continue;
+		}
+		stage->output->tally->spe_records++;
+		if (++stage->buffer->skipped < period)
+			continue;
+		stage->buffer->skipped = 0;
+		spe_sampler_take(&stage->sampler, &records->items[i]);
+	}
+}
+
+static void end_fragment(struct spe_stage *stage, enum gap_reason ending)
+{
+	stage->buffer->was_cut = stage->carry.size;
+	if (ending != GAP_TRACE_ON)
+		put_loss(stage, ending);
+	else if (stage->carry.size)
+		put_loss(stage, GAP_TRUNCATED);
+}
+
+void spe_stage_complete(struct spe_stage *stage, struct task *task)
+{
+	const struct piece *piece = &task->piece;
+	const struct spe_task *work = task->work;
+
+	if (piece->first)
+		start_fragment(stage, &piece->fragment);
+	join(stage, task);
+	if (stage->output->plan->options->dump)
+		spe_dump(&work->records, (int)piece->fragment.cpu, stdout);
+	take_records(stage, &work->records);
+	if (piece->last)
+		end_fragment(stage, piece->ending);
+}

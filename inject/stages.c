@@ -1,0 +1,84 @@
+#include "inject/stages.h"
+
+#include "inject/output/relay.h"
+
+struct stages *stages_new(const struct intake *intake, struct output *output)
+{
+	struct stages *stages = xzalloc(sizeof(*stages));
+
+	stages->timeline = stages->samples.timeline = intake->timeline;
+	stages->output = stages->samples.output = output;
+	stages->samples.merge = &stages->etm.merge;
+	etm_stage_init(&stages->etm, intake->timeline, output);
+	spe_stage_init(&stages->spe, intake, output);
+	return stages;
+}
+
+void stages_free(struct stages *stages)
+{
+	etm_stage_free(&stages->etm);
+	spe_stage_free(&stages->spe);
+	free(stages);
+}
+
+void stages_prepare(const struct stages *stages, struct task *task, struct block_cache *cache)
+{
+	if (task->kind == TASK_ETM)
+		etm_stage_prepare(&stages->etm, task, cache);
+	else if (task->kind == TASK_SPE)
+		spe_stage_prepare(task);
+}
+
+void stages_release(struct task *task)
+{
+	if (task->kind == TASK_ETM)
+		etm_stage_release(task);
+	else if (task->kind == TASK_SPE)
+		spe_stage_release(task);
+	task_free(task);
+}
+
+static void end_round(struct stages *stages, uint64_t floor)
+{
+	timeline_forget_before(stages->timeline, floor);
+	output_end_round(stages->output, min64(floor, etm_stage_floor(&stages->etm)));
+}
+
+static int take_records(struct stages *stages, const struct buffer *list)
+{
+	struct entry entry;
+
+	for (size_t offset = 0; offset < list->size;) {
+		offset = entry_get(list, offset, &entry);
+		if (entry.record.type == RECORD_FINISHED_ROUND)
+			end_round(stages, entry.view.time);
+		else if (entry.record.type != RECORD_SAMPLE)
+			relay_record(stages->output, &entry);
+		else if (sample_stage_take(&stages->samples, &entry))
+			return -1;
+	}
+	return 0;
+}
+
+static int advance(struct stages *stages, uint64_t floor)
+{
+	if (floor && stages->output->plan->merges)
+		merge_advance(&stages->etm.merge, floor);
+	return sink_has_failed(&stages->output->writer.sink) ? -1 : 0;
+}
+
+int stages_complete(struct stages *stages, struct task *task)
+{
+	if (task->kind == TASK_ETM)
+		etm_stage_complete(&stages->etm, task);
+	else if (task->kind == TASK_SPE)
+		spe_stage_complete(&stages->spe, task);
+	else if (take_records(stages, &task->bytes))
+		return -1;
+	return advance(stages, task->floor);
+}
+
+int stages_finish(struct stages *stages)
+{
+	return advance(stages, FOREVER);
+}

@@ -1,0 +1,121 @@
+#include "inject/summary/findings.h"
+
+#include <inttypes.h>
+
+static int by_gaps(const void *left, const void *right)
+{
+	const struct code_file *a = *(const struct code_file *const *)left;
+	const struct code_file *b = *(const struct code_file *const *)right;
+
+	if (a->gaps != b->gaps)
+		return a->gaps > b->gaps ? -1 : 1;
+	return strcmp(a->path, b->path);
+}
+
+static void gather_files(struct findings *findings, const struct library *library)
+{
+	const struct code_file *most_contradicted = NULL;
+
+	for (size_t i = 0; i < library->files.count; i++) {
+		const struct code_file *file = library->files.items[i];
+
+		if (file->gaps)
+			*vec_add(&findings->missing) = file;
+		if (file->mismatches > (most_contradicted ? most_contradicted->mismatches : 0))
+			most_contradicted = file;
+	}
+	if (findings->missing.count)
+		qsort(findings->missing.items, findings->missing.count,
+		      sizeof(const struct code_file *), by_gaps);
+	if (most_contradicted)
+		note("the trace contradicts the code of %s; is it the file that ran?",
+		     file_listed_name(most_contradicted));
+}
+
+/* Two kinds of trace may make events of one name. */
+static void count_event(struct findings *findings, const char *name, uint64_t samples)
+{
+	size_t i = 0;
+
+	while (i < findings->event_count && strcmp(findings->events[i].name, name) != 0)
+		i++;
+	findings->event_count += i == findings->event_count;
+	findings->events[i].name = name;
+	findings->events[i].samples += samples;
+	findings->samples += samples;
+}
+
+void findings_gather(struct findings *findings, const struct conversion *conversion)
+{
+	*findings = (struct findings){ .conversion = conversion };
+	gather_files(findings, &conversion->timeline.library);
+	for (unsigned product = 0; product < PRODUCT_COUNT; product++) {
+		if (conversion->plan.periods[product])
+			count_event(findings, product_name(product),
+				    conversion->output.counts[product]);
+	}
+	if (conversion->tally.undated_instructions)
+		note("some trace has no usable timestamps; there, the period counts instructions");
+}
+
+void findings_free(struct findings *findings)
+{
+	vec_free(&findings->missing);
+}
+
+#define NOTHING_DECODED "%s: none of the trace could be decoded: "
+
+static int explain_nothing_decoded(const struct findings *findings)
+{
+	const struct tally *tally = &findings->conversion->tally;
+	const char *input = reader_name(findings->conversion->reader);
+
+	if (findings->missing.count) {
+		const struct code_file *file = findings->missing.items[0];
+		const char *remedy = file_remedy(file);
+
+		return fail(NOTHING_DECODED "%s: %s%s%s", input, file_listed_name(file),
+			    file_shortfall(file), remedy ? "; supply it with " : "",
+			    remedy ? remedy : "");
+	}
+	if (!tally->trace_bytes)
+		return fail(NOTHING_DECODED "the bytes that its AUX records announce are missing",
+			    input);
+	if (tally->unknown_source_bytes > tally->unsynced_bytes)
+		return fail(NOTHING_DECODED "its trace IDs belong to no CPU in the metadata", input);
+	if (tally->gaps[GAP_CODE_MISMATCH])
+		return fail(NOTHING_DECODED "it contradicts the code that was found", input);
+	if (tally->unsynced_bytes)
+		return fail(NOTHING_DECODED "it has no sync point with valid trace after it", input);
+	return fail(NOTHING_DECODED "it is damaged or cut short", input);
+}
+
+static int judge_strictly(const struct conversion *conversion)
+{
+	const struct tally *tally = &conversion->tally;
+	uint64_t bytes = tally->lost_bytes + tally->unknown_source_bytes;
+
+	if (conversion_input_was_cut(conversion))
+		return fail("--strict: the recording is cut short");
+	if (bytes)
+		return fail("--strict: %" PRIu64 " bytes of trace are lost or of no known CPU",
+			    bytes);
+	for (unsigned reason = GAP_TRACE_ON + 1; reason < GAP_REASON_COUNT; reason++) {
+		if (tally->gaps[reason])
+			return fail("--strict: trace was lost (%s)", gap_reason_name(reason));
+	}
+	return 0;
+}
+
+int findings_judge(const struct findings *findings)
+{
+	const struct conversion *conversion = findings->conversion;
+	const struct tally *tally = &conversion->tally;
+	bool has_lost = tally->lost_bytes || tally->unknown_source_bytes || tally->unsynced_bytes ||
+			tally_losses(tally);
+
+	/* A dump is how one finds out why. */
+	if (has_lost && !tally->instructions && !tally->spe_records && !conversion->options->dump)
+		return explain_nothing_decoded(findings);
+	return conversion->options->strict ? judge_strictly(conversion) : 0;
+}

@@ -1,0 +1,26 @@
+/* What both forms of the summary, and the verdict, draw from a run. */
+#ifndef INJECT_SUMMARY_FINDINGS_H
+#define INJECT_SUMMARY_FINDINGS_H
+
+#include "inject/conversion.h"
+
+struct event_count {
+	const char *name;
+	uint64_t samples;
+};
+
+struct findings {
+	const struct conversion *conversion;
+	VEC(const struct code_file *) missing; /* most gaps first */
+	struct event_count events[PRODUCT_COUNT];
+	size_t event_count;
+	uint64_t samples;
+};
+
+void findings_gather(struct findings *findings, const struct conversion *conversion);
+void findings_free(struct findings *findings);
+
+/* Fails a run that decoded nothing of its trace, or that --strict does not accept. */
+MUST_CHECK int findings_judge(const struct findings *findings);
+
+#endif

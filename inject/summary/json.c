@@ -1,0 +1,166 @@
+#include "inject/summary/json.h"
+
+#include <inttypes.h>
+
+#include "inject/cli/escape.h"
+
+enum {
+	SUMMARY_VERSION = 1
+};
+
+struct json {
+	FILE *out;
+	int depth;
+	bool is_empty; /* the innermost object or list */
+};
+
+/* `key` is NULL in a list. */
+static void start_value(struct json *json, const char *key)
+{
+	if (json->depth)
+		fprintf(json->out, "%s\n%*s", json->is_empty ? "" : ",", 2 * json->depth, "");
+	if (key)
+		fprintf(json->out, "\"%s\": ", key);
+	json->is_empty = false;
+}
+
+static void begin(struct json *json, const char *key, char bracket)
+{
+	start_value(json, key);
+	fputc(bracket, json->out);
+	json->depth++;
+	json->is_empty = true;
+}
+
+static void end(struct json *json, char bracket)
+{
+	json->depth--;
+	if (!json->is_empty)
+		fprintf(json->out, "\n%*s", 2 * json->depth, "");
+	fputc(bracket, json->out);
+	json->is_empty = false;
+}
+
+static void put_number(struct json *json, const char *key, uint64_t value)
+{
+	start_value(json, key);
+	fprintf(json->out, "%" PRIu64, value);
+}
+
+static void put_string(struct json *json, const char *key, const char *text)
+{
+	start_value(json, key);
+	print_json_string(json->out, text);
+}
+
+static void put_boolean(struct json *json, const char *key, bool value)
+{
+	start_value(json, key);
+	fputs(value ? "true" : "false", json->out);
+}
+
+static void put_trace(struct json *json, const struct tally *tally)
+{
+	begin(json, "trace", '{');
+	put_number(json, "bytes", tally->trace_bytes);
+	put_number(json, "fragments", tally->fragments);
+	put_number(json, "lost_bytes", tally->lost_bytes);
+	put_number(json, "unknown_source_bytes", tally->unknown_source_bytes);
+	put_number(json, "unsynced_bytes", tally->unsynced_bytes);
+	put_number(json, "opencsd_bytes", tally->opencsd_bytes);
+	end(json, '}');
+	put_number(json, "instructions", tally->instructions);
+	put_number(json, "spe_records", tally->spe_records);
+}
+
+static void put_timing(struct json *json, const struct conversion *conversion)
+{
+	const struct plan *plan = &conversion->plan;
+	const char *without_trace_time = plan->timed ? "aux_record" : "none";
+
+	if (plan->periods[ETM_INSTRUCTIONS]) {
+		begin(json, "period", '{');
+		put_number(json, "value", plan->periods[ETM_INSTRUCTIONS]);
+		put_string(json, "unit", period_unit_name(plan->unit));
+		end(json, '}');
+	} else {
+		put_string(json, "period", NULL);
+	}
+	put_string(json, "time", conversion->tally.used_trace_time ? "trace" : without_trace_time);
+}
+
+static void put_samples(struct json *json, const struct findings *findings)
+{
+	begin(json, "samples", '{');
+	put_number(json, "total", findings->samples);
+	begin(json, "by_event", '{');
+	for (size_t i = 0; i < findings->event_count; i++)
+		put_number(json, findings->events[i].name, findings->events[i].samples);
+	end(json, '}');
+	end(json, '}');
+}
+
+static void put_gaps(struct json *json, const struct tally *tally)
+{
+	begin(json, "gaps", '{');
+	for (unsigned reason = 0; reason < GAP_REASON_COUNT; reason++)
+		put_number(json, gap_reason_name(reason), tally->gaps[reason]);
+	end(json, '}');
+	put_number(json, "ambiguous_mappings", tally->ambiguous_mappings);
+}
+
+static void put_missing_code(struct json *json, const struct findings *findings)
+{
+	begin(json, "missing_code", '[');
+	for (size_t i = 0; i < findings->missing.count; i++) {
+		const struct code_file *file = findings->missing.items[i];
+		char id[BUILD_ID_TEXT_SIZE];
+
+		build_id_text(&file->id, id);
+		begin(json, NULL, '{');
+		put_string(json, "path", file_listed_name(file));
+		put_string(json, "build_id", file->id.size ? id : NULL);
+		put_string(json, "reason", file_shortfall(file));
+		put_string(json, "option", file_remedy(file));
+		put_number(json, "gaps", file->gaps);
+		end(json, '}');
+	}
+	end(json, ']');
+}
+
+static void put_brbe(struct json *json, const struct tally *tally)
+{
+	begin(json, "brbe", '{');
+	put_number(json, "samples", tally->brbe.samples);
+	put_number(json, "entries", tally->brbe.entries);
+	put_number(json, "types_mended", tally->brbe.types_mended);
+	put_number(json, "reserved_cleared", tally->brbe.reserved_cleared);
+	put_number(json, "entries_removed", tally->brbe.entries_removed);
+	end(json, '}');
+}
+
+void summary_print_json(const struct findings *findings, FILE *out)
+{
+	const struct conversion *conversion = findings->conversion;
+	struct json json = { .out = out };
+
+	begin(&json, NULL, '{');
+	put_number(&json, "version", SUMMARY_VERSION);
+	put_string(&json, "input", conversion->options->input);
+	put_string(&json, "output", conversion->options->output);
+	put_string(&json, "error", error_cause());
+	put_boolean(&json, "input_cut", conversion_input_was_cut(conversion));
+	put_trace(&json, &conversion->tally);
+	put_timing(&json, conversion);
+	put_samples(&json, findings);
+	put_gaps(&json, &conversion->tally);
+	put_missing_code(&json, findings);
+	put_brbe(&json, &conversion->tally);
+	put_number(&json, "dropped_records", conversion->tally.dropped_records);
+	begin(&json, "notes", '[');
+	for (size_t i = 0; note_at(i); i++)
+		put_string(&json, NULL, note_at(i));
+	end(&json, ']');
+	end(&json, '}');
+	fputc('\n', out);
+}

@@ -1,0 +1,11 @@
+/* The summary for scripts. docs/summary.md is its contract. */
+#ifndef INJECT_SUMMARY_JSON_H
+#define INJECT_SUMMARY_JSON_H
+
+#include <stdio.h>
+
+#include "inject/summary/findings.h"
+
+void summary_print_json(const struct findings *findings, FILE *out);
+
+#endif

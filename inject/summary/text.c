@@ -1,0 +1,235 @@
+#include "inject/summary/text.h"
+
+#include <inttypes.h>
+
+#include "inject/cli/escape.h"
+
+enum {
+	LABEL_WIDTH = 9,
+	MAX_MISSING_SHOWN = 8
+};
+
+/* A labelled list, which is left out if it stays empty. */
+struct line {
+	FILE *out;
+	const char *label;
+	bool has_items;
+};
+
+static FILE *next_item(struct line *line)
+{
+	if (line->has_items)
+		fputs(", ", line->out);
+	else
+		fprintf(line->out, "%-*s", LABEL_WIDTH, line->label);
+	line->has_items = true;
+	return line->out;
+}
+
+static void end_line(const struct line *line)
+{
+	if (line->has_items)
+		fputc('\n', line->out);
+}
+
+static void print_number(FILE *out, uint64_t number)
+{
+	uint64_t scale = 1;
+
+	while (number / scale >= 1000)
+		scale *= 1000;
+	fprintf(out, "%" PRIu64, number / scale);
+	while (scale /= 1000)
+		fprintf(out, ",%03" PRIu64, number / scale % 1000);
+}
+
+static void add_count(struct line *line, uint64_t count, const char *one, const char *many)
+{
+	if (!count)
+		return;
+	print_number(next_item(line), count);
+	fprintf(line->out, " %s", count == 1 ? one : many);
+}
+
+static void add_bytes(struct line *line, uint64_t bytes, const char *what)
+{
+	static const char *const units[] = { "kB", "MB", "GB", "TB" };
+	double scaled = (double)bytes / 1000;
+	size_t unit = 0;
+
+	for (; scaled >= 999.95 && unit + 1 < ARRAY_SIZE(units); unit++)
+		scaled /= 1000;
+	if (bytes >= 1000)
+		fprintf(next_item(line), "%.1f %s %s", scaled, units[unit], what);
+	else if (bytes)
+		fprintf(next_item(line), "%" PRIu64 " B %s", bytes, what);
+}
+
+static void print_decoded(const struct conversion *conversion, FILE *out)
+{
+	const struct tally *tally = &conversion->tally;
+	struct line line = { out, "Decoded", false };
+
+	add_bytes(&line, tally->trace_bytes, "of trace");
+	add_count(&line, tally->instructions, "instruction", "instructions");
+	add_count(&line, tally->spe_records, "SPE record", "SPE records");
+	add_count(&line, tally->brbe.samples, "BRBE stack", "BRBE stacks");
+	if (line.has_items)
+		fprintf(out, " in %.2f s", progress_seconds(&conversion->progress));
+	else
+		fputs("nothing: the recording holds no Arm trace", next_item(&line));
+	end_line(&line);
+}
+
+static void print_samples(const struct findings *findings, FILE *out)
+{
+	struct line line = { out, "Samples", false };
+
+	for (size_t i = 0; i < findings->event_count; i++)
+		add_count(&line, findings->events[i].samples, findings->events[i].name,
+			  findings->events[i].name);
+	if (findings->event_count && !line.has_items)
+		fputs("none", next_item(&line));
+	end_line(&line);
+}
+
+static void print_period(const struct conversion *conversion, FILE *out)
+{
+	const struct itrace *itrace = &conversion->options->itrace;
+	const struct plan *plan = &conversion->plan;
+	struct line line = { out, "Period", false };
+
+	add_count(&line, plan->periods[ETM_INSTRUCTIONS],
+		  plan->unit == UNIT_INSTRUCTIONS ? "instruction" : period_unit_name(plan->unit),
+		  period_unit_name(plan->unit));
+	if (line.has_items && itrace_is_automatic(itrace))
+		fputs(" (automatic; set it with --itrace=i1000i)", out);
+	else if (line.has_items && itrace->period && itrace->unit != plan->unit)
+		fputs(plan->stacks ? " (not time: branch stacks need a count)"
+				   : " (not time: the trace has no usable timestamps)",
+		      out);
+	end_line(&line);
+}
+
+static void print_losses(const struct conversion *conversion, FILE *out)
+{
+	static const char *const names[GAP_REASON_COUNT][2] = {
+		[GAP_OVERFLOW] = { "overflow", "overflows" },
+		[GAP_TRUNCATED] = { "truncated buffer", "truncated buffers" },
+		[GAP_BAD_TRACE] = { "stretch of bad trace", "stretches of bad trace" },
+		[GAP_MISSING_CODE] = { "gap in missing code", "gaps in missing code" },
+		[GAP_CODE_MISMATCH] = { "code mismatch", "code mismatches" },
+		[GAP_UNTRACED_PATH] = { "untraced path", "untraced paths" },
+	};
+	const struct tally *tally = &conversion->tally;
+	struct line line = { out, "Lost", false };
+
+	if (conversion_input_was_cut(conversion))
+		fputs("the end of the recording", next_item(&line));
+	add_bytes(&line, tally->lost_bytes, "not in the file");
+	add_bytes(&line, tally->unknown_source_bytes, "of unknown CPUs");
+	add_bytes(&line, tally->unsynced_bytes, "before sync points");
+	for (unsigned reason = GAP_TRACE_ON + 1; reason < GAP_REASON_COUNT; reason++)
+		add_count(&line, tally->gaps[reason], names[reason][0], names[reason][1]);
+	if (!line.has_items && tally->trace_bytes)
+		fputs("nothing", next_item(&line));
+	end_line(&line);
+}
+
+static void print_changes(const struct tally *tally, FILE *out)
+{
+	struct line unsure = { out, "Unsure", false }, mended = { out, "Mended", false };
+	struct line dropped = { out, "Dropped", false };
+
+	add_count(&unsure, tally->ambiguous_mappings, "ambiguous mapping", "ambiguous mappings");
+	end_line(&unsure);
+	add_count(&mended, tally->brbe.types_mended, "branch type", "branch types");
+	add_count(&mended, tally->brbe.reserved_cleared, "entry with reserved bits",
+		  "entries with reserved bits");
+	add_count(&mended, tally->brbe.entries_removed, "entry against the filter",
+		  "entries against the filter");
+	end_line(&mended);
+	add_count(&dropped, tally->dropped_records, "record that older perf rejects",
+		  "records that older perf rejects");
+	if (dropped.has_items)
+		fputs(" (see --keep-unknown)", out);
+	end_line(&dropped);
+}
+
+static void print_missing_file(const struct code_file *file, FILE *out)
+{
+	struct line line = { out, "Missing", false };
+	char id[BUILD_ID_TEXT_SIZE];
+
+	print_escaped(next_item(&line), file_listed_name(file));
+	build_id_text(&file->id, id);
+	if (file->id.size)
+		fprintf(next_item(&line), "build ID %s", id);
+	add_count(&line, file->gaps, "gap", "gaps");
+	fprintf(out, "\n%*s%s", LABEL_WIDTH, "", file_shortfall(file));
+	if (file_remedy(file))
+		fprintf(out, "; supply it with %s", file_remedy(file));
+	end_line(&line);
+}
+
+void summary_print_missing(const struct findings *findings, FILE *out)
+{
+	size_t count = findings->missing.count;
+	size_t shown =
+		findings->conversion->options->code.verbose ? count : min64(count, MAX_MISSING_SHOWN);
+
+	for (size_t i = 0; i < shown; i++)
+		print_missing_file(findings->missing.items[i], out);
+	if (shown < count)
+		fprintf(out, "%-*s%zu more; -v lists them\n", LABEL_WIDTH, "Missing", count - shown);
+}
+
+static void print_details(const struct tally *tally, FILE *out)
+{
+	struct line line = { out, "Details", false };
+
+	add_count(&line, tally->fragments, "fragment", "fragments");
+	add_count(&line, tally->gaps[GAP_TRACE_ON], "pause in tracing", "pauses in tracing");
+	add_bytes(&line, tally->opencsd_bytes, "through OpenCSD");
+	fputs(tally->used_trace_time ? "dated by the trace" : "not dated by the trace",
+	      next_item(&line));
+	end_line(&line);
+}
+
+static void print_option(const char *name, const char *value, FILE *out)
+{
+	if (!value)
+		return;
+	fprintf(out, " %s ", name);
+	print_shell_word(out, value);
+}
+
+static void print_next_command(const struct conversion *conversion, FILE *out)
+{
+	const struct options *options = conversion->options;
+	struct line line = { out, "Next", false };
+
+	if (conversion->output.writer.destination.is_stream || options->dump)
+		return;
+	fputs("perf report", next_item(&line));
+	print_option("-i", options->output, out);
+	print_option("--symfs", options->code.symfs, out);
+	print_option("-k", options->code.vmlinux, out);
+	print_option("--kallsyms", options->code.kallsyms, out);
+	end_line(&line);
+}
+
+void summary_print_text(const struct findings *findings, FILE *out)
+{
+	const struct conversion *conversion = findings->conversion;
+
+	print_decoded(conversion, out);
+	print_samples(findings, out);
+	print_period(conversion, out);
+	print_losses(conversion, out);
+	print_changes(&conversion->tally, out);
+	summary_print_missing(findings, out);
+	if (conversion->options->code.verbose)
+		print_details(&conversion->tally, out);
+	print_next_command(conversion, out);
+}

@@ -1,0 +1,14 @@
+/* The summary for people: can this profile be trusted? */
+#ifndef INJECT_SUMMARY_TEXT_H
+#define INJECT_SUMMARY_TEXT_H
+
+#include <stdio.h>
+
+#include "inject/summary/findings.h"
+
+void summary_print_text(const struct findings *findings, FILE *out);
+
+/* Only the missing files, for a run that failed. */
+void summary_print_missing(const struct findings *findings, FILE *out);
+
+#endif
