@@ -138,11 +138,12 @@ static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct etm_config
 			      TRACE_ID,	  ARCH_V7,	 profile_CortexA };
 	ocsd_ptm_cfg ptm = { unit->idr1, unit->configr, unit->idr0,
 			     TRACE_ID,	 ARCH_V7,	profile_CortexA };
-	/* ARCH_AA64 only adds instructions, which older cores do not run. */
-	ocsd_ete_cfg ete = { unit->idr0,    unit->idr1, unit->idr2, unit->idr8,	    unit->devarch,
-			     unit->configr, TRACE_ID,	ARCH_AA64,  profile_CortexA };
+	/*
+	 * The C API has no packet monitor for ETE, but its ETE decoder is the ETMv4 one with the
+	 * version taken from elsewhere. ARCH_AA64 only adds instructions.
+	 */
 	ocsd_etmv4_cfg v4 = { .reg_idr0 = unit->idr0,
-			      .reg_idr1 = unit->idr1,
+			      .reg_idr1 = (unit->idr1 & ~0xff0U) | (uint32_t)unit->version << 4,
 			      .reg_idr2 = unit->idr2,
 			      .reg_idr8 = unit->idr8,
 			      .reg_configr = unit->configr,
@@ -156,7 +157,7 @@ static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct etm_config
 		[PROTOCOL_ETMV3] = { OCSD_BUILTIN_DCD_ETMV3, &v3 },
 		[PROTOCOL_PTM] = { OCSD_BUILTIN_DCD_PTM, &ptm },
 		[PROTOCOL_ETMV4] = { OCSD_BUILTIN_DCD_ETMV4I, &v4 },
-		[PROTOCOL_ETE] = { OCSD_BUILTIN_DCD_ETE, &ete },
+		[PROTOCOL_ETE] = { OCSD_BUILTIN_DCD_ETMV4I, &v4 },
 	};
 
 	return ocsd_dt_create_decoder(tree, protocols[unit->protocol].name,
