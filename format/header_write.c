@@ -101,6 +101,24 @@ static void put_record_header(struct buffer *out, enum record_type type, size_t 
 	put16(out, (uint16_t)(RECORD_HEADER_SIZE + body_size));
 }
 
+/* perf may have made up a name by the time it reads EVENT_DESC. ID 0 means the first event. */
+static void put_name_record(const struct event *event, struct buffer *out)
+{
+	enum {
+		UPDATE_NAME = 2,
+		LONGEST_NAME = 4096
+	};
+	size_t length = event->name ? strlen(event->name) : 0, padded = round_up(length + 1, 8);
+
+	if (!length || length > LONGEST_NAME || (!event->ids.count && event->index))
+		return;
+	put_record_header(out, RECORD_EVENT_UPDATE, 16 + padded);
+	put64(out, UPDATE_NAME);
+	put64(out, event->ids.count ? event->ids.items[0] : 0);
+	put_bytes(out, event->name, length);
+	put_zeros(out, padded - length);
+}
+
 int header_put_attr_record(const struct event *event, struct buffer *out)
 {
 	size_t attr_size = max64(event_attr_size(event), PIPE_ATTR_SIZE);
@@ -112,20 +130,16 @@ int header_put_attr_record(const struct event *event, struct buffer *out)
 	put_record_header(out, RECORD_ATTR, size);
 	event_put_attr(event, attr_size, out);
 	put_ids(event, out);
+	put_name_record(event, out);
 	return 0;
-}
-
-static void put_padded(struct buffer *out, const struct buffer *bytes)
-{
-	put_bytes(out, bytes->bytes, bytes->size);
-	put_zeros(out, round_up(bytes->size, 8) - bytes->size);
 }
 
 bool header_put_feature_records(const struct header *header, unsigned feature, struct buffer *out)
 {
 	const struct buffer *payload = &header->features[feature];
 	struct cursor table = buffer_cursor(payload);
-	size_t padded = round_up(payload->size, 8);
+	/* perf tells the versions of the topology apart by their size. */
+	size_t padded = round_up(payload->size, feature == FEATURE_CPU_TOPOLOGY ? 1 : 8);
 	struct build_id_entry entry;
 
 	if (feature == FEATURE_BUILD_ID) {
@@ -143,7 +157,8 @@ bool header_put_feature_records(const struct header *header, unsigned feature, s
 	} else {
 		return false;
 	}
-	put_padded(out, payload);
+	put_bytes(out, payload->bytes, payload->size);
+	put_zeros(out, padded - payload->size);
 	return true;
 }
 

@@ -55,6 +55,8 @@ static ssize_t read_packed(struct input *input, uint8_t *to, size_t size, uint64
 		size_t result = ZSTD_decompressStream(input->zstd, &out, &in);
 		ssize_t count;
 
+		if (out.pos || in.pos > input->packed_consumed)
+			input->is_mid_frame = result;
 		input->packed_consumed = in.pos;
 		if (ZSTD_isError(result))
 			return fail_at(input->name, offset, "zstd: %s", ZSTD_getErrorName(result));

@@ -21,6 +21,7 @@ struct input {
 	ZSTD_DStream *zstd;
 	struct buffer packed;
 	size_t packed_consumed;
+	bool is_mid_frame;
 
 	/* Called when a pipe has run dry, before sleeping on it. Not 0 fails the read. */
 	int (*on_idle)(void *context);

@@ -185,6 +185,8 @@ static int read_outer(struct reader *reader, struct record *record)
 	if (reader->at_end || offset == reader->data.end)
 		return 0;
 	count = input_peek(input, RECORD_HEADER_SIZE, &bytes);
+	if (!count && input->is_mid_frame)
+		return cut_here(reader, offset);
 	if (count < RECORD_HEADER_SIZE)
 		return count <= 0 ? (int)count : bad_record(reader, offset, RECORD_HEADER_SIZE);
 	*record = record_at(bytes, reader->header.big_endian);

@@ -132,7 +132,7 @@ static void plan_spe(struct plan *plan)
 
 static bool is_expansion(const struct event *event, const char *name)
 {
-	return event->name && strcmp(event->name, name) == 0 &&
+	return event->name && strncmp(event->name, name, strlen(name)) == 0 &&
 	       !(event->sample_type & SAMPLE_BRANCH_STACK) && event->branch_filter;
 }
 

@@ -51,7 +51,7 @@ void etm_dump_packets(struct etm_dump *dump, const struct etm_piece *piece, FILE
 		if (used)
 			print_packet(&packet, out);
 		else
-			fputs("cut\n", out);
+			fputs(*sync ? "cut\n" : "padding\n", out);
 		dump->synced = used && packet.kind != PACKET_BAD;
 		at += used;
 	}

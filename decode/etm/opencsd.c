@@ -24,6 +24,7 @@ struct opencsd {
 	uint64_t first_index; /* of the packets that the native decoder has not covered */
 	uint64_t flush_index; /* of an atom of our own, or 0 */
 	uint64_t parsed_to;
+	uint64_t zeros_from; /* all bytes from this index on are 0 */
 	uint64_t fresh_address; /* from an address packet with no instruction since, or 0 */
 	bool in_exception;
 	bool mid_packet;
@@ -63,6 +64,11 @@ static uint32_t on_read(const void *context, const ocsd_vaddr_t address,
 	if (!region->code)
 		return 0;
 	memcpy(buffer, region->code + offset, size);
+	/* The library reads four bytes even for a 16-bit instruction at the very end. */
+	if (size == 2 && wanted >= 4 && t32_size_at(buffer) == 2) {
+		buffer[size++] = 0;
+		buffer[size++] = 0;
+	}
 	return size;
 }
 
@@ -214,7 +220,12 @@ static void attach(struct opencsd *decoder, const struct etm_piece *piece, struc
 static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 {
 	uint64_t index = decoder->fed;
+	size_t last = size;
 
+	while (last && !bytes[last - 1])
+		last--;
+	if (last)
+		decoder->zeros_from = index + last;
 	decoder->fed += size;
 	while (size) {
 		uint32_t used = 0;
@@ -259,6 +270,16 @@ void opencsd_decode(struct opencsd *decoder, const struct etm_piece *piece, cons
 	feed(decoder, bytes, size);
 }
 
+/* Padding at the end of a buffer looks like the start of a sync packet. */
+static void close_padding(struct opencsd *decoder)
+{
+	static const uint8_t sync[ASYNC_SIZE] = { [ASYNC_SIZE - 1] = 0x80 };
+	uint64_t pending = decoder->fed - decoder->parsed_to;
+
+	if (pending && pending < ASYNC_SIZE && decoder->zeros_from <= decoder->parsed_to)
+		feed(decoder, sync + pending, ASYNC_SIZE - pending);
+}
+
 void opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, struct flow *flow,
 		    bool ends_fragment)
 {
@@ -266,6 +287,8 @@ void opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, stru
 	uint64_t last_address = decoder->fresh_address;
 
 	attach(decoder, piece, flow);
+	if (!piece->config->needs_opencsd)
+		close_padding(decoder);
 	/* Without speculation, one more atom commits all that came before it. */
 	if (!piece->config->needs_opencsd && decoder->parsed_to == decoder->fed &&
 	    !decoder->in_exception) {

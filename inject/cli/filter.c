@@ -55,7 +55,7 @@ bool filter_parse_numbers(struct intervals *intervals, const char *text)
 			return false;
 		interval.last = interval.first;
 		if ((take_char(&text, '-') && !take_decimal(&text, 0, &interval.last)) ||
-		    !add(intervals, interval))
+		    interval.last > UINT32_MAX || !add(intervals, interval))
 			return false;
 	} while (take_char(&text, ','));
 	return !*text;

@@ -1,6 +1,7 @@
 #include "inject/code/library.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <unistd.h>
 
 #include "inject/code/loader.h"
@@ -33,6 +34,18 @@ static void open_kcore(struct library *library, const char *directory)
 	free(kallsyms);
 }
 
+/* As perf does. The running kernel's pair is left alone: it may not be the one that was traced. */
+static void open_kcore_beside(struct library *library, const char *kallsyms)
+{
+	char *copy = xstrdup(kallsyms), *directory = dirname(copy);
+	char *kcore = xprintf("%s/kcore", directory);
+
+	if (strcmp(directory, "/proc") != 0 && access(kcore, F_OK) == 0)
+		open_kcore(library, directory);
+	free(kcore);
+	free(copy);
+}
+
 int library_prepare(struct library *library, const struct header *header,
 		    const char *kcore_directory, bool any_machine)
 {
@@ -51,6 +64,8 @@ int library_prepare(struct library *library, const struct header *header,
 	library_add_build_ids(library, buffer_cursor(&header->features[FEATURE_BUILD_ID]));
 	if (kcore_directory)
 		open_kcore(library, kcore_directory);
+	else if (options->kallsyms)
+		open_kcore_beside(library, options->kallsyms);
 	return 0;
 }
 

@@ -94,7 +94,10 @@ static uint64_t symbol_address(const struct linker *linker, Elf_Data *table, siz
 	return linker->addresses[symbol.st_shndx] + symbol.st_value;
 }
 
-/* Only branch targets matter to us. One out of reach went through a veneer that we do not have. */
+/*
+ * Only branch targets matter to us. One that is unknown, or so far away that it went through a
+ * veneer, is sent just past the code that we have, and so leads into a gap.
+ */
 static void relocate(struct linker *linker, uint64_t place, unsigned type, uint64_t target)
 {
 	unsigned width = type == R_AARCH64_CONDBR19 ? 19 : type == R_AARCH64_TSTBR14 ? 14 : 26;
@@ -106,7 +109,9 @@ static void relocate(struct linker *linker, uint64_t place, unsigned type, uint6
 	if ((width == 26 && type != R_AARCH64_CALL26 && type != R_AARCH64_JUMP26) ||
 	    linker->text.size < 4 || offset > linker->text.size - 4)
 		return;
-	if (target && distance + reach < 2 * reach)
+	if (!target || distance + reach >= 2 * reach)
+		distance = round_up(linker->text.size, 4) - offset;
+	if (distance + reach < 2 * reach)
 		opcode = (a64_opcode_at(linker->text.bytes + offset) & ~mask) |
 			 ((uint32_t)(distance >> 2) << shift & mask);
 	store32(linker->text.bytes + offset, opcode, false);

@@ -217,6 +217,20 @@ static bool loses_trace(enum gap_reason reason)
 	return reason == GAP_OVERFLOW || reason == GAP_TRUNCATED || reason == GAP_BAD_TRACE;
 }
 
+static void put_last_branches(const struct tracker *tracker, const struct mark *gap)
+{
+	struct branch branch = { tracker->ip, 0, tracker->state > TRACKER_RUNNING ? tracker->flags : 0 };
+
+	/* The trace may stop between a branch, whose target it has given, and the next block. */
+	if (tracker->state == TRACKER_BRANCHING && gap->value && !gap->site) {
+		put_branch(tracker, tracker->site, tracker->time,
+			   &(struct branch){ branch.from, gap->value,
+					     branch.flags | flags_of_target(tracker->site->mode) });
+		branch.flags = 0;
+	}
+	put_branch(tracker, tracker->site, tracker->time, &branch);
+}
+
 static void on_gap(struct tracker *tracker, const struct mark *mark)
 {
 	if (tracker->stacks && loses_trace(mark->detail))
@@ -224,10 +238,7 @@ static void on_gap(struct tracker *tracker, const struct mark *mark)
 	if (tracker->state == TRACKER_IN_GAP)
 		return;
 	if (tracker->makes_samples)
-		put_branch(tracker, tracker->site, tracker->time,
-			   &(struct branch){ tracker->ip, 0,
-					     tracker->state > TRACKER_RUNNING ? tracker->flags
-									      : 0 });
+		put_last_branches(tracker, mark);
 	if (tracker->stacks) {
 		apply_to_stack(tracker, mark->value);
 		tracker->stack->paused_at = mark->value;

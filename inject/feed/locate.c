@@ -32,7 +32,8 @@ void locate_exactly(struct timeline *timeline, struct question question, uint64_
 	exact = resolve(timeline, &question);
 	exact.transient = true;
 	/* Timestamps are sparse, so one may well lie before the mapping that its trace needs. */
-	if (((const struct site *)exact.site)->file->kind < FILE_UNMAPPED)
+	if (((const struct site *)exact.site)->file->kind < FILE_UNMAPPED ||
+	    time > ((const struct site *)region->site)->latest)
 		*region = exact;
 }
 

@@ -17,7 +17,7 @@ static inline struct question locate_question(const struct fragment *fragment, u
 	return (struct question){ tid, mode, address, fragment->since, fragment->view };
 }
 
-/* Makes a transient answer to `question` exact, if there is code at that time. */
+/* Makes a transient answer to `question` exact, unless that time is before any code. */
 void locate_exactly(struct timeline *timeline, struct question question, uint64_t time,
 		    struct code_region *region);
 

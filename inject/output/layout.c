@@ -147,6 +147,17 @@ static uint64_t hardware_config(enum product product)
 								  : HARDWARE_CYCLES;
 }
 
+/* perf names these events itself, with their level, and scripts match on that. */
+static void name_product(struct event *event, enum product product)
+{
+	uint64_t excluded = event->flags & (ATTR_EXCLUDE_USER | ATTR_EXCLUDE_KERNEL);
+	const char *level = excluded == ATTR_EXCLUDE_KERNEL ? ":u"
+			    : excluded == ATTR_EXCLUDE_USER ? ":k"
+							    : "";
+
+	event->name = xprintf("%s%s", product_name(product), is_spe(product) ? "" : level);
+}
+
 static struct event *new_product(struct layout *layout, const struct event *source,
 				 enum product product)
 {
@@ -165,7 +176,7 @@ static struct event *new_product(struct layout *layout, const struct event *sour
 	if (event->sample_type & SAMPLE_BRANCH_STACK || product >= BRBE_INSTRUCTIONS)
 		event->branch_filter = SYNTHESIZED_FILTER;
 	*vec_add(&event->ids) = layout->next_id++;
-	event_set_name(event, product_name(product));
+	name_product(event, product);
 	return event;
 }
 

@@ -55,7 +55,7 @@ static struct placement place_host(const struct timeline *timeline, const struct
 	user = place(timeline, site->pid, question, ambiguous);
 	user.start = max64(user.start, kernel.start);
 	user.end = min64(user.end, kernel.end);
-	if (user.mapping || site->mode == MODE_UNKNOWN)
+	if (site->mode == MODE_UNKNOWN)
 		site->mode = MODE_USER;
 	return user;
 }
@@ -120,7 +120,7 @@ static struct code_region resolve_locked(struct timeline *timeline, const struct
 	site.ambiguous = ambiguous;
 	region = to_region(extent, question->address);
 	region.site = intern(timeline, &site);
-	region.transient = ambiguous || (life.reuses_its_id && life.born.time > question->since);
+	region.transient = ambiguous || placement.until <= question->view.time || (life.reuses_its_id && life.born.time > question->since);
 	return region;
 }
 

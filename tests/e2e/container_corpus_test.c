@@ -76,7 +76,7 @@ TEST_WITH(container_corpus, newer_recordings_open_in_older_perf, .needs_corpus =
 {
 	must(convert_by(iteration % 2 ? FROM_PIPE | TO_PIPE : 0,
 			container_path(too_new[iteration / 2].name), "--summary summary.json"));
-	ck_assert_uint_eq(count_lines(script_of("out.data", "-F tid")),
+	ck_assert_uint_eq(count_lines(script_of("out.data", "-G -F tid")),
 			  too_new[iteration / 2].samples);
 	ck_assert_str_eq(summary_says(".input_cut"), too_new[iteration / 2].cut);
 }

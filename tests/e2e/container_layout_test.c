@@ -21,8 +21,9 @@ TEST_LOOP(container, any_attr_size_comes_out_as_one_that_perf_opens, 2 * COUNT_O
 
 	struct readback *output = readback_open("out.data");
 
+	/* In a pipe, perf 6.1 reads only attrs of its own size. */
 	for (size_t i = 0; i < output->event_count; i++)
-		ck_assert_uint_eq(output->events[i].attr.size, 64);
+		ck_assert_uint_eq(output->events[i].attr.size, pipe ? 128 : 64);
 	readback_close(output);
 }
 
@@ -112,7 +113,7 @@ static const uint64_t field_sets[] = {
 
 TEST_LOOP(container, a_sample_with_every_field_passes_unchanged, 2 * COUNT_OF(field_sets))
 {
-	static const char shown[] = "-F tid,time,addr,period,ip,brstack,uregs,iregs,weight,"
+	static const char shown[] = "-F tid,time,addr,period,ip,sym,brstack,uregs,iregs,weight,"
 				    "phys_addr,data_page_size,code_page_size";
 	uint64_t fields = field_sets[iteration / 2];
 	struct capture *capture = capture_create("perf.data", CAPTURE_FILE);

@@ -269,10 +269,13 @@ static struct scene *scene_before_replacement(size_t variant)
 
 static void finish_after_replacement(struct scene *scene)
 {
+	/* Only trace time shows that none of the second AUX record ran before the change. */
+	bool is_ambiguous = !scene->options.virtual_time;
+
 	trace_between(scene, 0x1000, "N", 3000, 3100);
 	scene_finish(scene);
 	assert_samples("--itrace=i1i", "ip", "1000, 1004, 1000, 1004, 1008");
-	ck_assert_uint_eq(summary_number(".ambiguous_mappings"), 0);
+	ck_assert_uint_eq(summary_number(".ambiguous_mappings"), is_ambiguous);
 }
 
 TEST_LOOP(etm_mappings, change_at_exec, COUNT_OF(replacements))

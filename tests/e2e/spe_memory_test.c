@@ -306,7 +306,7 @@ TEST_LOOP(spe_memory, perf_c2c_finds_the_shared_line, COUNT_OF(sharings))
 				     .out;
 
 	/* The first row of the table of lines; then each word, with its code. */
-	expect_one_line(report, "^0 0x7000c0 0 [0-9]+ [0-9.]+% 20 20 0 40 20 20 ");
+	expect_one_line(report, "^0 0x7000c0 [^ ]+ [0-9]+ [0-9.]+% 20 20 0 40 20 20 ");
 	expect_one_line(report, "% 0x0 .* 0x1004 .* shared ");
 	expect_one_line(report, "% 0x8 .* 0x1004 .* shared ");
 	ck_assert_ptr_null(strstr(report, "0x600000"));
