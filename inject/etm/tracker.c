@@ -221,8 +221,8 @@ static void put_last_branches(const struct tracker *tracker, const struct mark *
 {
 	struct branch branch = { tracker->ip, 0, tracker->state > TRACKER_RUNNING ? tracker->flags : 0 };
 
-	/* The trace may stop between a branch, whose target it has given, and the next block. */
-	if (tracker->state == TRACKER_BRANCHING && gap->value && !gap->site) {
+	/* Tracing may pause between a branch, whose target it has given, and the next block. */
+	if (tracker->state == TRACKER_BRANCHING && gap->value && gap->detail == GAP_TRACE_ON) {
 		put_branch(tracker, tracker->site, tracker->time,
 			   &(struct branch){ branch.from, gap->value,
 					     branch.flags | flags_of_target(tracker->site->mode) });
