@@ -23,6 +23,7 @@ struct opencsd {
 	uint64_t bytes_index;
 	uint64_t first_index; /* of the packets that the native decoder has not covered */
 	uint64_t flush_index; /* of an atom of our own, or 0 */
+	uint64_t pause_index; /* of a trace-on that has not come out yet, or 0 */
 	uint64_t parsed_to;
 	uint64_t zeros_from; /* all bytes from this index on are 0 */
 	uint64_t fresh_address; /* from an address packet with no instruction since, or 0 */
@@ -45,6 +46,13 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 		       (!decoder->flush_index || index < decoder->flush_index);
 
 	(void)id;
+	/* An overflow discards a trace-on that no atom has committed. */
+	if (decoder->pause_index && index >= decoder->pause_index) {
+		if (is_ours && element->elem_type != OCSD_GEN_TRC_ELEM_TRACE_ON &&
+		    index > decoder->pause_index && decoder->pause_index >= decoder->first_index)
+			translate_gap(&decoder->translator, decoder->pause_index, GAP_TRACE_ON);
+		decoder->pause_index = 0;
+	}
 	/* Lost sync is reported with the packet after the cause. */
 	if (is_ours || element->elem_type == OCSD_GEN_TRC_ELEM_PE_CONTEXT ||
 	    (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC && index >= decoder->first_index))
@@ -99,7 +107,10 @@ static void watch_packet(struct opencsd *decoder, uint64_t index, const struct p
 		locator_time_passes(&translator->locator);
 		break;
 	case PACKET_TRACE_ON:
-		translator->paused_at = decoder->fresh_address;
+		if (!decoder->pause_index) {
+			translator->paused_at = decoder->fresh_address;
+			decoder->pause_index = index;
+		}
 		decoder->fresh_address = 0;
 		locator_time_passes(&translator->locator);
 		break;
