@@ -1,12 +1,15 @@
 #include "decode/etm/blocks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "decode/memory.h"
 
 enum {
 	FIRST_INDEX_SIZE = 64,
-	SLOTS_PER_BLOCK = 4
+	SLOTS_PER_BLOCK = 4,
+	/* Of a huge span's list of pages, little is ever touched. */
+	MAX_PAGES_COUNTED = 16384,
 };
 
 void block_cache_free(struct block_cache *cache)
@@ -14,19 +17,20 @@ void block_cache_free(struct block_cache *cache)
 	for (size_t bucket = 0; bucket < SPAN_BUCKETS; bucket++) {
 		for (struct span *span = cache->spans[bucket], *next; span; span = next) {
 			next = span->next_in_bucket;
-			free(span->index.slots);
+			free(span->pages);
 			free(span);
 		}
 	}
 	free(cache->literals.slots);
+	free(cache->slots);
 	free(cache->blocks);
 	*cache = (struct block_cache){ 0 };
 }
 
 size_t block_cache_size(const struct block_cache *cache)
 {
-	return cache->count * (sizeof(struct block) + sizeof(block_id) * 2 * SLOTS_PER_BLOCK) +
-	       cache->span_count * (sizeof(struct span) + sizeof(block_id) * FIRST_INDEX_SIZE);
+	return cache->count * sizeof(struct block) + cache->span_bytes +
+	       (cache->slot_count + cache->literals.mask) * sizeof(block_id);
 }
 
 static struct block_index new_index(size_t size)
@@ -34,29 +38,47 @@ static struct block_index new_index(size_t size)
 	return (struct block_index){ decode_zeros(size, sizeof(block_id)), (uint32_t)size - 1, 0 };
 }
 
+static uint32_t add_page(struct block_cache *cache)
+{
+	size_t start = cache->slot_count;
+
+	cache->slot_count += PAGE_SLOTS;
+	cache->slots = decode_grow(cache->slots, &cache->slot_capacity, cache->slot_count,
+				   sizeof(*cache->slots));
+	memset(cache->slots + start, 0, PAGE_SLOTS * sizeof(*cache->slots));
+	return (uint32_t)start;
+}
+
 struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, uint32_t size,
 			      unsigned flavour)
 {
 	size_t bucket =
 		(size_t)(((uintptr_t)code * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % SPAN_BUCKETS;
+	size_t pages = size / 4 / PAGE_SLOTS + 1;
 	struct span *span = cache->spans[bucket];
 
 	while (span && (span->code != code || span->size != size || span->flavour != flavour))
 		span = span->next_in_bucket;
 	if (span)
 		return span;
+	if (!cache->slot_count)
+		add_page(cache);
 	span = decode_zeros(1, sizeof(*span));
-	*span = (struct span){ code, size, flavour, new_index(FIRST_INDEX_SIZE),
+	*span = (struct span){ code, size, flavour, decode_zeros(pages, sizeof(*span->pages)),
 			       cache->spans[bucket] };
 	cache->spans[bucket] = span;
-	cache->span_count++;
+	cache->span_bytes += sizeof(*span) + sizeof(*span->pages) * (pages < MAX_PAGES_COUNTED
+									     ? pages
+									     : MAX_PAGES_COUNTED);
 	return span;
 }
 
 static block_id append(struct block_cache *cache, struct block block)
 {
-	if (!cache->count)
-		cache->count = FIRST_BLOCK / sizeof(block);
+	if (!cache->count) {
+		cache->count = cache->capacity = FIRST_BLOCK / sizeof(block);
+		cache->blocks = decode_zeros(cache->count, sizeof(block));
+	}
 	cache->blocks =
 		decode_grow(cache->blocks, &cache->capacity, cache->count + 1, sizeof(block));
 	cache->blocks[cache->count] = block;
@@ -70,13 +92,10 @@ static uint32_t literal_home_slot(const struct block_index *index, const struct 
 	return (uint32_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & index->mask;
 }
 
-/* Into the span's index, or that of the literals if there is no span. */
-static void place(struct block_cache *cache, struct span *span, block_id id)
+static void place_literal(struct block_cache *cache, block_id id)
 {
-	struct block_index *index = span ? &span->index : &cache->literals;
-	const struct block *block = block_at(cache, id);
-	uint32_t slot =
-		span ? span_home_slot(span, block->offset) : literal_home_slot(index, block);
+	struct block_index *index = &cache->literals;
+	uint32_t slot = literal_home_slot(index, block_at(cache, id));
 
 	while (index->slots[slot])
 		slot = (slot + 1) & index->mask;
@@ -84,20 +103,20 @@ static void place(struct block_cache *cache, struct span *span, block_id id)
 	index->count++;
 }
 
-static block_id add(struct block_cache *cache, struct span *span, struct block block)
+static block_id add_literal(struct block_cache *cache, struct block block)
 {
-	struct block_index *index = span ? &span->index : &cache->literals, old = *index;
+	struct block_index old = cache->literals;
 	block_id id = append(cache, block);
 
 	if (SLOTS_PER_BLOCK * (size_t)old.count > old.mask) {
-		*index = new_index(2 * ((size_t)old.mask + 1));
+		cache->literals = new_index(2 * ((size_t)old.mask + 1));
 		for (size_t slot = 0; slot <= old.mask; slot++) {
 			if (old.slots[slot])
-				place(cache, span, old.slots[slot]);
+				place_literal(cache, old.slots[slot]);
 		}
 		free(old.slots);
 	}
-	place(cache, span, id);
+	place_literal(cache, id);
 	return id;
 }
 
@@ -126,9 +145,18 @@ static struct block scan(const struct span *span, uint32_t offset)
 
 block_id block_decode(struct block_cache *cache, struct span *span, uint32_t offset)
 {
-	block_id id = block_find(cache->blocks, span, offset);
+	uint32_t *page = &span->pages[offset / 4 / PAGE_SLOTS];
+	block_id *slot;
 
-	return id ? id : add(cache, span, scan(span, offset));
+	/* Only damaged input leads there, so such a block is not worth finding again. */
+	if (offset % 4)
+		return append(cache, scan(span, offset));
+	if (!*page)
+		*page = add_page(cache);
+	slot = &cache->slots[*page + offset / 4 % PAGE_SLOTS];
+	if (!*slot)
+		*slot = append(cache, scan(span, offset));
+	return *slot;
 }
 
 block_id block_literal(struct block_cache *cache, struct block like)
@@ -146,5 +174,5 @@ block_id block_literal(struct block_cache *cache, struct block like)
 			return index->slots[slot];
 	}
 	like.next[0] = like.next[1] = BLOCK_UNLINKED;
-	return add(cache, NULL, like);
+	return add_literal(cache, like);
 }

@@ -32,7 +32,7 @@ enum {
 	BLOCK_MAX_COUNT = UINT16_MAX,
 };
 
-/* Values of `next` that are not blocks. */
+/* Values of `next` that are not blocks. Their places in the array hold zeros. */
 enum {
 	BLOCK_UNLINKED = 0,
 	BLOCK_AWAITS_ADDRESS = sizeof(struct block),
@@ -52,12 +52,16 @@ enum {
 	FLAVOUR_CHECKED = 1 << 2
 };
 
+enum {
+	PAGE_SLOTS = 256 /* a page of the index has one for each instruction */
+};
+
 /* The blocks of one piece of code. Links never leave a span. */
 struct span {
 	const uint8_t *code;
 	uint32_t size;
 	unsigned flavour;
-	struct block_index index;
+	uint32_t *pages; /* where each starts in the cache's slots; page 0 stays empty */
 	struct span *next_in_bucket;
 };
 
@@ -71,7 +75,9 @@ struct block_cache {
 	size_t count, capacity;
 	struct block_index literals;
 	struct span *spans[SPAN_BUCKETS];
-	size_t span_count;
+	size_t span_bytes;
+	block_id *slots;
+	size_t slot_count, slot_capacity;
 };
 
 /* Empties it, which invalidates every flow that uses it. */
@@ -122,22 +128,11 @@ static inline uint32_t block_last(const struct block *block)
 	return block_end(block) - block_instruction_size(block);
 }
 
-/* Neighbouring code gets neighbouring slots, which keeps the index's hot part small. */
-static inline uint32_t span_home_slot(const struct span *span, uint32_t offset)
-{
-	return ((offset >> 2) + (offset >> 15) * 0x9e5) & span->index.mask;
-}
-
-/* The block at `offset` if it has been decoded, else BLOCK_UNLINKED. */
-static inline block_id block_find(const struct block *blocks, const struct span *span,
+/* The block at `offset`, a multiple of 4, if it has been decoded; else BLOCK_UNLINKED. */
+static inline block_id block_find(const struct block_cache *cache, const struct span *span,
 				  uint32_t offset)
 {
-	for (uint32_t slot = span_home_slot(span, offset);; slot = (slot + 1) & span->index.mask) {
-		block_id id = span->index.slots[slot];
-
-		if (!id || blocks[id / sizeof(struct block)].offset == offset)
-			return id;
-	}
+	return cache->slots[span->pages[offset / 4 / PAGE_SLOTS] + offset / 4 % PAGE_SLOTS];
 }
 
 #endif

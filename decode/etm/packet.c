@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define ATOMS(count, bits) (1U << (count) | (bits))
+#define ATOMS(count, bits) { bits, count }
 /* Format 6: three or more E atoms, then `last`. */
 #define RUN(extra, last) ATOMS((extra) + 4, ((1U << ((extra) + 3)) - 1) | (last) << ((extra) + 3))
 #define RUNS_7(from, last)                                                                    \
@@ -11,8 +11,8 @@
 #define RUNS_21(last) RUNS_7(0, last), RUNS_7(7, last), RUNS_7(14, last)
 
 /* clang-format off */
-const uint32_t atom_patterns[64] = {
-	/* 0xc0 */ RUNS_21(1U),
+const struct atom_packet atom_packets[256] = {
+	[FIRST_ATOM_HEADER] = RUNS_21(1U),
 	/* 0xd5 */ ATOMS(5, 0x00), ATOMS(5, 0x0a), ATOMS(5, 0x15),
 	/* 0xd8 */ ATOMS(2, 0), ATOMS(2, 1), ATOMS(2, 2), ATOMS(2, 3),
 	/* 0xdc */ ATOMS(4, 0xe), ATOMS(4, 0x0), ATOMS(4, 0xa), ATOMS(4, 0x5),
@@ -310,7 +310,7 @@ static enum packet_kind parse(struct parser *parser)
 	uint8_t header = next(parser);
 
 	if (header >= FIRST_ATOM_HEADER) {
-		parser->packet->value = atom_patterns[header - FIRST_ATOM_HEADER];
+		parser->packet->value = atom_packets[header].bits | 1U << atom_packets[header].count;
 		return PACKET_ATOMS;
 	}
 	switch (header >> 4) {

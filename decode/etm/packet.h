@@ -41,7 +41,7 @@ struct packet_context {
 
 struct packet {
 	enum packet_kind kind;
-	uint64_t value;	 /* address, timestamp, exception number, or atoms as in atom_patterns */
+	uint64_t value;	 /* address, timestamp, exception number, or a pattern of atoms */
 	uint32_t cycles; /* of a cycle count or timestamp */
 	bool thumb;
 	bool address_is_branch_target; /* of an exception */
@@ -56,9 +56,15 @@ struct packet_history {
 	uint32_t cycle_threshold;
 };
 
-/* By header - FIRST_ATOM_HEADER: the atoms, oldest in bit 0 and E as 1, and then a 1. */
-extern const uint32_t atom_patterns[64];
+struct atom_packet {
+	uint32_t bits; /* the oldest atom in bit 0, and E as 1 */
+	uint32_t count;
+};
 
+/* By header. Other packets have no atoms. */
+extern const struct atom_packet atom_packets[256];
+
+/* A pattern is such bits, and then a 1. */
 static inline unsigned atom_count(uint64_t pattern)
 {
 	return 63 - (unsigned)__builtin_clzll(pattern);

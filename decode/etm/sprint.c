@@ -1,15 +1,14 @@
 #include "decode/etm/sprint.h"
 
-#include <endian.h>
-#include <string.h>
+#include "decode/etm/batch.h"
+#include "decode/etm/rounds.h"
 
 enum {
 	/* An atom packet has at most 24 atoms; this many more still fit a 64-bit pattern. */
 	GATHER_LIMIT = 39,
-	ROUND_MAX_ATOMS = GATHER_LIMIT + 24,
-	/* What a round may read: an atom byte each, then an address. */
-	ROUND_MAX_BYTES = GATHER_LIMIT + 1 + 16,
 	MILESTONE_EDGES = 512,
+	WORTHWHILE_BATCH = 12,
+	MAX_BACKOFF = 63,
 };
 
 struct runner {
@@ -21,25 +20,16 @@ struct runner {
 	uint64_t pattern;
 };
 
-static inline uint64_t load_word(const uint8_t *at)
-{
-	uint64_t word;
-
-	memcpy(&word, at, sizeof(word));
-	return le64toh(word);
-}
-
 static inline void gather_atoms(struct runner *runner)
 {
 	uint64_t atoms = 0;
 	unsigned count = 0;
 
 	while (*runner->at >= FIRST_ATOM_HEADER && count <= GATHER_LIMIT) {
-		uint64_t pattern = atom_patterns[*runner->at++ - FIRST_ATOM_HEADER];
-		unsigned more = atom_count(pattern);
+		struct atom_packet packet = atom_packets[*runner->at++];
 
-		atoms |= (pattern ^ UINT64_C(1) << more) << count;
-		count += more;
+		atoms |= (uint64_t)packet.bits << count;
+		count += packet.count;
 	}
 	runner->pattern = atoms | UINT64_C(1) << count;
 }
@@ -57,32 +47,9 @@ static inline void follow_links(struct runner *runner)
 	}
 }
 
-/* Returns the size of a plain A64 address packet, or 0 for any other packet. */
-static inline unsigned parse_address(const uint8_t *at, const uint64_t recent[3], uint64_t *address)
-{
-	uint64_t bytes = load_word(at + 1);
-	uint64_t low = (bytes & 0x7f) << 2;
-
-	if (at[0] == 0x95) {
-		unsigned second = bytes >> 7 & 1;
-		uint64_t mask = second ? 0x1ffff : 0x1ff;
-
-		*address = (recent[0] & ~mask) | ((low | (bytes & 0xff00) << 1) & mask);
-		return 2 + second;
-	}
-	if (at[0] >= 0x90 && at[0] <= 0x92) {
-		*address = recent[at[0] & 3];
-		return 1;
-	}
-	*address = (bytes & ~UINT64_C(0xffff)) | (bytes & 0x7f00) << 1 | low;
-	if (at[0] == 0x9a)
-		*address = (recent[0] & ~UINT64_C(0xffffffff)) | (uint32_t)*address;
-	return at[0] == 0x9a ? 5 : at[0] == 0x9d ? 9 : 0;
-}
-
-/* Runs until the flow is due a milestone. Returns whether it could have gone on. */
+/* Goes round by round, until it has added `edges`. Returns whether it could have gone on. */
 static bool run_lap(struct walker *walker, struct packet_history *history, const uint8_t **at,
-		    const uint8_t *limit)
+		    const uint8_t *limit, size_t edges)
 {
 	struct flow *flow = walker->locator.flow;
 	const struct span span = *walker->located->span;
@@ -93,9 +60,9 @@ static bool run_lap(struct walker *walker, struct packet_history *history, const
 				 flow->instructions,
 				 walker->block,
 				 1 };
-	const edge_id *out_limit = runner.out + MILESTONE_EDGES, *out_at_address = runner.out;
-	uint64_t recent[3] = { history->addresses[0], history->addresses[1],
-			       history->addresses[2] };
+	const edge_id *out_limit = runner.out + edges, *out_at_address = runner.out;
+	uint64_t recent[3] = { history->addresses[2], history->addresses[1],
+ history->addresses[0] };
 	bool had_address = false, can_go_on = false;
 
 	while (!(can_go_on = runner.out >= out_limit) && runner.at < limit) {
@@ -109,23 +76,24 @@ static bool run_lap(struct walker *walker, struct packet_history *history, const
 			continue;
 		if (runner.block != BLOCK_AWAITS_ADDRESS || runner.pattern > 1)
 			break;
-		size = parse_address(runner.at, recent, &address);
-		if (!size || address - start >= span.size)
+		size = plain_address_size(runner.at);
+		address = plain_address(runner.at, size, &recent[2]);
+		if (!size || address - start >= span.size || (address - start) % 4)
 			break;
-		target = block_find((const struct block *)runner.blocks, &span,
-				    (uint32_t)(address - start));
+		target = block_find(flow->cache, &span, (uint32_t)(address - start));
 		if (!target)
 			break;
-		recent[2] = recent[1];
-		recent[1] = recent[0];
-		recent[0] = address;
+		recent[0] = recent[1];
+		recent[1] = recent[2];
+		recent[2] = address;
 		runner.at += size;
 		runner.block = target;
 		out_at_address = runner.out;
 		had_address = true;
 	}
 
-	memcpy(history->addresses, recent, sizeof(recent));
+	for (unsigned i = 0; i < 3; i++)
+		history->addresses[i] = recent[2 - i];
 	flow->edge_count = (size_t)(runner.out - flow->edges);
 	flow->instructions = runner.instructions;
 	walker->locator.ahead = *at = runner.at;
@@ -133,15 +101,35 @@ static bool run_lap(struct walker *walker, struct packet_history *history, const
 		walk_resume(walker, runner.block, runner.pattern);
 	} else if (had_address) {
 		walker->state->source = PC_TRACED;
-		walker->state->pc = recent[0];
+		walker->state->pc = recent[2];
 		walker->block = runner.block;
 	}
 	return can_go_on;
 }
 
-static size_t edges_since_mark(const struct flow *flow)
+static void mark_milestone(struct flow *flow)
 {
-	return flow->edge_count - (flow->mark_count ? flow->marks[flow->mark_count - 1].edge : 0);
+	size_t marked = flow->mark_count ? flow->marks[flow->mark_count - 1].edge : 0;
+
+	if (flow->edge_count - marked >= MILESTONE_EDGES)
+		flow_add_mark(flow, (struct mark){ .type = MARK_MILESTONE });
+}
+
+/* Returns whether it paid. In trace that is full of other packets it never does. */
+static bool try_batch(struct walker *walker, struct packet_history *history, const uint8_t **at,
+		      const uint8_t *limit)
+{
+	if (walker->batch_pause) {
+		walker->batch_pause--;
+		return false;
+	}
+	if (batch_decode(walker, history, at, limit) >= WORTHWHILE_BATCH) {
+		walker->backoff = 0;
+		return true;
+	}
+	walker->batch_pause = walker->backoff;
+	walker->backoff = (2 * walker->backoff + 1) & MAX_BACKOFF;
+	return false;
 }
 
 const uint8_t *sprint(struct walker *walker, struct packet_history *history, const uint8_t *at,
@@ -151,13 +139,16 @@ const uint8_t *sprint(struct walker *walker, struct packet_history *history, con
 	bool can_go_on = true;
 
 	while (can_go_on && end - at > ROUND_MAX_BYTES && *at >= FIRST_ATOM_HEADER) {
+		size_t edges;
+
 		walker->locator.ahead = at;
 		if (!walk_find_block(walker))
 			break;
-		if (edges_since_mark(flow) >= MILESTONE_EDGES)
-			flow_add_mark(flow, (struct mark){ .type = MARK_MILESTONE });
-		flow_reserve(flow, MILESTONE_EDGES + ROUND_MAX_ATOMS);
-		can_go_on = run_lap(walker, history, &at, end - ROUND_MAX_BYTES);
+		mark_milestone(flow);
+		/* After a good batch, only get past whatever ended it. */
+		edges = try_batch(walker, history, &at, end - ROUND_MAX_BYTES) ? 1 : MILESTONE_EDGES;
+		flow_reserve(flow, edges + GATHER_LIMIT + 24);
+		can_go_on = run_lap(walker, history, &at, end - ROUND_MAX_BYTES, edges);
 	}
 	return at;
 }

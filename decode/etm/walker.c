@@ -86,11 +86,6 @@ bool walk_find_block(struct walker *walker)
 	return walker->block;
 }
 
-static void link_edge(struct walker *walker, edge_id edge, block_id next)
-{
-	block_at(walker->locator.flow->cache, edge)->next[edge_executed(edge)] = next;
-}
-
 static int32_t displacement(const struct walker *walker, const struct block *block)
 {
 	return a64_classify(a64_opcode_at(walker->located->region.code + block_last(block)), false)
@@ -107,43 +102,68 @@ static bool contradicts(const struct walker *walker, const struct block *block, 
 	return displacement(walker, block) != 4;
 }
 
+static bool is_taken(const struct block *block, edge_id edge)
+{
+	return edge_executed(edge) && kind_is_branch(block->kind);
+}
+
+static bool pushes_return(const struct walker *walker, const struct block *block, edge_id edge)
+{
+	return walker->flavour & FLAVOUR_RETURN_STACK && is_taken(block, edge) &&
+	       kind_is_call(block->kind);
+}
+
+/* Unless the edge is a taken indirect branch. */
+static uint64_t target_of(const struct walker *walker, const struct block *block, edge_id edge)
+{
+	uint64_t next = walker->located->region.start + block_end(block);
+
+	return is_taken(block, edge) ? next - 4 + (uint64_t)(int64_t)displacement(walker, block)
+				     : next;
+}
+
+block_id walk_link(struct walker *walker, edge_id edge)
+{
+	const struct block_cache *cache = walker->locator.flow->cache;
+	const struct block block = *block_at(cache, edge);
+	block_id next = block.next[edge_executed(edge)];
+
+	if (next != BLOCK_UNLINKED || block.kind == KIND_PLAIN ||
+	    contradicts(walker, &block, edge_executed(edge)) || pushes_return(walker, &block, edge))
+		return next;
+	if (is_taken(&block, edge) && kind_is_indirect(block.kind)) {
+		next = BLOCK_AWAITS_ADDRESS;
+	} else {
+		uint64_t target = target_of(walker, &block, edge);
+
+		next = has_code_at(walker->located, target) ? decode_at(walker, target) : next;
+	}
+	block_at(cache, edge)->next[edge_executed(edge)] = next;
+	return next;
+}
+
 /*
- * The flow's last edge has no link: works out where it leads, and links it if that is all there is
- * to do. Returns whether its atom is still unused, because the block ended before a waypoint.
+ * Follows the flow's last edge, which cannot be linked. Returns whether its atom is still unused,
+ * because the block ended before a waypoint.
  */
-static bool follow_edge(struct walker *walker)
+static bool follow_edge(struct walker *walker, edge_id edge)
 {
 	struct flow *flow = walker->locator.flow;
-	edge_id edge = flow->edges[flow->edge_count - 1];
-	struct block block = *block_at(flow->cache, edge);
-	uint64_t start = walker->located->region.start, target = start + block_end(&block);
-	bool taken = edge_executed(edge) && kind_is_branch(block.kind);
-	bool pushes = taken && kind_is_call(block.kind) && walker->flavour & FLAVOUR_RETURN_STACK;
+	const struct block block = *block_at(flow->cache, edge);
+	uint64_t start = walker->located->region.start;
 
 	if (contradicts(walker, &block, edge_executed(edge))) {
 		flow_drop_edge(flow);
 		lose_code(walker, GAP_CODE_MISMATCH, start + block.offset);
 		return false;
 	}
-	if (pushes)
-		push_return(walker->state, target);
-	if (taken && kind_is_indirect(block.kind)) {
+	if (pushes_return(walker, &block, edge))
+		push_return(walker->state, start + block_end(&block));
+	if (is_taken(&block, edge) && kind_is_indirect(block.kind))
 		move_to(walker, start + block_last(&block), PC_AWAITED);
-		if (!pushes)
-			link_edge(walker, edge, BLOCK_AWAITS_ADDRESS);
-		return false;
-	}
-	if (taken)
-		target += (uint64_t)(int64_t)displacement(walker, &block) - 4;
-	move_to(walker, target, PC_FOLLOWED);
-	if (block.kind == KIND_PLAIN)
-		return true;
-	if (has_code_at(walker->located, target)) {
-		walker->block = decode_at(walker, target);
-		if (!pushes)
-			link_edge(walker, edge, walker->block);
-	}
-	return false;
+	else
+		move_to(walker, target_of(walker, &block, edge), PC_FOLLOWED);
+	return block.kind == KIND_PLAIN;
 }
 
 /* Puts the walker where the flow's last edge, whose link is `next`, leads. As follow_edge(). */
@@ -151,14 +171,14 @@ static bool arrive(struct walker *walker, block_id next)
 {
 	const struct flow *flow = walker->locator.flow;
 	uint64_t start = walker->located->region.start;
+	edge_id edge = flow->edges[flow->edge_count - 1];
 
 	if (next == BLOCK_UNLINKED)
-		return follow_edge(walker);
+		next = walk_link(walker, edge);
+	if (next == BLOCK_UNLINKED)
+		return follow_edge(walker, edge);
 	if (next == BLOCK_AWAITS_ADDRESS) {
-		move_to(walker,
-			start + block_last(
-					block_at(flow->cache, flow->edges[flow->edge_count - 1])),
-			PC_AWAITED);
+		move_to(walker, start + block_last(block_at(flow->cache, edge)), PC_AWAITED);
 	} else {
 		move_to(walker, start + block_at(flow->cache, next)->offset, PC_FOLLOWED);
 		walker->block = next;

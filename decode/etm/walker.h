@@ -31,9 +31,12 @@ struct walker {
 	unsigned flavour;
 	struct located *located; /* with `block`: where the program counter is, if looked up */
 	block_id block;
+
+	size_t batch_limit;	       /* in rounds; 0 for no limit */
+	unsigned batch_pause, backoff; /* chances to let pass, after batches that did not pay */
 };
 
-/* `pattern` is as in atom_patterns, with up to 63 atoms. */
+/* `pattern` is as for atom_count(), with up to 63 atoms. */
 void walk_atoms(struct walker *walker, uint64_t pattern);
 void walk_address(struct walker *walker, uint64_t address);
 void walk_source_address(struct walker *walker, uint64_t address);
@@ -44,6 +47,9 @@ void walk_gap(struct walker *walker, enum gap_reason reason);
 
 /* Looks up the block at the program counter, if it is known and its code is there. */
 bool walk_find_block(struct walker *walker);
+
+/* The link of an edge in the current span, or BLOCK_UNLINKED if following it takes more. */
+block_id walk_link(struct walker *walker, edge_id edge);
 
 /*
  * For a caller that followed links by itself: takes over after the flow's last edge, which led to
