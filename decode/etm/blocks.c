@@ -17,6 +17,7 @@ void block_cache_free(struct block_cache *cache)
 	for (size_t bucket = 0; bucket < SPAN_BUCKETS; bucket++) {
 		for (struct span *span = cache->spans[bucket], *next; span; span = next) {
 			next = span->next_in_bucket;
+			free(span->paths.slots);
 			free(span->pages);
 			free(span);
 		}
@@ -65,7 +66,7 @@ struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, ui
 		add_page(cache);
 	span = decode_zeros(1, sizeof(*span));
 	*span = (struct span){ code, size, flavour, decode_zeros(pages, sizeof(*span->pages)),
-			       cache->spans[bucket] };
+			       cache->spans[bucket], { 0 } };
 	cache->spans[bucket] = span;
 	cache->span_bytes += sizeof(*span) + sizeof(*span->pages) * (pages < MAX_PAGES_COUNTED
 									     ? pages
@@ -75,10 +76,8 @@ struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, ui
 
 static block_id append(struct block_cache *cache, struct block block)
 {
-	if (!cache->count) {
-		cache->count = cache->capacity = FIRST_BLOCK / sizeof(block);
-		cache->blocks = decode_zeros(cache->count, sizeof(block));
-	}
+	if (!cache->count)
+		cache->count = FIRST_BLOCK / sizeof(block);
 	cache->blocks =
 		decode_grow(cache->blocks, &cache->capacity, cache->count + 1, sizeof(block));
 	cache->blocks[cache->count] = block;
@@ -157,6 +156,54 @@ block_id block_decode(struct block_cache *cache, struct span *span, uint32_t off
 	if (!*slot)
 		*slot = append(cache, scan(span, offset));
 	return *slot;
+}
+
+static int32_t displacement(const struct span *span, const struct block *block)
+{
+	return a64_classify(a64_opcode_at(span->code + block_last(block)), false).displacement;
+}
+
+bool edge_contradicts(const struct block_cache *cache, const struct span *span, edge_id edge)
+{
+	const struct block *block = block_at(cache, edge);
+
+	if (block->flags & BLOCK_BLOCKED)
+		return true;
+	if (edge_executed(edge) || !(span->flavour & FLAVOUR_CHECKED) ||
+	    block->kind <= KIND_CONDITIONAL)
+		return false;
+	/* Some trace units give N for a branch to the very next instruction. */
+	return displacement(span, block) != 4;
+}
+
+int64_t edge_target(const struct block_cache *cache, const struct span *span, edge_id edge)
+{
+	const struct block *block = block_at(cache, edge);
+
+	return edge_is_taken(cache, edge) ? (int64_t)block_last(block) + displacement(span, block)
+					  : block_end(block);
+}
+
+block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
+{
+	const struct block block = *block_at(cache, edge);
+	block_id next = block.next[edge_executed(edge)];
+	bool taken = edge_is_taken(cache, edge);
+
+	if (next != BLOCK_UNLINKED || block.kind == KIND_PLAIN ||
+	    edge_contradicts(cache, span, edge) ||
+	    (taken && kind_is_call(block.kind) && span->flavour & FLAVOUR_RETURN_STACK))
+		return next;
+	if (taken && kind_is_indirect(block.kind)) {
+		next = BLOCK_AWAITS_ADDRESS;
+	} else {
+		int64_t target = edge_target(cache, span, edge);
+
+		if (target >= 0 && target + 4 <= span->size)
+			next = block_decode(cache, span, (uint32_t)target);
+	}
+	block_at(cache, edge)->next[edge_executed(edge)] = next;
+	return next;
 }
 
 block_id block_literal(struct block_cache *cache, struct block like)

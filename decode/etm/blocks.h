@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 
+#include "decode/etm/paths.h"
 #include "decode/instruction.h"
 
 /*
@@ -32,7 +33,7 @@ enum {
 	BLOCK_MAX_COUNT = UINT16_MAX,
 };
 
-/* Values of `next` that are not blocks. Their places in the array hold zeros. */
+/* Values of `next` that are not blocks. */
 enum {
 	BLOCK_UNLINKED = 0,
 	BLOCK_AWAITS_ADDRESS = sizeof(struct block),
@@ -63,6 +64,7 @@ struct span {
 	unsigned flavour;
 	uint32_t *pages; /* where each starts in the cache's slots; page 0 stays empty */
 	struct span *next_in_bucket;
+	struct paths paths;
 };
 
 enum {
@@ -92,6 +94,15 @@ struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, ui
 /* The A64 block at `offset`, where the span has at least four bytes. */
 block_id block_decode(struct block_cache *cache, struct span *span, uint32_t offset);
 
+/* Whether the edge cannot have been taken in this code. */
+bool edge_contradicts(const struct block_cache *cache, const struct span *span, edge_id edge);
+
+/* Where the edge leads from the span's start, unless it is a taken indirect branch. */
+int64_t edge_target(const struct block_cache *cache, const struct span *span, edge_id edge);
+
+/* Links the edge and returns the link, which stays BLOCK_UNLINKED if following it takes more. */
+block_id block_link(struct block_cache *cache, struct span *span, edge_id edge);
+
 /* A block of no span, with these properties and no links. */
 block_id block_literal(struct block_cache *cache, struct block like);
 
@@ -111,6 +122,18 @@ static inline edge_id edge_from(block_id block, bool executed)
 static inline bool edge_executed(edge_id edge)
 {
 	return edge & sizeof(block_id);
+}
+
+static inline bool edge_is_taken(const struct block_cache *cache, edge_id edge)
+{
+	return edge_executed(edge) & kind_is_branch(block_at(cache, edge)->kind);
+}
+
+/* Whether a traced address agrees with the link that came before it. */
+static inline bool block_leads_to(const struct block_cache *cache, block_id link, uint32_t offset)
+{
+	return __builtin_expect(link == BLOCK_AWAITS_ADDRESS, 1) ||
+	       (link >= FIRST_BLOCK && block_at(cache, link)->offset == offset);
 }
 
 static inline unsigned block_instruction_size(const struct block *block)

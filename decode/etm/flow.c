@@ -7,7 +7,7 @@
 
 void flow_clear(struct flow *flow)
 {
-	flow->edge_count = flow->mark_count = 0;
+	flow->edge_count = flow->mark_count = flow->fold_count = 0;
 	flow->instructions = 0;
 }
 
@@ -15,6 +15,7 @@ void flow_free(struct flow *flow)
 {
 	free(flow->edges);
 	free(flow->marks);
+	free(flow->folds);
 	*flow = (struct flow){ .cache = flow->cache };
 }
 
@@ -35,6 +36,35 @@ void flow_add_edge(struct flow *flow, edge_id edge)
 void flow_drop_edge(struct flow *flow)
 {
 	flow->instructions -= block_at(flow->cache, flow->edges[--flow->edge_count])->count;
+}
+
+void flow_add_fold(struct flow *flow, const struct lap *lap, size_t end)
+{
+	flow->folds = decode_grow(flow->folds, &flow->fold_capacity, flow->fold_count + 1,
+				  sizeof(*flow->folds));
+	flow->folds[flow->fold_count++] = (struct fold){ *lap, end, false };
+}
+
+void flow_open_folds(const struct flow *flow, size_t first, size_t end)
+{
+	size_t low = 0;
+
+	for (size_t high = flow->fold_count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (flow->folds[middle].end <= first)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < flow->fold_count && flow->folds[low].lap.edge < end; low++) {
+		struct fold *fold = &flow->folds[low];
+		struct lap lap = fold->lap;
+
+		if (!fold->is_open)
+			lap_run(&lap, flow->cache, flow->edges);
+		fold->is_open = true;
+	}
 }
 
 void flow_add_mark(struct flow *flow, struct mark mark)
@@ -75,6 +105,7 @@ void flow_append(struct flow *to, const struct flow *from, struct flow_point beg
 		mark->edge += (uint32_t)(to->edge_count - begin.edges);
 		mark->instructions += to->instructions - begin.instructions;
 	}
+	flow_unfold(from, begin.edges, end.edges);
 	flow_reserve(to, end.edges - begin.edges);
 	for (size_t i = begin.edges; i < end.edges; i++) {
 		edge_id edge = from->edges[i];

@@ -5,7 +5,7 @@
 #ifndef DECODE_ETM_FLOW_H
 #define DECODE_ETM_FLOW_H
 
-#include "decode/etm/blocks.h"
+#include "decode/etm/lap.h"
 
 enum mark_type {
 	MARK_MILESTONE, /* only carries the instruction count */
@@ -53,12 +53,21 @@ struct mark {
 	uint8_t type, detail;
 };
 
+/* Edges that were counted but not written. Running the lap again writes them. */
+struct fold {
+	struct lap lap;
+	size_t end;
+	bool is_open;
+};
+
 struct flow {
 	struct block_cache *cache;
 	edge_id *edges;
 	size_t edge_count, edge_capacity;
 	struct mark *marks;
 	size_t mark_count, mark_capacity;
+	struct fold *folds; /* they need the trace bytes */
+	size_t fold_count, fold_capacity;
 	uint64_t instructions;
 };
 
@@ -69,6 +78,16 @@ void flow_free(struct flow *flow);
 void flow_reserve(struct flow *flow, size_t count);
 void flow_add_edge(struct flow *flow, edge_id edge);
 void flow_drop_edge(struct flow *flow);
+
+void flow_add_fold(struct flow *flow, const struct lap *lap, size_t end);
+void flow_open_folds(const struct flow *flow, size_t first, size_t end);
+
+/* Call it before reading the edges from `first` up to `end`. */
+static inline void flow_unfold(const struct flow *flow, size_t first, size_t end)
+{
+	if (flow->fold_count && first < end)
+		flow_open_folds(flow, first, end);
+}
 
 /* Fills in the mark's position. */
 void flow_add_mark(struct flow *flow, struct mark mark);
@@ -99,6 +118,7 @@ static inline struct flow_point flow_after_mark(const struct flow *flow, size_t 
 void flow_append(struct flow *to, const struct flow *from, struct flow_point begin,
 		 struct flow_point end);
 
+/* For a flow without folds. */
 void flow_drop_front(struct flow *flow, struct flow_point end);
 
 enum exception_type exception_from_v4(unsigned number);

@@ -146,6 +146,7 @@ static void on_exception_return(struct flow *flow)
 
 	if (!flow->edge_count || marked_since)
 		return;
+	flow_unfold(flow, flow->edge_count - 1, flow->edge_count);
 	last = *block_at(flow->cache, flow->edges[flow->edge_count - 1]);
 	if (!kind_is_indirect(last.kind))
 		return;

@@ -8,6 +8,7 @@ struct etm_options {
 	bool check_code; /* treat trace that contradicts the code as a gap */
 	bool timestamps; /* mark them in the flow */
 	bool cycles;	 /* likewise */
+	bool sparse;	 /* few edges will be read, so the flow may have folds */
 	bool opencsd;	 /* never use the native decoder */
 };
 

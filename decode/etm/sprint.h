@@ -1,4 +1,4 @@
-/* The native decoder's inner loop, for the packets that make up nearly all trace. */
+/* Runs laps for the walker, over the packets that make up nearly all trace. */
 #ifndef DECODE_ETM_SPRINT_H
 #define DECODE_ETM_SPRINT_H
 

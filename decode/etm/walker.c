@@ -73,73 +73,12 @@ static bool locate_pc(struct walker *walker)
 	return true;
 }
 
-static block_id decode_at(struct walker *walker, uint64_t address)
-{
-	return block_decode(walker->locator.flow->cache, walker->located->span,
-			    (uint32_t)(address - walker->located->region.start));
-}
-
 bool walk_find_block(struct walker *walker)
 {
 	if (!walker->block && pc_is_known(walker) && locate_pc(walker))
-		walker->block = decode_at(walker, walker->state->pc);
+		walker->block = block_decode(walker->locator.flow->cache, walker->located->span,
+(uint32_t)(walker->state->pc - walker->located->region.start));
 	return walker->block;
-}
-
-static int32_t displacement(const struct walker *walker, const struct block *block)
-{
-	return a64_classify(a64_opcode_at(walker->located->region.code + block_last(block)), false)
-		.displacement;
-}
-
-static bool contradicts(const struct walker *walker, const struct block *block, bool executed)
-{
-	if (block->flags & BLOCK_BLOCKED)
-		return true;
-	if (executed || !walker->check_code || block->kind <= KIND_CONDITIONAL)
-		return false;
-	/* Some trace units give N for a branch to the very next instruction. */
-	return displacement(walker, block) != 4;
-}
-
-static bool is_taken(const struct block *block, edge_id edge)
-{
-	return edge_executed(edge) && kind_is_branch(block->kind);
-}
-
-static bool pushes_return(const struct walker *walker, const struct block *block, edge_id edge)
-{
-	return walker->flavour & FLAVOUR_RETURN_STACK && is_taken(block, edge) &&
-	       kind_is_call(block->kind);
-}
-
-/* Unless the edge is a taken indirect branch. */
-static uint64_t target_of(const struct walker *walker, const struct block *block, edge_id edge)
-{
-	uint64_t next = walker->located->region.start + block_end(block);
-
-	return is_taken(block, edge) ? next - 4 + (uint64_t)(int64_t)displacement(walker, block)
-				     : next;
-}
-
-block_id walk_link(struct walker *walker, edge_id edge)
-{
-	const struct block_cache *cache = walker->locator.flow->cache;
-	const struct block block = *block_at(cache, edge);
-	block_id next = block.next[edge_executed(edge)];
-
-	if (next != BLOCK_UNLINKED || block.kind == KIND_PLAIN ||
-	    contradicts(walker, &block, edge_executed(edge)) || pushes_return(walker, &block, edge))
-		return next;
-	if (is_taken(&block, edge) && kind_is_indirect(block.kind)) {
-		next = BLOCK_AWAITS_ADDRESS;
-	} else {
-		uint64_t target = target_of(walker, &block, edge);
-
-		next = has_code_at(walker->located, target) ? decode_at(walker, target) : next;
-	}
-	block_at(cache, edge)->next[edge_executed(edge)] = next;
-	return next;
 }
 
 /*
@@ -150,19 +89,21 @@ static bool follow_edge(struct walker *walker, edge_id edge)
 {
 	struct flow *flow = walker->locator.flow;
 	const struct block block = *block_at(flow->cache, edge);
+	const struct span *span = walker->located->span;
 	uint64_t start = walker->located->region.start;
+	bool taken = edge_is_taken(flow->cache, edge);
 
-	if (contradicts(walker, &block, edge_executed(edge))) {
+	if (edge_contradicts(flow->cache, span, edge)) {
 		flow_drop_edge(flow);
 		lose_code(walker, GAP_CODE_MISMATCH, start + block.offset);
 		return false;
 	}
-	if (pushes_return(walker, &block, edge))
+	if (taken && kind_is_call(block.kind) && walker->flavour & FLAVOUR_RETURN_STACK)
 		push_return(walker->state, start + block_end(&block));
-	if (is_taken(&block, edge) && kind_is_indirect(block.kind))
+	if (taken && kind_is_indirect(block.kind))
 		move_to(walker, start + block_last(&block), PC_AWAITED);
 	else
-		move_to(walker, target_of(walker, &block, edge), PC_FOLLOWED);
+		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge), PC_FOLLOWED);
 	return block.kind == KIND_PLAIN;
 }
 
@@ -174,7 +115,7 @@ static bool arrive(struct walker *walker, block_id next)
 	edge_id edge = flow->edges[flow->edge_count - 1];
 
 	if (next == BLOCK_UNLINKED)
-		next = walk_link(walker, edge);
+		next = block_link(flow->cache, walker->located->span, edge);
 	if (next == BLOCK_UNLINKED)
 		return follow_edge(walker, edge);
 	if (next == BLOCK_AWAITS_ADDRESS) {

@@ -27,13 +27,10 @@ struct walk_state {
 struct walker {
 	struct walk_state *state;
 	struct locator locator;
-	bool check_code;
+	bool check_code, folds;
 	unsigned flavour;
 	struct located *located; /* with `block`: where the program counter is, if looked up */
 	block_id block;
-
-	size_t batch_limit;	       /* in rounds; 0 for no limit */
-	unsigned batch_pause, backoff; /* chances to let pass, after batches that did not pay */
 };
 
 /* `pattern` is as for atom_count(), with up to 63 atoms. */
@@ -47,9 +44,6 @@ void walk_gap(struct walker *walker, enum gap_reason reason);
 
 /* Looks up the block at the program counter, if it is known and its code is there. */
 bool walk_find_block(struct walker *walker);
-
-/* The link of an edge in the current span, or BLOCK_UNLINKED if following it takes more. */
-block_id walk_link(struct walker *walker, edge_id edge);
 
 /*
  * For a caller that followed links by itself: takes over after the flow's last edge, which led to

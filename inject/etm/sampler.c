@@ -78,6 +78,7 @@ static void remember_last(struct sampler *sampler)
 
 	if (sampler->at.edges == sampler->last_edge)
 		return;
+	flow_unfold(flow, sampler->at.edges - 1, sampler->at.edges);
 	sampler->last_edge = sampler->at.edges;
 	sampler->last_ip =
 		sampler->base + block_last(block_at(flow->cache, flow->edges[sampler->at.edges - 1]));
@@ -163,6 +164,9 @@ static uint64_t seek(struct sampler *sampler, uint64_t count)
 	while (sampler->at.marks < sampler->leg.end.marks &&
 	       flow->marks[sampler->at.marks].instructions < count)
 		pass_mark(sampler);
+	flow_unfold(flow, sampler->at.edges,
+		    sampler->at.marks < flow->mark_count ? flow->marks[sampler->at.marks].edge
+							 : flow->edge_count);
 	before = sampler->at.instructions;
 	for (edge = sampler->at.edges;; edge++) {
 		block = block_at(flow->cache, flow->edges[edge]);

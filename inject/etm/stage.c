@@ -3,7 +3,8 @@
 #include "inject/etm/finder.h"
 
 enum {
-	MAX_IDLE_CACHE_SIZE = 4 << 20
+	MAX_IDLE_CACHE_SIZE = 4 << 20,
+	SPARSE_PERIOD = 8000,
 };
 
 struct etm_task {
@@ -28,6 +29,16 @@ void etm_stage_free(struct etm_stage *stage)
 	block_cache_free(&stage->held_blocks);
 }
 
+/* Folding edges pays if most of them are never read. */
+static bool samples_sparsely(const struct plan *plan)
+{
+	for (unsigned product = ETM_INSTRUCTIONS; product <= ETM_BRANCHES; product++) {
+		if (plan->periods[product] && plan->periods[product] < SPARSE_PERIOD)
+			return false;
+	}
+	return !plan->chains && !plan->merges && !plan->options->dump;
+}
+
 static struct etm_options options_for(const struct plan *plan, const struct etm_config *unit)
 {
 	const struct options *options = plan->options;
@@ -38,6 +49,7 @@ static struct etm_options options_for(const struct plan *plan, const struct etm_
 		.timestamps = is_dated || options->dump,
 		.cycles = unit->cycle_counts &&
 			  (is_dated || plan->stacks || plan->periods[ETM_CYCLES] || options->dump),
+		.sparse = samples_sparsely(plan),
 		.opencsd = options->force_opencsd,
 	};
 }

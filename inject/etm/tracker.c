@@ -130,7 +130,7 @@ static const struct block *block_of(const struct flow *flow, size_t edge)
 
 static bool is_taken(const struct flow *flow, size_t edge)
 {
-	return edge_executed(flow->edges[edge]) & kind_is_branch(block_of(flow, edge)->kind);
+	return edge_is_taken(flow->cache, flow->edges[edge]);
 }
 
 static uint64_t flags_of_block(const struct block *block)
@@ -268,8 +268,13 @@ static void skip_ahead(struct tracker *tracker, struct flow_point to)
 
 	if (edge - first <= wanted)
 		return;
-	while (wanted && edge > first)
-		wanted -= is_taken(flow, --edge);
+	while (wanted && edge > first) {
+		size_t stop = edge - min64(edge - first, 2 * wanted);
+
+		flow_unfold(flow, stop, edge);
+		while (wanted && edge > stop)
+			wanted -= is_taken(flow, --edge);
+	}
 	if (wanted)
 		return;
 	for (; tracker->at.marks < to.marks && flow->marks[tracker->at.marks].edge <= edge;
@@ -287,6 +292,7 @@ void tracker_advance(struct tracker *tracker, struct flow_point to)
 		return;
 	if (keeps_only_history(tracker))
 		skip_ahead(tracker, to);
+	flow_unfold(tracker->flow, tracker->at.edges, to.edges);
 	while (tracker->at.marks < to.marks) {
 		const struct mark *mark = &tracker->flow->marks[tracker->at.marks++];
 
