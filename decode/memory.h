@@ -1,8 +1,19 @@
-/* Growing arrays. The decoders' working sets are bounded, so running out ends the program. */
+/* Reading and allocating. The decoders' working sets are bounded, so running out ends the program. */
 #ifndef DECODE_MEMORY_H
 #define DECODE_MEMORY_H
 
-#include <stddef.h>
+#include <endian.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Eight little-endian bytes at any address. */
+static inline uint64_t load_word(const uint8_t *at)
+{
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return le64toh(word);
+}
 
 void *decode_zeros(size_t count, size_t item_size) __attribute__((returns_nonnull));
 

@@ -2,18 +2,9 @@
 #ifndef DECODE_ETM_ADDRESS_H
 #define DECODE_ETM_ADDRESS_H
 
-#include <endian.h>
 #include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
 
-static inline uint64_t load_word(const uint8_t *at)
-{
-	uint64_t word;
-
-	memcpy(&word, at, sizeof(word));
-	return le64toh(word);
-}
+#include "decode/memory.h"
 
 /* The size of the packet that starts with these bytes, or 0 if it is of another kind. */
 static inline size_t address_size(uint64_t bytes)

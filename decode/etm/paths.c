@@ -8,7 +8,7 @@
 enum {
 	MIN_SLOTS = 1 << 10,
 	MAX_SLOTS = 1 << 18,
-	GROWTH = 16,
+	GROWTH = 4,
 };
 
 size_t paths_reserve(struct paths *paths, uint32_t count)

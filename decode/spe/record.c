@@ -1,197 +1,220 @@
 #include "decode/spe/record.h"
 
-#include <endian.h>
-#include <string.h>
-
 #include "decode/memory.h"
-
-enum {
-	HEADER_PADDING = 0x00,
-	HEADER_END = 0x01,
-	HEADER_TIMESTAMP = 0x71,
-	HEADER_PC = 0xb0,
-	HEADER_EXTENDED = 0x20, /* its low two bits are bits 4:3 of the next header's index */
-};
-
-enum outcome {
-	RECORD_WHOLE,
-	RECORD_CUT,
-	RECORD_BAD,
-	RECORD_GOES_ON
-};
+#include "decode/spe/layout.h"
 
 #define ADDRESS_BITS ((UINT64_C(1) << 56) - 1)
 
+enum {
+	KNOWN_LAYOUTS = 16,
+	/* Checking and reading a record by a known layout may look this far. */
+	LAYOUT_REACH = SPE_PATTERN_SIZE + 8,
+};
+
+struct known_layouts {
+	struct spe_layout layouts[KNOWN_LAYOUTS];
+	unsigned count, next;
+	/* The operation packet mostly decides the layout, and mostly lies at one place. */
+	unsigned operation_at;
+	uint8_t by_operation[256];
+};
+
+/* The compiler turns these into SSE2 or NEON where it can. */
+typedef uint64_t words2 __attribute__((vector_size(16)));
+
+static inline words2 load_words(const uint8_t *at)
+{
+	words2 words;
+
+	memcpy(&words, at, sizeof(words));
+	return words;
+}
+
+static inline words2 differences(const struct spe_layout *layout, const uint8_t *bytes, size_t at)
+{
+	return (load_words(bytes + at) & load_words(layout->is_header + at)) ^
+	       load_words(layout->headers + at);
+}
+
+static inline bool half_fits(const struct spe_layout *layout, const uint8_t *bytes, size_t at)
+{
+	words2 all = differences(layout, bytes, at) | differences(layout, bytes, at + 16) |
+		     differences(layout, bytes, at + 32) | differences(layout, bytes, at + 48);
+
+	return !(all[0] | all[1]);
+}
+
+static inline bool fits(const struct spe_layout *layout, const uint8_t *bytes)
+{
+	return half_fits(layout, bytes, 0) &&
+	       (layout->size <= SPE_PATTERN_SIZE / 2 || half_fits(layout, bytes, SPE_PATTERN_SIZE / 2));
+}
+
+static inline const struct spe_layout *recognise(struct known_layouts *known, const uint8_t *bytes)
+{
+	const uint8_t *operation = bytes + known->operation_at;
+	uint8_t *guess = &known->by_operation[(uint8_t)(operation[0] << 6 ^ operation[1])];
+
+	if (known->count && fits(&known->layouts[*guess], bytes))
+		return &known->layouts[*guess];
+	for (unsigned i = 0; i < known->count; i++) {
+		if (fits(&known->layouts[i], bytes)) {
+			*guess = (uint8_t)i;
+			return &known->layouts[i];
+		}
+	}
+	return NULL;
+}
+
+static void learn(struct known_layouts *known, const struct spe_layout *layout)
+{
+	if (layout->size > SPE_PATTERN_SIZE)
+		return;
+	known->layouts[known->next++ % KNOWN_LAYOUTS] = *layout;
+	known->count += known->count < KNOWN_LAYOUTS;
+	if (layout->masks[FIELD_OPERATION])
+		known->operation_at = layout->offsets[FIELD_OPERATION] - 1U;
+}
+
+static inline uint64_t payload(const struct spe_layout *layout, const uint8_t *bytes,
+			       enum spe_field field)
+{
+	return load_word(bytes + layout->offsets[field]) & layout->masks[field];
+}
+
 /* Bit 55 selects the upper half of the address space; the top byte holds other things. */
-static inline uint64_t virtual_address(uint64_t payload)
+static inline uint64_t virtual_address(uint64_t word)
 {
-	return payload >> 55 & 1 ? payload | ~ADDRESS_BITS : payload & ADDRESS_BITS;
+	return (uint64_t)((int64_t)(word << 8) >> 8);
 }
 
-static inline enum outcome set_address(struct spe_record *record, unsigned index, uint64_t payload)
+static inline uint8_t operation_of(unsigned class, uint8_t detail)
 {
-	switch (index) {
-	case 0:
-		if (record->has & SPE_HAS_PC)
-			return RECORD_BAD;
-		record->has |= SPE_HAS_PC;
-		record->pc = virtual_address(payload);
-		record->level = payload >> 61 & 3;
-		break;
-	case 1:
-		record->target = virtual_address(payload);
-		record->target_level = payload >> 61 & 3;
-		break;
-	case 2:
-		record->data_address = virtual_address(payload);
-		break;
-	case 3:
-		record->physical_address = payload & ADDRESS_BITS;
-		break;
-	case 4:
-		record->previous_target = virtual_address(payload);
-		break;
-	default:
-		break;
-	}
-	return RECORD_GOES_ON;
+	static const uint8_t operations[4][2] = {
+		{ SPE_OTHER, SPE_OTHER },
+		{ SPE_LOAD, SPE_STORE },
+		{ SPE_BRANCH, SPE_BRANCH },
+		{ SPE_OTHER, SPE_OTHER },
+	};
+	/* With the class above the detail, this needs no branch on the class. */
+	unsigned both = class << 8 | detail;
+	bool is_simd = (both & 0x309) == 0x08 || (both & 0x3fc) == 0x04;
+
+	return is_simd ? SPE_SIMD : operations[class][detail & 1];
 }
 
-static inline enum spe_operation operation_of(unsigned class, uint8_t payload)
+/* It reads up to 7 bytes past the record. */
+static inline __attribute__((always_inline)) void
+extract(struct spe_record *record, const struct spe_layout *layout, const uint8_t *bytes)
 {
-	bool scalable = (payload & 0x09) == 0x08, advanced_simd = (payload & 0xfc) == 0x04;
+	uint64_t pc = payload(layout, bytes, FIELD_PC), target = payload(layout, bytes, FIELD_TARGET);
+	uint8_t detail = (uint8_t)payload(layout, bytes, FIELD_OPERATION);
 
-	if (class == 0)
-		return scalable || advanced_simd ? SPE_SIMD : SPE_OTHER;
-	if (class == 1)
-		return payload & 1 ? SPE_STORE : SPE_LOAD;
-	return class == 2 ? SPE_BRANCH : SPE_OTHER;
+	*record = (struct spe_record){
+		.pc = virtual_address(pc),
+		.target = virtual_address(target),
+		.previous_target = virtual_address(payload(layout, bytes, FIELD_PREVIOUS_TARGET)),
+		.data_address = virtual_address(payload(layout, bytes, FIELD_DATA_ADDRESS)),
+		.physical_address = payload(layout, bytes, FIELD_PHYSICAL_ADDRESS) & ADDRESS_BITS,
+		.timestamp = payload(layout, bytes, FIELD_TIMESTAMP),
+		.events = (uint32_t)payload(layout, bytes, FIELD_EVENTS),
+		.context = { (uint32_t)payload(layout, bytes, FIELD_CONTEXT_EL1),
+			     (uint32_t)payload(layout, bytes, FIELD_CONTEXT_EL2) },
+		.latency = (uint16_t)payload(layout, bytes, FIELD_LATENCY),
+		.source = (uint16_t)payload(layout, bytes, FIELD_SOURCE),
+		.has = layout->has,
+		.operation = operation_of(layout->operation_class, detail),
+		.detail = detail,
+		.level = pc >> 61 & 3,
+		.target_level = target >> 61 & 3,
+	};
 }
 
-static inline enum outcome set_field(struct spe_record *record, uint8_t header, unsigned index,
-				     uint64_t payload)
+/* Moves `*at` past the record only if it is whole. */
+static enum spe_outcome parse_anew(struct known_layouts *known, const uint8_t **at,
+				   const uint8_t *end, struct spe_record *record)
 {
-	if ((header & 0xf8) == HEADER_PC)
-		return set_address(record, index, payload);
-	if ((header & 0xf8) == 0x98) { /* counters; number 0 is the total latency */
-		if (index == 0)
-			record->latency = (uint16_t)payload;
-	} else if (index > 7) {
-		return RECORD_BAD;
-	} else if ((header & 0xcf) == 0x42) {
-		record->events = (uint32_t)payload;
-	} else if ((header & 0xfc) == 0x48) {
-		record->operation = (uint8_t)operation_of(header & 3, (uint8_t)payload);
-		record->detail = (uint8_t)payload;
-	} else if (header == HEADER_TIMESTAMP) {
-		record->timestamp = payload;
-		return RECORD_WHOLE;
-	} else if ((header & 0xcf) == 0x43) {
-		record->has |= SPE_HAS_SOURCE;
-		record->source = (uint16_t)payload;
-	} else if ((header & 0xfe) == 0x64) {
-		record->has |= SPE_HAS_CONTEXT_EL1 << (header & 1);
-		record->context[header & 1] = (uint32_t)payload;
-	} else if ((header & 0xfe) != 0x66) {
-		return RECORD_BAD;
-	}
-	return RECORD_GOES_ON;
+	uint8_t padded[SPE_RECORD_MAX_SIZE + 8];
+	struct spe_layout layout;
+	enum spe_outcome outcome = spe_layout_parse(&layout, *at, (size_t)(end - *at));
+
+	if (outcome != SPE_WHOLE)
+		return outcome;
+	memset(mempcpy(padded, *at, layout.size), 0, 8);
+	extract(record, &layout, padded);
+	learn(known, &layout);
+	*at += layout.size;
+	return SPE_WHOLE;
 }
 
-static inline uint64_t load_payload(const uint8_t *at, const uint8_t *end, unsigned size)
+static inline enum spe_outcome take_record(struct known_layouts *known, const uint8_t **at,
+					   const uint8_t *end, struct spe_record *record)
 {
-	uint64_t word = 0;
+	const struct spe_layout *layout = end - *at >= LAYOUT_REACH ? recognise(known, *at) : NULL;
 
-	if (end - at >= 8)
-		memcpy(&word, at, 8);
-	else
-		memcpy(&word, at, size);
-	return le64toh(word) & UINT64_MAX >> (64 - 8 * size);
+	if (!layout)
+		return parse_anew(known, at, end, record);
+	extract(record, layout, *at);
+	*at += layout->size;
+	return SPE_WHOLE;
 }
 
-static inline enum outcome parse_packet(const uint8_t **at, const uint8_t *end,
-					struct spe_record *record)
+static const uint8_t *skip_filling(const uint8_t *at, const uint8_t *end)
 {
-	unsigned high_index = 0, size;
-	uint8_t header;
+	uint64_t others = end - at >= 8 ? load_word(at) & UINT64_C(0xfefefefefefefefe) : 0x100;
 
-	if (*at == end)
-		return RECORD_CUT;
-	header = *(*at)++;
-	if ((header & 0xfc) == HEADER_EXTENDED) {
-		if (*at == end)
-			return RECORD_CUT;
-		high_index = (header & 3U) << 3;
-		header = *(*at)++;
-	}
-	if (header < 0x40)
-		return header == HEADER_PADDING ? RECORD_GOES_ON
-		       : header == HEADER_END	? RECORD_WHOLE
-						: RECORD_BAD;
-	size = 1U << (header >> 4 & 3);
-	if ((size_t)(end - *at) < size)
-		return RECORD_CUT;
-	*at += size;
-	return set_field(record, header, high_index | (header & 7),
-			 load_payload(*at - size, end, size));
-}
-
-/* Moves `*next` past the record only if it is whole. */
-static enum outcome parse_record(const uint8_t **next, const uint8_t *end,
-				 struct spe_record *record)
-{
-	bool bounded = end - *next >= SPE_RECORD_MAX_SIZE;
-	const uint8_t *at = *next, *limit = bounded ? at + SPE_RECORD_MAX_SIZE : end;
-	enum outcome outcome;
-
-	*record = (struct spe_record){ 0 };
-	while ((outcome = parse_packet(&at, limit, record)) == RECORD_GOES_ON)
-		continue;
-	if (outcome == RECORD_WHOLE && record->has & SPE_HAS_PC) {
-		*next = at;
-		return RECORD_WHOLE;
-	}
-	return outcome == RECORD_CUT && !bounded ? RECORD_CUT : RECORD_BAD;
+	return at + (others ? (unsigned)__builtin_ctzll(others) / 8 : 8);
 }
 
 size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe_records *records)
 {
 	const uint8_t *at = bytes, *end = bytes + size;
+	struct known_layouts known;
 
+	known.count = known.next = known.operation_at = 0;
+	memset(known.by_operation, 0, sizeof(known.by_operation));
 	while (at < end) {
 		struct spe_record *record;
-		enum outcome outcome;
+		enum spe_outcome outcome;
 
 		/* Hardware starts every record with its PC, so that is where to try again. */
-		if (*resyncing ? *at != HEADER_PC : *at <= HEADER_END) {
-			at++;
+		if (*resyncing ? *at != SPE_HEADER_PC : *at <= SPE_HEADER_END) {
+			at = *resyncing ? at + 1 : skip_filling(at, end);
 			continue;
 		}
 		if (records->count == records->capacity)
 			records->items = decode_grow(records->items, &records->capacity,
-						     records->count + 1, sizeof(*record));
+						     records->count + 1 + (size_t)(end - at) / 64,
+						     sizeof(*record));
 		record = &records->items[records->count];
-		outcome = parse_record(&at, end, record);
-		if (outcome == RECORD_CUT)
+		outcome = take_record(&known, &at, end, record);
+		if (outcome == SPE_CUT)
 			break;
-		if (outcome == RECORD_BAD) {
+		if (outcome == SPE_BAD) {
 			record->has = 0;
 			at++;
 		}
-		records->count += outcome == RECORD_WHOLE || !*resyncing;
-		*resyncing = outcome == RECORD_BAD;
+		records->count += outcome == SPE_WHOLE || !*resyncing;
+		*resyncing = outcome == SPE_BAD;
 	}
 	return (size_t)(end - at);
+}
+
+static bool starts_with_record(const uint8_t *bytes, size_t size)
+{
+	struct spe_layout layout;
+
+	return spe_layout_parse(&layout, bytes, size) == SPE_WHOLE;
 }
 
 size_t spe_guess_boundary(const uint8_t *bytes, size_t size)
 {
 	for (size_t offset = size; offset-- > 9 && size - offset < 2 * SPE_RECORD_MAX_SIZE;) {
 		const uint8_t *at = bytes + offset;
-		struct spe_record record;
 
-		if (*at == HEADER_PC && (at[-1] <= HEADER_END || at[-9] == HEADER_TIMESTAMP) &&
-		    parse_record(&at, bytes + size, &record) == RECORD_WHOLE)
+		if (*at == SPE_HEADER_PC &&
+		    (at[-1] <= SPE_HEADER_END || at[-9] == SPE_HEADER_TIMESTAMP) &&
+		    starts_with_record(at, size - offset))
 			return offset;
 	}
 	return size;
@@ -199,10 +222,9 @@ size_t spe_guess_boundary(const uint8_t *bytes, size_t size)
 
 bool spe_looks_like_records(const uint8_t *bytes, size_t size)
 {
-	const uint8_t *at = bytes, *end = bytes + size;
-	struct spe_record record;
+	size_t offset = 0;
 
-	while (at < end && *at == HEADER_PADDING)
-		at++;
-	return parse_record(&at, end, &record) == RECORD_WHOLE;
+	while (offset < size && bytes[offset] == SPE_HEADER_PADDING)
+		offset++;
+	return starts_with_record(bytes + offset, size - offset);
 }

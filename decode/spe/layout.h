@@ -1,0 +1,55 @@
+/*
+ * Where the fields of an SPE record lie. A core writes only a few layouts, so checking a record's
+ * headers against a known one is much faster than parsing its packets.
+ */
+#ifndef DECODE_SPE_LAYOUT_H
+#define DECODE_SPE_LAYOUT_H
+
+#include "decode/spe/record.h"
+
+enum {
+	SPE_HEADER_PADDING = 0x00,
+	SPE_HEADER_END = 0x01,
+	SPE_HEADER_TIMESTAMP = 0x71,
+	SPE_HEADER_PC = 0xb0,
+	SPE_PATTERN_SIZE = 128,
+};
+
+/* The addresses are in the order of their packets' index. */
+enum spe_field {
+	FIELD_PC,
+	FIELD_TARGET,
+	FIELD_DATA_ADDRESS,
+	FIELD_PHYSICAL_ADDRESS,
+	FIELD_PREVIOUS_TARGET,
+	FIELD_LATENCY,
+	FIELD_EVENTS,
+	FIELD_OPERATION,
+	FIELD_TIMESTAMP,
+	FIELD_SOURCE,
+	FIELD_CONTEXT_EL1,
+	FIELD_CONTEXT_EL2,
+	FIELD_UNKNOWN,
+	FIELD_COUNT,
+};
+
+struct spe_layout {
+	/* 0xff at each header among the record's first bytes, and those headers. */
+	uint8_t is_header[SPE_PATTERN_SIZE], headers[SPE_PATTERN_SIZE];
+	uint64_t masks[FIELD_COUNT]; /* 0 for a field that it lacks */
+	uint16_t offsets[FIELD_COUNT];
+	uint16_t size;
+	uint8_t has, operation_class;
+};
+
+enum spe_outcome {
+	SPE_WHOLE,
+	SPE_CUT,
+	SPE_BAD,
+	SPE_GOES_ON
+};
+
+/* Parses the packets of the record at `bytes`. */
+enum spe_outcome spe_layout_parse(struct spe_layout *layout, const uint8_t *bytes, size_t size);
+
+#endif
