@@ -26,7 +26,7 @@ void stages_prepare(const struct stages *stages, struct task *task, struct block
 	if (task->kind == TASK_ETM)
 		etm_stage_prepare(&stages->etm, task, cache);
 	else if (task->kind == TASK_SPE)
-		spe_stage_prepare(task);
+		spe_stage_prepare(&stages->spe, task);
 }
 
 void stages_release(struct task *task)

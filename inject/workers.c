@@ -1,5 +1,6 @@
 #include "inject/workers.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 
 enum {
@@ -8,6 +9,8 @@ enum {
 	/* A thread works this far ahead rather than wait for its turn. */
 	JOBS_PER_WORKER = 4,
 	MAX_CACHE_SIZE = 24 << 20,
+	/* Most waits are shorter than falling asleep and being woken. */
+	SPINS = 200,
 };
 
 struct job {
@@ -42,6 +45,8 @@ struct worker {
 
 static void wait_for_turn(struct crew *crew, uint64_t ticket)
 {
+	for (unsigned spin = 0; spin < SPINS && crew->turn != ticket; spin++)
+		sched_yield();
 	if (crew->turn == ticket)
 		return;
 	pthread_mutex_lock(&crew->turn_lock);
@@ -117,12 +122,22 @@ static void gather(struct worker *worker)
 	progress_update(crew->progress, feed_progress(crew->feed));
 }
 
-/* A thread that others may be waiting for must not itself wait for the feed. */
+static bool has_turn(const struct worker *worker)
+{
+	return worker->count && worker->jobs[worker->oldest].ticket == worker->crew->turn;
+}
+
+/* A thread that others may be waiting for must not sleep on the feed. */
 static bool lock_feed(const struct worker *worker)
 {
 	pthread_mutex_t *lock = &worker->crew->feed_lock;
 
-	return (worker->count ? pthread_mutex_trylock(lock) : pthread_mutex_lock(lock)) == 0;
+	for (unsigned spin = 0; spin < SPINS && !has_turn(worker); spin++) {
+		if (pthread_mutex_trylock(lock) == 0)
+			return true;
+		sched_yield();
+	}
+	return !worker->count && pthread_mutex_lock(lock) == 0;
 }
 
 static bool take_job(struct worker *worker)
@@ -147,9 +162,7 @@ static void *work(void *context)
 	struct worker *worker = context;
 
 	for (;;) {
-		bool is_due = worker->count && worker->jobs[worker->oldest].ticket == worker->crew->turn;
-
-		if (!is_due && take_job(worker))
+		if (take_job(worker))
 			continue;
 		if (!worker->count)
 			break;

@@ -191,7 +191,7 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 		if (outcome == SPE_CUT)
 			break;
 		if (outcome == SPE_BAD) {
-			record->has = 0;
+			*record = (struct spe_record){ 0 };
 			at++;
 		}
 		records->count += outcome == SPE_WHOLE || !*resyncing;

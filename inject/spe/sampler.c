@@ -6,13 +6,6 @@
 #define GROUP(name) (1U << SPE_GROUP_##name)
 #define BRANCH_GROUPS (GROUP(BRANCH) | GROUP(BRANCH_MISS))
 
-void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline, struct output *output)
-{
-	*sampler = (struct spe_sampler){ .output = output, .placer.timeline = timeline };
-	for (unsigned group = SPE_GROUP_L1D_MISS; group <= SPE_GROUP_INSTRUCTIONS; group++)
-		sampler->wanted_groups |= output->plan->periods[group] ? 1U << group : 0;
-}
-
 static uint32_t only_if(uint32_t condition, uint32_t bits)
 {
 	return condition ? bits : 0;
@@ -34,6 +27,41 @@ static uint32_t groups_of(const struct spe_record *record)
 	       only_if(is_branch, GROUP(BRANCH)) |
 	       only_if(!is_branch && record->operation != SPE_OTHER, GROUP(MEMORY)) |
 	       GROUP(INSTRUCTIONS);
+}
+
+static bool is_wanted(const struct spe_sampler *sampler, struct spe_record record)
+{
+	return groups_of(&record) & sampler->wanted_groups;
+}
+
+void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline, struct output *output)
+{
+	*sampler = (struct spe_sampler){ .output = output, .placer.timeline = timeline };
+	for (unsigned group = SPE_GROUP_L1D_MISS; group <= SPE_GROUP_INSTRUCTIONS; group++)
+		sampler->wanted_groups |= output->plan->periods[group] ? 1U << group : 0;
+	for (uint32_t event = 1; event; event <<= 1)
+		sampler->wanted_events |=
+			only_if(is_wanted(sampler, (struct spe_record){ .events = event }), event);
+	for (uint8_t operation = SPE_OTHER; operation <= SPE_BRANCH; operation++)
+		sampler->wanted_operations |= only_if(
+			is_wanted(sampler, (struct spe_record){ .operation = operation }), 1U << operation);
+}
+
+size_t spe_sampler_sift(const struct spe_sampler *sampler, struct spe_records *records)
+{
+	const uint32_t events = sampler->wanted_events, operations = sampler->wanted_operations;
+	struct spe_record *items = records->items;
+	size_t count = records->count, kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		bool stays = (items[i].events & events) | (operations >> items[i].operation & 1) |
+			     (~items[i].has & SPE_HAS_PC);
+
+		items[kept] = items[i];
+		kept += stays;
+	}
+	records->count = kept;
+	return count - kept;
 }
 
 static enum branch_type type_of(const struct spe_record *record, const struct code_region *region)

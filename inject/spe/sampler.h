@@ -11,10 +11,14 @@ struct spe_sampler {
 	struct placer placer;
 	struct spe_core core;
 	uint32_t wanted_groups; /* a bit for each product */
+	uint32_t wanted_events, wanted_operations; /* that put a record in one of them */
 };
 
 void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline,
 		      struct output *output);
+
+/* Removes the records that would give no sample, and returns their number. On any thread. */
+size_t spe_sampler_sift(const struct spe_sampler *sampler, struct spe_records *records);
 
 /* The record is one of the placer's fragment. */
 void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *record);

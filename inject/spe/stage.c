@@ -11,7 +11,7 @@ struct spe_buffer {
 
 struct spe_task {
 	struct spe_records records;
-	size_t left_over;
+	size_t sifted, left_over;
 	bool resyncing;
 };
 
@@ -38,12 +38,15 @@ static size_t size_of(const struct task *task)
 }
 
 /* Guesses that the piece starts with a record, as nearly all do. */
-void spe_stage_prepare(struct task *task)
+void spe_stage_prepare(const struct spe_stage *stage, struct task *task)
 {
+	const struct plan *plan = stage->output->plan;
 	struct spe_task *work = task->work = xzalloc(sizeof(*work));
 
 	work->left_over =
 		spe_decode(task->bytes.bytes, size_of(task), &work->resyncing, &work->records);
+	if (plan->spe_period == 1 && !plan->options->dump)
+		work->sifted = spe_sampler_sift(&stage->sampler, &work->records);
 }
 
 void spe_stage_release(struct task *task)
@@ -79,7 +82,7 @@ static void join(struct spe_stage *stage, const struct task *task)
 
 	if (carry->size || stage->resyncing) {
 		put_bytes(carry, task->bytes.bytes, size_of(task));
-		work->records.count = 0;
+		work->records.count = work->sifted = 0;
 		work->resyncing = stage->resyncing;
 		work->left_over =
 			spe_decode(carry->bytes, carry->size, &work->resyncing, &work->records);
@@ -138,6 +141,7 @@ void spe_stage_complete(struct spe_stage *stage, struct task *task)
 	join(stage, task);
 	if (stage->output->plan->options->dump)
 		spe_dump(&work->records, (int)piece->fragment.cpu, stdout);
+	stage->output->tally->spe_records += work->sifted;
 	take_records(stage, &work->records);
 	if (piece->last)
 		end_fragment(stage, piece->ending);

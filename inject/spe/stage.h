@@ -22,7 +22,7 @@ void spe_stage_init(struct spe_stage *stage, const struct intake *intake, struct
 void spe_stage_free(struct spe_stage *stage);
 
 /* On any thread. */
-void spe_stage_prepare(struct task *task);
+void spe_stage_prepare(const struct spe_stage *stage, struct task *task);
 
 /* In the task's turn. */
 void spe_stage_complete(struct spe_stage *stage, struct task *task);
