@@ -1,4 +1,5 @@
-/* Reading and allocating. The decoders' working sets are bounded, so running out ends the program. */
+/* Reading and allocating. The decoders' working sets are bounded, so running out ends the program.
+ */
 #ifndef DECODE_MEMORY_H
 #define DECODE_MEMORY_H
 

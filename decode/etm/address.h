@@ -9,8 +9,9 @@
 /* The size of the packet that starts with these bytes, or 0 if it is of another kind. */
 static inline size_t address_size(uint64_t bytes)
 {
-	static const uint8_t sizes[256] = { [0x90] = 1, [0x91] = 1, [0x92] = 1,
-					    [0x95] = 2, [0x9a] = 5, [0x9d] = 9 };
+	static const uint8_t sizes[256] = {
+		[0x90] = 1, [0x91] = 1, [0x92] = 1, [0x95] = 2, [0x9a] = 5, [0x9d] = 9
+	};
 
 	return (size_t)sizes[bytes & 0xff] + ((uint16_t)(bytes & 0x80ff) == 0x8095);
 }

@@ -65,12 +65,16 @@ struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, ui
 	if (!cache->slot_count)
 		add_page(cache);
 	span = decode_zeros(1, sizeof(*span));
-	*span = (struct span){ code, size, flavour, decode_zeros(pages, sizeof(*span->pages)),
-			       cache->spans[bucket], { 0 } };
+	*span = (struct span){ code,
+			       size,
+			       flavour,
+			       decode_zeros(pages, sizeof(*span->pages)),
+			       cache->spans[bucket],
+			       { 0 } };
 	cache->spans[bucket] = span;
-	cache->span_bytes += sizeof(*span) + sizeof(*span->pages) * (pages < MAX_PAGES_COUNTED
-									     ? pages
-									     : MAX_PAGES_COUNTED);
+	cache->span_bytes +=
+		sizeof(*span) +
+		sizeof(*span->pages) * (pages < MAX_PAGES_COUNTED ? pages : MAX_PAGES_COUNTED);
 	return span;
 }
 

@@ -260,8 +260,9 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 		.counts = counts,
 		.walker = { .state = &state->walk,
 			    .check_code = piece->options.check_code,
-			    /* Calls are not linked under a return stack, so no path would be whole. */
-.folds = piece->options.sparse && !piece->config->return_stack,
+			    /* Calls are not linked under a return stack, so no path would be whole.
+			     */
+			    .folds = piece->options.sparse && !piece->config->return_stack,
 			    .flavour = flavour_of(piece),
 			    .locator = { .find = piece->find,
 					 .owner = piece->owner,

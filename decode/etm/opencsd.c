@@ -25,7 +25,7 @@ struct opencsd {
 	uint64_t flush_index; /* of an atom of our own, or 0 */
 	uint64_t pause_index; /* of a trace-on that has not come out yet, or 0 */
 	uint64_t parsed_to;
-	uint64_t zeros_from; /* all bytes from this index on are 0 */
+	uint64_t zeros_from;	/* all bytes from this index on are 0 */
 	uint64_t fresh_address; /* from an address packet with no instruction since, or 0 */
 	bool in_exception;
 	bool mid_packet;

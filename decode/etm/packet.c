@@ -2,7 +2,10 @@
 
 #include <string.h>
 
-#define ATOMS(count, bits) { bits, count }
+#define ATOMS(count, bits)  \
+	{                   \
+		bits, count \
+	}
 /* Format 6: three or more E atoms, then `last`. */
 #define RUN(extra, last) ATOMS((extra) + 4, ((1U << ((extra) + 3)) - 1) | (last) << ((extra) + 3))
 #define RUNS_7(from, last)                                                                    \
@@ -310,7 +313,8 @@ static enum packet_kind parse(struct parser *parser)
 	uint8_t header = next(parser);
 
 	if (header >= FIRST_ATOM_HEADER) {
-		parser->packet->value = atom_packets[header].bits | 1U << atom_packets[header].count;
+		parser->packet->value =
+			atom_packets[header].bits | 1U << atom_packets[header].count;
 		return PACKET_ATOMS;
 	}
 	switch (header >> 4) {

@@ -27,7 +27,8 @@ size_t paths_reserve(struct paths *paths, uint32_t count)
 	paths->slots = decode_table(((size_t)paths->mask + 1) * sizeof(*paths->slots));
 	for (uint32_t i = 0; i < size; i++) {
 		if (path_packets(&old.slots[i]))
-			*paths_slot(paths, old.slots[i].offset, path_packets(&old.slots[i])) = old.slots[i];
+			*paths_slot(paths, old.slots[i].offset, path_packets(&old.slots[i])) =
+				old.slots[i];
 	}
 	free(old.slots);
 	return (paths->mask + 1 - size) * sizeof(*paths->slots);

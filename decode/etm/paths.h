@@ -67,7 +67,8 @@ static inline struct path *paths_slot(const struct paths *paths, uint32_t offset
 	for (uint32_t index = paths_home(paths, offset, packets);; index++) {
 		struct path *path = &paths->slots[index & paths->mask];
 
-		if ((path_packets(path) == packets && path->offset == offset) || !path_packets(path))
+		if ((path_packets(path) == packets && path->offset == offset) ||
+		    !path_packets(path))
 			return path;
 	}
 }

@@ -119,9 +119,11 @@ static size_t add_up(const struct course *course, struct lap *lap, struct block_
 		struct path path = slots[stride->slot];
 		uint32_t offset = stride->offset, next = stride[1].offset;
 
-		if (__builtin_expect(path.offset != offset || path_packets(&path) != stride->packets, 0))
+		if (__builtin_expect(
+			    path.offset != offset || path_packets(&path) != stride->packets, 0))
 			path = look_further(cache, lap->span,
-					    offset == NO_OFFSET ? block_at(cache, block)->offset : offset,
+					    offset == NO_OFFSET ? block_at(cache, block)->offset
+								: offset,
 					    stride->packets);
 		if (next == NO_OFFSET ? path_end(&path) < FIRST_BLOCK
 				      : !block_leads_to(cache, path_end(&path), next))

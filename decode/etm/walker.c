@@ -76,8 +76,9 @@ static bool locate_pc(struct walker *walker)
 bool walk_find_block(struct walker *walker)
 {
 	if (!walker->block && pc_is_known(walker) && locate_pc(walker))
-		walker->block = block_decode(walker->locator.flow->cache, walker->located->span,
-(uint32_t)(walker->state->pc - walker->located->region.start));
+		walker->block =
+			block_decode(walker->locator.flow->cache, walker->located->span,
+				     (uint32_t)(walker->state->pc - walker->located->region.start));
 	return walker->block;
 }
 
@@ -103,7 +104,8 @@ static bool follow_edge(struct walker *walker, edge_id edge)
 	if (taken && kind_is_indirect(block.kind))
 		move_to(walker, start + block_last(&block), PC_AWAITED);
 	else
-		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge), PC_FOLLOWED);
+		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge),
+			PC_FOLLOWED);
 	return block.kind == KIND_PLAIN;
 }
 

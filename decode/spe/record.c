@@ -46,8 +46,8 @@ static inline bool half_fits(const struct spe_layout *layout, const uint8_t *byt
 
 static inline bool fits(const struct spe_layout *layout, const uint8_t *bytes)
 {
-	return half_fits(layout, bytes, 0) &&
-	       (layout->size <= SPE_PATTERN_SIZE / 2 || half_fits(layout, bytes, SPE_PATTERN_SIZE / 2));
+	return half_fits(layout, bytes, 0) && (layout->size <= SPE_PATTERN_SIZE / 2 ||
+					       half_fits(layout, bytes, SPE_PATTERN_SIZE / 2));
 }
 
 static inline const struct spe_layout *recognise(struct known_layouts *known, const uint8_t *bytes)
@@ -107,7 +107,8 @@ static inline uint8_t operation_of(unsigned class, uint8_t detail)
 static inline __attribute__((always_inline)) void
 extract(struct spe_record *record, const struct spe_layout *layout, const uint8_t *bytes)
 {
-	uint64_t pc = payload(layout, bytes, FIELD_PC), target = payload(layout, bytes, FIELD_TARGET);
+	uint64_t pc = payload(layout, bytes, FIELD_PC),
+		 target = payload(layout, bytes, FIELD_TARGET);
 	uint8_t detail = (uint8_t)payload(layout, bytes, FIELD_OPERATION);
 
 	*record = (struct spe_record){

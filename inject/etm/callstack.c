@@ -152,7 +152,8 @@ static bool pop_through(struct callstack *stack, uint64_t target, bool interrupt
 			add_landing(stack, target);
 			return true;
 		}
-		if (interruptions_too && is_interruption(frame) && is_near(frame->address, target)) {
+		if (interruptions_too && is_interruption(frame) &&
+		    is_near(frame->address, target)) {
 			pop_to(stack, depth);
 			return true;
 		}

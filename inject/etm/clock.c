@@ -55,7 +55,8 @@ void clock_date(const struct clock *clock, const struct flow *flow, struct stret
 	step->from = step->to = clock->now;
 	if (!clock->is_dated || mark->type != MARK_TIMESTAMP || mark->value <= clock->now.ticks)
 		return;
-	step->to = (struct instant){ mark->value, time_from_ticks(&clock->conversion, mark->value) };
+	step->to =
+		(struct instant){ mark->value, time_from_ticks(&clock->conversion, mark->value) };
 	if (clock->now.ticks)
 		step->to.time = max64(step->to.time, clock->now.time);
 	/* Time spent in a gap belongs to no instruction. */
@@ -77,8 +78,8 @@ static struct instant instant_at_leg_end(const struct legs *legs)
 {
 	const struct stretch *step = legs->step;
 	uint64_t whole = step->cycles ? step->cycles : stretch_length(step);
-	uint64_t part = step->cycles ? legs->cycles
-				     : legs->leg.end.instructions - step->begin.instructions;
+	uint64_t part =
+		step->cycles ? legs->cycles : legs->leg.end.instructions - step->begin.instructions;
 
 	if (part == whole)
 		return step->to;

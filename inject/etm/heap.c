@@ -17,7 +17,8 @@ void *heap_pop(struct heap *heap)
 	void *earliest = items[0].value;
 
 	for (size_t child = 1; child < count; child = 2 * at + 1) {
-		child += child + 1 < count && moment_before(items[child + 1].when, items[child].when);
+		child += child + 1 < count &&
+			 moment_before(items[child + 1].when, items[child].when);
 		if (!moment_before(items[child].when, items[count].when))
 			break;
 		items[at] = items[child];

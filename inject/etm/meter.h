@@ -1,4 +1,5 @@
-/* Says on which instructions samples fall, as some amount (instructions, time, cycles) builds up. */
+/* Says on which instructions samples fall, as some amount (instructions, time, cycles) builds up.
+ */
 #ifndef INJECT_ETM_METER_H
 #define INJECT_ETM_METER_H
 

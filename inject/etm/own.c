@@ -54,9 +54,9 @@ static int serve(const struct entry *entry, struct output *output, const struct 
 
 void own_sample_serve(struct own_sample *own, struct output *output, const struct tracker *tracker)
 {
-	bool is_its_thread = tracker && tracker->site &&
-			     (tracker->site->tid == own->entry.origin.tid ||
-			      tracker->site->tid == NO_TASK);
+	bool is_its_thread =
+		tracker && tracker->site &&
+		(tracker->site->tid == own->entry.origin.tid || tracker->site->tid == NO_TASK);
 
 	if (serve(&own->entry, output, is_its_thread ? tracker : NULL))
 		sink_abandon(&output->writer.sink);

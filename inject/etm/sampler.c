@@ -80,8 +80,8 @@ static void remember_last(struct sampler *sampler)
 		return;
 	flow_unfold(flow, sampler->at.edges - 1, sampler->at.edges);
 	sampler->last_edge = sampler->at.edges;
-	sampler->last_ip =
-		sampler->base + block_last(block_at(flow->cache, flow->edges[sampler->at.edges - 1]));
+	sampler->last_ip = sampler->base +
+			   block_last(block_at(flow->cache, flow->edges[sampler->at.edges - 1]));
 	sampler->last_site = sampler->site;
 	sampler->can_flush = true;
 }

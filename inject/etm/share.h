@@ -15,7 +15,8 @@ static inline uint64_t share_of(uint64_t amount, uint64_t part, uint64_t whole)
 		return product / whole;
 	if (part == whole)
 		return amount;
-	return 2 * (uint64_t)((long double)(amount >> 1) * ((long double)part / (long double)whole));
+	return 2 *
+	       (uint64_t)((long double)(amount >> 1) * ((long double)part / (long double)whole));
 }
 
 /* The same, rounded up. */

@@ -219,7 +219,8 @@ static bool loses_trace(enum gap_reason reason)
 
 static void put_last_branches(const struct tracker *tracker, const struct mark *gap)
 {
-	struct branch branch = { tracker->ip, 0, tracker->state > TRACKER_RUNNING ? tracker->flags : 0 };
+	struct branch branch = { tracker->ip, 0,
+				 tracker->state > TRACKER_RUNNING ? tracker->flags : 0 };
 
 	/* Tracing may pause between a branch, whose target it has given, and the next block. */
 	if (tracker->state == TRACKER_BRANCHING && gap->value && gap->detail == GAP_TRACE_ON) {

@@ -31,8 +31,8 @@ struct tracker {
 	const struct site *region_site;
 
 	enum tracker_state state;
-	const struct site *site; /* of the last instruction, or NULL */
-	uint64_t ip, time;	 /* likewise */
+	const struct site *site;	/* of the last instruction, or NULL */
+	uint64_t ip, time;		/* likewise */
 	uint64_t flags, return_address; /* of the branch under way */
 	enum instruction_kind kind;
 	uint64_t cycles; /* since the last branch */

@@ -43,8 +43,9 @@ void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline, st
 		sampler->wanted_events |=
 			only_if(is_wanted(sampler, (struct spe_record){ .events = event }), event);
 	for (uint8_t operation = SPE_OTHER; operation <= SPE_BRANCH; operation++)
-		sampler->wanted_operations |= only_if(
-			is_wanted(sampler, (struct spe_record){ .operation = operation }), 1U << operation);
+		sampler->wanted_operations |=
+			only_if(is_wanted(sampler, (struct spe_record){ .operation = operation }),
+				1U << operation);
 }
 
 size_t spe_sampler_sift(const struct spe_sampler *sampler, struct spe_records *records)

@@ -10,7 +10,7 @@ struct spe_sampler {
 	struct output *output;
 	struct placer placer;
 	struct spe_core core;
-	uint32_t wanted_groups; /* a bit for each product */
+	uint32_t wanted_groups;			   /* a bit for each product */
 	uint32_t wanted_events, wanted_operations; /* that put a record in one of them */
 };
 

@@ -100,7 +100,8 @@ static void put_loss(const struct spe_stage *stage, enum gap_reason reason)
 	const struct sample place = { .cpu = fragment->cpu,
 				      .pid = NO_TASK,
 				      .tid = fragment->tid,
-				      .time = stage->output->plan->timed ? fragment->view.time : 0 };
+				      .time = stage->output->plan->timed ? fragment->view.time
+									 : 0 };
 
 	output_put_loss(stage->output, reason, &place);
 }

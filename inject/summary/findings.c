@@ -82,11 +82,13 @@ static int explain_nothing_decoded(const struct findings *findings)
 		return fail(NOTHING_DECODED "the bytes that its AUX records announce are missing",
 			    input);
 	if (tally->unknown_source_bytes > tally->unsynced_bytes)
-		return fail(NOTHING_DECODED "its trace IDs belong to no CPU in the metadata", input);
+		return fail(NOTHING_DECODED "its trace IDs belong to no CPU in the metadata",
+			    input);
 	if (tally->gaps[GAP_CODE_MISMATCH])
 		return fail(NOTHING_DECODED "it contradicts the code that was found", input);
 	if (tally->unsynced_bytes)
-		return fail(NOTHING_DECODED "it has no sync point with valid trace after it", input);
+		return fail(NOTHING_DECODED "it has no sync point with valid trace after it",
+			    input);
 	return fail(NOTHING_DECODED "it is damaged or cut short", input);
 }
 

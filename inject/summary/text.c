@@ -175,13 +175,15 @@ static void print_missing_file(const struct code_file *file, FILE *out)
 void summary_print_missing(const struct findings *findings, FILE *out)
 {
 	size_t count = findings->missing.count;
-	size_t shown =
-		findings->conversion->options->code.verbose ? count : min64(count, MAX_MISSING_SHOWN);
+	size_t shown = findings->conversion->options->code.verbose
+			       ? count
+			       : min64(count, MAX_MISSING_SHOWN);
 
 	for (size_t i = 0; i < shown; i++)
 		print_missing_file(findings->missing.items[i], out);
 	if (shown < count)
-		fprintf(out, "%-*s%zu more; -v lists them\n", LABEL_WIDTH, "Missing", count - shown);
+		fprintf(out, "%-*s%zu more; -v lists them\n", LABEL_WIDTH, "Missing",
+			count - shown);
 }
 
 static void print_details(const struct tally *tally, FILE *out)

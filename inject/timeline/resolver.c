@@ -120,7 +120,8 @@ static struct code_region resolve_locked(struct timeline *timeline, const struct
 	site.ambiguous = ambiguous;
 	region = to_region(extent, question->address);
 	region.site = intern(timeline, &site);
-	region.transient = ambiguous || placement.until <= question->view.time || (life.reuses_its_id && life.born.time > question->since);
+	region.transient = ambiguous || placement.until <= question->view.time ||
+			   (life.reuses_its_id && life.born.time > question->since);
 	return region;
 }
 
