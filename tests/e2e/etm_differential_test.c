@@ -32,6 +32,7 @@ TEST_LOOP(etm_differential, both_decoders_follow_a_random_walk, SEEDS)
 	ck_assert_uint_eq(summary_number(".trace.opencsd_bytes"), 0);
 
 	expect_lines(ranges_from(""), ranges_from(REFERENCE));
+	compare_samples("--itrace=i8009il", "tid mode time ip period branch_flags");
 	compare_samples("--itrace=b", "tid mode time ip addr");
 	compare_samples("--itrace=i5iy500l4g8", "event tid mode time ip period chain branch_flags");
 }

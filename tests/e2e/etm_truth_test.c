@@ -98,6 +98,15 @@ TEST_LOOP(etm_truth, stacks_and_chains_are_those_of_the_run, COUNT_OF(encodings)
 	ck_assert_uint_ge(totals.whole_chains, totals.samples - totals.samples / 200);
 }
 
+/* At such a period the native decoder only counts most of the trace. */
+TEST_LOOP(etm_truth, sparse_samples_are_those_of_the_reference_decoder, COUNT_OF(encodings))
+{
+	struct recorded recorded = record(&encodings[iteration]);
+
+	assert_same_output("--itrace=i8009il32", "--decoder=opencsd");
+	ck_assert_uint_eq(summary_number(".instructions"), recorded.totals.instructions);
+}
+
 TEST(etm_truth, every_instruction_has_its_chain_to_the_full_depth)
 {
 	struct recorded recorded = record(&(struct recording){ .program = "calls" });
@@ -165,6 +174,7 @@ TEST(etm_truth, perf_finds_main_among_the_callers_across_migrations)
 
 static const struct recording large[] = {
 	{ "branchy", "20000", { .scene = { .return_stack = true }, .size = 3 << 20 } },
+	{ "branchy", "20000", { .size = 3 << 20 } },
 	{ "branchy",
 	  "20000",
 	  { .scene = { MANY_CPUS, .unit = UNIT_ETE, .raw = true, .cycle_threshold = 64 },
@@ -176,7 +186,7 @@ static const struct recording large[] = {
 TEST_LOOP(etm_workers, do_not_change_the_output, COUNT_OF(large))
 {
 	static const char *const options[] = { "--itrace=i997i", "--itrace=i9973il16g",
-					       "--itrace=i5usy7919" };
+					       "--itrace=i5usy7919", "--itrace=i20011il" };
 	struct recorded recorded = record(&large[iteration]);
 
 	for (size_t i = 0; i < COUNT_OF(options); i++) {

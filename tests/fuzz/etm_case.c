@@ -273,8 +273,10 @@ static void decode_piece(struct etm_work *work, struct etm_source *source, struc
 {
 	etm_decode_ahead(work);
 	etm_decode_in_turn(work, source);
-	add_flow(story, &work->flows[0]);
-	add_flow(story, &work->flows[1]);
+	for (size_t i = 0; i < 2; i++) {
+		flow_unfold(&work->flows[i], 0, work->flows[i].edge_count);
+		add_flow(story, &work->flows[i]);
+	}
 	/* OpenCSD reports the bytes that it skips in lumps, and not always the last. */
 	if (!story->by_opencsd)
 		story->unsynced_bytes += work->counts.unsynced_bytes;
@@ -291,6 +293,7 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 	struct story story = { .by_opencsd = piece->options.opencsd || etm->config.needs_opencsd };
 	uint32_t series = etm->series;
 
+	piece->options.sparse = cutting == CUT_AT_SYNCS;
 	for (; left.left; take_bytes(&left, piece->size), piece->first = false) {
 		uint8_t *copy;
 
