@@ -6,10 +6,12 @@
 #include "inject/summary/json.h"
 #include "inject/summary/text.h"
 
-static void set_up_process(void)
+static void set_up_process(const struct options *options)
 {
-	/* These become failed writes, with a message and no partial output. */
-	signal(SIGPIPE, SIG_IGN);
+	/* These become failed writes, with a message and no partial output. A dump may just stop.
+	 */
+	if (!options->dump)
+		signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 #ifdef __GLIBC__
 	/* Tasks free and allocate large buffers all the time; fresh pages would cost more. */
@@ -89,7 +91,7 @@ int main(int argc, char **argv)
 	setvbuf(stderr, NULL, _IOLBF, 0);
 	status = options_parse(argc, argv, &options);
 	if (status < 0) {
-		set_up_process();
+		set_up_process(&options);
 		status = convert(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
 	filter_free(&options.filter);

@@ -126,7 +126,8 @@ static inline bool edge_executed(edge_id edge)
 
 static inline bool edge_is_taken(const struct block_cache *cache, edge_id edge)
 {
-	return edge_executed(edge) & kind_is_branch(block_at(cache, edge)->kind);
+	return (unsigned)edge_executed(edge) &
+	       (unsigned)kind_is_branch(block_at(cache, edge)->kind);
 }
 
 /* Whether a traced address agrees with the link that came before it. */

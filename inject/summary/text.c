@@ -213,7 +213,9 @@ static void print_next_command(const struct conversion *conversion, FILE *out)
 
 	if (conversion->output.writer.destination.is_stream || options->dump)
 		return;
-	fputs("perf report", next_item(&line));
+	fputs("perf", next_item(&line));
+	print_option("--buildid-dir", options->code.buildid_dir, out);
+	fputs(" report", out);
 	print_option("-i", options->output, out);
 	print_option("--symfs", options->code.symfs, out);
 	print_option("-k", options->code.vmlinux, out);

@@ -2,7 +2,7 @@
 
 void timeline_init(struct timeline *timeline, const struct code_options *options)
 {
-	*timeline = (struct timeline){ .library.options = options, .wants_switches = true };
+	*timeline = (struct timeline){ .library.options = options };
 	pthread_mutex_init(&timeline->lock, NULL);
 }
 
@@ -115,7 +115,7 @@ static int add_switch(struct timeline *timeline, const struct record *record,
 	/* A task's own switch records do not name its successor, which is not traced. */
 	if (change.next_tid == NO_TASK)
 		change.next_tid = change.previous_tid;
-	if (timeline->wants_switches && origin->cpu != NO_CPU)
+	if (origin->cpu != NO_CPU)
 		switches_add(&timeline->switches, origin->cpu,
 			     start ? FROM_TRACE_START : FROM_SWITCH_RECORD, change);
 	return 0;
@@ -127,8 +127,7 @@ static int add_sample(struct timeline *timeline, const struct record *record,
 	struct task_switch change = { .moment = moment, .outgoing = true };
 	struct sample_view view;
 
-	if (!timeline->wants_switches ||
-	    !switch_format_describes(&timeline->switch_format, origin->event))
+	if (!switch_format_describes(&timeline->switch_format, origin->event))
 		return 0;
 	if (sample_view_open(&view, record, origin->event))
 		return -1;

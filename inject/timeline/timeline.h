@@ -19,7 +19,6 @@ struct timeline {
 	struct library library;
 	struct table sites; /* see resolver.h */
 
-	bool wants_switches;
 	struct switch_format switch_format;
 };
 
