@@ -58,6 +58,8 @@ void lap_run(struct lap *lap, const struct block_cache *cache, edge_id *edges)
 	uint64_t history[3] = { lap->addresses[0], lap->addresses[1], lap->addresses[2] };
 	struct lap own = *lap;
 
+	if (own.ends_with_address)
+		own.block = block_find(cache, own.span, lap_offset(lap));
 	while (own.at < own.limit && *own.at >= FIRST_ATOM_HEADER && own.block >= FIRST_BLOCK) {
 		gather_atoms(&own);
 		follow_links(&own, (const char *)cache->blocks, edges);

@@ -25,8 +25,14 @@ struct lap {
 	block_id block;
 
 	uint64_t pattern;	/* of the atoms that it could not follow */
-	bool ends_with_address; /* then `block` may be BLOCK_UNLINKED */
+	bool ends_with_address; /* then `block` may not have been looked up */
 };
+
+/* Of the latest address. */
+static inline uint32_t lap_offset(const struct lap *lap)
+{
+	return (uint32_t)(lap->addresses[2] - lap->base);
+}
 
 void lap_run(struct lap *lap, const struct block_cache *cache, edge_id *edges);
 

@@ -273,6 +273,8 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 					 .end = piece->bytes + piece->size + piece->lookahead } },
 	};
 
+	/* Room for typical trace, as growing means copying. */
+	flow_reserve(flow, 2 * (to - from));
 	return (size_t)(run(&decoder, piece->bytes + from, piece->bytes + to) - piece->bytes);
 }
 

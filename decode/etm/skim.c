@@ -141,11 +141,11 @@ static size_t add_up(const struct course *course, struct lap *lap, struct block_
 void skim(struct lap *lap, struct block_cache *cache)
 {
 	struct course course;
-	uint32_t offset;
 	size_t count;
 
 	cache->span_bytes += paths_reserve(&lap->span->paths, MAX_STRIDES);
-	course.strides[0].offset = block_at(cache, lap->block)->offset;
+	course.strides[0].offset =
+		lap->ends_with_address ? lap_offset(lap) : block_at(cache, lap->block)->offset;
 	survey_course(&course, lap, MAX_STRIDES);
 	count = add_up(&course, lap, cache);
 	if (!count)
@@ -154,8 +154,7 @@ void skim(struct lap *lap, struct block_cache *cache)
 		survey_course(&course, lap, count);
 	memcpy(lap->addresses, course.latest - 2, sizeof(lap->addresses));
 	lap->at = course.end;
-	offset = course.strides[count].offset;
-	lap->ends_with_address = offset != NO_OFFSET;
+	lap->ends_with_address = course.strides[count].offset != NO_OFFSET;
 	if (lap->ends_with_address)
-		lap->block = block_decode(cache, lap->span, offset);
+		lap->block = BLOCK_UNLINKED;
 }

@@ -6,22 +6,31 @@ enum {
 	MILESTONE_EDGES = 256
 };
 
-static void mark_milestone(struct flow *flow)
+static void record(struct flow *flow, const struct lap *lap)
+{
+	flow->edge_count = lap->edge;
+	flow->instructions = lap->instructions;
+}
+
+/* Gets ready for up to LAP_BYTES more. */
+static void renew(struct lap *lap, struct flow *flow, const uint8_t *limit)
 {
 	size_t marked = flow->mark_count ? flow->marks[flow->mark_count - 1].edge : 0;
 
+	record(flow, lap);
 	if (flow->edge_count - marked >= MILESTONE_EDGES)
 		flow_add_mark(flow, (struct mark){ .type = MARK_MILESTONE });
+	flow_reserve(flow, LAP_MAX_EDGES);
+	lap->limit = limit - lap->at > LAP_BYTES ? lap->at + LAP_BYTES : limit;
 }
 
 static struct lap start_lap(const struct walker *walker, const struct packet_history *history,
-			    const uint8_t *at, const uint8_t *limit)
+			    const uint8_t *at)
 {
 	const struct flow *flow = walker->locator.flow;
 
 	return (struct lap){
 		.at = at,
-		.limit = limit - at > LAP_BYTES ? at + LAP_BYTES : limit,
 		.span = walker->located->span,
 		.base = walker->located->region.start,
 		.addresses = { history->addresses[2], history->addresses[1],
@@ -39,8 +48,7 @@ static void end_lap(struct walker *walker, struct packet_history *history, const
 
 	for (unsigned i = 0; i < 3; i++)
 		history->addresses[i] = lap->addresses[2 - i];
-	flow->edge_count = lap->edge;
-	flow->instructions = lap->instructions;
+	record(flow, lap);
 	walker->locator.ahead = lap->at;
 	if (lap->ends_with_address) {
 		walker->state->source = PC_TRACED;
@@ -55,7 +63,8 @@ static void end_lap(struct walker *walker, struct packet_history *history, const
 	}
 }
 
-static void fold(struct flow *flow, struct lap *lap)
+/* Returns whether it got to the lap's limit. */
+static bool fold(struct flow *flow, struct lap *lap)
 {
 	struct lap start = *lap;
 
@@ -63,6 +72,7 @@ static void fold(struct flow *flow, struct lap *lap)
 	start.limit = lap->at;
 	if (lap->edge > start.edge)
 		flow_add_fold(flow, &start, lap->edge);
+	return lap->at >= lap->limit && lap->edge > start.edge;
 }
 
 const uint8_t *sprint(struct walker *walker, struct packet_history *history, const uint8_t *at,
@@ -76,11 +86,10 @@ const uint8_t *sprint(struct walker *walker, struct packet_history *history, con
 		walker->locator.ahead = at;
 		if (!walk_find_block(walker))
 			break;
-		mark_milestone(flow);
-		flow_reserve(flow, LAP_MAX_EDGES);
-		lap = start_lap(walker, history, at, end - LAP_OVERRUN);
-		if (walker->folds)
-			fold(flow, &lap);
+		lap = start_lap(walker, history, at);
+		renew(&lap, flow, end - LAP_OVERRUN);
+		while (walker->folds && fold(flow, &lap))
+			renew(&lap, flow, end - LAP_OVERRUN);
 		lap_run(&lap, flow->cache, flow->edges);
 		end_lap(walker, history, &lap);
 		at = lap.at;

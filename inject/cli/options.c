@@ -223,6 +223,8 @@ static int check_streams(const struct options *options)
 			"standard output is a terminal, and the output is binary; name a file with -o");
 	if (binary_to_stdout && options->summary && strcmp(options->summary, "-") == 0)
 		return complain("the summary and the output cannot both go to standard output");
+	if (options->summary && !options->dump && strcmp(options->summary, options->output) == 0)
+		return complain("the summary and the output cannot be one file");
 	return GO_ON;
 }
 

@@ -43,7 +43,7 @@ static inline uint64_t meter_fire(struct meter *meter, uint64_t instruction)
 {
 	uint64_t reached = max64(share_of(meter->amount, instruction, meter->length), meter->due);
 	uint64_t beyond = reached - meter->due;
-	uint64_t periods = beyond < meter->period ? 1 : beyond / meter->period + 1;
+	uint64_t periods = beyond < meter->period ? 1 : beyond / max64(meter->period, 1) + 1;
 
 	meter->due += periods * meter->period;
 	return periods;

@@ -5,7 +5,7 @@
 
 enum {
 	/* Large enough to hide the cost of a task, small enough for its flow to stay in cache. */
-	PIECE_SIZE = 32 << 10,
+	PIECE_SIZE = 64 << 10,
 	SHORT_PIECE_SIZE = 8 << 10,
 	/* Shows the decoder the timestamp that follows the next piece's sync point. */
 	LOOKAHEAD = 64,

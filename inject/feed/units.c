@@ -53,7 +53,7 @@ const struct etm_config *units_of_id(struct units *units, uint32_t cpu, unsigned
 
 	if (own && has_id(units, own, trace_id, near))
 		return own;
-	for (size_t i = 0; i < units->metadata->unit_count; i++) {
+	for (size_t i = 0; units->metadata->units && i < units->metadata->unit_count; i++) {
 		const struct etm_config *unit = &units->metadata->units[i];
 		const struct etm_hardware_id *id = table_get(&units->announced, unit->cpu);
 

@@ -42,10 +42,10 @@ void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline, st
 	for (uint32_t event = 1; event; event <<= 1)
 		sampler->wanted_events |=
 			only_if(is_wanted(sampler, (struct spe_record){ .events = event }), event);
-	for (uint8_t operation = SPE_OTHER; operation <= SPE_BRANCH; operation++)
-		sampler->wanted_operations |=
-			only_if(is_wanted(sampler, (struct spe_record){ .operation = operation }),
-				1U << operation);
+	for (unsigned operation = SPE_OTHER; operation <= SPE_BRANCH; operation++)
+		sampler->wanted_operations |= only_if(
+			is_wanted(sampler, (struct spe_record){ .operation = (uint8_t)operation }),
+			1U << operation);
 }
 
 size_t spe_sampler_sift(const struct spe_sampler *sampler, struct spe_records *records)

@@ -79,6 +79,15 @@ TEST(cli_summary, cannot_share_standard_output_with_the_recording)
 	ck_assert_str_eq(outcome.out, "");
 }
 
+TEST(cli_summary, cannot_be_the_output_or_the_input)
+{
+	record_etm_loop();
+	must(run_shell("cp perf.data before.data"));
+	ck_assert_int_eq(try_options("--summary out.data").status, 2);
+	ck_assert_int_eq(try_options("--summary perf.data").status, 1);
+	must(run_shell("cmp perf.data before.data"));
+}
+
 TEST(cli_summary, a_file_that_cannot_be_written_fails_the_run)
 {
 	record_etm_loop();
