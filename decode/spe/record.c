@@ -57,6 +57,8 @@ static inline const struct spe_layout *recognise(struct known_layouts *known, co
 
 	if (known->count && fits(&known->layouts[*guess], bytes))
 		return &known->layouts[*guess];
+	if (*bytes <= SPE_HEADER_END)
+		return NULL;
 	for (unsigned i = 0; i < known->count; i++) {
 		if (fits(&known->layouts[i], bytes)) {
 			*guess = (uint8_t)i;
@@ -148,16 +150,33 @@ static enum spe_outcome parse_anew(struct known_layouts *known, const uint8_t **
 	return SPE_WHOLE;
 }
 
-static inline enum spe_outcome take_record(struct known_layouts *known, const uint8_t **at,
-					   const uint8_t *end, struct spe_record *record)
+static inline bool is_unwanted(const struct spe_records *records, const struct spe_layout *layout,
+			       const uint8_t *bytes)
 {
-	const struct spe_layout *layout = end - *at >= LAYOUT_REACH ? recognise(known, *at) : NULL;
+	uint8_t operation = operation_of(layout->operation_class,
+					 (uint8_t)payload(layout, bytes, FIELD_OPERATION));
 
-	if (!layout)
-		return parse_anew(known, at, end, record);
-	extract(record, layout, *at);
-	*at += layout->size;
-	return SPE_WHOLE;
+	return !((payload(layout, bytes, FIELD_EVENTS) & records->wanted_events) |
+		 (records->wanted_operations >> operation & 1));
+}
+
+/* Takes records for as long as their layouts are known. */
+static const uint8_t *take_known(struct known_layouts *known, const uint8_t *at, const uint8_t *end,
+				 struct spe_records *records)
+{
+	struct spe_records own = *records;
+	const struct spe_layout *layout;
+
+	while (end - at >= LAYOUT_REACH && own.count < own.capacity &&
+	       (layout = recognise(known, at))) {
+		if (own.sifts && is_unwanted(&own, layout, at))
+			own.sifted++;
+		else
+			extract(&own.items[own.count++], layout, at);
+		at += layout->size;
+	}
+	*records = own;
+	return at;
 }
 
 static const uint8_t *skip_filling(const uint8_t *at, const uint8_t *end)
@@ -177,6 +196,7 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 	while (at < end) {
 		struct spe_record *record;
 		enum spe_outcome outcome;
+		const uint8_t *after;
 
 		/* Hardware starts every record with its PC, so that is where to try again. */
 		if (*resyncing ? *at != SPE_HEADER_PC : *at <= SPE_HEADER_END) {
@@ -185,10 +205,15 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 		}
 		if (records->count == records->capacity)
 			records->items = decode_grow(records->items, &records->capacity,
-						     records->count + 1 + (size_t)(end - at) / 64,
-						     sizeof(*record));
+						     records->count + 64, sizeof(*record));
+		after = take_known(&known, at, end, records);
+		if (after != at) {
+			at = after;
+			*resyncing = false;
+			continue;
+		}
 		record = &records->items[records->count];
-		outcome = take_record(&known, &at, end, record);
+		outcome = parse_anew(&known, &at, end, record);
 		if (outcome == SPE_CUT)
 			break;
 		if (outcome == SPE_BAD) {

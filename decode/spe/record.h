@@ -67,6 +67,12 @@ struct spe_record {
 struct spe_records {
 	struct spe_record *items;
 	size_t count, capacity;
+
+	/* If `sifts`, a record with none of these events or operations (a bit each) may be left
+	 * out. */
+	bool sifts;
+	uint32_t wanted_events, wanted_operations;
+	size_t sifted; /* how many were */
 };
 
 enum {

@@ -48,23 +48,6 @@ void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline, st
 			1U << operation);
 }
 
-size_t spe_sampler_sift(const struct spe_sampler *sampler, struct spe_records *records)
-{
-	const uint32_t events = sampler->wanted_events, operations = sampler->wanted_operations;
-	struct spe_record *items = records->items;
-	size_t count = records->count, kept = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		bool stays = (items[i].events & events) | (operations >> items[i].operation & 1) |
-			     (~items[i].has & SPE_HAS_PC);
-
-		items[kept] = items[i];
-		kept += stays;
-	}
-	records->count = kept;
-	return count - kept;
-}
-
 static enum branch_type type_of(const struct spe_record *record, const struct code_region *region)
 {
 	bool conditional = record->detail & SPE_BRANCH_CONDITIONAL;

@@ -17,9 +17,6 @@ struct spe_sampler {
 void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline,
 		      struct output *output);
 
-/* Removes the records that would give no sample, and returns their number. On any thread. */
-size_t spe_sampler_sift(const struct spe_sampler *sampler, struct spe_records *records);
-
 /* The record is one of the placer's fragment. */
 void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *record);
 

@@ -11,7 +11,7 @@ struct spe_buffer {
 
 struct spe_task {
 	struct spe_records records;
-	size_t sifted, left_over;
+	size_t left_over;
 	bool resyncing;
 };
 
@@ -43,10 +43,13 @@ void spe_stage_prepare(const struct spe_stage *stage, struct task *task)
 	const struct plan *plan = stage->output->plan;
 	struct spe_task *work = task->work = xzalloc(sizeof(*work));
 
+	work->records = (struct spe_records){
+		.sifts = plan->spe_period == 1 && !plan->options->dump,
+		.wanted_events = stage->sampler.wanted_events,
+		.wanted_operations = stage->sampler.wanted_operations,
+	};
 	work->left_over =
 		spe_decode(task->bytes.bytes, size_of(task), &work->resyncing, &work->records);
-	if (plan->spe_period == 1 && !plan->options->dump)
-		work->sifted = spe_sampler_sift(&stage->sampler, &work->records);
 }
 
 void spe_stage_release(struct task *task)
@@ -82,7 +85,7 @@ static void join(struct spe_stage *stage, const struct task *task)
 
 	if (carry->size || stage->resyncing) {
 		put_bytes(carry, task->bytes.bytes, size_of(task));
-		work->records.count = work->sifted = 0;
+		work->records.count = work->records.sifted = 0;
 		work->resyncing = stage->resyncing;
 		work->left_over =
 			spe_decode(carry->bytes, carry->size, &work->resyncing, &work->records);
@@ -142,7 +145,7 @@ void spe_stage_complete(struct spe_stage *stage, struct task *task)
 	join(stage, task);
 	if (stage->output->plan->options->dump)
 		spe_dump(&work->records, (int)piece->fragment.cpu, stdout);
-	stage->output->tally->spe_records += work->sifted;
+	stage->output->tally->spe_records += work->records.sifted;
 	take_records(stage, &work->records);
 	if (piece->last)
 		end_fragment(stage, piece->ending);
