@@ -52,12 +52,6 @@ static inline bool a64_is_undefined(uint32_t opcode)
 	return opcode >> 16 == 0;
 }
 
-/* SVC, HVC or SMC. */
-static inline bool a64_is_system_call(uint32_t opcode)
-{
-	return (opcode & 0xffe0001c) == 0xd4000000 && opcode & 3;
-}
-
 struct a64_instruction a64_classify(uint32_t opcode, bool waits_are_waypoints);
 
 /* 2 or 4, from the first halfword. */

@@ -20,7 +20,6 @@ enum {
 #define BRANCH_NOT_TAKEN BIT64(33)
 #define BRANCH_CYCLES(cycles) (min64(cycles, 0xffff) << 4)
 #define BRANCH_TYPE(type) ((uint64_t)(type) << 20)
-#define BRANCH_SPECULATION(outcome) ((uint64_t)(outcome) << 24)
 #define BRANCH_NEW_TYPE(type) ((uint64_t)(type) << 26)
 #define BRANCH_PRIVILEGE(level) ((uint64_t)(level) << 30)
 #define BRANCH_RESERVED_BITS (~UINT64_C(0) << 33)
@@ -76,11 +75,6 @@ static inline unsigned branch_new_type(const struct branch *branch)
 static inline enum branch_privilege branch_privilege(const struct branch *branch)
 {
 	return branch->flags >> 30 & 7;
-}
-
-static inline unsigned branch_cycles(const struct branch *branch)
-{
-	return branch->flags >> 4 & 0xffff;
 }
 
 void branches_load(struct branch *to, const uint8_t *from, size_t count, bool big_endian);

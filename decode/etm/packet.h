@@ -41,7 +41,7 @@ struct packet_context {
 
 struct packet {
 	enum packet_kind kind;
-	uint64_t value;	 /* address, timestamp, exception number, or a pattern of atoms */
+	uint64_t value;	 /* address, timestamp, exception number, or atoms and then a 1 */
 	uint32_t cycles; /* of a cycle count or timestamp */
 	bool thumb;
 	bool address_is_branch_target; /* of an exception */
@@ -63,12 +63,6 @@ struct atom_packet {
 
 /* By header. Other packets have no atoms. */
 extern const struct atom_packet atom_packets[256];
-
-/* A pattern is such bits, and then a 1. */
-static inline unsigned atom_count(uint64_t pattern)
-{
-	return 63 - (unsigned)__builtin_clzll(pattern);
-}
 
 /* Returns the packet's size, or 0, changing nothing, if `size` bytes do not hold all of it. */
 size_t packet_parse(const struct etm_config *config, struct packet_history *history,

@@ -33,7 +33,7 @@ struct walker {
 	block_id block;
 };
 
-/* `pattern` is as for atom_count(), with up to 63 atoms. */
+/* `pattern` has up to 63 atoms, as in struct atom_packet, and then a 1. */
 void walk_atoms(struct walker *walker, uint64_t pattern);
 void walk_address(struct walker *walker, uint64_t address);
 void walk_source_address(struct walker *walker, uint64_t address);

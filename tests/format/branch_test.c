@@ -22,6 +22,6 @@ TEST(branch_entry, saturates_its_cycles)
 {
 	const struct branch branch = { .flags = BRANCH_CYCLES(0x10000) };
 
-	ck_assert_uint_eq(branch_cycles(&branch), 0xffff);
+	ck_assert_uint_eq(branch.flags & BRANCH_CYCLES(0xffff), 0xffff << 4);
 	ck_assert_uint_eq(branch_type(&branch), TYPE_UNKNOWN);
 }
