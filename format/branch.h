@@ -72,11 +72,6 @@ static inline unsigned branch_new_type(const struct branch *branch)
 	return branch->flags >> 26 & 15;
 }
 
-static inline enum branch_privilege branch_privilege(const struct branch *branch)
-{
-	return branch->flags >> 30 & 7;
-}
-
 void branches_load(struct branch *to, const uint8_t *from, size_t count, bool big_endian);
 
 /* Returns the address after the last entry. */
