@@ -52,7 +52,8 @@ TEST_LOOP(zstd, a_compressed_file_is_read_whole, 4)
 	ck_assert_str_eq(render_samples("out.data", "ip"), loop_addresses(6));
 }
 
-static const char *const compressing[] = { "-z --threads 1", "-z --threads 2", "-z9" };
+static const char *const compressing[] = { "-z --threads 1", "-z --threads 2", "-z9",
+					   "--compression-level=3" };
 
 TEST_LOOP(zstd, perf_reads_compressed_output, 2 * COUNT_OF(compressing))
 {
