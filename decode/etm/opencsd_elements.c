@@ -122,6 +122,11 @@ static void on_range(struct translator *translator, uint64_t index,
 
 	if (translator->lost && translator->address_index <= translator->lost_index)
 		return;
+	/* After bad ETMv3 packets, the library may join one range's start to another's end. */
+	if (range->en_addr - range->st_addr > 4 * (uint64_t)range->num_instr_range) {
+		translate_gap(translator, index, GAP_BAD_TRACE);
+		return;
+	}
 	translator->lost = false;
 	translator->last_end = range->en_addr;
 	last = range->isa == ocsd_isa_aarch64 ? code_at(translator, range->en_addr - 4, 4) : NULL;
