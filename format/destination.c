@@ -62,7 +62,6 @@ static int name_draft(const struct destination *destination)
 		errno = ENAMETOOLONG;
 		return -1;
 	}
-	guard_draft();
 	return 0;
 }
 
@@ -84,6 +83,7 @@ static int open_file(struct destination *destination)
 {
 	destination->fd = open_nameless(destination);
 	if (destination->fd < 0) {
+		guard_draft();
 		destination->fd = mkostemp(draft, O_CLOEXEC);
 		draft_exists = destination->fd >= 0;
 	}
@@ -95,6 +95,7 @@ static int open_directory(struct destination *destination, const char *kcore)
 	char *data;
 
 	destination->is_directory = true;
+	guard_draft();
 	if (!mkdtemp(draft))
 		return fail_errno(destination);
 	draft_exists = true;
@@ -150,6 +151,7 @@ static int link_draft(int fd)
 	char *unique = draft + strlen(draft) - 6;
 	char source[64];
 
+	guard_draft();
 	snprintf(source, sizeof(source), "/proc/self/fd/%d", fd);
 	for (unsigned attempt = 0; attempt < 1000; attempt++) {
 		snprintf(unique, 7, "%06x", ((unsigned)getpid() + attempt * 0x10001) & 0xffffff);

@@ -228,6 +228,30 @@ static void attach(struct opencsd *decoder, const struct etm_piece *piece, struc
 	decoder->counts = NULL;
 }
 
+static bool is_mispredict_header(uint8_t byte)
+{
+	return byte >= 0x2f && byte <= 0x3f;
+}
+
+/*
+ * How many bytes the library may have next; 0 for a bad packet. OpenCSD 1.3.3 crashes on a
+ * mispredict packet that finds no atom, and a unit that does not speculate never sends one.
+ */
+static size_t safe_length(const struct opencsd *decoder, uint64_t index, const uint8_t *bytes,
+			  size_t size)
+{
+	const struct etm_config *config = decoder->translator.locator.config;
+	size_t length = 1;
+
+	if (!etm_has_v4_packets(config) || config->idr8)
+		return size;
+	if (index == decoder->parsed_to && is_mispredict_header(bytes[0]))
+		return 0;
+	while (length < size && !is_mispredict_header(bytes[length]))
+		length++;
+	return length;
+}
+
 static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 {
 	uint64_t index = decoder->fed;
@@ -239,10 +263,11 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 		decoder->zeros_from = index + last;
 	decoder->fed += size;
 	while (size) {
-		uint32_t used = 0;
+		uint32_t length = (uint32_t)safe_length(decoder, index, bytes, size), used = 0;
 		ocsd_datapath_resp_t response =
-			ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)index,
-					     (uint32_t)size, bytes, &used);
+			length ? ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA,
+						      (ocsd_trc_index_t)index, length, bytes, &used)
+			       : OCSD_RESP_FATAL_INVALID_DATA;
 
 		if (OCSD_DATA_RESP_IS_FATAL(response) || !used) {
 			if (index >= decoder->first_index)

@@ -327,6 +327,19 @@ TEST_LOOP(etm_losses, bad_bytes_last_until_the_next_sync_point, 2)
 	ck_assert_str_eq(summary_losses(), "bad_trace=1");
 }
 
+/* OpenCSD 1.3.3 would crash on it. */
+TEST(etm_losses, a_mispredict_from_a_unit_that_does_not_speculate_is_bad_trace)
+{
+	struct scene *scene = scene_after_first_window(false);
+
+	for (unsigned i = 0; i < 3; i++)
+		etm_address(scene_etm(scene), 0x1008);
+	ETM_RAW(scene_etm(scene), 0x30);
+	finish_with_second_window(scene);
+	assert_both_windows_around_one_loss();
+	ck_assert_str_eq(summary_losses(), "bad_trace=1");
+}
+
 TEST(etm_losses, a_barrier_parts_the_frames_around_it)
 {
 	struct scene *scene = scene_after_first_window(false);

@@ -26,7 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct etm_case etm;
 
-	if (etm_case_read(&etm, data, size))
+	/* Damaged speculative trace can crash the library itself: see docs/limits.md. */
+	if (etm_case_read(&etm, data, size) && !etm.config.idr8)
 		check_cuts(&etm);
 	etm_case_free(&etm);
 	return 0;
