@@ -228,26 +228,41 @@ static void attach(struct opencsd *decoder, const struct etm_piece *piece, struc
 	decoder->counts = NULL;
 }
 
-static bool is_mispredict_header(uint8_t byte)
+static bool is_speculation_header(uint8_t byte)
 {
-	return byte >= 0x2f && byte <= 0x3f;
+	return byte >= 0x2d && byte <= 0x3f;
 }
 
 /*
- * How many bytes the library may have next; 0 for a bad packet. OpenCSD 1.3.3 crashes on a
- * mispredict packet that finds no atom, and a unit that does not speculate never sends one.
+ * OpenCSD 1.3.3 crashes on a mispredict that finds no atom, and on a commit between an exception
+ * and its address. Cycle counts can carry commits.
  */
+static bool is_unsafe_header(const struct opencsd *decoder, uint8_t byte)
+{
+	if (is_speculation_header(byte))
+		return decoder->in_exception || !decoder->translator.locator.config->idr8;
+	return decoder->in_exception && byte >= 0x0c && byte <= 0x1f;
+}
+
+/* How many bytes the library may have before we look again; 0 for a bad packet. */
 static size_t safe_length(const struct opencsd *decoder, uint64_t index, const uint8_t *bytes,
 			  size_t size)
 {
-	const struct etm_config *config = decoder->translator.locator.config;
+	enum {
+		EXCEPTION_HEADER = 0x06,
+		EXCEPTION_SIZE = 3
+	};
 	size_t length = 1;
 
-	if (!etm_has_v4_packets(config) || config->idr8)
+	if (!etm_has_v4_packets(decoder->translator.locator.config))
 		return size;
-	if (index == decoder->parsed_to && is_mispredict_header(bytes[0]))
+	if (index == decoder->parsed_to && is_unsafe_header(decoder, bytes[0]))
 		return 0;
-	while (length < size && !is_mispredict_header(bytes[length]))
+	if (decoder->in_exception || bytes[0] == EXCEPTION_HEADER ||
+	    (index > decoder->parsed_to && index - decoder->parsed_to < EXCEPTION_SIZE))
+		return 1;
+	while (length < size && !is_speculation_header(bytes[length]) &&
+	       bytes[length] != EXCEPTION_HEADER)
 		length++;
 	return length;
 }
@@ -273,6 +288,7 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 			if (index >= decoder->first_index)
 				translate_gap(&decoder->translator, index + used, GAP_BAD_TRACE);
 			ocsd_dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+			decoder->in_exception = false;
 			used += !used;
 		}
 		bytes += used;

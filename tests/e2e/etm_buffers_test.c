@@ -327,14 +327,18 @@ TEST_LOOP(etm_losses, bad_bytes_last_until_the_next_sync_point, 2)
 	ck_assert_str_eq(summary_losses(), "bad_trace=1");
 }
 
-/* OpenCSD 1.3.3 would crash on it. */
-TEST(etm_losses, a_mispredict_from_a_unit_that_does_not_speculate_is_bad_trace)
+/* OpenCSD 1.3.3 would crash on these. */
+TEST_LOOP(etm_losses, speculation_from_a_unit_that_does_not_speculate_is_bad_trace, 2)
 {
 	struct scene *scene = scene_after_first_window(false);
 
-	for (unsigned i = 0; i < 3; i++)
-		etm_address(scene_etm(scene), 0x1008);
-	ETM_RAW(scene_etm(scene), 0x30);
+	if (iteration) {
+		ETM_RAW(scene_etm(scene), 0x06, 0x1d, 0x2d, 0x01); /* an IRQ, then a commit */
+	} else {
+		for (unsigned i = 0; i < 3; i++)
+			etm_address(scene_etm(scene), 0x1008);
+		ETM_RAW(scene_etm(scene), 0x30); /* a mispredict */
+	}
 	finish_with_second_window(scene);
 	assert_both_windows_around_one_loss();
 	ck_assert_str_eq(summary_losses(), "bad_trace=1");
