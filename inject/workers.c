@@ -174,16 +174,14 @@ static void *work(void *context)
 
 int workers_run(unsigned count, struct feed *feed, struct stages *stages, struct progress *progress)
 {
-	struct crew crew = { .stages = stages,
-			     .feed = feed,
-			     .progress = progress,
-			     .feed_lock = PTHREAD_MUTEX_INITIALIZER,
-			     .turn_lock = PTHREAD_MUTEX_INITIALIZER,
-			     .turn_changed = PTHREAD_COND_INITIALIZER };
+	struct crew crew = { .stages = stages, .feed = feed, .progress = progress };
 	struct reader *reader = feed->assembler.intake->reader;
 	struct worker *workers = xzalloc(count * sizeof(*workers));
 	unsigned started = 1;
 
+	pthread_mutex_init(&crew.feed_lock, NULL);
+	pthread_mutex_init(&crew.turn_lock, NULL);
+	pthread_cond_init(&crew.turn_changed, NULL);
 	for (unsigned i = 0; i < count; i++)
 		workers[i].crew = &crew;
 	reader_on_idle(reader, on_idle, &crew);
@@ -195,6 +193,9 @@ int workers_run(unsigned count, struct feed *feed, struct stages *stages, struct
 	while (--started)
 		pthread_join(workers[started].thread, NULL);
 	reader_on_idle(reader, NULL, NULL);
+	pthread_cond_destroy(&crew.turn_changed);
+	pthread_mutex_destroy(&crew.turn_lock);
+	pthread_mutex_destroy(&crew.feed_lock);
 	free(workers);
 	return crew.failed ? -1 : stages_finish(stages);
 }
