@@ -176,9 +176,11 @@ static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct etm_config
 		[PROTOCOL_ETMV4] = { OCSD_BUILTIN_DCD_ETMV4I, &v4 },
 		[PROTOCOL_ETE] = { OCSD_BUILTIN_DCD_ETMV4I, &v4 },
 	};
+	/* Left to recover by itself, 1.3.3 goes on with the elements that it has just freed. */
+	int on_error = etm_has_v4_packets(unit) ? OCSD_OPFLG_PKTDEC_HALT_BAD_PKTS : 0;
 
 	return ocsd_dt_create_decoder(tree, protocols[unit->protocol].name,
-				      OCSD_CREATE_FLG_FULL_DECODER,
+				      OCSD_CREATE_FLG_FULL_DECODER | on_error,
 				      protocols[unit->protocol].config, id);
 }
 

@@ -344,6 +344,18 @@ TEST_LOOP(etm_losses, speculation_from_a_unit_that_does_not_speculate_is_bad_tra
 	ck_assert_str_eq(summary_losses(), "bad_trace=1");
 }
 
+TEST(etm_losses, an_exception_after_a_return_to_an_unseen_call_is_survived)
+{
+	struct scene *scene = scene_with_app((struct scene_options){ .return_stack = true },
+					     APP(ASM_NOP, ASM_RET));
+
+	trace_at(scene, 0x1000, "E");
+	ETM_RAW(scene_etm(scene), 0x06, 0x1d, 0x90); /* an IRQ */
+	scene_finish(scene);
+	ck_assert_str_eq(injected("--itrace=i1i", "ip"), "1000\n1004\n");
+	ck_assert_str_eq(injected("--itrace=i1i --decoder=opencsd", "ip"), "1000\n1004\n");
+}
+
 TEST(etm_losses, a_barrier_parts_the_frames_around_it)
 {
 	struct scene *scene = scene_after_first_window(false);
