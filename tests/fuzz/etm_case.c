@@ -173,17 +173,17 @@ static uint64_t add_edge(struct story *story, const struct flow *flow, size_t in
 	return block->count;
 }
 
-/* Within a piece a decoder marks a run of such gaps once. */
-static bool repeats_code_gap(const struct mark *last, const struct mark *mark)
+/* How often a run of such gaps is marked depends on the pieces. The summary counts it once. */
+static bool repeats_gap(const struct mark *last, const struct mark *mark)
 {
-	return mark->type == MARK_GAP && mark->detail >= GAP_MISSING_CODE &&
-	       last->type == MARK_GAP && last->detail == mark->detail && last->site == mark->site;
+	return mark->type == MARK_GAP && mark->detail >= GAP_BAD_TRACE && last->type == MARK_GAP &&
+	       last->detail == mark->detail && last->site == mark->site;
 }
 
 static void add_mark(struct story *story, const struct mark *mark)
 {
 	if (mark->type == MARK_MILESTONE || mark->type == MARK_REGION ||
-	    repeats_code_gap(&story->last, mark))
+	    repeats_gap(&story->last, mark))
 		return;
 	add_event(story, (struct story_event){ .value = mark->value,
 					       .site = (uintptr_t)mark->site,
