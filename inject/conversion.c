@@ -51,15 +51,20 @@ static int protect_input(const struct conversion *conversion)
 		       : 0;
 }
 
-static int settle_time_filter(struct conversion *conversion)
+/* It is a second pass over the input, so it is taken only if something needs it. */
+static int take_survey(struct conversion *conversion)
 {
 	struct filter *filter = &conversion->options->filter;
+	struct survey *survey = &conversion->survey;
 
+	if ((traces_exist(&conversion->intake.traces) || filter->times_are_shares) &&
+	    survey_take(survey, &conversion->intake))
+		return -1;
 	if (!filter->times_are_shares)
 		return 0;
-	if (!conversion->survey.done)
+	if (!survey->done)
 		return fail("--time with percentages needs a file: a pipe's length is not known");
-	filter_set_span(filter, conversion->survey.first_time, conversion->survey.last_time);
+	filter_set_span(filter, survey->first_time, survey->last_time);
 	return 0;
 }
 
@@ -73,7 +78,7 @@ static int study_input(struct conversion *conversion)
 	    intake_open(intake, reader, &conversion->timeline) ||
 	    library_prepare(&conversion->timeline.library, reader_header(reader),
 			    reader_kcore_directory(reader), !traces_exist(&intake->traces)) ||
-	    survey_take(&conversion->survey, intake) || settle_time_filter(conversion))
+	    take_survey(conversion))
 		return -1;
 	plan_make(&conversion->plan, conversion->options, intake, &conversion->survey);
 	intake->skips_timeline = !traces_exist(&intake->traces) && !plan->samples_need_code;

@@ -5,7 +5,7 @@
 #include "inject/feed/intake.h"
 
 struct survey {
-	bool done; /* not for a pipe */
+	bool done; /* never for a pipe */
 	uint64_t trace_bytes, etm_bytes;
 	uint64_t first_time, last_time;
 	size_t stream_counts[2]; /* with AUX records: if they follow CPUs; if threads */
