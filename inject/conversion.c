@@ -105,7 +105,7 @@ int conversion_run(struct conversion *conversion)
 {
 	const struct options *options = conversion->options;
 
-	progress_start(&conversion->progress, !options->quiet && !options->dump, 0);
+	progress_start(&conversion->progress, !options->quiet && !options->dump);
 	if (study_input(conversion) || output_open(&conversion->output, &conversion->plan,
 						   &conversion->intake, &conversion->tally))
 		return -1;

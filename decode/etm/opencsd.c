@@ -327,11 +327,10 @@ void opencsd_decode(struct opencsd *decoder, const struct etm_piece *piece, cons
 /* Padding at the end of a buffer looks like the start of a sync packet. */
 static void close_padding(struct opencsd *decoder)
 {
-	static const uint8_t sync[ASYNC_SIZE] = { [ASYNC_SIZE - 1] = 0x80 };
 	uint64_t pending = decoder->fed - decoder->parsed_to;
 
 	if (pending && pending < ASYNC_SIZE && decoder->zeros_from <= decoder->parsed_to)
-		feed(decoder, sync + pending, ASYNC_SIZE - pending);
+		feed(decoder, async_packet + pending, ASYNC_SIZE - pending);
 }
 
 void opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, struct flow *flow,

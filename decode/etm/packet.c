@@ -27,7 +27,7 @@ const struct atom_packet atom_packets[256] = {
 };
 /* clang-format on */
 
-static const uint8_t async[ASYNC_SIZE] = { [ASYNC_SIZE - 1] = 0x80 };
+const uint8_t async_packet[ASYNC_SIZE] = { [ASYNC_SIZE - 1] = 0x80 };
 
 struct parser {
 	const struct etm_config *config;
@@ -131,7 +131,7 @@ static enum packet_kind extension(struct parser *parser)
 	if (second)
 		return second == 3 ? PACKET_DISCARD : second == 5 ? PACKET_OVERFLOW : PACKET_BAD;
 	for (size_t i = 2; i < ASYNC_SIZE; i++) {
-		if (next(parser) != async[i])
+		if (next(parser) != async_packet[i])
 			return PACKET_BAD;
 	}
 	return PACKET_ASYNC;
@@ -364,7 +364,7 @@ size_t packet_parse(const struct etm_config *config, struct packet_history *hist
 
 const uint8_t *packet_find_sync(const uint8_t *bytes, size_t size)
 {
-	return size ? memmem(bytes, size, async, ASYNC_SIZE) : NULL;
+	return size ? memmem(bytes, size, async_packet, ASYNC_SIZE) : NULL;
 }
 
 const uint8_t *packet_find_last_sync(const uint8_t *bytes, size_t size)
@@ -375,7 +375,7 @@ const uint8_t *packet_find_last_sync(const uint8_t *bytes, size_t size)
 
 		if (!last)
 			break;
-		if (memcmp(last - (ASYNC_SIZE - 1), async, ASYNC_SIZE) == 0)
+		if (memcmp(last - (ASYNC_SIZE - 1), async_packet, ASYNC_SIZE) == 0)
 			return last - (ASYNC_SIZE - 1);
 		size = (size_t)(last - bytes);
 	}

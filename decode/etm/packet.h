@@ -56,6 +56,8 @@ struct packet_history {
 	uint32_t cycle_threshold;
 };
 
+extern const uint8_t async_packet[ASYNC_SIZE];
+
 struct atom_packet {
 	uint32_t bits; /* the oldest atom in bit 0, and E as 1 */
 	uint32_t count;

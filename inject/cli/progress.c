@@ -15,11 +15,9 @@ static double now(void)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-void progress_start(struct progress *progress, bool wanted, uint64_t total)
+void progress_start(struct progress *progress, bool wanted)
 {
-	*progress = (struct progress){ .enabled = wanted && isatty(STDERR_FILENO),
-				       .start = now(),
-				       .total = total };
+	*progress = (struct progress){ .enabled = wanted && isatty(STDERR_FILENO), .start = now() };
 }
 
 double progress_seconds(const struct progress *progress)

@@ -12,7 +12,7 @@ struct progress {
 };
 
 /* It stays silent unless `wanted` and standard error is a terminal. */
-void progress_start(struct progress *progress, bool wanted, uint64_t total);
+void progress_start(struct progress *progress, bool wanted);
 void progress_update(struct progress *progress, uint64_t done);
 void progress_clear(struct progress *progress);
 double progress_seconds(const struct progress *progress);

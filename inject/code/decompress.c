@@ -4,6 +4,7 @@
 #include <lzma.h>
 #include <zlib.h>
 
+#include "format/alloc.h"
 #include "format/input.h"
 #include "format/limits.h"
 
@@ -77,7 +78,7 @@ bool decompress(const uint8_t *bytes, size_t size, struct buffer *plain)
 		{ "\x28\xb5\x2f\xfd", unpack_zstd },
 	};
 
-	for (size_t i = 0; i < sizeof(formats) / sizeof(formats[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		size_t length = strlen(formats[i].magic);
 
 		if (size >= length && memcmp(bytes, formats[i].magic, length) == 0 &&

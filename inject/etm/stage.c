@@ -65,7 +65,7 @@ void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct 
 		.config = piece->unit,
 		.options = options_for(stage->plan, piece->unit),
 		.bytes = task->bytes.bytes,
-		.size = task->bytes.size - piece->lookahead,
+		.size = task_trace_size(task),
 		.lookahead = piece->lookahead,
 		.first = piece->first,
 		.last = piece->last,

@@ -164,7 +164,6 @@ static bool keeps_only_history(const struct tracker *tracker)
 static void record_burst(struct tracker *tracker, size_t end)
 {
 	const struct flow flow = *tracker->flow;
-	const struct block_cache *cache = flow.cache;
 	const struct block *block = block_of(&flow, tracker->at.edges);
 	uint64_t base = tracker->base, privilege = flags_of_target(tracker->site->mode);
 	struct branch *newest;
@@ -173,7 +172,7 @@ static void record_burst(struct tracker *tracker, size_t end)
 	newest = tracker->history.newest;
 	for (size_t edge = tracker->at.edges; edge < end; edge++) {
 		const struct block *next = block_of(&flow, edge + 1);
-		bool taken = edge_is_taken(cache, flow.edges[edge]);
+		bool taken = is_taken(&flow, edge);
 
 		newest[-1] = (struct branch){ base + block_last(block), base + next->offset,
 					      flags_of_block(block) | privilege };

@@ -102,7 +102,7 @@ static void note_progress(const struct scheduler *scheduler, struct backlog *bac
 	if (scheduler->cutting.in_step && task->kind == TASK_ETM &&
 	    plan_dates_unit(scheduler->plan, piece->unit)) {
 		uint64_t ticks = packet_first_timestamp(piece->unit, task->bytes.bytes,
-							task->bytes.size - piece->lookahead);
+							task_trace_size(task));
 		uint64_t time = min64(time_from_ticks(&piece->fragment.clock, ticks),
 				      piece->fragment.view.time);
 

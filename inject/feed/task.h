@@ -30,6 +30,12 @@ struct task {
 	struct task *next;
 };
 
+/* Of a piece, without its lookahead. */
+static inline size_t task_trace_size(const struct task *task)
+{
+	return task->bytes.size - task->piece.lookahead;
+}
+
 static inline void task_free(struct task *task)
 {
 	buffer_free(&task->bytes);

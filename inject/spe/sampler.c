@@ -55,8 +55,6 @@ static enum branch_type type_of(const struct spe_record *record, const struct co
 	unsigned role = record->detail & SPE_BRANCH_ROLE;
 	enum branch_type type = role ? TYPE_UNKNOWN : type_of_code(region, record->pc);
 
-	if (record->operation != SPE_BRANCH)
-		return TYPE_UNKNOWN;
 	if (role == SPE_BRANCH_CALL)
 		return type_of_kind(indirect ? KIND_INDIRECT_CALL : KIND_CALL, conditional);
 	if (role == SPE_BRANCH_RETURN)
@@ -97,7 +95,8 @@ static void put_samples(struct spe_sampler *sampler, const struct spe_record *re
 	struct branch stack[2];
 
 	if (plan->stacks || plan->only_calls || plan->only_returns) {
-		enum branch_type type = type_of(record, region);
+		enum branch_type type =
+			record->operation == SPE_BRANCH ? type_of(record, region) : TYPE_UNKNOWN;
 
 		groups &= ~only_if(!type_is_wanted(plan, type), BRANCH_GROUPS);
 		sample->branches = stack;

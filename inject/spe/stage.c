@@ -32,11 +32,6 @@ void spe_stage_free(struct spe_stage *stage)
 	free(stage->cpuid);
 }
 
-static size_t size_of(const struct task *task)
-{
-	return task->bytes.size - task->piece.lookahead;
-}
-
 /* Guesses that the piece starts with a record, as nearly all do. */
 void spe_stage_prepare(const struct spe_stage *stage, struct task *task)
 {
@@ -48,8 +43,8 @@ void spe_stage_prepare(const struct spe_stage *stage, struct task *task)
 		.wanted_events = stage->sampler.wanted_events,
 		.wanted_operations = stage->sampler.wanted_operations,
 	};
-	work->left_over =
-		spe_decode(task->bytes.bytes, size_of(task), &work->resyncing, &work->records);
+	work->left_over = spe_decode(task->bytes.bytes, task_trace_size(task), &work->resyncing,
+				     &work->records);
 }
 
 void spe_stage_release(struct task *task)
@@ -81,10 +76,10 @@ static void join(struct spe_stage *stage, const struct task *task)
 {
 	struct spe_task *work = task->work;
 	struct buffer *carry = &stage->carry;
-	const uint8_t *end = task->bytes.bytes + size_of(task);
+	const uint8_t *end = task->bytes.bytes + task_trace_size(task);
 
 	if (carry->size || stage->resyncing) {
-		put_bytes(carry, task->bytes.bytes, size_of(task));
+		put_bytes(carry, task->bytes.bytes, task_trace_size(task));
 		work->records.count = work->records.sifted = 0;
 		work->resyncing = stage->resyncing;
 		work->left_over =
