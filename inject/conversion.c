@@ -75,14 +75,13 @@ static int study_input(struct conversion *conversion)
 	struct reader *reader = conversion->reader = reader_open(conversion->options->input);
 
 	if (!reader || protect_input(conversion) ||
-	    intake_open(intake, reader, &conversion->timeline) ||
-	    library_prepare(&conversion->timeline.library, reader_header(reader),
-			    reader_kcore_directory(reader), !traces_exist(&intake->traces)) ||
-	    take_survey(conversion))
+	    intake_open(intake, reader, &conversion->timeline) || take_survey(conversion))
 		return -1;
 	plan_make(&conversion->plan, conversion->options, intake, &conversion->survey);
 	intake->skips_timeline = !traces_exist(&intake->traces) && !plan->samples_need_code;
-	return 0;
+	return library_prepare(&conversion->timeline.library, reader_header(reader),
+			       reader_kcore_directory(reader),
+			       !traces_exist(&intake->traces) && !plan->has_brbe);
 }
 
 static int process(struct conversion *conversion)

@@ -8,7 +8,7 @@
 struct search {
 	const struct code_options *options;
 	const char *release; /* of the recorded kernel */
-	bool any_machine;    /* the recording is not from Arm */
+	bool any_machine;    /* no Arm code will be read */
 	const char *path;    /* the file's, or a better one from the build-ID table */
 };
 

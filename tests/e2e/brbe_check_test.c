@@ -1,4 +1,6 @@
 /* Checking and mending the branch stacks of arm64 samples. */
+#include <elf.h>
+
 #include "tests/rig/brbe_scene.h"
 #include "tests/rig/expect.h"
 #include "tests/rig/test.h"
@@ -108,6 +110,17 @@ TEST_LOOP(brbe_check, an_undefined_type_is_derived_from_the_instruction, COUNT_O
 	ck_assert_str_eq(summary_after("", CHANGES), "[1,0,0]");
 	ck_assert_str_eq(render_samples("out.data", "branch_flags"),
 			 rig_format("[1000>2000/%s/user/P/9]\n", instructions[iteration].type));
+}
+
+TEST(brbe_check, a_file_for_another_machine_gives_no_type)
+{
+	struct scene *scene = brbe_app((struct brbe_options){ 0 });
+
+	scene_map(scene, "app",
+		  (struct tiny_elf){ .address = 0x1000, .machine = EM_X86_64, CODE(ASM_RET) });
+	BRBE_SAMPLE(scene, 0x2000, brbe_entry(0x1000, 0x2000, BRBE_NEW_TYPE(11)));
+	scene_finish(scene);
+	ck_assert_str_eq(injected("", "branch_types"), "[1000>2000/unknown]\n");
 }
 
 TEST_LOOP(brbe_check, an_undefined_type_without_code_becomes_unknown, 8)
