@@ -36,7 +36,8 @@ void *decode_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
 {
 	if (items && wanted <= *capacity)
 		return items;
-	*capacity = wanted + wanted / 2 + 16;
+	/* A copy costs fresh pages, and room that is never touched costs none. */
+	*capacity = wanted + (wanted * item_size < 1 << 20 ? 2 * wanted : wanted / 2) + 16;
 	items = reallocarray(items, *capacity, item_size);
 	if (!items)
 		give_up();

@@ -17,6 +17,7 @@ static void set_up_process(const struct options *options)
 	/* Tasks free and allocate large buffers all the time; fresh pages would cost more. */
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
 	mallopt(M_TRIM_THRESHOLD, 16 << 20);
+	mallopt(M_TOP_PAD, 4 << 20);
 #endif
 }
 

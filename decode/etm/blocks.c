@@ -17,7 +17,6 @@ void block_cache_free(struct block_cache *cache)
 	for (size_t bucket = 0; bucket < SPAN_BUCKETS; bucket++) {
 		for (struct span *span = cache->spans[bucket], *next; span; span = next) {
 			next = span->next_in_bucket;
-			free(span->paths.slots);
 			free(span->pages);
 			free(span);
 		}
@@ -53,8 +52,7 @@ static uint32_t add_page(struct block_cache *cache)
 struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, uint32_t size,
 			      unsigned flavour)
 {
-	size_t bucket =
-		(size_t)(((uintptr_t)code * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % SPAN_BUCKETS;
+	size_t bucket = span_hash(code) % SPAN_BUCKETS;
 	size_t pages = size / 4 / PAGE_SLOTS + 1;
 	struct span *span = cache->spans[bucket];
 
@@ -65,12 +63,11 @@ struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, ui
 	if (!cache->slot_count)
 		add_page(cache);
 	span = decode_zeros(1, sizeof(*span));
-	*span = (struct span){ code,
-			       size,
-			       flavour,
-			       decode_zeros(pages, sizeof(*span->pages)),
-			       cache->spans[bucket],
-			       { 0 } };
+	*span = (struct span){ .code = code,
+			       .size = size,
+			       .flavour = flavour,
+			       .pages = decode_zeros(pages, sizeof(*span->pages)),
+			       .next_in_bucket = cache->spans[bucket] };
 	cache->spans[bucket] = span;
 	cache->span_bytes +=
 		sizeof(*span) +

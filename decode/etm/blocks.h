@@ -7,7 +7,6 @@
 
 #include <stddef.h>
 
-#include "decode/etm/paths.h"
 #include "decode/instruction.h"
 
 /*
@@ -64,8 +63,13 @@ struct span {
 	unsigned flavour;
 	uint32_t *pages; /* where each starts in the cache's slots; page 0 stays empty */
 	struct span *next_in_bucket;
-	struct paths paths;
+	uint32_t origin, generation; /* for the table of paths */
 };
+
+static inline uint32_t span_hash(const uint8_t *code)
+{
+	return (uint32_t)((uintptr_t)code * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
 
 enum {
 	SPAN_BUCKETS = 256
@@ -118,6 +122,14 @@ static inline edge_id edge_from(block_id block, bool executed)
 	return block + (executed ? sizeof(block_id) : 0);
 }
 
+/* As block_link(), but quicker for an edge that is linked. Either may move the blocks. */
+static inline block_id block_follow(struct block_cache *cache, struct span *span, edge_id edge)
+{
+	block_id next = *(const block_id *)((const char *)cache->blocks + edge);
+
+	return __builtin_expect(next != BLOCK_UNLINKED, 1) ? next : block_link(cache, span, edge);
+}
+
 /* Whether the block's last instruction had an E atom. */
 static inline bool edge_executed(edge_id edge)
 {
@@ -152,11 +164,20 @@ static inline uint32_t block_last(const struct block *block)
 	return block_end(block) - block_instruction_size(block);
 }
 
-/* The block at `offset`, a multiple of 4, if it has been decoded; else BLOCK_UNLINKED. */
-static inline block_id block_find(const struct block_cache *cache, const struct span *span,
-				  uint32_t offset)
+/* Where the index has the block at `offset`, a multiple of 4, or else BLOCK_UNLINKED. */
+static inline const block_id *block_slot(const struct block_cache *cache, const struct span *span,
+					 uint32_t offset)
 {
-	return cache->slots[span->pages[offset / 4 / PAGE_SLOTS] + offset / 4 % PAGE_SLOTS];
+	return &cache->slots[span->pages[offset / 4 / PAGE_SLOTS] + offset / 4 % PAGE_SLOTS];
+}
+
+/* As block_decode() for a multiple of 4, but quicker for a block that is there. */
+static inline block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset)
+{
+	block_id block = *block_slot(cache, span, offset);
+
+	return __builtin_expect(block != BLOCK_UNLINKED, 1) ? block
+							    : block_decode(cache, span, offset);
 }
 
 #endif

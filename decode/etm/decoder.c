@@ -26,6 +26,7 @@ void etm_decode_ahead(struct etm_work *work)
 	if (is_for_opencsd(piece) || piece->size <= work->join ||
 	    (!piece->first && !packet_find_sync(piece->bytes, ASYNC_SIZE)))
 		return;
+	flow_expect(&work->flows[1], piece->size, piece->paths);
 	work->at_join = (struct native_state){ 0 };
 	if (native_decode(&work->at_join, piece, 0, work->join, &work->flows[1], &ignored) !=
 	    work->join)

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "decode/memory.h"
-
 void flow_clear(struct flow *flow)
 {
 	flow->edge_count = flow->mark_count = flow->fold_count = 0;
@@ -26,6 +24,14 @@ void flow_reserve(struct flow *flow, size_t count)
 					  flow->edge_count + count, sizeof(*flow->edges));
 }
 
+void flow_expect(struct flow *flow, size_t bytes, bool with_folds)
+{
+	flow_reserve(flow, bytes + LAP_MAX_EDGES);
+	if (with_folds)
+		flow->folds = decode_grow(flow->folds, &flow->fold_capacity,
+					  flow->fold_count + bytes / 128, sizeof(*flow->folds));
+}
+
 void flow_add_edge(struct flow *flow, edge_id edge)
 {
 	flow_reserve(flow, 1);
@@ -38,11 +44,22 @@ void flow_drop_edge(struct flow *flow)
 	flow->instructions -= block_at(flow->cache, flow->edges[--flow->edge_count])->count;
 }
 
-void flow_add_fold(struct flow *flow, const struct lap *lap, size_t end)
+static void open_fold(const struct flow *flow, struct fold *fold)
 {
-	flow->folds = decode_grow(flow->folds, &flow->fold_capacity, flow->fold_count + 1,
-				  sizeof(*flow->folds));
-	flow->folds[flow->fold_count++] = (struct fold){ *lap, end, false };
+	struct lap lap = {
+		.at = fold->at,
+		.limit = fold->at + fold->size,
+		.span = fold->span,
+		.base = fold->base,
+		.addresses = { fold->addresses[0], fold->addresses[1], fold->addresses[2] },
+		.edge = fold->edge,
+		.block = fold->block,
+		.ends_with_address = fold->block == BLOCK_UNLINKED,
+	};
+
+	if (!fold->is_open)
+		lap_run(&lap, flow->cache, flow->edges);
+	fold->is_open = true;
 }
 
 void flow_open_folds(const struct flow *flow, size_t first, size_t end)
@@ -57,14 +74,41 @@ void flow_open_folds(const struct flow *flow, size_t first, size_t end)
 		else
 			high = middle;
 	}
-	for (; low < flow->fold_count && flow->folds[low].lap.edge < end; low++) {
-		struct fold *fold = &flow->folds[low];
-		struct lap lap = fold->lap;
+	for (; low < flow->fold_count && flow->folds[low].edge < end; low++)
+		open_fold(flow, &flow->folds[low]);
+}
 
-		if (!fold->is_open)
-			lap_run(&lap, flow->cache, flow->edges);
-		fold->is_open = true;
+/* The last that starts before instruction number `count`, or NULL. */
+static struct fold *find_fold(const struct flow *flow, uint64_t count)
+{
+	size_t low = 0;
+
+	for (size_t high = flow->fold_count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (flow->folds[middle].instructions < count)
+			low = middle + 1;
+		else
+			high = middle;
 	}
+	return low ? &flow->folds[low - 1] : NULL;
+}
+
+void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count)
+{
+	struct fold *fold = find_fold(flow, count);
+	uint64_t before = at->instructions;
+	size_t edge = at->edges;
+
+	if (fold && fold->end > edge) {
+		open_fold(flow, fold);
+		before = fold->edge > edge ? fold->instructions : before;
+		edge = fold->edge > edge ? fold->edge : edge;
+	}
+	for (; before + block_at(flow->cache, flow->edges[edge])->count < count; edge++)
+		before += block_at(flow->cache, flow->edges[edge])->count;
+	at->edges = edge;
+	at->instructions = before;
 }
 
 void flow_add_mark(struct flow *flow, struct mark mark)

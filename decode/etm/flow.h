@@ -6,6 +6,7 @@
 #define DECODE_ETM_FLOW_H
 
 #include "decode/etm/lap.h"
+#include "decode/memory.h"
 
 enum mark_type {
 	MARK_MILESTONE, /* only carries the instruction count */
@@ -53,10 +54,15 @@ struct mark {
 	uint8_t type, detail;
 };
 
-/* Edges that were counted but not written. Running the lap again writes them. */
+/* Edges that were counted but not written, and all that it takes to run their lap again. */
 struct fold {
-	struct lap lap;
-	size_t end;
+	const uint8_t *at;
+	struct span *span;
+	uint64_t base, addresses[3];
+	uint64_t instructions;
+	uint32_t edge, end;
+	block_id block; /* BLOCK_UNLINKED if it starts at the latest address */
+	uint16_t size;	/* of its packets */
 	bool is_open;
 };
 
@@ -76,13 +82,36 @@ void flow_free(struct flow *flow);
 
 /* Makes room for `count` more edges. */
 void flow_reserve(struct flow *flow, size_t count);
+
+/* Makes room for what that much typical trace gives, as growing means copying. */
+void flow_expect(struct flow *flow, size_t bytes, bool with_folds);
+
 void flow_add_edge(struct flow *flow, edge_id edge);
 void flow_drop_edge(struct flow *flow);
 
-void flow_add_fold(struct flow *flow, const struct lap *lap, size_t end);
+/* For the `count` edges that take the lap to the packet at `to`. */
+static inline void flow_add_fold(struct flow *flow, const struct lap *lap, const uint8_t *to,
+				 uint32_t count)
+{
+	if (flow->fold_count == flow->fold_capacity)
+		flow->folds = decode_grow(flow->folds, &flow->fold_capacity, flow->fold_count + 1,
+					  sizeof(*flow->folds));
+	flow->folds[flow->fold_count++] = (struct fold){
+		.at = lap->at,
+		.span = lap->span,
+		.base = lap->base,
+		.addresses = { lap->addresses[0], lap->addresses[1], lap->addresses[2] },
+		.instructions = lap->instructions,
+		.edge = (uint32_t)lap->edge,
+		.end = (uint32_t)lap->edge + count,
+		.block = lap->ends_with_address ? BLOCK_UNLINKED : lap->block,
+		.size = (uint16_t)(to - lap->at),
+	};
+}
+
 void flow_open_folds(const struct flow *flow, size_t first, size_t end);
 
-/* Call it before reading the edges from `first` up to `end`. */
+/* Call it before reading the edges from `first` up to `end`. It may move the blocks. */
 static inline void flow_unfold(const struct flow *flow, size_t first, size_t end)
 {
 	if (flow->fold_count && first < end)
@@ -113,6 +142,12 @@ static inline struct flow_point flow_after_mark(const struct flow *flow, size_t 
 	return (struct flow_point){ index + 1, flow->marks[index].edge,
 				    flow->marks[index].instructions };
 }
+
+/*
+ * Moves `at`, which is past all marks before the flow's instruction number `count`, to the edge of
+ * that instruction.
+ */
+void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count);
 
 /* Copies a part of `from`, blocks and all: `to` needs nothing of it or its cache afterwards. */
 void flow_append(struct flow *to, const struct flow *from, struct flow_point begin,

@@ -5,19 +5,15 @@
  */
 #include "decode/etm/frames.h"
 
-#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "decode/byte_table.h"
 #include "decode/memory.h"
 
 #define ID_BITS UINT64_C(0x0001000100010001)
 /* Linux overwrites the first frame after lost data with frame sync packets. */
 #define BARRIER UINT64_C(0x7fffffff7fffffff)
-
-struct frame {
-	uint64_t low, high;
-};
 
 static void start_run(struct deformatter *deformatter, unsigned id, size_t start)
 {
@@ -28,26 +24,46 @@ static void start_run(struct deformatter *deformatter, unsigned id, size_t start
 		(struct frame_run){ (uint32_t)start, (uint8_t)id };
 }
 
-/* Moves four bits to the low bits of the even bytes. */
-static inline uint64_t spread(uint64_t nibble)
+/* The compiler turns these into SSE2 or NEON where it can. */
+typedef uint8_t bytes16 __attribute__((vector_size(FRAME_SIZE)));
+
+#define FLAG(flags, bit) ((flags) >> (bit)&1), 0
+#define SPREAD(flags)                                                                           \
+	{                                                                                       \
+		FLAG(flags, 0), FLAG(flags, 1), FLAG(flags, 2), FLAG(flags, 3), FLAG(flags, 4), \
+			FLAG(flags, 5), FLAG(flags, 6), FLAG(flags, 7)                          \
+	}
+
+static inline bytes16 load_bytes(const uint8_t *at)
 {
-	return nibble * UINT64_C(0x0000200040008001) & ID_BITS;
+	bytes16 bytes;
+
+	memcpy(&bytes, at, sizeof(bytes));
+	return bytes;
 }
 
-static inline void store_pair(uint8_t *to, uint64_t low, uint64_t high)
+static inline void store_bytes(uint8_t *at, bytes16 bytes)
 {
-	low = htole64(low);
-	high = htole64(high);
-	memcpy(to, &low, 8);
-	memcpy(to + 8, &high, 8);
+	memcpy(at, &bytes, sizeof(bytes));
 }
 
-static size_t unpack_bytewise(struct deformatter *deformatter, struct frame frame, uint8_t *data,
+/* The bytes from `first`, 0 or 1, with the low bits that the even ones gave up. */
+static inline bytes16 restore(const uint8_t *frame, unsigned first)
+{
+	/* A row for each value of the last byte, and a spare one to read into. */
+	static const uint8_t rows[256 + 1][FRAME_SIZE] = { EVERY_BYTE(SPREAD) };
+	const uint8_t *low_bits =
+		(const uint8_t *)rows + (size_t)frame[FRAME_SIZE - 1] * FRAME_SIZE;
+
+	return load_bytes(frame + first) | load_bytes(low_bits + first);
+}
+
+static size_t unpack_bytewise(struct deformatter *deformatter, const uint8_t *frame, uint8_t *data,
 			      size_t size)
 {
 	uint8_t bytes[FRAME_SIZE];
 
-	store_pair(bytes, frame.low, frame.high);
+	memcpy(bytes, frame, FRAME_SIZE);
 	for (unsigned i = 0; i < FRAME_SIZE; i += 2) {
 		bool flag = bytes[15] >> i / 2 & 1, has_partner = i < 14;
 
@@ -65,22 +81,22 @@ static size_t unpack_bytewise(struct deformatter *deformatter, struct frame fram
  * A sink repeats the current ID every few frames. If that is the frame's only ID, returns its
  * byte position, else -1.
  */
-static inline int find_repeated_id(struct frame frame, unsigned id)
+static inline int find_repeated_id(const uint8_t *frame, unsigned id)
 {
-	uint64_t low = frame.low & ID_BITS, high = frame.high & ID_BITS, only = low | high;
-	unsigned shift = (unsigned)__builtin_ctzll(only);
+	/* Bit 0 of each even byte of the first half, and beside it that of the second. */
+	uint64_t ids = (load_word(frame) & ID_BITS) | (load_word(frame + 8) & ID_BITS) << 1;
+	unsigned bit = (unsigned)__builtin_ctzll(ids), position = bit / 8 + 8 * (bit & 1);
 
-	if ((low && high) || only & (only - 1) ||
-	    (uint8_t)((low ? frame.low : frame.high) >> shift) != 2 * id + 1)
-		return -1;
-	return (int)(shift / 8 + (low ? 0 : 8));
+	return ids & (ids - 1) || frame[position] != 2 * id + 1 ? -1 : (int)position;
 }
 
-static inline uint64_t without_byte(uint64_t word, unsigned position)
+/* It reads the first byte of the next frame. */
+static inline bytes16 restore_without(const uint8_t *frame, int position)
 {
-	uint64_t below = (UINT64_C(1) << 8 * position) - 1;
+	static const bytes16 positions = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+	bytes16 stays = (bytes16)(positions < (uint8_t)position);
 
-	return (word & below) | (word >> 8 & ~below);
+	return (restore(frame, 0) & stays) | (restore(frame, 1) & ~stays);
 }
 
 size_t frames_unpack(struct deformatter *deformatter, const uint8_t *frames, size_t count,
@@ -90,30 +106,21 @@ size_t frames_unpack(struct deformatter *deformatter, const uint8_t *frames, siz
 
 	deformatter->run_count = 0;
 	start_run(deformatter, deformatter->id, 0);
-	for (; count; count--, frames += FRAME_SIZE) {
-		struct frame frame;
-		uint64_t low, high;
+	for (const uint8_t *end = frames + count * FRAME_SIZE; frames < end; frames += FRAME_SIZE) {
 		int position;
 
-		memcpy(&frame, frames, FRAME_SIZE);
-		frame = (struct frame){ le64toh(frame.low), le64toh(frame.high) };
-		low = frame.low | spread(frame.high >> 56 & 15);
-		high = frame.high | spread(frame.high >> 60);
-		if (!((frame.low | frame.high) & ID_BITS)) {
-			store_pair(data + size, low, high);
+		if (__builtin_expect(!((load_word(frames) | load_word(frames + 8)) & ID_BITS), 1)) {
+			store_bytes(data + size, restore(frames, 0));
 			size += 15;
-		} else if ((position = find_repeated_id(frame, deformatter->id)) >= 8) {
-			store_pair(data + size, low, without_byte(high, (unsigned)position - 8));
+		} else if (frames + FRAME_SIZE < end &&
+			   (position = find_repeated_id(frames, deformatter->id)) >= 0) {
+			store_bytes(data + size, restore_without(frames, position));
 			size += 14;
-		} else if (position >= 0) {
-			store_pair(data + size, without_byte(low, (unsigned)position) | high << 56,
-				   high >> 8);
-			size += 14;
-		} else if (frame.low == BARRIER && frame.high == BARRIER) {
+		} else if (load_word(frames) == BARRIER && load_word(frames + 8) == BARRIER) {
 			start_run(deformatter, TRACE_ID_BARRIER, size);
 			start_run(deformatter, TRACE_ID_UNKNOWN, size);
 		} else {
-			size = unpack_bytewise(deformatter, frame, data, size);
+			size = unpack_bytewise(deformatter, frames, data, size);
 		}
 	}
 	return size;

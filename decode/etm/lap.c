@@ -31,11 +31,20 @@ static inline void follow_links(struct lap *lap, const char *blocks, edge_id *ed
 		lap->block = *(const block_id *)(blocks + edge);
 		lap->pattern >>= 1;
 	} while (lap->pattern > 1 && lap->block >= FIRST_BLOCK);
+}
+
+static inline void follow_atoms(struct lap *lap, struct block_cache *cache, edge_id *edges)
+{
+	do {
+		follow_links(lap, (const char *)cache->blocks, edges);
+		if (__builtin_expect(lap->block == BLOCK_UNLINKED, 0))
+			lap->block = block_link(cache, lap->span, edges[lap->edge - 1]);
+	} while (lap->pattern > 1 && lap->block >= FIRST_BLOCK);
 	lap->ends_with_address = false;
 }
 
 /* With branch broadcast, the targets of direct branches are traced too. */
-static inline bool take_address(struct lap *lap, const struct block_cache *cache, uint64_t *history)
+static inline bool take_address(struct lap *lap, struct block_cache *cache, uint64_t *history)
 {
 	size_t size = address_size(load_word(lap->at));
 	uint64_t address = address_parse(lap->at, size, &history[2]), offset = address - lap->base;
@@ -52,17 +61,17 @@ static inline bool take_address(struct lap *lap, const struct block_cache *cache
 	return true;
 }
 
-void lap_run(struct lap *lap, const struct block_cache *cache, edge_id *edges)
+void lap_run(struct lap *lap, struct block_cache *cache, edge_id *edges)
 {
 	/* Copies, so that the compiler knows that writing an edge does not change them. */
 	uint64_t history[3] = { lap->addresses[0], lap->addresses[1], lap->addresses[2] };
 	struct lap own = *lap;
 
 	if (own.ends_with_address)
-		own.block = block_find(cache, own.span, lap_offset(lap));
+		own.block = block_find(cache, own.span, lap_offset(lap, cache));
 	while (own.at < own.limit && *own.at >= FIRST_ATOM_HEADER && own.block >= FIRST_BLOCK) {
 		gather_atoms(&own);
-		follow_links(&own, (const char *)cache->blocks, edges);
+		follow_atoms(&own, cache, edges);
 		if (own.pattern > 1 ||
 		    (*own.at < FIRST_ATOM_HEADER && !take_address(&own, cache, history)))
 			break;

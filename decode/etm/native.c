@@ -226,7 +226,8 @@ static const uint8_t *run(struct decoder *decoder, const uint8_t *at, const uint
 	while (at < end) {
 		size_t used;
 
-		if (state->sync == SYNCED && state->exception.kind != PACKET_EXCEPTION) {
+		if (state->sync == SYNCED && state->exception.kind != PACKET_EXCEPTION &&
+		    at - decoder->piece->bytes >= LAP_UNDERRUN) {
 			at = sprint(&decoder->walker, &state->history, at, end);
 			while (state->walk.source == PC_UNKNOWN && !state->walk.return_count &&
 			       at < end - 1 && *at >= FIRST_ATOM_HEADER)
@@ -254,15 +255,15 @@ static unsigned flavour_of(const struct etm_piece *piece)
 size_t native_decode(struct native_state *state, const struct etm_piece *piece, size_t from,
 		     size_t to, struct flow *flow, struct etm_counts *counts)
 {
+	/* Calls are not linked under a return stack, so no path would be whole. */
+	struct paths *paths = piece->config->return_stack ? NULL : piece->paths;
 	struct decoder decoder = {
 		.state = state,
 		.piece = piece,
 		.counts = counts,
 		.walker = { .state = &state->walk,
 			    .check_code = piece->options.check_code,
-			    /* Calls are not linked under a return stack, so no path would be whole.
-			     */
-			    .folds = piece->options.sparse && !piece->config->return_stack,
+			    .paths = paths,
 			    .flavour = flavour_of(piece),
 			    .locator = { .find = piece->find,
 					 .owner = piece->owner,
@@ -272,10 +273,14 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 					 .history = &state->history,
 					 .end = piece->bytes + piece->size + piece->lookahead } },
 	};
+	const uint8_t *stop;
 
-	/* Room for typical trace, as growing means copying. */
-	flow_reserve(flow, 2 * (to - from));
-	return (size_t)(run(&decoder, piece->bytes + from, piece->bytes + to) - piece->bytes);
+	if (paths)
+		paths_enter(paths);
+	stop = run(&decoder, piece->bytes + from, piece->bytes + to);
+	if (paths)
+		paths_leave(paths);
+	return (size_t)(stop - piece->bytes);
 }
 
 bool native_is_mid_packet(const struct native_state *state)

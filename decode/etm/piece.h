@@ -3,12 +3,12 @@
 #define DECODE_ETM_PIECE_H
 
 #include "decode/etm/locator.h"
+#include "decode/etm/paths.h"
 
 struct etm_options {
 	bool check_code; /* treat trace that contradicts the code as a gap */
 	bool timestamps; /* mark them in the flow */
 	bool cycles;	 /* likewise */
-	bool sparse;	 /* few edges will be read, so the flow may have folds */
 	bool opencsd;	 /* never use the native decoder */
 };
 
@@ -17,8 +17,9 @@ struct etm_piece {
 	struct etm_options options;
 	const uint8_t *bytes;
 	size_t size;
-	size_t lookahead; /* readable bytes after `size`, which start the next piece */
-	bool first, last; /* of the fragment */
+	size_t lookahead;    /* readable bytes after `size`, which start the next piece */
+	bool first, last;    /* of the fragment */
+	struct paths *paths; /* given if few edges will be read; then the flow may have folds */
 	code_finder *find;
 	void *owner;
 };

@@ -1,160 +1,98 @@
-/*
- * The table of paths is too large for the CPU's cache. So a first pass only parses and prefetches,
- * and a second one, which then seldom waits, adds up the paths.
- */
 #include "decode/etm/skim.h"
 
-#include "decode/etm/address.h"
+#include "decode/etm/heats.h"
+#include "decode/etm/scout.h"
 
-#define LOW_BITS UINT64_C(0x0101010101010101)
-#define NO_OFFSET UINT32_MAX
-
-/* Up to PATH_MAX_PACKETS atom packets, and an address unless more atoms follow. */
-struct stride {
-	uint64_t packets;
-	uint32_t slot;	 /* where the search for its path starts, unless `offset` is NO_OFFSET */
-	uint32_t offset; /* where it starts, if an address has said so */
-};
-
+/* In a long run of atoms, a fold has this many paths. */
 enum {
-	MAX_STRIDES = LAP_BYTES / 2 + 1
+	FOLD_PATHS = 16
 };
 
-struct course {
-	size_t count;
-	struct stride strides[MAX_STRIDES + 1]; /* the last has only an offset */
-	uint64_t addresses[MAX_STRIDES + 3], *latest;
-	const uint8_t *end;
-};
-
-/* How many of the word's low bits are atom packets, up to as many as a path has. */
-static inline unsigned atom_packet_bits(uint64_t word)
+/* Moves the lap over the path, whose packets end at `at`. */
+static inline void fold(struct flow *flow, struct lap *lap, const struct path *path,
+			const uint8_t *at)
 {
-	uint64_t are_others = ~(word >> 7 & word >> 6) & LOW_BITS;
-
-	return (unsigned)__builtin_ctzll(are_others | UINT64_C(1) << 8 * PATH_MAX_PACKETS);
+	flow_add_fold(flow, lap, at, path->atoms);
+	lap->at = at;
+	lap->edge += path->atoms;
+	lap->instructions += path->instructions;
 }
 
-/* Parses up to `most` strides. */
-static void survey_course(struct course *course, const struct lap *lap, size_t most)
+static void fold_heats(const struct course *course, struct lap *lap, struct flow *flow)
 {
-	const struct paths paths = lap->span->paths;
-	const uint8_t *at = lap->at, *limit = lap->limit;
-	const uint64_t base = lap->base;
-	const uint32_t code_size = lap->span->size;
-	struct stride *stride = course->strides, *end = stride + most;
-	uint64_t *latest = memcpy(course->addresses, lap->addresses, sizeof(lap->addresses));
-	uint64_t offset = stride->offset;
+	/* A copy, so that the compiler knows that writing a fold does not change it. */
+	struct lap own = *lap;
 
-	for (latest += 2; at < limit && stride < end; (++stride)->offset = (uint32_t)offset) {
-		uint64_t word = load_word(at);
-		unsigned bits = atom_packet_bits(word);
-		size_t size = address_size(word >> bits);
+	for (size_t first = 0; first < course->count; first += HEAT_ROUNDS) {
+		const struct heat *heat = &course->heats[first / HEAT_ROUNDS];
+		size_t end = course_heat_end(course, first);
 
-		stride->packets = word & ~(UINT64_MAX << bits);
-		stride->slot = paths_home(&paths, (uint32_t)offset, stride->packets);
-		__builtin_prefetch(&paths.slots[stride->slot]);
-		if (__builtin_expect(size && bits, 1)) {
-			latest[1] = address_parse(at + bits / 8, size, latest);
-			offset = latest[1] - base;
-			if (!is_instruction_offset(offset, code_size))
-				break;
-			latest++;
-		} else if (at[bits / 8] >= FIRST_ATOM_HEADER) {
-			offset = NO_OFFSET;
-		} else {
+		fold(flow, &own, &(struct path){ heat->instructions, heat->atoms, 0 },
+		     course->bytes + course->starts[end]);
+		own.block = BLOCK_UNLINKED;
+		own.ends_with_address = true;
+		for (size_t i = end - first > 3 ? end - 3 : first; i < end; i++)
+			lap_push_address(&own,
+					 own.base + course_offset(course, course->places[i + 1]));
+	}
+	*lap = own;
+}
+
+/* Skims some of a run of atoms whose address is out of sight. Returns whether it moved. */
+static bool skim_atoms(const struct course *course, struct lap *lap, struct flow *flow)
+{
+	struct path route = { .end = course_place(course, lap_offset(lap, flow->cache)) }, path;
+	const uint8_t *at = lap->at;
+
+	for (unsigned left = FOLD_PATHS;
+	     left && at < lap->limit && count_atom_packets(load_word(at)) > PATH_MAX_PACKETS;
+	     left--, at += PATH_MAX_PACKETS) {
+		const struct path_key key = { path_packets(load_word(at), PATH_MAX_PACKETS),
+					      route.end };
+
+		if (!scout_path(course, flow->cache, key, &path) ||
+		    path.end == PATH_ENDS_INDIRECTLY)
 			break;
-		}
-		at += bits / 8 + size;
+		route = (struct path){ route.instructions + path.instructions,
+				       route.atoms + path.atoms, path.end };
 	}
-	course->count = (size_t)(stride - course->strides);
-	course->latest = latest;
-	course->end = at;
+	if (at == lap->at)
+		return false;
+	fold(flow, lap, &route, at);
+	lap->block = block_find(flow->cache, lap->span, course_offset(course, route.end));
+	lap->ends_with_address = false;
+	return true;
 }
 
-/* Its end is BLOCK_UNLINKED if the general path has to see it. */
-static struct path walk_path(struct block_cache *cache, struct span *span, uint32_t offset,
-			     uint64_t packets)
+/* Returns false if it had to cut the course short. */
+static bool count_course(struct course *course, struct block_cache *cache)
 {
-	block_id block = block_decode(cache, span, offset);
-	uint32_t instructions = 0, atoms = 0;
+	size_t parsed = course->count;
 
-	for (uint64_t rest = packets; rest; rest >>= 8) {
-		struct atom_packet packet = atom_packets[rest & 0xff];
-
-		for (unsigned i = 0; i < packet.count; i++, atoms++) {
-			if (block < FIRST_BLOCK)
-				return (struct path){ 0 };
-			instructions += block_at(cache, block)->count;
-			block = block_link(cache, span, edge_from(block, packet.bits >> i & 1));
-		}
-	}
-	return path_make(offset, packets, instructions, atoms, block);
+	do {
+		heats_add_up(course);
+	} while (!scout_course(course, cache));
+	return course->count == parsed;
 }
 
-static struct path look_further(struct block_cache *cache, struct span *span, uint32_t offset,
-				uint64_t packets)
+bool skim(struct lap *lap, struct flow *flow, struct paths *paths)
 {
-	struct path *slot = paths_slot(&span->paths, offset, packets), path = *slot;
-
-	if (path_packets(&path))
-		return path;
-	path = walk_path(cache, span, offset, packets);
-	if (path_end(&path) != BLOCK_UNLINKED) {
-		*slot = path;
-		span->paths.count++;
-	}
-	return path;
-}
-
-/* Returns how many strides fit the code, and moves the lap's counts and block over them. */
-static size_t add_up(const struct course *course, struct lap *lap, struct block_cache *cache)
-{
-	const struct path *slots = lap->span->paths.slots;
-	const struct stride *stride = course->strides, *end = stride + course->count;
-	uint64_t instructions = 0, atoms = 0;
-	block_id block = lap->block;
-
-	for (; stride < end; stride++) {
-		struct path path = slots[stride->slot];
-		uint32_t offset = stride->offset, next = stride[1].offset;
-
-		if (__builtin_expect(
-			    path.offset != offset || path_packets(&path) != stride->packets, 0))
-			path = look_further(cache, lap->span,
-					    offset == NO_OFFSET ? block_at(cache, block)->offset
-								: offset,
-					    stride->packets);
-		if (next == NO_OFFSET ? path_end(&path) < FIRST_BLOCK
-				      : !block_leads_to(cache, path_end(&path), next))
-			break;
-		instructions += path_instructions(&path);
-		atoms += path_atoms(&path);
-		block = path_end(&path);
-	}
-	lap->instructions += instructions;
-	lap->edge += atoms;
-	lap->block = block;
-	return (size_t)(stride - course->strides);
-}
-
-void skim(struct lap *lap, struct block_cache *cache)
-{
+	uint32_t offset = lap_offset(lap, flow->cache);
 	struct course course;
-	size_t count;
+	bool is_whole;
 
-	cache->span_bytes += paths_reserve(&lap->span->paths, MAX_STRIDES);
-	course.strides[0].offset =
-		lap->ends_with_address ? lap_offset(lap) : block_at(cache, lap->block)->offset;
-	survey_course(&course, lap, MAX_STRIDES);
-	count = add_up(&course, lap, cache);
-	if (!count)
-		return;
-	if (count < course.count)
-		survey_course(&course, lap, count);
-	memcpy(lap->addresses, course.latest - 2, sizeof(lap->addresses));
-	lap->at = course.end;
-	lap->ends_with_address = course.strides[count].offset != NO_OFFSET;
-	if (lap->ends_with_address)
-		lap->block = BLOCK_UNLINKED;
+	course.origin = paths_origin(paths, lap->span);
+	if (!course.origin || offset % 4)
+		return false;
+	course.paths = paths;
+	course.span = lap->span;
+	course.bytes = lap->at;
+	course.places[0] = course_place(&course, offset);
+	course_parse(&course, lap);
+	is_whole = count_course(&course, flow->cache);
+	fold_heats(&course, lap, flow);
+	while (is_whole && skim_atoms(&course, lap, flow))
+		continue;
+	/* At most a path's packets are left, if nothing else has stopped it. */
+	return is_whole && lap->at > course.bytes && lap->limit - lap->at <= PATH_MAX_PACKETS;
 }

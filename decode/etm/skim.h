@@ -2,9 +2,13 @@
 #ifndef DECODE_ETM_SKIM_H
 #define DECODE_ETM_SKIM_H
 
-#include "decode/etm/lap.h"
+#include "decode/etm/course.h"
+#include "decode/etm/flow.h"
 
-/* Moves the lap on as lap_run() would, though perhaps not as far. */
-void skim(struct lap *lap, struct block_cache *cache);
+/*
+ * Moves the lap on as lap_run() would, and gives the flow folds for the edges. The limit may be
+ * COURSE_BYTES away. Returns whether it could go on with a later limit.
+ */
+bool skim(struct lap *lap, struct flow *flow, struct paths *paths);
 
 #endif

@@ -3,7 +3,8 @@
 #include "decode/etm/skim.h"
 
 enum {
-	MILESTONE_EDGES = 256
+	MILESTONE_EDGES = 256,
+	MIN_COURSE_BYTES = 56,
 };
 
 static void record(struct flow *flow, const struct lap *lap)
@@ -12,16 +13,22 @@ static void record(struct flow *flow, const struct lap *lap)
 	flow->instructions = lap->instructions;
 }
 
-/* Gets ready for up to LAP_BYTES more. */
-static void renew(struct lap *lap, struct flow *flow, const uint8_t *limit)
+static void set_limit(struct lap *lap, size_t size, const uint8_t *limit)
+{
+	lap->limit = limit - lap->at > (ptrdiff_t)size ? lap->at + size : limit;
+}
+
+/* Gets ready to write the edges of a lap. */
+static void make_room(struct flow *flow)
 {
 	size_t marked = flow->mark_count ? flow->marks[flow->mark_count - 1].edge : 0;
 
-	record(flow, lap);
+	/* A fold tells its instruction count too. */
+	if (flow->fold_count && flow->folds[flow->fold_count - 1].end > marked)
+		marked = flow->folds[flow->fold_count - 1].end;
 	if (flow->edge_count - marked >= MILESTONE_EDGES)
 		flow_add_mark(flow, (struct mark){ .type = MARK_MILESTONE });
 	flow_reserve(flow, LAP_MAX_EDGES);
-	lap->limit = limit - lap->at > LAP_BYTES ? lap->at + LAP_BYTES : limit;
 }
 
 static struct lap start_lap(const struct walker *walker, const struct packet_history *history,
@@ -63,33 +70,41 @@ static void end_lap(struct walker *walker, struct packet_history *history, const
 	}
 }
 
-/* Returns whether it got to the lap's limit. */
-static bool fold(struct flow *flow, struct lap *lap)
+/* What is parsed beyond a jump to another span is wasted, so courses follow the recent lengths. */
+static void skim_courses(struct walker *walker, struct lap *lap, const uint8_t *limit)
 {
-	struct lap start = *lap;
+	bool goes_on = true;
 
-	skim(lap, flow->cache);
-	start.limit = lap->at;
-	if (lap->edge > start.edge)
-		flow_add_fold(flow, &start, lap->edge);
-	return lap->at >= lap->limit && lap->edge > start.edge;
+	while (goes_on && lap->at < limit) {
+		const uint8_t *start = lap->at;
+		size_t size = walker->recent_bytes + MIN_COURSE_BYTES;
+
+		set_limit(lap, size < COURSE_BYTES ? size : COURSE_BYTES, limit);
+		goes_on = skim(lap, walker->locator.flow, walker->paths);
+		walker->recent_bytes = walker->recent_bytes / 2 + (size_t)(lap->at - start);
+	}
+	record(walker->locator.flow, lap);
 }
 
 const uint8_t *sprint(struct walker *walker, struct packet_history *history, const uint8_t *at,
 		      const uint8_t *end)
 {
 	struct flow *flow = walker->locator.flow;
+	ptrdiff_t margin = LAP_OVERRUN - (walker->locator.end - end);
 
-	while (end - at > LAP_OVERRUN && *at >= FIRST_ATOM_HEADER) {
+	if (margin < LAP_OVERSHOOT)
+		margin = LAP_OVERSHOOT;
+	while (end - at > margin && *at >= FIRST_ATOM_HEADER) {
 		struct lap lap;
 
 		walker->locator.ahead = at;
 		if (!walk_find_block(walker))
 			break;
 		lap = start_lap(walker, history, at);
-		renew(&lap, flow, end - LAP_OVERRUN);
-		while (walker->folds && fold(flow, &lap))
-			renew(&lap, flow, end - LAP_OVERRUN);
+		if (walker->paths)
+			skim_courses(walker, &lap, end - margin);
+		make_room(flow);
+		set_limit(&lap, LAP_BYTES, end - margin);
 		lap_run(&lap, flow->cache, flow->edges);
 		end_lap(walker, history, &lap);
 		at = lap.at;

@@ -5,8 +5,8 @@
 #include "decode/etm/walker.h"
 
 /*
- * Decodes atoms and plain addresses over blocks that are already linked, and returns the first
- * packet that it leaves to the general path. That may be `at`, and is never beyond `end`.
+ * Decodes atoms and plain addresses, and returns the first packet that it leaves to the general
+ * path. That may be `at`, and is never beyond `end`. LAP_UNDERRUN bytes must come before `at`.
  */
 const uint8_t *sprint(struct walker *walker, struct packet_history *history, const uint8_t *at,
 		      const uint8_t *end);

@@ -27,8 +27,10 @@ struct walk_state {
 struct walker {
 	struct walk_state *state;
 	struct locator locator;
-	bool check_code, folds;
+	bool check_code;
 	unsigned flavour;
+	struct paths *paths;	 /* if it may fold */
+	size_t recent_bytes;	 /* about twice what a course has lately covered */
 	struct located *located; /* with `block`: where the program counter is, if looked up */
 	block_id block;
 };

@@ -158,26 +158,15 @@ static uint64_t seek(struct sampler *sampler, uint64_t count)
 {
 	const struct flow *flow = sampler->flow;
 	const struct block *block;
-	uint64_t before;
-	size_t edge;
 
 	while (sampler->at.marks < sampler->leg.end.marks &&
 	       flow->marks[sampler->at.marks].instructions < count)
 		pass_mark(sampler);
-	flow_unfold(flow, sampler->at.edges,
-		    sampler->at.marks < flow->mark_count ? flow->marks[sampler->at.marks].edge
-							 : flow->edge_count);
-	before = sampler->at.instructions;
-	for (edge = sampler->at.edges;; edge++) {
-		block = block_at(flow->cache, flow->edges[edge]);
-		if (before + block->count >= count)
-			break;
-		before += block->count;
-	}
-	sampler->at.edges = edge;
-	sampler->at.instructions = before;
+	flow_seek(flow, &sampler->at, count);
 	tracker_enter(&sampler->tracker, sampler->at);
-	return sampler->base + block->offset + (count - before - 1) * block_instruction_size(block);
+	block = block_at(flow->cache, flow->edges[sampler->at.edges]);
+	return sampler->base + block->offset +
+	       (count - sampler->at.instructions - 1) * block_instruction_size(block);
 }
 
 static void fire(struct sampler *sampler, enum product product, struct meter *meter,

@@ -5,6 +5,7 @@
 enum {
 	MAX_IDLE_CACHE_SIZE = 4 << 20,
 	SPARSE_PERIOD = 8000,
+	PATH_SLOT_BITS = 18, /* 4 MiB, and 16 if that fills up */
 };
 
 struct etm_task {
@@ -12,11 +13,23 @@ struct etm_task {
 	struct finder finder;
 };
 
+/* Folding edges pays if most of them are never read. */
+static bool samples_sparsely(const struct plan *plan)
+{
+	for (unsigned product = ETM_INSTRUCTIONS; product <= ETM_BRANCHES; product++) {
+		if (plan->periods[product] && plan->periods[product] < SPARSE_PERIOD)
+			return false;
+	}
+	return !plan->chains && !plan->merges && !plan->options->dump;
+}
+
 void etm_stage_init(struct etm_stage *stage, struct timeline *timeline, struct output *output)
 {
 	*stage = (struct etm_stage){
 		.plan = output->plan, .timeline = timeline, .output = output, .merge.output = output
 	};
+	if (samples_sparsely(stage->plan))
+		stage->paths = paths_new(PATH_SLOT_BITS);
 }
 
 void etm_stage_free(struct etm_stage *stage)
@@ -27,16 +40,7 @@ void etm_stage_free(struct etm_stage *stage)
 	vec_free(&stage->incomplete);
 	callstacks_free(&stage->stacks);
 	block_cache_free(&stage->held_blocks);
-}
-
-/* Folding edges pays if most of them are never read. */
-static bool samples_sparsely(const struct plan *plan)
-{
-	for (unsigned product = ETM_INSTRUCTIONS; product <= ETM_BRANCHES; product++) {
-		if (plan->periods[product] && plan->periods[product] < SPARSE_PERIOD)
-			return false;
-	}
-	return !plan->chains && !plan->merges && !plan->options->dump;
+	paths_free(stage->paths);
 }
 
 static struct etm_options options_for(const struct plan *plan, const struct etm_config *unit)
@@ -49,7 +53,6 @@ static struct etm_options options_for(const struct plan *plan, const struct etm_
 		.timestamps = is_dated || options->dump,
 		.cycles = unit->cycle_counts &&
 			  (is_dated || plan->stacks || plan->periods[ETM_CYCLES] || options->dump),
-		.sparse = samples_sparsely(plan),
 		.opencsd = options->force_opencsd,
 	};
 }
@@ -69,6 +72,7 @@ void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct 
 		.lookahead = piece->lookahead,
 		.first = piece->first,
 		.last = piece->last,
+		.paths = stage->paths,
 		.find = finder_find,
 		.owner = &own->finder,
 	};

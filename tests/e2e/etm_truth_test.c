@@ -237,3 +237,31 @@ TEST_LOOP(etm_workers, decode_a_long_trace_with_no_periodic_sync, 3)
 			      "1500001 [user 100c 1004] [1000>1008 1004>1000], "
 			      "499997 [user 1004] [1010>1004 1000>1008]");
 }
+
+#define SKIP_NOP ASM_B_NE(8), ASM_NOP
+#define SKIP_6_NOPS SKIP_NOP, SKIP_NOP, SKIP_NOP, SKIP_NOP, SKIP_NOP, SKIP_NOP
+
+/* 2^24 ways through the code, each of more than one path. */
+TEST(etm_workers, share_a_table_of_paths_that_fills_up)
+{
+	struct scene *scene =
+		scene_with_app((struct scene_options){ .raw = true },
+			       APP(SKIP_6_NOPS, SKIP_6_NOPS, SKIP_6_NOPS, SKIP_6_NOPS, ASM_RET));
+	uint64_t random_state = 1, instructions = 0;
+
+	trace_at(scene, 0x1000, "");
+	for (unsigned round = 1; round <= 500000; round++) {
+		random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+		for (unsigned bit = 40; bit < 64; bit++)
+			etm_atom(scene_etm(scene), random_state >> bit & 1);
+		instructions += 49 - (unsigned)__builtin_popcountll(random_state >> 40);
+		etm_atom(scene_etm(scene), true);
+		etm_address(scene_etm(scene), 0x1000);
+		if (round % 500 == 0)
+			etm_sync(scene_etm(scene), 0x1000, current_context(scene, 0));
+	}
+	scene_finish(scene);
+	assert_same_output("--itrace=i20011il --threads 5", "--threads 1");
+	ck_assert_uint_eq(summary_number(".instructions"), instructions);
+	assert_same_output("--itrace=i20011il --threads 5", "--decoder=opencsd");
+}

@@ -45,6 +45,8 @@ bool etm_case_read(struct etm_case *etm, const uint8_t *data, size_t size)
 	const uint8_t *flags = take_bytes(&input, 1);
 
 	*etm = (struct etm_case){ .flags = flags ? *flags : 0, .series = take32(&input) };
+	/* From a table that is always full to one that seldom is. */
+	etm->paths = paths_new(1 + etm->series % 10);
 	if (!read_config(&input, &etm->config))
 		return false;
 	read_mappings(&input, etm);
@@ -56,6 +58,7 @@ bool etm_case_read(struct etm_case *etm, const uint8_t *data, size_t size)
 void etm_case_free(struct etm_case *etm)
 {
 	block_cache_free(&etm->cache);
+	paths_free(etm->paths);
 	for (size_t i = 0; i < etm->mapping_count; i++)
 		free(etm->mappings[i].code);
 }
@@ -293,7 +296,7 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 	struct story story = { .by_opencsd = piece->options.opencsd || etm->config.needs_opencsd };
 	uint32_t series = etm->series;
 
-	piece->options.sparse = cutting == CUT_AT_SYNCS;
+	piece->paths = cutting == CUT_AT_SYNCS ? etm->paths : NULL;
 	for (; left.left; take_bytes(&left, piece->size), piece->first = false) {
 		uint8_t *copy;
 

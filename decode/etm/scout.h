@@ -1,0 +1,17 @@
+/* Follows the rounds that are long, new, or not in their home slot, and learns the new paths. */
+#ifndef DECODE_ETM_SCOUT_H
+#define DECODE_ETM_SCOUT_H
+
+#include "decode/etm/course.h"
+
+/*
+ * Adds the missed rounds to their heats. If one does not fit the code, it cuts the course short
+ * there and returns false; then the heats have to be added up again.
+ */
+bool scout_course(struct course *course, struct block_cache *cache);
+
+/* One path in the course's span. False if the general path has to see it. */
+bool scout_path(const struct course *course, struct block_cache *cache, struct path_key key,
+		struct path *path);
+
+#endif
