@@ -84,6 +84,7 @@ struct block_cache {
 	size_t span_bytes;
 	block_id *slots;
 	size_t slot_count, slot_capacity;
+	size_t edges_per_byte; /* of trace, lately: a hint for the size of the next flow */
 };
 
 /* Empties it, which invalidates every flow that uses it. */

@@ -2,17 +2,18 @@
 
 #include "decode/etm/address.h"
 
-/* Moves `*at` past a round's atom packets, or to `limit`. Returns them as the course has them. */
-static inline uint64_t take_packets(const uint8_t **at, const uint8_t *limit)
+/* Moves `*at` past a round's atom packets, unless they are a long run, and returns their key. */
+static inline uint64_t take_packets(const uint8_t **at)
 {
-	uint64_t word = load_word(*at);
+	const uint8_t *start = *at;
+	uint64_t word = load_word(start);
 	size_t count = count_atom_packets(word);
 
 	*at += count;
 	if (__builtin_expect(count && count <= PATH_MAX_PACKETS, 1))
 		return path_packets(word, count);
-	while (*at < limit && **at >= FIRST_ATOM_HEADER)
-		*at += count_atom_packets(load_word(*at));
+	while (*at - start < LONG_RUN && **at >= FIRST_ATOM_HEADER)
+		(*at)++;
 	return 0;
 }
 
@@ -29,8 +30,8 @@ void course_parse_portably(struct course *course, const struct lap *lap)
 
 	memcpy(addresses, lap->addresses, sizeof(lap->addresses));
 	course->starts[0] = 0;
-	for (;;) {
-		const struct path_key key = { take_packets(&at, limit), place };
+	while (at < limit) {
+		const struct path_key key = { take_packets(&at), place };
 		size_t size = address_size(load_word(at));
 		uint64_t address = address_parse(at, size, &addresses[count + 2]);
 

@@ -14,6 +14,7 @@ enum {
 	COURSE_ROOM = COURSE_BYTES + 16,
 	/* A sample costs a heat or two written out, and each heat costs a fold. */
 	HEAT_ROUNDS = 32,
+	LONG_RUN = 48,
 };
 
 /* Some rounds in a row. */
@@ -39,11 +40,12 @@ struct course {
 
 /*
  * Parses the rounds whose address packet starts before the lap's limit, until one is not plain or
- * leaves the span. The caller sets what comes before `count`, and the first place.
+ * leaves the span. It may stop at one with LONG_RUN atom packets or more. The caller sets what
+ * comes before `count`, and the first place.
  */
 void course_parse(struct course *course, const struct lap *lap);
 
-/* The two ways to do that, which give the same. The second returns false where it cannot run. */
+/* The two ways to do that. The second returns false where it cannot run. */
 void course_parse_portably(struct course *course, const struct lap *lap);
 bool course_parse_with_avx2(struct course *course, const struct lap *lap);
 

@@ -35,6 +35,7 @@ void etm_decode_ahead(struct etm_work *work)
 	work->at_stop = work->at_join;
 	work->stop = native_decode(&work->at_stop, piece, work->join, piece->size, &work->flows[1],
 				   &work->counts);
+	work->flows[1].cache->edges_per_byte = work->flows[1].edge_count / piece->size;
 	work->decoded_ahead = true;
 }
 

@@ -26,7 +26,7 @@ void flow_reserve(struct flow *flow, size_t count)
 
 void flow_expect(struct flow *flow, size_t bytes, bool with_folds)
 {
-	flow_reserve(flow, bytes + LAP_MAX_EDGES);
+	flow_reserve(flow, bytes * (flow->cache->edges_per_byte + 1) + LAP_MAX_EDGES);
 	if (with_folds)
 		flow->folds = decode_grow(flow->folds, &flow->fold_capacity,
 					  flow->fold_count + bytes / 128, sizeof(*flow->folds));
@@ -109,16 +109,6 @@ void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count)
 		before += block_at(flow->cache, flow->edges[edge])->count;
 	at->edges = edge;
 	at->instructions = before;
-}
-
-void flow_add_mark(struct flow *flow, struct mark mark)
-{
-	if (flow->mark_count == flow->mark_capacity)
-		flow->marks = decode_grow(flow->marks, &flow->mark_capacity, flow->mark_count + 1,
-					  sizeof(mark));
-	mark.edge = (uint32_t)flow->edge_count;
-	mark.instructions = flow->instructions;
-	flow->marks[flow->mark_count++] = mark;
 }
 
 void flow_add_run(struct flow *flow, struct block like, uint64_t count, bool executed)

@@ -83,7 +83,7 @@ void flow_free(struct flow *flow);
 /* Makes room for `count` more edges. */
 void flow_reserve(struct flow *flow, size_t count);
 
-/* Makes room for what that much typical trace gives, as growing means copying. */
+/* Makes room for what that much trace is likely to give, as growing means copying. */
 void flow_expect(struct flow *flow, size_t bytes, bool with_folds);
 
 void flow_add_edge(struct flow *flow, edge_id edge);
@@ -119,7 +119,15 @@ static inline void flow_unfold(const struct flow *flow, size_t first, size_t end
 }
 
 /* Fills in the mark's position. */
-void flow_add_mark(struct flow *flow, struct mark mark);
+static inline void flow_add_mark(struct flow *flow, struct mark mark)
+{
+	if (flow->mark_count == flow->mark_capacity)
+		flow->marks = decode_grow(flow->marks, &flow->mark_capacity, flow->mark_count + 1,
+					  sizeof(mark));
+	mark.edge = (uint32_t)flow->edge_count;
+	mark.instructions = flow->instructions;
+	flow->marks[flow->mark_count++] = mark;
+}
 
 void flow_add_gap(struct flow *flow, enum gap_reason reason, uint64_t next_address);
 

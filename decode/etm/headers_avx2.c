@@ -96,19 +96,20 @@ static inline AVX2 uint16_t *list_bits(uint16_t *list, uint64_t mask, size_t fir
 
 AVX2 size_t list_headers(uint16_t *list, const uint8_t *bytes, size_t size)
 {
-	uint64_t payloads = 0, strangers = 0;
+	uint64_t payloads = 0;
 	uint16_t *end = list;
 
-	for (size_t done = 0; done < size && !strangers; done += CHUNK_BYTES) {
+	for (size_t done = 0; done < size; done += CHUNK_BYTES) {
 		struct byte_masks masks = classify(bytes + done);
 		size_t length = size - done < CHUNK_BYTES ? size - done : CHUNK_BYTES;
 		uint64_t headers;
 
 		payloads = find_payloads(&masks, payloads >> CHUNK_BYTES);
 		headers = _bzhi_u64(~(payloads | masks.atoms), (unsigned)length);
-		/* These are most of the packets that end a course; the caller finds the rest. */
-		strangers = headers & ~masks.top_bits;
 		end = list_bits(end, headers, done);
+		/* Most packets that end a course are below 0x80; the caller finds the others. */
+		if (!headers || headers & ~masks.top_bits)
+			break;
 	}
 	_mm_storeu_si128((void *)end, _mm_setzero_si128());
 	return (size_t)(end - list);

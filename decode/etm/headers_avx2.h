@@ -11,7 +11,8 @@
 
 /*
  * Lists where those packets start, and then eight zeros. Returns how many there are. The list is
- * right up to and with the first that is no plain address. It reads up to 64 bytes too far.
+ * right up to and with the first that is no plain address, and may end at a run of 48 atom packets
+ * or more. It reads up to 64 bytes too far.
  */
 AVX2 size_t list_headers(uint16_t *list, const uint8_t *bytes, size_t size);
 

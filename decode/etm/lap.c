@@ -48,15 +48,16 @@ static inline bool take_address(struct lap *lap, struct block_cache *cache, uint
 {
 	size_t size = address_size(load_word(lap->at));
 	uint64_t address = address_parse(lap->at, size, &history[2]), offset = address - lap->base;
+	bool is_inside = is_instruction_offset(offset, lap->span->size);
 
-	if (!size || !is_instruction_offset(offset, lap->span->size) ||
-	    !block_leads_to(cache, lap->block, (uint32_t)offset))
+	if (!size || !(is_inside ? block_leads_to(cache, lap->block, (uint32_t)offset)
+				 : lap->block == BLOCK_AWAITS_ADDRESS))
 		return false;
 	history[0] = history[1];
 	history[1] = history[2];
 	history[2] = address;
 	lap->at += size;
-	lap->block = block_find(cache, lap->span, (uint32_t)offset);
+	lap->block = is_inside ? block_find(cache, lap->span, (uint32_t)offset) : BLOCK_UNLINKED;
 	lap->ends_with_address = true;
 	return true;
 }

@@ -28,7 +28,7 @@ struct lap {
 	block_id block;
 
 	uint64_t pattern;	/* of the atoms that it could not follow */
-	bool ends_with_address; /* then `block` may not have been looked up */
+	bool ends_with_address; /* then `block` may be BLOCK_UNLINKED */
 };
 
 /* Of the next instruction. */

@@ -52,11 +52,9 @@ static inline bool walk_path(const struct course *course, struct block_cache *ca
 	return block != BLOCK_UNLINKED;
 }
 
-bool scout_path(const struct course *course, struct block_cache *cache, struct path_key key,
-		struct path *path)
+bool scout_new_path(const struct course *course, struct block_cache *cache, struct path_key key,
+		    struct path *path)
 {
-	if (paths_find(course->paths, key, path))
-		return true;
 	if (!walk_path(course, cache, key, path))
 		return false;
 	paths_add(course->paths, key, *path);
@@ -114,6 +112,7 @@ static void learn(struct scout *scout, const struct errands *unknown)
 	for (size_t i = 0; i < unknown->count; i++)
 		__builtin_prefetch(block_at(scout->cache, *slot_of(scout, unknown->items[i].key)));
 	for (size_t i = 0; i < unknown->count; i++) {
+		/* An earlier errand may have learnt the same. */
 		if (scout_path(course, scout->cache, unknown->items[i].key, &path))
 			advance(scout, unknown->items[i], path);
 		else

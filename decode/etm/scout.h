@@ -10,8 +10,14 @@
  */
 bool scout_course(struct course *course, struct block_cache *cache);
 
-/* One path in the course's span. False if the general path has to see it. */
-bool scout_path(const struct course *course, struct block_cache *cache, struct path_key key,
-		struct path *path);
+/* Walks a path in the course's span and adds it to the table. False if the walker has to see it. */
+bool scout_new_path(const struct course *course, struct block_cache *cache, struct path_key key,
+		    struct path *path);
+
+static inline bool scout_path(const struct course *course, struct block_cache *cache,
+			      struct path_key key, struct path *path)
+{
+	return paths_find(course->paths, key, path) || scout_new_path(course, cache, key, path);
+}
 
 #endif

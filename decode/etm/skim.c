@@ -38,7 +38,7 @@ static void fold_heats(const struct course *course, struct lap *lap, struct flow
 	*lap = own;
 }
 
-/* Skims some of a run of atoms whose address is out of sight. Returns whether it moved. */
+/* Skims some of a run of atoms that the course has left. Returns whether it moved. */
 static bool skim_atoms(const struct course *course, struct lap *lap, struct flow *flow)
 {
 	struct path route = { .end = course_place(course, lap_offset(lap, flow->cache)) }, path;
@@ -79,7 +79,7 @@ bool skim(struct lap *lap, struct flow *flow, struct paths *paths)
 {
 	uint32_t offset = lap_offset(lap, flow->cache);
 	struct course course;
-	bool is_whole;
+	bool is_whole, is_in_run = false;
 
 	course.origin = paths_origin(paths, lap->span);
 	if (!course.origin || offset % 4)
@@ -91,8 +91,10 @@ bool skim(struct lap *lap, struct flow *flow, struct paths *paths)
 	course_parse(&course, lap);
 	is_whole = count_course(&course, flow->cache);
 	fold_heats(&course, lap, flow);
-	while (is_whole && skim_atoms(&course, lap, flow))
-		continue;
-	/* At most a path's packets are left, if nothing else has stopped it. */
-	return is_whole && lap->at > course.bytes && lap->limit - lap->at <= PATH_MAX_PACKETS;
+	if (!is_whole)
+		return false;
+	while (skim_atoms(&course, lap, flow))
+		is_in_run = true;
+	/* At the limit, up to a path's packets are left over. */
+	return is_in_run || (course.count && lap->limit - lap->at <= PATH_MAX_PACKETS);
 }

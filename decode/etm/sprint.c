@@ -4,7 +4,8 @@
 
 enum {
 	MILESTONE_EDGES = 256,
-	MIN_COURSE_BYTES = 56,
+	/* Skimming a shorter lap costs more than it saves. */
+	MIN_SKIM_BYTES = 96,
 };
 
 static void record(struct flow *flow, const struct lap *lap)
@@ -31,22 +32,22 @@ static void make_room(struct flow *flow)
 	flow_reserve(flow, LAP_MAX_EDGES);
 }
 
-static struct lap start_lap(const struct walker *walker, const struct packet_history *history,
-			    const uint8_t *at)
+/* Field by field: copying a fresh struct would wait for its stores, once for every lap. */
+static void start_lap(struct lap *lap, const struct walker *walker,
+		      const struct packet_history *history, const uint8_t *at)
 {
 	const struct flow *flow = walker->locator.flow;
 
-	return (struct lap){
-		.at = at,
-		.span = walker->located->span,
-		.base = walker->located->region.start,
-		.addresses = { history->addresses[2], history->addresses[1],
-			       history->addresses[0] },
-		.edge = flow->edge_count,
-		.instructions = flow->instructions,
-		.block = walker->block,
-		.pattern = 1,
-	};
+	lap->at = at;
+	lap->span = walker->located->span;
+	lap->base = walker->located->region.start;
+	for (unsigned i = 0; i < 3; i++)
+		lap->addresses[i] = history->addresses[2 - i];
+	lap->edge = flow->edge_count;
+	lap->instructions = flow->instructions;
+	lap->block = walker->block;
+	lap->pattern = 1;
+	lap->ends_with_address = false;
 }
 
 static void end_lap(struct walker *walker, struct packet_history *history, const struct lap *lap)
@@ -70,19 +71,16 @@ static void end_lap(struct walker *walker, struct packet_history *history, const
 	}
 }
 
-/* What is parsed beyond a jump to another span is wasted, so courses follow the recent lengths. */
+/* What is parsed beyond a jump to another span is wasted, so courses start at the usual length. */
 static void skim_courses(struct walker *walker, struct lap *lap, const uint8_t *limit)
 {
-	bool goes_on = true;
+	size_t size = 2 * walker->usual_lap_bytes;
 
-	while (goes_on && lap->at < limit) {
-		const uint8_t *start = lap->at;
-		size_t size = walker->recent_bytes + MIN_COURSE_BYTES;
-
-		set_limit(lap, size < COURSE_BYTES ? size : COURSE_BYTES, limit);
-		goes_on = skim(lap, walker->locator.flow, walker->paths);
-		walker->recent_bytes = walker->recent_bytes / 2 + (size_t)(lap->at - start);
-	}
+	do {
+		size = size < COURSE_BYTES ? size : COURSE_BYTES;
+		set_limit(lap, size, limit);
+		size *= 2;
+	} while (skim(lap, walker->locator.flow, walker->paths) && lap->at < limit);
 	record(walker->locator.flow, lap);
 }
 
@@ -100,13 +98,14 @@ const uint8_t *sprint(struct walker *walker, struct packet_history *history, con
 		walker->locator.ahead = at;
 		if (!walk_find_block(walker))
 			break;
-		lap = start_lap(walker, history, at);
-		if (walker->paths)
+		start_lap(&lap, walker, history, at);
+		if (walker->paths && walker->usual_lap_bytes >= MIN_SKIM_BYTES)
 			skim_courses(walker, &lap, end - margin);
 		make_room(flow);
 		set_limit(&lap, LAP_BYTES, end - margin);
 		lap_run(&lap, flow->cache, flow->edges);
 		end_lap(walker, history, &lap);
+		walker->usual_lap_bytes = (3 * walker->usual_lap_bytes + (size_t)(lap.at - at)) / 4;
 		at = lap.at;
 	}
 	return at;

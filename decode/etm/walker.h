@@ -30,7 +30,7 @@ struct walker {
 	bool check_code;
 	unsigned flavour;
 	struct paths *paths;	 /* if it may fold */
-	size_t recent_bytes;	 /* about twice what a course has lately covered */
+	size_t usual_lap_bytes;	 /* a running average */
 	struct located *located; /* with `block`: where the program counter is, if looked up */
 	block_id block;
 };

@@ -71,19 +71,28 @@ static void put_sample(struct sampler *sampler, enum product product, struct sam
 	sample->chain = NULL;
 }
 
-/* Notes the instruction before the current place, while its region is still known. */
+/* Notes the edge before the current place, while its region is still known. */
+static void note_last_edge(struct sampler *sampler)
+{
+	if (sampler->at.edges == sampler->last_edge)
+		return;
+	sampler->last_edge = sampler->at.edges;
+	sampler->last_ip = sampler->base;
+	sampler->last_site = sampler->site;
+	sampler->can_flush = sampler->lacks_last_offset = true;
+}
+
+/* Finds its last instruction too, which few regions need. */
 static void remember_last(struct sampler *sampler)
 {
 	const struct flow *flow = sampler->flow;
 
-	if (sampler->at.edges == sampler->last_edge)
+	note_last_edge(sampler);
+	if (!sampler->lacks_last_offset)
 		return;
-	flow_unfold(flow, sampler->at.edges - 1, sampler->at.edges);
-	sampler->last_edge = sampler->at.edges;
-	sampler->last_ip = sampler->base +
-			   block_last(block_at(flow->cache, flow->edges[sampler->at.edges - 1]));
-	sampler->last_site = sampler->site;
-	sampler->can_flush = true;
+	flow_unfold(flow, sampler->last_edge - 1, sampler->last_edge);
+	sampler->last_ip += block_last(block_at(flow->cache, flow->edges[sampler->last_edge - 1]));
+	sampler->lacks_last_offset = false;
 }
 
 /* The branch history ends at a gap, so the instructions since the last sample get theirs now. */
@@ -137,7 +146,7 @@ static void pass_mark(struct sampler *sampler)
 	sampler->at.edges = mark->edge;
 	sampler->at.instructions = mark->instructions;
 	if (mark->type == MARK_REGION) {
-		remember_last(sampler);
+		note_last_edge(sampler);
 		sampler->base = mark->value;
 		sampler->site = mark->site;
 		ledger_count_site(&sampler->ledger, mark->site);

@@ -30,6 +30,7 @@ struct sampler {
 
 	size_t last_edge; /* the edges before it have been looked at for the last instruction */
 	uint64_t last_ip;
+	bool lacks_last_offset; /* `last_ip` is only its region's base so far */
 	const struct site *last_site;
 	bool can_flush; /* no gap has come since */
 };

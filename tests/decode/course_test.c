@@ -62,7 +62,8 @@ static struct blob random_trace(uint64_t base)
 	for (unsigned i = 0; i < LAP_UNDERRUN; i++)
 		blob_u8(&trace, payload_byte());
 	while (trace.size < TRACE_SIZE) {
-		for (unsigned left = below(20) ? 1 + below(4) : below(90); left; left--)
+		for (unsigned left = below(10) ? 1 + below(4) : below(below(20) ? 30 : 130); left;
+		     left--)
 			blob_u8(&trace, (uint8_t)(FIRST_ATOM_HEADER + below(64)));
 		if (below(300))
 			put_address(&trace, base);
@@ -123,9 +124,13 @@ static void parse_slowly(struct course *course, const struct lap *lap)
 
 static void require_same_rounds(const struct course *actual, const struct course *expected)
 {
-	if (actual->count != expected->count)
+	size_t count = actual->count;
+	bool stops_at_long_run = count < expected->count &&
+				 expected->starts[count + 1] - expected->starts[count] > LONG_RUN;
+
+	if (count != expected->count && !stops_at_long_run)
 		ck_abort_msg("%zu rounds instead of %zu", actual->count, expected->count);
-	for (size_t i = 0; i < expected->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		if (actual->packets[i] != expected->packets[i] ||
 		    actual->homes[i] != expected->homes[i] ||
 		    actual->places[i + 1] != expected->places[i + 1] ||
@@ -200,9 +205,10 @@ static void check_course(struct paths *paths, struct totals *totals)
 	learn_some(&actual);
 	heats_add_up(&actual);
 	totals->added += require_right_heats(&actual);
-	heats_add_up_portably(&expected);
-	totals->added_portably += require_right_heats(&expected);
-	totals->rounds += expected.count;
+	memset(actual.heats, 0, sizeof(actual.heats));
+	heats_add_up_portably(&actual);
+	totals->added_portably += require_right_heats(&actual);
+	totals->rounds += actual.count;
 	blob_free(&trace);
 }
 
