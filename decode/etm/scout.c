@@ -13,7 +13,7 @@ enum {
 /* A round under way. */
 struct errand {
 	struct path_key key; /* of its next path */
-	const uint8_t *at;   /* after that path's packets */
+	const uint8_t *at;   /* the packets after that path's, or NULL */
 	uint32_t round;
 };
 
@@ -72,16 +72,30 @@ static inline void send(struct scout *scout, uint32_t round, const uint8_t *at, 
 {
 	uint64_t word = load_word(at);
 	size_t count = count_atom_packets(word);
+	const uint8_t *rest = count > PATH_MAX_PACKETS ? at + PATH_MAX_PACKETS : NULL;
 	struct path_key key;
 
 	if (!count || place == PATH_ENDS_INDIRECTLY) {
 		cut_short(scout->course, round);
 		return;
 	}
-	count -= count > PATH_MAX_PACKETS;
-	key = (struct path_key){ path_packets(word, count), place };
+	key = (struct path_key){ path_packets(word, rest ? PATH_MAX_PACKETS : count), place };
 	paths_prefetch(scout->course->paths, key);
-	scout->errands.items[scout->errands.count++] = (struct errand){ key, at + count, round };
+	scout->errands.items[scout->errands.count++] = (struct errand){ key, rest, round };
+}
+
+static inline void send_round(struct scout *scout, uint32_t round)
+{
+	const struct course *course = scout->course;
+	const struct path_key key = { course->packets[round], course->places[round] };
+
+	if (!key.packets) {
+		send(scout, round, course->bytes + course->starts[round], key.place);
+		return;
+	}
+	/* Its home is in the cache by now. */
+	__builtin_prefetch(slot_at_home(course->paths->slots, course->homes[round]) + 2);
+	scout->errands.items[scout->errands.count++] = (struct errand){ key, NULL, round };
 }
 
 static inline void advance(struct scout *scout, struct errand errand, struct path path)
@@ -92,7 +106,7 @@ static inline void advance(struct scout *scout, struct errand errand, struct pat
 	heat->instructions += path.instructions;
 	heat->atoms += path.atoms;
 	/* With branch broadcast, the targets of direct branches are traced too. */
-	if (*errand.at >= FIRST_ATOM_HEADER)
+	if (errand.at)
 		send(scout, errand.round, errand.at, path.end);
 	else if (path.end != PATH_ENDS_INDIRECTLY && path.end != course->places[errand.round + 1])
 		cut_short(course, errand.round);
@@ -158,8 +172,7 @@ bool scout_course(struct course *course, struct block_cache *cache)
 		for (; missed; missed &= missed - 1) {
 			uint32_t round = first + (uint32_t)__builtin_ctz(missed);
 
-			send(&scout, round, course->bytes + course->starts[round],
-			     course->places[round]);
+			send_round(&scout, round);
 		}
 	}
 	while (scout.errands.count)

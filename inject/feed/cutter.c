@@ -164,20 +164,43 @@ static void deliver(struct cutter *cutter, unsigned trace_id, const uint8_t *byt
 		cutter->shared->tally->unknown_source_bytes += size;
 }
 
-static int read_frames(struct cutter *cutter, size_t size)
+static void deliver_runs(struct cutter *cutter, const uint8_t *data, size_t size)
 {
 	const struct deformatter *deformatter = &cutter->deformatter;
-	uint8_t *data = buffer_room(&cutter->shared->frames, size);
 
-	if (consignment_read(&cutter->consignment, data, size))
-		return -1;
-	size = frames_unpack(&cutter->deformatter, data, size / FRAME_SIZE, data);
 	for (size_t i = 0; i < deformatter->run_count; i++) {
 		const struct frame_run *run = &deformatter->runs[i];
 		size_t end = i + 1 < deformatter->run_count ? run[1].start : size;
 
 		deliver(cutter, run->id, data + run->start, end - run->start);
 	}
+}
+
+/* The bytes of the fragment's only source so far, if the frames are still its own; else NULL. */
+static struct buffer *sole_owner(const struct cutter *cutter)
+{
+	struct source *source = cutter->sources.items;
+
+	return cutter->sources.count == 1 && source->unit &&
+			       source->trace_id == cutter->deformatter.id
+		       ? &source->bytes
+		       : NULL;
+}
+
+/* Mostly they all are one source's, and are then unpacked where they belong. */
+static int read_frames(struct cutter *cutter, size_t size)
+{
+	struct buffer *scratch = &cutter->shared->frames, *owner = sole_owner(cutter);
+	uint8_t *data = buffer_room(owner ? owner : scratch, size);
+
+	if (consignment_read(&cutter->consignment, data, size))
+		return -1;
+	size = frames_unpack(&cutter->deformatter, data, size / FRAME_SIZE, data);
+	if (owner && cutter->deformatter.run_count == 1)
+		owner->size += size;
+	else
+		deliver_runs(cutter, owner ? memcpy(buffer_room(scratch, size), data, size) : data,
+			     size);
 	return 0;
 }
 
