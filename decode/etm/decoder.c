@@ -2,77 +2,17 @@
 
 #include <string.h>
 
-#include "decode/etm/opencsd.h"
-
-/* Hardware follows a sync with an address, a context and a timestamp well within this. */
 enum {
-	JOIN_OFFSET = 192
+	/* Hardware follows a sync with an address, a context and a timestamp well within this. */
+	JOIN_OFFSET = 192,
+	/* OpenCSD cannot join just anywhere, so it goes on in steps until it can. */
+	JOIN_STEP = 8,
+	MAX_JOIN_OFFSET = 2048,
 };
 
 static bool is_for_opencsd(const struct etm_piece *piece)
 {
 	return piece->options.opencsd || piece->config->needs_opencsd;
-}
-
-void etm_decode_ahead(struct etm_work *work)
-{
-	const struct etm_piece *piece = &work->piece;
-	struct etm_counts ignored = { 0 };
-
-	flow_clear(&work->flows[1]);
-	work->counts = ignored;
-	work->decoded_ahead = false;
-	work->join = piece->first ? 0 : JOIN_OFFSET;
-	if (is_for_opencsd(piece) || piece->size <= work->join ||
-	    (!piece->first && !packet_find_sync(piece->bytes, ASYNC_SIZE)))
-		return;
-	flow_expect(&work->flows[1], piece->size, piece->paths);
-	work->at_join = (struct native_state){ 0 };
-	if (native_decode(&work->at_join, piece, 0, work->join, &work->flows[1], &ignored) !=
-	    work->join)
-		return;
-	flow_clear(&work->flows[1]);
-	work->at_stop = work->at_join;
-	work->stop = native_decode(&work->at_stop, piece, work->join, piece->size, &work->flows[1],
-				   &work->counts);
-	work->flows[1].cache->edges_per_byte = work->flows[1].edge_count / piece->size;
-	work->decoded_ahead = true;
-}
-
-static void discard_ahead(struct etm_work *work)
-{
-	flow_clear(&work->flows[1]);
-	work->counts = (struct etm_counts){ 0 };
-}
-
-static size_t adopt_ahead(struct etm_work *work, struct etm_source *source, uint64_t timestamp)
-{
-	source->native = work->at_stop;
-	if (!source->native.position.timestamp)
-		source->native.position.timestamp = timestamp;
-	return work->stop;
-}
-
-/* Returns how far the native decoder got. */
-static size_t decode_natively(struct etm_work *work, struct etm_source *source)
-{
-	const struct etm_piece *piece = &work->piece;
-	struct native_state *state = &source->native;
-	struct etm_counts lead_in = { 0 };
-	size_t join = work->decoded_ahead ? work->join : 0;
-	size_t stop = native_decode(state, piece, 0, join, &work->flows[0], &lead_in);
-
-	if (work->decoded_ahead && stop == join &&
-	    (piece->first || native_state_matches(state, &work->at_join))) {
-		stop = adopt_ahead(work, source, state->position.timestamp);
-	} else {
-		discard_ahead(work);
-		if (stop == join)
-			stop = native_decode(state, piece, join, piece->size, &work->flows[1],
-					     &work->counts);
-	}
-	work->counts.unsynced_bytes += lead_in.unsynced_bytes;
-	return stop;
 }
 
 static uint8_t *put_long_address(uint8_t *at, uint64_t address)
@@ -119,66 +59,218 @@ static void hand_over(struct etm_work *work, struct etm_source *source, size_t s
 		       &work->counts);
 }
 
-static bool can_hand_back(const struct etm_work *work, const struct etm_source *source)
+/* Gives OpenCSD the rest of the piece, which the native decoder has left at `stop`. */
+static void decode_rest(struct etm_work *work, struct etm_source *source, size_t stop)
+{
+	const struct etm_piece *piece = &work->piece;
+
+	if (stop < piece->size && !source->opencsd && !source->rejected) {
+		source->opencsd = opencsd_open(piece->config);
+		source->rejected = !source->opencsd;
+		if (source->rejected)
+			flow_add_gap(&work->flows[1], GAP_BAD_TRACE, 0);
+		else if (!is_for_opencsd(piece))
+			hand_over(work, source, stop);
+	}
+	if (source->opencsd)
+		opencsd_decode(source->opencsd, piece, piece->bytes + stop, piece->size - stop,
+			       &work->flows[1], &work->counts);
+}
+
+static void discard_ahead(struct etm_work *work)
+{
+	flow_clear(&work->flows[1]);
+	etm_source_free(&work->at_end);
+	work->at_end = (struct etm_source){ 0 };
+	work->counts = (struct etm_counts){ 0 };
+	work->ahead = AHEAD_NOT;
+}
+
+/* False if it meets trace for OpenCSD before the join. */
+static bool decode_ahead_natively(struct etm_work *work)
+{
+	const struct etm_piece *piece = &work->piece;
+	struct flow *flow = &work->flows[1];
+	struct etm_counts ignored = { 0 };
+	size_t stop;
+
+	work->at_join = (struct native_state){ 0 };
+	if (native_decode(&work->at_join, piece, 0, work->join, flow, &ignored) != work->join)
+		return false;
+	flow_clear(flow);
+	work->at_end.native = work->at_join;
+	stop = native_decode(&work->at_end.native, piece, work->join, piece->size, flow,
+			     &work->counts);
+	decode_rest(work, &work->at_end, stop);
+	return true;
+}
+
+/* Moves the join on to where the decoder's outline tells its state, if there is such a place. */
+static bool lead_opencsd_in(struct etm_work *work, struct opencsd *decoder)
+{
+	const struct etm_piece *piece = &work->piece;
+	struct etm_counts ignored = { 0 };
+
+	for (size_t done = 0; work->join < piece->size && work->join < MAX_JOIN_OFFSET;
+	     done = work->join, work->join += JOIN_STEP) {
+		opencsd_decode(decoder, piece, piece->bytes + done, work->join - done,
+			       &work->flows[1], &ignored);
+		if (opencsd_outline(decoder, &work->outline))
+			return true;
+	}
+	return false;
+}
+
+static bool decode_ahead_with_opencsd(struct etm_work *work)
+{
+	if (!work->piece.first) {
+		/* With speculation and the like, an outline does not tell the state. */
+		if (work->piece.config->needs_opencsd)
+			return false;
+		work->at_end.opencsd = opencsd_open(work->piece.config);
+		if (!work->at_end.opencsd || !lead_opencsd_in(work, work->at_end.opencsd))
+			return false;
+		flow_clear(&work->flows[1]);
+	}
+	decode_rest(work, &work->at_end, work->join);
+	return true;
+}
+
+void etm_decode_ahead(struct etm_work *work)
+{
+	const struct etm_piece *piece = &work->piece;
+	struct flow *flow = &work->flows[1];
+
+	discard_ahead(work);
+	work->join = piece->first ? 0 : JOIN_OFFSET;
+	if (piece->size <= work->join ||
+	    (!piece->first && !packet_find_sync(piece->bytes, ASYNC_SIZE)))
+		return;
+	flow_expect(flow, piece->size, piece->paths);
+	if (!is_for_opencsd(piece) && decode_ahead_natively(work))
+		work->ahead = AHEAD_NATIVELY;
+	else if (decode_ahead_with_opencsd(work))
+		work->ahead = AHEAD_WITH_OPENCSD;
+	else
+		discard_ahead(work);
+	flow->cache->edges_per_byte = flow->edge_count / piece->size;
+}
+
+static struct trace_position *position_of(struct etm_source *source)
+{
+	return source->opencsd ? opencsd_position(source->opencsd) : &source->native.position;
+}
+
+static void adopt_ahead(struct etm_work *work, struct etm_source *source)
+{
+	uint64_t timestamp = position_of(source)->timestamp;
+
+	etm_source_free(source);
+	*source = work->at_end;
+	work->at_end.opencsd = NULL;
+	if (!position_of(source)->timestamp)
+		position_of(source)->timestamp = timestamp;
+}
+
+static void go_on_natively(struct etm_work *work, struct etm_source *source)
+{
+	const struct etm_piece *piece = &work->piece;
+	struct native_state *state = &source->native;
+	struct etm_counts lead_in = { 0 };
+	size_t join = work->ahead == AHEAD_NATIVELY ? work->join : 0;
+	size_t stop = native_decode(state, piece, 0, join, &work->flows[0], &lead_in);
+
+	if (join && stop == join && native_state_matches(state, &work->at_join)) {
+		adopt_ahead(work, source);
+	} else {
+		discard_ahead(work);
+		if (stop == join)
+			stop = native_decode(state, piece, join, piece->size, &work->flows[1],
+					     &work->counts);
+		decode_rest(work, source, stop);
+	}
+	work->counts.unsynced_bytes += lead_in.unsynced_bytes;
+}
+
+static bool can_hand_back(const struct etm_work *work, struct etm_source *source)
 {
 	const struct native_state *guess = &work->at_join;
 
-	return work->decoded_ahead && work->stop == work->piece.size && guess->sync == SYNCED &&
+	return work->ahead == AHEAD_NATIVELY && guess->sync == SYNCED &&
 	       guess->position.context.known && guess->exception.kind != PACKET_EXCEPTION &&
-	       !opencsd_position(source->opencsd)->context.in_guest;
+	       !position_of(source)->context.in_guest;
 }
 
-static size_t hand_back(struct etm_work *work, struct etm_source *source)
+static void hand_back(struct etm_work *work, struct etm_source *source)
 {
 	const struct etm_piece *piece = &work->piece;
-	uint64_t timestamp;
 
 	opencsd_decode(source->opencsd, piece, piece->bytes,
 		       work->join - work->at_join.partial_size, &work->flows[0], &work->counts);
 	opencsd_finish(source->opencsd, piece, &work->flows[0], false);
-	timestamp = opencsd_position(source->opencsd)->timestamp;
-	etm_source_free(source);
-	return adopt_ahead(work, source, timestamp);
+	adopt_ahead(work, source);
 }
 
-static void start_opencsd(struct etm_work *work, struct etm_source *source, size_t stop)
+static void go_on_with_opencsd(struct etm_work *work, struct etm_source *source)
 {
-	source->opencsd = opencsd_open(work->piece.config);
-	source->rejected = !source->opencsd;
-	if (source->rejected)
-		flow_add_gap(&work->flows[1], GAP_BAD_TRACE, 0);
-	else if (!is_for_opencsd(&work->piece))
-		hand_over(work, source, stop);
+	size_t join = work->ahead == AHEAD_WITH_OPENCSD ? work->join : 0;
+	struct etm_counts lead_in = { 0 };
+	struct flow begun;
+
+	opencsd_decode(source->opencsd, &work->piece, work->piece.bytes, join, &work->flows[0],
+		       &lead_in);
+	if (join && opencsd_matches(source->opencsd, &work->outline)) {
+		adopt_ahead(work, source);
+	} else {
+		discard_ahead(work);
+		/* It goes on in the same flow, as it may have to change that one's last edge. */
+		begun = work->flows[0];
+		work->flows[0] = work->flows[1];
+		work->flows[1] = begun;
+		decode_rest(work, source, join);
+	}
+	work->counts.unsynced_bytes += lead_in.unsynced_bytes;
+	work->counts.opencsd_bytes += lead_in.opencsd_bytes;
+}
+
+static void end_fragment(struct etm_work *work, struct etm_source *source)
+{
+	if (source->opencsd)
+		opencsd_finish(source->opencsd, &work->piece, &work->flows[1], true);
+	else
+		flow_add_gap(&work->flows[1],
+			     native_is_mid_packet(&source->native) ? GAP_TRUNCATED : GAP_TRACE_ON,
+			     walk_next_address(&source->native.walk));
 }
 
 void etm_decode_in_turn(struct etm_work *work, struct etm_source *source)
 {
-	const struct etm_piece *piece = &work->piece;
-	size_t stop = 0;
-
 	flow_clear(&work->flows[0]);
-	if (source->opencsd && can_hand_back(work, source))
-		stop = hand_back(work, source);
-	else if (source->opencsd || source->rejected || is_for_opencsd(piece))
+	if (work->piece.first && work->ahead != AHEAD_NOT) {
+		adopt_ahead(work, source);
+	} else if (source->opencsd && can_hand_back(work, source)) {
+		hand_back(work, source);
+	} else if (source->opencsd) {
+		go_on_with_opencsd(work, source);
+	} else if (source->rejected || is_for_opencsd(&work->piece)) {
 		discard_ahead(work);
-	else
-		stop = decode_natively(work, source);
-
-	if (stop < piece->size && !source->opencsd && !source->rejected)
-		start_opencsd(work, source, stop);
-	if (source->opencsd)
-		opencsd_decode(source->opencsd, piece, piece->bytes + stop, piece->size - stop,
-			       &work->flows[1], &work->counts);
-	if (piece->last && source->opencsd)
-		opencsd_finish(source->opencsd, piece, &work->flows[1], true);
-	else if (piece->last)
-		flow_add_gap(&work->flows[1],
-			     native_is_mid_packet(&source->native) ? GAP_TRUNCATED : GAP_TRACE_ON,
-			     walk_next_address(&source->native.walk));
+		decode_rest(work, source, 0);
+	} else {
+		go_on_natively(work, source);
+	}
+	if (work->piece.last)
+		end_fragment(work, source);
 }
 
 void etm_source_free(struct etm_source *source)
 {
 	opencsd_close(source->opencsd);
 	source->opencsd = NULL;
+}
+
+void etm_work_free(struct etm_work *work)
+{
+	etm_source_free(&work->at_end);
+	flow_free(&work->flows[0]);
+	flow_free(&work->flows[1]);
 }

@@ -10,6 +10,7 @@
 #define DECODE_ETM_DECODER_H
 
 #include "decode/etm/native.h"
+#include "decode/etm/opencsd.h"
 
 /* What lasts from piece to piece of a fragment. All zeros at its start. */
 struct etm_source {
@@ -18,14 +19,23 @@ struct etm_source {
 	bool rejected;		 /* OpenCSD cannot decode this unit */
 };
 
+enum ahead {
+	AHEAD_NOT,
+	AHEAD_NATIVELY,
+	AHEAD_WITH_OPENCSD
+};
+
+/* Zeros and the first two make a new one. */
 struct etm_work {
 	struct etm_piece piece;
 	struct flow flows[2]; /* the result: one, then the other. Their caller sets their cache */
 	struct etm_counts counts;
 
-	bool decoded_ahead;
-	size_t join, stop;
-	struct native_state at_join, at_stop;
+	enum ahead ahead; /* how it was decoded up to the join */
+	size_t join;
+	struct native_state at_join;
+	struct opencsd_outline outline; /* the same for OpenCSD */
+	struct etm_source at_end;
 };
 
 void etm_decode_ahead(struct etm_work *work);
@@ -35,5 +45,6 @@ void etm_decode_ahead(struct etm_work *work);
 void etm_decode_in_turn(struct etm_work *work, struct etm_source *source);
 
 void etm_source_free(struct etm_source *source);
+void etm_work_free(struct etm_work *work);
 
 #endif

@@ -293,11 +293,8 @@ bool native_is_mid_packet(const struct native_state *state)
 
 bool native_state_matches(const struct native_state *actual, const struct native_state *guess)
 {
-	const struct packet_history *a = &actual->history, *b = &guess->history;
-
 	return actual->sync == SYNCED && guess->sync == SYNCED &&
-	       memcmp(a->addresses, b->addresses, sizeof(a->addresses)) == 0 &&
-	       a->timestamp == b->timestamp && a->cycle_threshold == b->cycle_threshold &&
+	       packet_history_equal(&actual->history, &guess->history) &&
 	       etm_context_equal(&actual->position.context, &guess->position.context) &&
 	       walk_state_equal(&actual->walk, &guess->walk) &&
 	       actual->exception.kind == guess->exception.kind &&

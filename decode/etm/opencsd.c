@@ -4,12 +4,8 @@
 #include <string.h>
 
 #include "decode/etm/opencsd_elements.h"
+#include "decode/etm/opencsd_tree.h"
 #include "decode/memory.h"
-
-/* A tree has one source, so its ID is of no consequence. */
-enum {
-	TRACE_ID = 0x10
-};
 
 struct opencsd {
 	dcd_tree_handle_t tree;
@@ -144,73 +140,32 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 	decoder->parsed_to = index + size;
 	if (decoder->bytes && index + size >= decoder->bytes_index)
 		locator->ahead = decoder->bytes + (index + size - decoder->bytes_index);
+	/* Its element may come only in the next piece, when the branch is out of reach. */
+	if (theirs->type == ETM4_PKT_I_EXCEPT_RTN && !locator->config->idr8 &&
+	    index >= decoder->first_index)
+		translate_exception_return(locator->flow);
 	if (packet_parse(locator->config, &decoder->history, bytes, size, &packet))
 		watch_packet(decoder, index, &packet);
-}
-
-static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct etm_config *unit,
-				 unsigned char *id)
-{
-	ocsd_etmv3_cfg v3 = { unit->idr1, unit->configr, unit->idr0,
-			      TRACE_ID,	  ARCH_V7,	 profile_CortexA };
-	ocsd_ptm_cfg ptm = { unit->idr1, unit->configr, unit->idr0,
-			     TRACE_ID,	 ARCH_V7,	profile_CortexA };
-	/*
-	 * The C API has no packet monitor for ETE, but its ETE decoder is the ETMv4 one with the
-	 * version taken from elsewhere. ARCH_AA64 only adds instructions.
-	 */
-	ocsd_etmv4_cfg v4 = { .reg_idr0 = unit->idr0,
-			      .reg_idr1 = (unit->idr1 & ~0xff0U) | (uint32_t)unit->version << 4,
-			      .reg_idr2 = unit->idr2,
-			      .reg_idr8 = unit->idr8,
-			      .reg_configr = unit->configr,
-			      .reg_traceidr = TRACE_ID,
-			      .arch_ver = ARCH_AA64,
-			      .core_prof = profile_CortexA };
-	const struct {
-		const char *name;
-		const void *config;
-	} protocols[] = {
-		[PROTOCOL_ETMV3] = { OCSD_BUILTIN_DCD_ETMV3, &v3 },
-		[PROTOCOL_PTM] = { OCSD_BUILTIN_DCD_PTM, &ptm },
-		[PROTOCOL_ETMV4] = { OCSD_BUILTIN_DCD_ETMV4I, &v4 },
-		[PROTOCOL_ETE] = { OCSD_BUILTIN_DCD_ETMV4I, &v4 },
-	};
-	/* Left to recover by itself, 1.3.3 goes on with the elements that it has just freed. */
-	int on_error = etm_has_v4_packets(unit) ? OCSD_OPFLG_PKTDEC_HALT_BAD_PKTS : 0;
-
-	return ocsd_dt_create_decoder(tree, protocols[unit->protocol].name,
-				      OCSD_CREATE_FLG_FULL_DECODER | on_error,
-				      protocols[unit->protocol].config, id);
 }
 
 struct opencsd *opencsd_open(const struct etm_config *config)
 {
 	struct opencsd *decoder = decode_zeros(1, sizeof(*decoder));
-	dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-	FnDefPktDataMon monitor = on_packet;
-	unsigned char id;
 
-	decoder->tree = tree;
 	decoder->fed = 1; /* so that index 0 can mean none */
 	decoder->position.context.level = etm_has_v4_packets(config) ? 0 : LEVEL_UNKNOWN;
-	if (tree == C_API_INVALID_TREE_HANDLE || create_decoder(tree, config, &id) ||
-	    ocsd_dt_set_gen_elem_outfn(tree, on_element, decoder) ||
-	    ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read,
-					 decoder) ||
-	    (etm_has_v4_packets(config) &&
-	     ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, (void *)monitor,
-					    decoder))) {
-		opencsd_close(decoder);
-		return NULL;
-	}
-	return decoder;
+	decoder->tree = opencsd_tree_new(
+		config, &(struct tree_callbacks){ on_element, on_read, on_packet, decoder });
+	if (decoder->tree != C_API_INVALID_TREE_HANDLE)
+		return decoder;
+	free(decoder);
+	return NULL;
 }
 
 void opencsd_close(struct opencsd *decoder)
 {
-	if (decoder && decoder->tree != C_API_INVALID_TREE_HANDLE)
-		ocsd_destroy_dcd_tree(decoder->tree);
+	if (decoder)
+		opencsd_tree_free(decoder->tree);
 	free(decoder);
 }
 
@@ -356,7 +311,35 @@ void opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, stru
 									   : GAP_TRACE_ON);
 }
 
-const struct trace_position *opencsd_position(const struct opencsd *decoder)
+struct trace_position *opencsd_position(struct opencsd *decoder)
 {
 	return &decoder->position;
+}
+
+/* Without speculation, the library holds back nothing from before the last range. */
+bool opencsd_outline(const struct opencsd *decoder, struct opencsd_outline *outline)
+{
+	const struct translator *translator = &decoder->translator;
+
+	*outline = (struct opencsd_outline){
+		.history = decoder->history,
+		.context = decoder->position.context,
+		.last_end = translator->last_end,
+		.expected = translator->expected,
+		.since_range = decoder->fed - translator->settled_index,
+		.unparsed = decoder->fed - decoder->parsed_to,
+	};
+	return translator->settled_index && !translator->lost && !translator->paused_at &&
+	       !decoder->pause_index && !decoder->in_exception && outline->context.known;
+}
+
+bool opencsd_matches(const struct opencsd *decoder, const struct opencsd_outline *guess)
+{
+	struct opencsd_outline actual;
+
+	return opencsd_outline(decoder, &actual) &&
+	       packet_history_equal(&actual.history, &guess->history) &&
+	       etm_context_equal(&actual.context, &guess->context) &&
+	       actual.last_end == guess->last_end && actual.expected == guess->expected &&
+	       actual.since_range == guess->since_range && actual.unparsed == guess->unparsed;
 }

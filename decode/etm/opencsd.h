@@ -1,7 +1,4 @@
-/*
- * OpenCSD, for the trace that the native decoder does not cover, and as its reference. The library
- * keeps its decode trees and its error log in unguarded globals: use it from one thread at a time.
- */
+/* OpenCSD, for the trace that the native decoder does not cover, and as its reference. */
 #ifndef DECODE_ETM_OPENCSD_H
 #define DECODE_ETM_OPENCSD_H
 
@@ -25,6 +22,20 @@ void opencsd_decode(struct opencsd *decoder, const struct etm_piece *piece, cons
 void opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, struct flow *flow,
 		    bool ends_fragment);
 
-const struct trace_position *opencsd_position(const struct opencsd *decoder);
+struct trace_position *opencsd_position(struct opencsd *decoder);
+
+/* The library's state is hidden. This much tells it, for a unit that does not need OpenCSD. */
+struct opencsd_outline {
+	struct packet_history history;
+	struct etm_context context;
+	uint64_t last_end, expected;	/* as in the translator */
+	uint64_t since_range, unparsed; /* in bytes */
+};
+
+/* False at a point where it does not tell all, such as in a gap. */
+bool opencsd_outline(const struct opencsd *decoder, struct opencsd_outline *outline);
+
+/* Whether decoding would go on alike from both. */
+bool opencsd_matches(const struct opencsd *decoder, const struct opencsd_outline *guess);
 
 #endif

@@ -129,6 +129,7 @@ static void on_range(struct translator *translator, uint64_t index,
 	}
 	translator->lost = false;
 	translator->last_end = range->en_addr;
+	translator->settled_index = kind_is_indirect(kind) ? 0 : index;
 	last = range->isa == ocsd_isa_aarch64 ? code_at(translator, range->en_addr - 4, 4) : NULL;
 	if (last && kind != KIND_PLAIN && index != translator->exception_index) {
 		struct a64_instruction instruction = a64_classify(a64_opcode_at(last), true);
@@ -142,8 +143,7 @@ static void on_range(struct translator *translator, uint64_t index,
 	add_blocks(translator, range, kind);
 }
 
-/* In AArch32 only the trace says that the last instruction returned from an exception. */
-static void on_exception_return(struct flow *flow)
+void translate_exception_return(struct flow *flow)
 {
 	bool marked_since =
 		flow->mark_count && flow->marks[flow->mark_count - 1].edge == flow->edge_count;
@@ -232,7 +232,7 @@ void translate_element(struct translator *translator, uint64_t index,
 		on_exception(translator, element);
 		break;
 	case OCSD_GEN_TRC_ELEM_EXCEPTION_RET:
-		on_exception_return(translator->locator.flow);
+		translate_exception_return(translator->locator.flow);
 		break;
 	case OCSD_GEN_TRC_ELEM_TIMESTAMP:
 		on_timestamp(translator, element);

@@ -362,6 +362,12 @@ size_t packet_parse(const struct etm_config *config, struct packet_history *hist
 	return (size_t)(parser.at - bytes);
 }
 
+bool packet_history_equal(const struct packet_history *a, const struct packet_history *b)
+{
+	return memcmp(a->addresses, b->addresses, sizeof(a->addresses)) == 0 &&
+	       a->timestamp == b->timestamp && a->cycle_threshold == b->cycle_threshold;
+}
+
 const uint8_t *packet_find_sync(const uint8_t *bytes, size_t size)
 {
 	return size ? memmem(bytes, size, async_packet, ASYNC_SIZE) : NULL;

@@ -56,6 +56,8 @@ struct packet_history {
 	uint32_t cycle_threshold;
 };
 
+bool packet_history_equal(const struct packet_history *a, const struct packet_history *b);
+
 extern const uint8_t async_packet[ASYNC_SIZE];
 
 struct atom_packet {

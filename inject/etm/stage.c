@@ -84,8 +84,7 @@ void etm_stage_release(struct task *task)
 {
 	struct etm_task *own = task->work;
 
-	flow_free(&own->work.flows[0]);
-	flow_free(&own->work.flows[1]);
+	etm_work_free(&own->work);
 	free(own);
 }
 

@@ -131,3 +131,66 @@ TEST(etm_handover, ends_when_a_long_trace_returns_to_a64)
 	ck_assert_uint_lt(summary_number(".trace.opencsd_bytes"),
 			  summary_number(".trace.bytes") / 2);
 }
+
+enum {
+	SYNCS = 120,
+	LAPS_PER_SYNC = 1000
+};
+
+/* Several pieces. Each lap has two atoms, and a return that is from an exception every 7th time. */
+static void record_long_t32_run(bool repeats_thread)
+{
+	static const uint16_t t32[] = { 0xbf00, 0xd1fd, 0x4770 }; /* nop, bne, bx lr */
+	struct scene *scene = scene_with_app((struct scene_options){ .context_ids = true }, LOOP);
+	struct pe_context context = current_context(scene, 0);
+	struct etm_writer *etm = scene_etm(scene);
+
+	rig_write_file("thumb", t32, sizeof(t32));
+	capture_mmap2(scene->capture, scene->now,
+		      (struct rig_mapping){
+			      .start = 0x8000, .size = 0x1000, .path = rig_absolute("thumb") });
+	context.aarch32 = etm->thumb = true;
+	etm_start(etm, 0x8000, context);
+	context.has_context_id = repeats_thread;
+	for (unsigned lap = 1; lap <= SYNCS * LAPS_PER_SYNC; lap++) {
+		etm_atoms(etm, "EN E");
+		if (lap % 7 == 0)
+			etm_exception_return(etm);
+		etm_address(etm, 0x8000);
+		if (lap % LAPS_PER_SYNC == 1)
+			etm_sync(etm, 0x8000, context);
+	}
+	scene_finish(scene);
+}
+
+/* Without the thread, a piece that was decoded ahead has to be decoded again. */
+TEST_LOOP(etm_handover, spreads_a_long_aarch32_trace_over_the_workers, 2)
+{
+	const char *branches;
+
+	record_long_t32_run(iteration);
+	must(try_decoding("--itrace=i5il2 --threads 5"));
+	ck_assert_uint_gt(summary_number(".trace.opencsd_bytes"), 4 << 16);
+	ck_assert_uint_eq(summary_number(".instructions"), 5 * SYNCS * LAPS_PER_SYNC);
+	ck_assert_str_eq(summary_losses(), "");
+	must(run_traceinject("-i perf.data -o one.data --itrace=i5il2 --threads 1"));
+	must(run_shell("cmp out.data one.data"));
+	branches = render_samples("out.data", "branch_types");
+	for (unsigned left = SYNCS * LAPS_PER_SYNC / 7; left; left--) {
+		branches = strstr(branches + 1, "eret");
+		if (!branches)
+			ck_abort_msg("%u exception returns are missing", left);
+	}
+}
+
+TEST(etm_handover, an_address_at_the_top_of_memory_is_missing_code)
+{
+	struct scene *scene =
+		scene_with_app(TIMELESS, placed_at(0x100000000000, APP(ASM_NOP, ASM_RET)));
+
+	trace_at(scene, 0x100000000000, "E");
+	etm_address(scene_etm(scene), UINT64_MAX - 3);
+	etm_atoms(scene_etm(scene), "E");
+	scene_finish(scene);
+	assert_samples("--itrace=i1i", "ip", "100000000000, 100000000004");
+}

@@ -310,7 +310,6 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 		free(copy);
 	}
 	etm_source_free(&source);
-	flow_free(&work.flows[0]);
-	flow_free(&work.flows[1]);
+	etm_work_free(&work);
 	return story;
 }
