@@ -41,23 +41,28 @@ static void put_branch(const struct tracker *tracker, const struct site *site, u
 	output_put_sample(tracker->output, ETM_BRANCHES, &sample);
 }
 
+static inline void apply_branch(struct callstack *stack, enum cpu_mode mode,
+				enum instruction_kind kind, uint64_t return_address,
+				uint64_t target)
+{
+	if (kind_is_call(kind))
+		callstack_push(stack, FRAME_CALL, mode, return_address);
+	else if (kind == KIND_RETURN && target)
+		callstack_return(stack, target);
+	else if (kind == KIND_LINK_JUMP)
+		callstack_unwind(stack, target);
+	else if (kind == KIND_EXCEPTION_RETURN)
+		callstack_end_exception(stack, mode, target);
+}
+
 static void apply_to_stack(struct tracker *tracker, uint64_t target)
 {
-	struct callstack *stack = tracker->stack;
 	enum cpu_mode mode = tracker->site->mode;
 
 	if (tracker->state == TRACKER_TAKING_EXCEPTION)
-		callstack_push(stack, FRAME_EXCEPTION, mode, tracker->return_address);
-	else if (tracker->state != TRACKER_BRANCHING)
-		return;
-	else if (kind_is_call(tracker->kind))
-		callstack_push(stack, FRAME_CALL, mode, tracker->return_address);
-	else if (tracker->kind == KIND_RETURN && target)
-		callstack_return(stack, target);
-	else if (tracker->kind == KIND_LINK_JUMP)
-		callstack_unwind(stack, target);
-	else if (tracker->kind == KIND_EXCEPTION_RETURN)
-		callstack_end_exception(stack, mode, target);
+		callstack_push(tracker->stack, FRAME_EXCEPTION, mode, tracker->return_address);
+	else if (tracker->state == TRACKER_BRANCHING)
+		apply_branch(tracker->stack, mode, tracker->kind, tracker->return_address, target);
 }
 
 static void move_stack(struct tracker *tracker, const struct site *site, uint64_t address)
@@ -155,12 +160,7 @@ static void follow_edge(struct tracker *tracker)
 	tracker->return_address = tracker->base + block_end(block);
 }
 
-static bool keeps_only_history(const struct tracker *tracker)
-{
-	return !tracker->makes_samples && !tracker->stacks;
-}
-
-/* Follows edges up to `end`, which is one too. Whether a branch is taken is hard to predict. */
+/* Bursts follow edges up to `end`, which is one too. What an edge does is hard to predict. */
 static void record_burst(struct tracker *tracker, size_t end)
 {
 	const struct flow flow = *tracker->flow;
@@ -180,18 +180,48 @@ static void record_burst(struct tracker *tracker, size_t end)
 		block = next;
 	}
 	tracker->history.newest = newest;
+}
+
+static void stack_burst(struct tracker *tracker, size_t end)
+{
+	const struct flow flow = *tracker->flow;
+	const edge_id *changes[HISTORY_BURST];
+	size_t count = 0;
+
+	for (const edge_id *edge = flow.edges + tracker->at.edges; edge < flow.edges + end;
+	     edge++) {
+		unsigned kind = block_at(flow.cache, *edge)->kind;
+
+		changes[count] = edge;
+		count += edge_executed(*edge) & (kind >= KIND_CALL) & (kind != KIND_INDIRECT_JUMP);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct block *block = block_at(flow.cache, changes[i][0]);
+
+		apply_branch(tracker->stack, tracker->site->mode, block->kind,
+			     tracker->base + block_end(block),
+			     tracker->base + block_at(flow.cache, changes[i][1])->offset);
+	}
+}
+
+static void follow_burst(struct tracker *tracker, size_t end)
+{
+	if (tracker->history.depth)
+		record_burst(tracker, end);
+	if (tracker->stacks)
+		stack_burst(tracker, end);
 	tracker->at.edges = end;
 }
 
 /* There is no mark before `end`. */
 static void follow_edges(struct tracker *tracker, size_t end)
 {
-	while (keeps_only_history(tracker) && tracker->at.edges + 1 < end) {
+	while (!tracker->makes_samples && tracker->at.edges + 1 < end) {
 		arrive_at_block(tracker, block_of(tracker->flow, tracker->at.edges));
 		if (tracker->cycles)
 			follow_edge(tracker);
 		else
-			record_burst(tracker, min64(end - 1, tracker->at.edges + HISTORY_BURST));
+			follow_burst(tracker, min64(end - 1, tracker->at.edges + HISTORY_BURST));
 	}
 	while (tracker->at.edges < end)
 		follow_edge(tracker);
@@ -291,7 +321,7 @@ void tracker_advance(struct tracker *tracker, struct flow_point to)
 {
 	if (!tracker_is_needed(tracker))
 		return;
-	if (keeps_only_history(tracker))
+	if (!tracker->makes_samples && !tracker->stacks)
 		skip_ahead(tracker, to);
 	flow_unfold(tracker->flow, tracker->at.edges, to.edges);
 	while (tracker->at.marks < to.marks) {
