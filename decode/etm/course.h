@@ -14,7 +14,7 @@ enum {
 	COURSE_ROOM = COURSE_BYTES + 16,
 	/* A sample costs a heat or two written out, and each heat costs a fold. */
 	HEAT_ROUNDS = 32,
-	LONG_RUN = 48,
+	LONG_RUN = 48, /* atom packets, which are better skimmed without a course */
 };
 
 /* Some rounds in a row. */

@@ -6,10 +6,11 @@
 static inline void add_round(const struct course *course, size_t round, struct heat *heat)
 {
 	const struct path_slot *slot = slot_at_home(course->paths->slots, course->homes[round]);
+	/* The tail comes first, since a round without packets matches an empty head. */
+	uint64_t atoms = atomic_load_explicit(&slot->tail, memory_order_acquire) ^
+			 (uint64_t)course->places[round] << 8;
 	uint64_t instructions =
 		atomic_load_explicit(&slot->head, memory_order_relaxed) ^ course->packets[round];
-	uint64_t atoms = atomic_load_explicit(&slot->tail, memory_order_relaxed) ^
-			 (uint64_t)course->places[round] << 8;
 
 	if (__builtin_expect(instructions > UINT16_MAX || atoms > UINT8_MAX, 0)) {
 		heat->missed |= UINT32_C(1) << round % HEAT_ROUNDS;

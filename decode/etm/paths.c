@@ -130,7 +130,7 @@ void paths_add(struct paths *paths, struct path_key key, struct path path)
 		struct path_slot *slot = paths_slot(paths, home + probe);
 
 		if (claim(slot, key.packets | path.instructions)) {
-			atomic_store_explicit(&slot->tail, tail, memory_order_relaxed);
+			atomic_store_explicit(&slot->tail, tail, memory_order_release);
 			return;
 		}
 	}

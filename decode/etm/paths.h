@@ -30,8 +30,8 @@ struct path {
 };
 
 /*
- * Each word is written once and holds a part of the key, so a reader needs no lock: it cannot
- * match a slot that is half written.
+ * Each word is written once, the head first, and holds a part of the key. So a reader needs no
+ * lock: it cannot match a slot that is half written.
  */
 struct path_slot {
 	_Atomic uint64_t head; /* from the top: packets (48 bits), instructions (16) */

@@ -94,7 +94,8 @@ static inline void send_round(struct scout *scout, uint32_t round)
 		return;
 	}
 	/* Its home is in the cache by now. */
-	__builtin_prefetch(slot_at_home(course->paths->slots, course->homes[round]) + 2);
+	__builtin_prefetch(
+		paths_slot(course->paths, course->homes[round] / sizeof(struct path_slot) + 2));
 	scout->errands.items[scout->errands.count++] = (struct errand){ key, NULL, round };
 }
 
@@ -159,7 +160,7 @@ static void step(struct scout *scout)
 bool scout_course(struct course *course, struct block_cache *cache)
 {
 	size_t count = course->count;
-	struct scout scout;
+	struct scout scout; /* too large to clear */
 
 	scout.course = course;
 	scout.cache = cache;
@@ -169,11 +170,8 @@ bool scout_course(struct course *course, struct block_cache *cache)
 
 		while (scout.errands.count > MAX_ERRANDS - HEAT_ROUNDS)
 			step(&scout);
-		for (; missed; missed &= missed - 1) {
-			uint32_t round = first + (uint32_t)__builtin_ctz(missed);
-
-			send_round(&scout, round);
-		}
+		for (; missed; missed &= missed - 1)
+			send_round(&scout, first + (uint32_t)__builtin_ctz(missed));
 	}
 	while (scout.errands.count)
 		step(&scout);

@@ -78,7 +78,7 @@ static bool count_course(struct course *course, struct block_cache *cache)
 bool skim(struct lap *lap, struct flow *flow, struct paths *paths)
 {
 	uint32_t offset = lap_offset(lap, flow->cache);
-	struct course course;
+	struct course course; /* too large to clear */
 	bool is_whole, is_in_run = false;
 
 	course.origin = paths_origin(paths, lap->span);
