@@ -4,7 +4,10 @@
  */
 #include "tests/fuzz/etm_case.h"
 
-/* Ends the trace where it would go to OpenCSD, which has a target of its own. */
+/*
+ * Ends the trace where it would go to OpenCSD, which has a target of its own. A piece that is
+ * decoded ahead from a false sync point can still reach it.
+ */
 static void keep_native_part(struct etm_case *etm)
 {
 	struct etm_piece piece = etm_case_piece(etm);
