@@ -7,6 +7,11 @@
 #include "decode/etm/opencsd_tree.h"
 #include "decode/memory.h"
 
+enum {
+	EXCEPTION_HEADER = 0x06,
+	EXCEPTION_SIZE = 3
+};
+
 struct opencsd {
 	dcd_tree_handle_t tree;
 	struct translator translator;
@@ -25,6 +30,7 @@ struct opencsd {
 	uint64_t fresh_address; /* from an address packet with no instruction since, or 0 */
 	bool in_exception;
 	bool mid_packet;
+	bool is_too_deep; /* a trace info has claimed more speculation than the unit can do */
 };
 
 /* The library counts bytes in 32 bits. It reports only recent ones. */
@@ -138,6 +144,8 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 		return;
 	}
 	decoder->parsed_to = index + size;
+	decoder->is_too_deep |= theirs->type == ETM4_PKT_I_TRACE_INFO &&
+				theirs->curr_spec_depth > locator->config->idr8;
 	if (decoder->bytes && index + size >= decoder->bytes_index)
 		locator->ahead = decoder->bytes + (index + size - decoder->bytes_index);
 	/* Its element may come only in the next piece, when the branch is out of reach. */
@@ -192,10 +200,12 @@ static bool is_speculation_header(uint8_t byte)
 
 /*
  * OpenCSD 1.3.3 crashes on a mispredict that finds no atom, and on a commit between an exception
- * and its address. Cycle counts can carry commits.
+ * and its address. Cycle counts can carry commits, and too deep a speculation forces one.
  */
 static bool is_unsafe_header(const struct opencsd *decoder, uint8_t byte)
 {
+	if (byte == EXCEPTION_HEADER)
+		return decoder->is_too_deep;
 	if (is_speculation_header(byte))
 		return decoder->in_exception || !decoder->translator.locator.config->idr8;
 	return decoder->in_exception && byte >= 0x0c && byte <= 0x1f;
@@ -205,10 +215,6 @@ static bool is_unsafe_header(const struct opencsd *decoder, uint8_t byte)
 static size_t safe_length(const struct opencsd *decoder, uint64_t index, const uint8_t *bytes,
 			  size_t size)
 {
-	enum {
-		EXCEPTION_HEADER = 0x06,
-		EXCEPTION_SIZE = 3
-	};
 	size_t length = 1;
 
 	if (!etm_has_v4_packets(decoder->translator.locator.config))
@@ -245,7 +251,7 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 			if (index >= decoder->first_index)
 				translate_gap(&decoder->translator, index + used, GAP_BAD_TRACE);
 			ocsd_dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
-			decoder->in_exception = false;
+			decoder->in_exception = decoder->is_too_deep = false;
 			used += !used;
 		}
 		bytes += used;
@@ -330,7 +336,8 @@ bool opencsd_outline(const struct opencsd *decoder, struct opencsd_outline *outl
 		.unparsed = decoder->fed - decoder->parsed_to,
 	};
 	return translator->settled_index && !translator->lost && !translator->paused_at &&
-	       !decoder->pause_index && !decoder->in_exception && outline->context.known;
+	       !decoder->pause_index && !decoder->in_exception && !decoder->is_too_deep &&
+	       outline->context.known;
 }
 
 bool opencsd_matches(const struct opencsd *decoder, const struct opencsd_outline *guess)

@@ -194,3 +194,17 @@ TEST(etm_handover, an_address_at_the_top_of_memory_is_missing_code)
 	scene_finish(scene);
 	assert_samples("--itrace=i1i", "ip", "100000000000, 100000000004");
 }
+
+TEST(etm_handover, an_impossible_speculation_depth_is_bad_trace)
+{
+	struct scene *scene = scene_with_app(TIMELESS, LOOP);
+	struct etm_writer *etm = scene_etm(scene);
+
+	etm_async(etm);
+	ETM_RAW(etm, 0x01, 0x04, 0x7f); /* trace info, with only a depth */
+	etm_exception(etm, EXC_IRQ, 0x1000);
+	trace_at(scene, 0x1000, "N");
+	scene_finish(scene);
+	assert_native_samples("--itrace=i1i --decoder=opencsd", "ip", "1000, 1004");
+	ck_assert_str_eq(summary_losses(), "bad_trace=1");
+}
