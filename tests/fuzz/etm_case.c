@@ -9,12 +9,6 @@ enum {
 	LOOKAHEAD = 48
 };
 
-/* OpenCSD 1.3.3, the only C++ here, never frees the 32 bytes that hold a tree's callback. */
-const char *__lsan_default_suppressions(void)
-{
-	return "leak:operator new\n";
-}
-
 static bool read_config(struct cursor *input, struct etm_config *config)
 {
 	const uint8_t *count = take_bytes(input, 1);

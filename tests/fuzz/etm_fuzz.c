@@ -2,12 +2,24 @@
  * The native decoder, over an input as in etm_case.h. Neither the way the trace is cut into pieces,
  * nor decoding ahead, nor folding, nor what the block cache holds may change the flow.
  */
+#include "decode/etm/opencsd_tree.h"
 #include "tests/fuzz/etm_case.h"
 
-/*
- * Ends the trace where it would go to OpenCSD, which has a target of its own. A piece that is
- * decoded ahead from a false sync point can still reach it.
- */
+/* Decoding ahead from a false sync point may ask for OpenCSD. Here it rejects every unit. */
+dcd_tree_handle_t opencsd_tree_new(const struct etm_config *unit,
+				   const struct tree_callbacks *callbacks)
+{
+	(void)unit;
+	(void)callbacks;
+	return C_API_INVALID_TREE_HANDLE;
+}
+
+void opencsd_tree_free(dcd_tree_handle_t tree)
+{
+	REQUIRE(tree == C_API_INVALID_TREE_HANDLE);
+}
+
+/* Ends the trace where it would go to OpenCSD, which has a target of its own. */
 static void keep_native_part(struct etm_case *etm)
 {
 	struct etm_piece piece = etm_case_piece(etm);

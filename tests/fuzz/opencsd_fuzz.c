@@ -4,6 +4,12 @@
  */
 #include "tests/fuzz/etm_case.h"
 
+/* OpenCSD 1.3.3, the only C++ here, never frees the 32 bytes that hold a tree's callback. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:operator new\n";
+}
+
 static void check_cuts(struct etm_case *etm)
 {
 	struct story whole = etm_case_decode(etm, CUT_NOWHERE);
