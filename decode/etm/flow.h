@@ -121,7 +121,7 @@ static inline void flow_unfold(const struct flow *flow, size_t first, size_t end
 /* Fills in the mark's position. */
 static inline void flow_add_mark(struct flow *flow, struct mark mark)
 {
-	if (flow->mark_count == flow->mark_capacity)
+	if (!flow->marks || flow->mark_count == flow->mark_capacity)
 		flow->marks = decode_grow(flow->marks, &flow->mark_capacity, flow->mark_count + 1,
 					  sizeof(mark));
 	mark.edge = (uint32_t)flow->edge_count;
