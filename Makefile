@@ -31,7 +31,8 @@ ALL_CFLAGS := -std=c11 -pthread -I. $(DEFINES) $(WARNINGS) $(if $(WERROR),-Werro
 # OpenCSD's pkg-config file names only the C++ library.
 ALL_LDLIBS := -pthread -lopencsd_c_api $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -ldl $(LDLIBS)
 
-SOURCES := $(wildcard format/*.c decode/*.c decode/*/*.c inject/*.c inject/*/*.c)
+SOURCES := $(wildcard base/*.c format/*.c decode/*.c decode/*/*.c decode/*/*/*.c \
+		      inject/*.c inject/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .PHONY: all clean install uninstall deb

@@ -2,8 +2,8 @@
 #ifndef FORMAT_BRANCH_H
 #define FORMAT_BRANCH_H
 
+#include "base/bytes.h"
 #include "format/abi.h"
-#include "format/bytes.h"
 
 /* `flags` is always in the little-endian layout given by the macros below. */
 struct branch {

@@ -2,8 +2,8 @@
 #ifndef FORMAT_BUILD_ID_H
 #define FORMAT_BUILD_ID_H
 
+#include "base/bytes.h"
 #include "format/abi.h"
-#include "format/bytes.h"
 
 enum {
 	BUILD_ID_MAX = 20,

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "format/alloc.h"
+#include "base/alloc.h"
 #include "format/directory.h"
 
 /* The temporary name, where a signal handler can reach it. */

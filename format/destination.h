@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "format/error.h"
+#include "base/error.h"
 
 struct destination {
 	char *name; /* for messages */

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "format/io.h"
+#include "base/io.h"
 
 static const char *const kcore_files[] = { "kcore_dir/kcore", "kcore_dir/kallsyms",
 					   "kcore_dir/modules" };

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "format/alloc.h"
+#include "base/alloc.h"
 
 struct directory {
 	VEC(char *) parts; /* data.0, data.1, ...: bare records that follow those of "data" */

@@ -2,9 +2,9 @@
 #ifndef FORMAT_EVENT_H
 #define FORMAT_EVENT_H
 
+#include "base/alloc.h"
+#include "base/bytes.h"
 #include "format/abi.h"
-#include "format/alloc.h"
-#include "format/bytes.h"
 
 struct event {
 	size_t index; /* position in the recording */

@@ -2,8 +2,8 @@
 #ifndef FORMAT_HEADER_H
 #define FORMAT_HEADER_H
 
+#include "base/table.h"
 #include "format/event.h"
-#include "format/table.h"
 
 struct header {
 	bool big_endian;

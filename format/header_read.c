@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "format/io.h"
+#include "base/io.h"
 #include "format/limits.h"
 
 enum {

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "format/alloc.h"
-#include "format/io.h"
+#include "base/alloc.h"
+#include "base/io.h"
 #include "format/limits.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include <sys/types.h>
 #include <zstd.h>
 
-#include "format/bytes.h"
-#include "format/error.h"
+#include "base/bytes.h"
+#include "base/error.h"
 
 struct input {
 	const char *name;

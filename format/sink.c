@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <zstd.h>
 
-#include "format/io.h"
+#include "base/io.h"
 #include "format/record.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "format/header_write.h"
-#include "format/io.h"
 
 int writer_open(struct writer *writer, const struct writer_options *options)
 {

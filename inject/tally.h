@@ -2,7 +2,10 @@
 #ifndef INJECT_TALLY_H
 #define INJECT_TALLY_H
 
-#include "decode/etm/flow.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "decode/gap.h"
 
 struct tally {
 	/* Counted by the feed. */

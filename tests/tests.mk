@@ -7,7 +7,8 @@ objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 RIG          := $(BUILD)/tests/librig.a
 RIG_OBJECTS  := $(call objects_of,tests/rig/*.c)
 TOOL_OBJECTS := $(call objects_of,tests/tools/*.c)
-UNIT_OBJECTS := $(call objects_of,tests/main.c tests/format/*.c tests/decode/*.c tests/inject/*.c)
+UNIT_OBJECTS := $(call objects_of,tests/main.c tests/base/*.c tests/format/*.c \
+				  tests/decode/*.c tests/inject/*.c)
 # Kept apart, because $(BUILD)/tests/e2e is the name of the executable.
 E2E_OBJECTS  := $(BUILD)/tests/main.o \
 		$(patsubst tests/e2e/%.c,$(BUILD)/tests/e2e-objects/%.o,$(wildcard tests/e2e/*.c))

@@ -9,8 +9,8 @@
 #ifndef DECODE_ETM_DECODER_H
 #define DECODE_ETM_DECODER_H
 
-#include "decode/etm/native.h"
-#include "decode/etm/opencsd.h"
+#include "decode/etm/native/native.h"
+#include "decode/etm/opencsd/opencsd.h"
 
 /* What lasts from piece to piece of a fragment. All zeros at its start. */
 struct etm_source {

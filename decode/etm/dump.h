@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "decode/etm/piece.h"
+#include "decode/etm/flow/piece.h"
 
 /* What lasts from piece to piece. All zeros at the start of a fragment. */
 struct etm_dump {

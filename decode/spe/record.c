@@ -1,6 +1,7 @@
 #include "decode/spe/record.h"
 
-#include "decode/memory.h"
+#include "base/alloc.h"
+#include "base/bytes.h"
 #include "decode/spe/layout.h"
 
 #define ADDRESS_BITS ((UINT64_C(1) << 56) - 1)
@@ -204,8 +205,8 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 			continue;
 		}
 		if (records->count == records->capacity)
-			records->items = decode_grow(records->items, &records->capacity,
-						     records->count + 64, sizeof(*record));
+			records->items = vec_grow(records->items, &records->capacity,
+						  records->count + 64, sizeof(*record));
 		after = take_known(&known, at, end, records);
 		if (after != at) {
 			at = after;

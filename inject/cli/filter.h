@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "format/alloc.h"
+#include "base/alloc.h"
 
 struct interval {
 	uint64_t first, last;

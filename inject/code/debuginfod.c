@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "format/error.h"
+#include "base/error.h"
 
 #ifdef HAVE_DEBUGINFOD
 

@@ -4,7 +4,7 @@
 #include <lzma.h>
 #include <zlib.h>
 
-#include "format/alloc.h"
+#include "base/alloc.h"
 #include "format/input.h"
 #include "format/limits.h"
 

@@ -2,7 +2,7 @@
 #ifndef INJECT_CODE_DECOMPRESS_H
 #define INJECT_CODE_DECOMPRESS_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 /* False, leaving `plain` empty, unless the bytes are a sound gzip, xz or zstd file. */
 bool decompress(const uint8_t *bytes, size_t size, struct buffer *plain);

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "format/io.h"
+#include "base/io.h"
 #include "inject/code/decompress.h"
 
 static bool holds(const struct image *image, uint64_t offset, uint64_t size)

@@ -4,7 +4,7 @@
 
 #include <gelf.h>
 
-#include "format/alloc.h"
+#include "base/alloc.h"
 #include "format/build_id.h"
 
 struct segment {

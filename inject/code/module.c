@@ -1,6 +1,6 @@
 #include "inject/code/module.h"
 
-#include "decode/instruction.h"
+#include "decode/isa/instruction.h"
 #include "format/limits.h"
 
 struct linker {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "format/io.h"
+#include "base/io.h"
 
 struct symbol {
 	uint64_t address;

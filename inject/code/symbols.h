@@ -2,7 +2,7 @@
 #ifndef INJECT_CODE_SYMBOLS_H
 #define INJECT_CODE_SYMBOLS_H
 
-#include "format/table.h"
+#include "base/table.h"
 #include "inject/code/image.h"
 
 /* All zeros is an empty one. */

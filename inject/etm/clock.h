@@ -5,7 +5,7 @@
 #ifndef INJECT_ETM_CLOCK_H
 #define INJECT_ETM_CLOCK_H
 
-#include "decode/etm/flow.h"
+#include "decode/etm/flow/flow.h"
 #include "inject/etm/share.h"
 #include "inject/feed/fragment.h"
 

@@ -2,6 +2,7 @@
 #ifndef INJECT_ETM_FINDER_H
 #define INJECT_ETM_FINDER_H
 
+#include "decode/etm/flow/region_cache.h"
 #include "inject/feed/locate.h"
 
 struct finder {
@@ -11,7 +12,7 @@ struct finder {
 };
 
 /* A code_finder whose owner is a struct finder. */
-void finder_find(void *owner, struct locator *locator, uint64_t address,
+void finder_find(void *owner, struct region_cache *regions, uint64_t address,
 		 struct code_region *region);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef INJECT_ETM_HEAP_H
 #define INJECT_ETM_HEAP_H
 
-#include "format/alloc.h"
+#include "base/alloc.h"
 #include "inject/timeline/moment.h"
 
 struct heap_item {

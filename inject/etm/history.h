@@ -2,7 +2,7 @@
 #ifndef INJECT_ETM_HISTORY_H
 #define INJECT_ETM_HISTORY_H
 
-#include "format/alloc.h"
+#include "base/alloc.h"
 #include "format/branch.h"
 
 enum {

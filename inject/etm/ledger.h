@@ -2,6 +2,7 @@
 #ifndef INJECT_ETM_LEDGER_H
 #define INJECT_ETM_LEDGER_H
 
+#include "decode/etm/flow/flow.h"
 #include "inject/output/output.h"
 #include "inject/timeline/resolver.h"
 

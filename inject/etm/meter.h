@@ -3,7 +3,7 @@
 #ifndef INJECT_ETM_METER_H
 #define INJECT_ETM_METER_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 #include "inject/etm/share.h"
 
 #define METER_NEVER UINT64_MAX

@@ -1,6 +1,6 @@
 #include "inject/feed/assembler.h"
 
-#include "decode/etm/frames.h"
+#include "decode/etm/packet/frames.h"
 #include "format/sample_view.h"
 
 /* After two more rounds, every record up to an entry's time has been read. */

@@ -1,6 +1,6 @@
 #include "inject/feed/cutter.h"
 
-#include "decode/etm/packet.h"
+#include "decode/etm/packet/packet.h"
 #include "decode/spe/record.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef INJECT_FEED_CUTTER_H
 #define INJECT_FEED_CUTTER_H
 
-#include "decode/etm/frames.h"
+#include "decode/etm/packet/frames.h"
 #include "inject/feed/consignment.h"
 #include "inject/feed/task.h"
 #include "inject/feed/units.h"

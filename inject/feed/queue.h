@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "format/alloc.h"
+#include "base/alloc.h"
 
 /* The vec_ macros add to it and free it. Its items are those from `first` up to `count`. */
 #define QUEUE(type)                            \

@@ -1,6 +1,6 @@
 #include "inject/feed/scheduler.h"
 
-#include "decode/etm/packet.h"
+#include "decode/etm/packet/packet.h"
 
 struct backlog {
 	struct stream *stream;

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "format/io.h"
+#include "base/io.h"
 
 /* Past this, new bytes go to the other file, which gives this one the time to drain. */
 enum {

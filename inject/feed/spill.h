@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "format/error.h"
+#include "base/error.h"
 
 struct spill_file {
 	bool is_open;

@@ -2,7 +2,7 @@
 #ifndef INJECT_FEED_TASK_H
 #define INJECT_FEED_TASK_H
 
-#include "decode/etm/flow.h"
+#include "decode/gap.h"
 #include "inject/feed/fragment.h"
 
 enum task_kind {

@@ -2,9 +2,9 @@
 #ifndef INJECT_FEED_TRACES_H
 #define INJECT_FEED_TRACES_H
 
-#include "decode/etm/config.h"
-#include "decode/spe/metadata.h"
 #include "format/record.h"
+#include "inject/feed/etm_metadata.h"
+#include "inject/feed/spe_metadata.h"
 
 enum trace_kind {
 	TRACE_ETM,

@@ -2,7 +2,7 @@
 #ifndef INJECT_FEED_UNITS_H
 #define INJECT_FEED_UNITS_H
 
-#include "decode/etm/config.h"
+#include "inject/feed/etm_metadata.h"
 #include "format/record.h"
 
 /* Zeros and `metadata` make an empty one. */

@@ -2,7 +2,8 @@
 #ifndef INJECT_OUTPUT_BRANCH_TYPES_H
 #define INJECT_OUTPUT_BRANCH_TYPES_H
 
-#include "decode/etm/flow.h"
+#include "decode/exception.h"
+#include "decode/isa/instruction.h"
 #include "format/branch.h"
 #include "inject/plan.h"
 #include "inject/timeline/resolver.h"

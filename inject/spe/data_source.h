@@ -2,8 +2,8 @@
 #ifndef INJECT_SPE_DATA_SOURCE_H
 #define INJECT_SPE_DATA_SOURCE_H
 
-#include "decode/spe/metadata.h"
 #include "decode/spe/record.h"
+#include "inject/feed/spe_metadata.h"
 
 enum {
 	SOURCE_VALUES = 32

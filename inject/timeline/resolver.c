@@ -1,5 +1,7 @@
 #include "inject/timeline/resolver.h"
 
+#include "decode/isa/instruction.h"
+
 enum {
 	MAX_STEPS_BACK = 64
 };

@@ -2,7 +2,7 @@
 #ifndef INJECT_TIMELINE_RESOLVER_H
 #define INJECT_TIMELINE_RESOLVER_H
 
-#include "decode/etm/locator.h"
+#include "decode/region.h"
 #include "inject/timeline/timeline.h"
 
 /* A thread in a file at a level. Equal sites are one object, which lives as long as the timeline.

@@ -1,7 +1,7 @@
 #include "inject/timeline/spaces.h"
 
-#include "format/alloc.h"
-#include "format/bytes.h"
+#include "base/alloc.h"
+#include "base/bytes.h"
 
 enum {
 	MAX_ANCESTORS = 64,

@@ -5,7 +5,7 @@
 #ifndef INJECT_TIMELINE_SPACES_H
 #define INJECT_TIMELINE_SPACES_H
 
-#include "format/table.h"
+#include "base/table.h"
 #include "inject/timeline/moment.h"
 
 /* Spaces that belong to no process; the others are named by pid. */

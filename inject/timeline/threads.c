@@ -1,7 +1,7 @@
 #include "inject/timeline/threads.h"
 
-#include "format/alloc.h"
-#include "format/bytes.h"
+#include "base/alloc.h"
+#include "base/bytes.h"
 
 struct entry {
 	struct moment moment;

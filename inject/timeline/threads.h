@@ -2,7 +2,7 @@
 #ifndef INJECT_TIMELINE_THREADS_H
 #define INJECT_TIMELINE_THREADS_H
 
-#include "format/table.h"
+#include "base/table.h"
 #include "inject/timeline/moment.h"
 
 enum thread_news {

@@ -1,7 +1,7 @@
 /* Each way to parse a course must agree with the general parser. The iteration is the seed. */
 #include <stdlib.h>
 
-#include "decode/etm/heats.h"
+#include "decode/etm/native/heats.h"
 #include "tests/rig/test.h"
 
 enum {

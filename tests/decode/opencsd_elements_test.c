@@ -1,12 +1,12 @@
 /* What OpenCSD reports is not trusted either. */
-#include "decode/etm/opencsd_elements.h"
+#include "decode/etm/opencsd/elements.h"
 #include "tests/rig/test.h"
 
-static void find_nothing(void *owner, struct locator *locator, uint64_t address,
+static void find_nothing(void *owner, struct region_cache *regions, uint64_t address,
 			 struct code_region *region)
 {
 	(void)owner;
-	(void)locator;
+	(void)regions;
 	*region = (struct code_region){ .start = address, .size = 0x1000 };
 }
 
@@ -21,7 +21,7 @@ TEST_LOOP(opencsd_elements, a_range_longer_than_its_instructions_is_bad_trace, 2
 	struct block_cache cache = { 0 };
 	struct flow flow = { .cache = &cache };
 	struct trace_position position = { 0 };
-	struct translator translator = { .locator = { .find = find_nothing,
+	struct translator translator = { .regions = { .find = find_nothing,
 						      .config = &unit,
 						      .flow = &flow,
 						      .position = &position } };

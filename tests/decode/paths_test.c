@@ -1,4 +1,4 @@
-#include "decode/etm/paths.h"
+#include "decode/etm/native/paths.h"
 #include "tests/rig/test.h"
 
 static struct paths *entered(unsigned bits)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "decode/etm/dump.h"
+#include "inject/feed/etm_metadata.h"
 
 enum {
 	PAGE_BYTES = 4096,
@@ -105,7 +106,7 @@ static void use_mapping(struct code_region *region, uint64_t address,
 }
 
 /* Regions end at every page, so that blocks often do too. Odd threads lack the first mapping. */
-static void find_code(void *owner, struct locator *locator, uint64_t address,
+static void find_code(void *owner, struct region_cache *regions, uint64_t address,
 		      struct code_region *region)
 {
 	const struct etm_case *etm = owner;
@@ -115,8 +116,8 @@ static void find_code(void *owner, struct locator *locator, uint64_t address,
 					.size = PAGE_BYTES,
 					.transient = etm->flags & CASE_TRANSIENT };
 	if (region->transient)
-		locator_timestamp(locator);
-	for (size_t i = locator->position->context.thread % 2; i < etm->mapping_count; i++)
+		region_cache_timestamp(regions);
+	for (size_t i = regions->position->context.thread % 2; i < etm->mapping_count; i++)
 		use_mapping(region, address, &etm->mappings[i], etm->mappings[i].start);
 	if (etm->flags & CASE_ECHO && etm->mapping_count && page % 8 != 5)
 		use_mapping(region, address, &etm->mappings[0], page * PAGE_BYTES);

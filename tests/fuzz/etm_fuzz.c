@@ -2,7 +2,7 @@
  * The native decoder, over an input as in etm_case.h. Neither the way the trace is cut into pieces,
  * nor decoding ahead, nor folding, nor what the block cache holds may change the flow.
  */
-#include "decode/etm/opencsd_tree.h"
+#include "decode/etm/opencsd/tree.h"
 #include "tests/fuzz/etm_case.h"
 
 /* Decoding ahead from a false sync point may ask for OpenCSD. Here it rejects every unit. */

@@ -3,7 +3,7 @@
  * and whether or not they are unpacked in place, every byte must go to the same source as in a
  * plain model of the format.
  */
-#include "decode/etm/frames.h"
+#include "decode/etm/packet/frames.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Both sides list an ID and a value for each byte of data, and the same for a barrier. */

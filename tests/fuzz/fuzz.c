@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "format/io.h"
+#include "base/io.h"
 
 void fuzz_fail(const char *file, int line, const char *condition)
 {

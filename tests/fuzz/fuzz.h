@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "format/alloc.h"
-#include "format/bytes.h"
+#include "base/alloc.h"
+#include "base/bytes.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);

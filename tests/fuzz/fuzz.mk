@@ -10,7 +10,8 @@ fuzz-targets: $(FUZZ_TARGETS)
 # Any compiler can check them for warnings.
 test-programs: $(FUZZ_OBJECTS)
 
-$(FUZZ_LIBRARY): $(call objects_of,format/*.c decode/*.c decode/*/*.c inject/code/*.c) \
+$(FUZZ_LIBRARY): $(call objects_of,base/*.c format/*.c decode/*.c decode/*/*.c decode/*/*/*.c) \
+		 $(call objects_of,inject/code/*.c inject/feed/*_metadata.c) \
 		 $(call objects_of,tests/fuzz/fuzz.c tests/fuzz/etm_case.c)
 	rm -f $@
 	$(AR) rcs $@ $^

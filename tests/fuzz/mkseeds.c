@@ -1,5 +1,5 @@
 /* Makes the inputs that the fuzz targets start from. */
-#include "decode/etm/frames.h"
+#include "decode/etm/packet/frames.h"
 #include "tests/fuzz/etm_case.h"
 #include "tests/rig/big_endian.h"
 #include "tests/rig/full_sample.h"

@@ -1,0 +1,56 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+	if (!memory) {
+		fputs("traceinject: out of memory\n", stderr);
+		exit(1);
+	}
+	return memory;
+}
+
+void *xzalloc(size_t size)
+{
+	return checked(calloc(1, size ? size : 1));
+}
+
+void *xcalloc(size_t count, size_t item_size)
+{
+	return checked(calloc(count ? count : 1, item_size));
+}
+
+void *xrealloc(void *memory, size_t size)
+{
+	return checked(realloc(memory, size ? size : 1));
+}
+
+char *xstrdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *xprintf(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	return checked(text);
+}
+
+void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+	if (items && wanted <= *capacity)
+		return items;
+	*capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
+	if (!*capacity)
+		*capacity = 1;
+	return checked(reallocarray(items, *capacity, item_size));
+}

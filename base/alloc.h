@@ -1,0 +1,38 @@
+/* Allocation that ends the program when memory runs out, and growable arrays. */
+#ifndef BASE_ALLOC_H
+#define BASE_ALLOC_H
+
+#include <stdlib.h>
+
+#include "base/error.h"
+
+#define NEVER_NULL __attribute__((returns_nonnull))
+
+void *xzalloc(size_t size) NEVER_NULL;
+void *xcalloc(size_t count, size_t item_size) NEVER_NULL;
+void *xrealloc(void *memory, size_t size) NEVER_NULL;
+char *xstrdup(const char *text) NEVER_NULL;
+char *xprintf(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A growable array; all zeros is an empty one. */
+#define VEC(type)                       \
+	struct {                        \
+		type *items;            \
+		size_t count, capacity; \
+	}
+
+void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size) NEVER_NULL;
+
+#define vec_reserve(vec, wanted) \
+	((vec)->items = vec_grow((vec)->items, &(vec)->capacity, (wanted), sizeof(*(vec)->items)))
+
+/* Appends an uninitialised item and gives its address. */
+#define vec_add(vec) (vec_reserve(vec, (vec)->count + 1), &(vec)->items[(vec)->count++])
+
+#define vec_last(vec) (&(vec)->items[(vec)->count - 1])
+
+#define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
+
+#endif

@@ -1,0 +1,25 @@
+/* File descriptor helpers. They set errno and leave the message to the caller. */
+#ifndef BASE_IO_H
+#define BASE_IO_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+MUST_CHECK int write_all(int fd, const void *bytes, size_t size);
+MUST_CHECK int pwrite_all(int fd, const void *bytes, size_t size, uint64_t offset);
+
+/* A file that ends early gives ENODATA. */
+MUST_CHECK int pread_all(int fd, void *bytes, size_t size, uint64_t offset);
+
+/* Opens a regular file. Anything else gives EINVAL without being opened for reading. */
+int open_regular(const char *path);
+
+/* $TMPDIR, or /tmp. */
+const char *scratch_directory(void);
+
+/* A file in scratch_directory() that has no name. */
+int open_scratch(void);
+
+#endif

@@ -1,0 +1,33 @@
+/* A hash table from 64-bit keys to pointers. All zeros is an empty one. */
+#ifndef BASE_TABLE_H
+#define BASE_TABLE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct table_slot {
+	uint64_t key;
+	void *value; /* NULL in a free slot */
+};
+
+struct table {
+	struct table_slot *slots;
+	size_t count, capacity;
+};
+
+void *table_get(const struct table *table, uint64_t key);
+
+/* `value` is not NULL. Replaces the key's earlier value. */
+void table_put(struct table *table, uint64_t key, void *value);
+
+/* The key's value; for a new key, `size` bytes of zeros that the table's user frees. */
+void *table_get_or_add(struct table *table, uint64_t key, size_t size)
+	__attribute__((returns_nonnull));
+
+/* A key from bytes; `seed` is 0 or an earlier result. Different bytes may give the same key. */
+uint64_t table_hash(uint64_t seed, const void *bytes, size_t size);
+
+/* Calls `release`, unless it is NULL, on each value. */
+void table_free(struct table *table, void (*release)(void *value));
+
+#endif

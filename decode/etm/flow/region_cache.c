@@ -1,0 +1,155 @@
+#include "decode/etm/flow/region_cache.h"
+
+struct cached_region *region_cache_find(struct region_cache *regions, uint64_t address)
+{
+	struct cached_region *slot;
+
+	for (unsigned i = 0; i < regions->slot_count; i++) {
+		slot = &regions->slots[i];
+		if (address - slot->region.start < slot->region.size)
+			return slot;
+	}
+	if (regions->slot_count < REGION_SLOTS)
+		slot = &regions->slots[regions->slot_count++];
+	else
+		slot = &regions->slots[regions->victim++ % REGION_SLOTS];
+	if (slot == regions->marked)
+		regions->marked = NULL;
+	*slot = (struct cached_region){ 0 };
+	regions->find(regions->owner, regions, address, &slot->region);
+	regions->has_transient |= slot->region.transient;
+	return slot;
+}
+
+void region_cache_mark(struct region_cache *regions, const struct cached_region *cached)
+{
+	if (regions->marked == cached)
+		return;
+	regions->marked = cached;
+	flow_add_mark(regions->flow, (struct mark){ .type = MARK_REGION,
+						    .value = cached->region.start,
+						    .site = cached->region.site });
+}
+
+static bool forget(struct region_cache *regions)
+{
+	regions->slot_count = 0;
+	regions->has_transient = false;
+	regions->marked = NULL;
+	return true;
+}
+
+bool etm_context_equal(const struct etm_context *a, const struct etm_context *b)
+{
+	return a->known == b->known && a->has_thread == b->has_thread &&
+	       a->in_guest == b->in_guest && a->level == b->level && a->thread == b->thread;
+}
+
+/*
+ * EL1 is a guest if the host kernel runs at EL2. The configuration tells, or else the trace does:
+ * only such a kernel has EL2 addresses in the upper half.
+ */
+static bool is_guest(const struct region_cache *regions, uint8_t level, uint64_t address)
+{
+	const struct etm_context *old = &regions->position->context;
+
+	if (level > 1)
+		return false;
+	if (level == 0 || old->in_guest)
+		return old->in_guest;
+	return regions->config->thread_in_vmid || (old->level == 2 && address >> 63);
+}
+
+bool region_cache_set_context(struct region_cache *regions, const struct packet_context *context,
+			      uint64_t address)
+{
+	struct etm_context *current = &regions->position->context, updated = *current;
+
+	updated.known = true;
+	updated.level = context->level;
+	updated.in_guest = is_guest(regions, context->level, address);
+	if (regions->config->thread_in_vmid && context->has_vmid) {
+		updated.has_thread = true;
+		updated.thread = context->vmid;
+	} else if (regions->config->thread_in_context_id && context->has_context_id) {
+		updated.has_thread = true;
+		updated.thread = context->context_id;
+	}
+	if (etm_context_equal(current, &updated))
+		return false;
+	*current = updated;
+	return forget(regions);
+}
+
+bool region_cache_time_passes(struct region_cache *regions)
+{
+	return regions->has_transient && forget(regions);
+}
+
+static void scan_ahead(struct region_cache *regions)
+{
+	struct packet_history history = *regions->history;
+	const uint8_t *at = regions->ahead;
+	struct packet packet;
+	size_t size;
+
+	regions->last_gap = NULL;
+	regions->next_timestamp = 0;
+	regions->scanned_to = regions->end + 1;
+	while ((size = packet_parse(regions->config, &history, at, (size_t)(regions->end - at),
+				    &packet))) {
+		at += size;
+		if (packet.kind == PACKET_TRACE_ON || packet.kind == PACKET_OVERFLOW)
+			regions->last_gap = at;
+		if (packet.kind == PACKET_TIMESTAMP)
+			regions->next_timestamp = packet.value;
+		if (regions->next_timestamp || packet.kind == PACKET_BAD) {
+			regions->scanned_to = at;
+			return;
+		}
+	}
+}
+
+uint64_t region_cache_timestamp(struct region_cache *regions)
+{
+	uint64_t previous = regions->position->timestamp;
+
+	if (!regions->ahead)
+		return previous;
+	if (!regions->scanned_to || regions->ahead >= regions->scanned_to)
+		scan_ahead(regions);
+	/* A timestamp beyond a pause says nothing about the instructions before the pause. */
+	if (!regions->next_timestamp ||
+	    (previous && regions->last_gap && regions->last_gap > regions->ahead))
+		return previous;
+	return regions->next_timestamp;
+}
+
+void region_cache_add_exception(struct region_cache *regions, enum exception_type type,
+				uint64_t address)
+{
+	const void *site =
+		region_cache_find(regions, address - (type == EXCEPTION_CALL ? 2 : 0))->region.site;
+
+	flow_add_mark(regions->flow, (struct mark){ .type = MARK_EXCEPTION,
+						    .detail = (uint8_t)type,
+						    .value = address,
+						    .site = site });
+}
+
+void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason reason,
+			       uint64_t address)
+{
+	struct flow *flow = regions->flow;
+	const struct mark *last = flow->mark_count ? &flow->marks[flow->mark_count - 1] : NULL;
+	const void *site = region_cache_find(regions, address)->region.site;
+
+	/* Every address in missing code brings us here again. */
+	if (last && last->type == MARK_GAP && last->detail == reason && last->site == site &&
+	    last->edge == flow->edge_count)
+		return;
+	flow_add_mark(flow, (struct mark){ .type = MARK_GAP,
+					   .detail = (uint8_t)reason,
+					   .value = address,
+					   .site = site });
+}

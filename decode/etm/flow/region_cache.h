@@ -1,0 +1,87 @@
+/* How a decoder finds code: it asks its caller, and remembers the answers while they hold. */
+#ifndef DECODE_ETM_FLOW_REGION_CACHE_H
+#define DECODE_ETM_FLOW_REGION_CACHE_H
+
+#include "decode/etm/flow/flow.h"
+#include "decode/etm/packet/packet.h"
+#include "decode/region.h"
+
+enum {
+	LEVEL_UNKNOWN = 0xff
+};
+
+/* Who is running. */
+struct etm_context {
+	bool known;
+	bool has_thread;
+	bool in_guest;
+	uint8_t level; /* exception level, or LEVEL_UNKNOWN */
+	uint32_t thread;
+};
+
+struct region_cache;
+
+/* Gives a region that contains `address`. It may ask region_cache_timestamp(). */
+typedef void code_finder(void *owner, struct region_cache *regions, uint64_t address,
+			 struct code_region *region);
+
+struct cached_region {
+	struct code_region region;
+	struct span *span; /* for the native decoder to fill in */
+};
+
+enum {
+	REGION_SLOTS = 16
+};
+
+/* The part that lasts from one piece of a trace to the next. */
+struct trace_position {
+	struct etm_context context;
+	uint64_t timestamp; /* the latest, or 0 */
+};
+
+struct region_cache {
+	code_finder *find;
+	void *owner;
+	const struct etm_config *config;
+	struct flow *flow;
+	struct trace_position *position;
+
+	/* The packets not yet decoded, in which to look for the next timestamp. */
+	const uint8_t *ahead, *end;
+	const struct packet_history *history;
+	const uint8_t *scanned_to, *last_gap;
+	uint64_t next_timestamp;
+
+	struct cached_region slots[REGION_SLOTS];
+	unsigned slot_count, victim;
+	bool has_transient;
+	const struct cached_region *marked; /* by the flow's last region mark */
+};
+
+/* The result is valid until the next call. */
+struct cached_region *region_cache_find(struct region_cache *regions, uint64_t address);
+
+/* Makes it the region of the blocks that are added next. */
+void region_cache_mark(struct region_cache *regions, const struct cached_region *cached);
+
+/* `address` is the latest that was traced. Returns whether the regions were forgotten. */
+bool region_cache_set_context(struct region_cache *regions, const struct packet_context *context,
+			      uint64_t address);
+
+/* After a timestamp or a pause. Returns whether the regions were forgotten. */
+bool region_cache_time_passes(struct region_cache *regions);
+
+/* The timestamp that best dates the current instruction, or 0. */
+uint64_t region_cache_timestamp(struct region_cache *regions);
+
+void region_cache_add_exception(struct region_cache *regions, enum exception_type type,
+				uint64_t address);
+
+/* For missing or contradicted code at `address`. */
+void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason reason,
+			       uint64_t address);
+
+bool etm_context_equal(const struct etm_context *a, const struct etm_context *b);
+
+#endif

@@ -1,0 +1,261 @@
+#include "decode/etm/native/walker.h"
+
+static void move_to(struct walker *walker, uint64_t pc, enum pc_source source)
+{
+	walker->state->pc = pc;
+	walker->state->source = source;
+	walker->block = BLOCK_UNLINKED;
+}
+
+static bool pc_is_known(const struct walker *walker)
+{
+	return walker->state->source >= PC_TRACED && walker->regions.position->context.known;
+}
+
+/* Calls that we do not see change the trace unit's return stack, so ours is void as well. */
+static void lose_pc(struct walker *walker)
+{
+	move_to(walker, 0, PC_UNKNOWN);
+	walker->state->return_count = 0;
+}
+
+static void lose_code(struct walker *walker, enum gap_reason reason, uint64_t address)
+{
+	region_cache_add_code_gap(&walker->regions, reason, address);
+	lose_pc(walker);
+}
+
+void walk_gap(struct walker *walker, enum gap_reason reason)
+{
+	flow_add_gap(walker->regions.flow, reason, walk_next_address(walker->state));
+	lose_pc(walker);
+	region_cache_time_passes(&walker->regions);
+}
+
+static void push_return(struct walk_state *state, uint64_t address)
+{
+	state->return_top = (state->return_top + 1) % RETURN_STACK_SIZE;
+	state->returns[state->return_top] = address;
+	state->return_count += state->return_count < RETURN_STACK_SIZE;
+}
+
+/* An indirect branch whose target was left out went to the top of the return stack. */
+static bool pop_return(struct walker *walker)
+{
+	struct walk_state *state = walker->state;
+
+	if (state->source != PC_AWAITED || !state->return_count)
+		return false;
+	move_to(walker, state->returns[state->return_top], PC_TRACED);
+	state->return_top = (state->return_top + RETURN_STACK_SIZE - 1) % RETURN_STACK_SIZE;
+	state->return_count--;
+	return true;
+}
+
+static bool has_code_at(const struct cached_region *cached, uint64_t address)
+{
+	const struct code_region *region = &cached->region;
+
+	return region->code && region->size >= 4 && address - region->start <= region->size - 4;
+}
+
+static bool locate_pc(struct walker *walker)
+{
+	struct cached_region *cached = region_cache_find(&walker->regions, walker->state->pc);
+
+	if (!has_code_at(cached, walker->state->pc))
+		return false;
+	if (!cached->span)
+		cached->span = block_cache_span(walker->regions.flow->cache, cached->region.code,
+						cached->region.size, walker->flavour);
+	region_cache_mark(&walker->regions, cached);
+	walker->cached = cached;
+	return true;
+}
+
+bool walk_find_block(struct walker *walker)
+{
+	if (!walker->block && pc_is_known(walker) && locate_pc(walker))
+		walker->block =
+			block_decode(walker->regions.flow->cache, walker->cached->span,
+				     (uint32_t)(walker->state->pc - walker->cached->region.start));
+	return walker->block;
+}
+
+/*
+ * Follows the flow's last edge, which cannot be linked. Returns whether its atom is still unused,
+ * because the block ended before a waypoint.
+ */
+static bool follow_edge(struct walker *walker, edge_id edge)
+{
+	struct flow *flow = walker->regions.flow;
+	const struct block block = *block_at(flow->cache, edge);
+	const struct span *span = walker->cached->span;
+	uint64_t start = walker->cached->region.start;
+	bool taken = edge_is_taken(flow->cache, edge);
+
+	if (edge_contradicts(flow->cache, span, edge)) {
+		flow_drop_edge(flow);
+		lose_code(walker, GAP_CODE_MISMATCH, start + block.offset);
+		return false;
+	}
+	if (taken && kind_is_call(block.kind) && walker->flavour & FLAVOUR_RETURN_STACK)
+		push_return(walker->state, start + block_end(&block));
+	if (taken && kind_is_indirect(block.kind))
+		move_to(walker, start + block_last(&block), PC_AWAITED);
+	else
+		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge),
+			PC_FOLLOWED);
+	return block.kind == KIND_PLAIN;
+}
+
+/* Puts the walker where the flow's last edge, whose link is `next`, leads. As follow_edge(). */
+static bool arrive(struct walker *walker, block_id next)
+{
+	const struct flow *flow = walker->regions.flow;
+	uint64_t start = walker->cached->region.start;
+	edge_id edge = flow->edges[flow->edge_count - 1];
+
+	if (next == BLOCK_UNLINKED)
+		next = block_link(flow->cache, walker->cached->span, edge);
+	if (next == BLOCK_UNLINKED)
+		return follow_edge(walker, edge);
+	if (next == BLOCK_AWAITS_ADDRESS) {
+		move_to(walker, start + block_last(block_at(flow->cache, edge)), PC_AWAITED);
+	} else {
+		move_to(walker, start + block_at(flow->cache, next)->offset, PC_FOLLOWED);
+		walker->block = next;
+	}
+	return false;
+}
+
+/* Gets ready to execute. False if we cannot know what ran. */
+static bool enter_block(struct walker *walker)
+{
+	if (walker->state->source == PC_AWAITED && !pop_return(walker)) {
+		/* With a return stack, the call may have come before the trace that we have seen.
+		 */
+		lose_code(walker,
+			  walker->flavour & FLAVOUR_RETURN_STACK ? GAP_UNTRACED_PATH
+								 : GAP_CODE_MISMATCH,
+			  walker->state->pc);
+		return false;
+	}
+	if (!pc_is_known(walker)) {
+		lose_pc(walker);
+		return false;
+	}
+	if (!walk_find_block(walker))
+		lose_code(walker, GAP_MISSING_CODE, walker->state->pc);
+	return walker->block;
+}
+
+void walk_atoms(struct walker *walker, uint64_t pattern)
+{
+	struct flow *flow = walker->regions.flow;
+
+	while (pattern > 1 && enter_block(walker)) {
+		const struct block *block = block_at(flow->cache, walker->block);
+
+		flow_add_edge(flow, edge_from(walker->block, pattern & 1));
+		if (!arrive(walker, block->next[pattern & 1]))
+			pattern >>= 1;
+	}
+}
+
+void walk_resume(struct walker *walker, block_id block, uint64_t pattern)
+{
+	const struct flow *flow = walker->regions.flow;
+	bool executed = edge_executed(flow->edges[flow->edge_count - 1]);
+
+	if (arrive(walker, block))
+		walk_atoms(walker, 2 | (uint64_t)executed);
+	walk_atoms(walker, pattern);
+}
+
+void walk_address(struct walker *walker, uint64_t address)
+{
+	const struct walk_state *state = walker->state;
+
+	if (walker->check_code && state->source == PC_FOLLOWED && state->pc != address)
+		lose_code(walker, GAP_CODE_MISMATCH, state->pc);
+	move_to(walker, address, PC_TRACED);
+}
+
+void walk_sync(struct walker *walker)
+{
+	/* The trace unit empties its return stack, but a return just before that has used it. */
+	pop_return(walker);
+	walker->state->return_count = 0;
+}
+
+/* Whether the instructions up to `end` can have run without an atom. */
+static bool can_reach(struct walker *walker, uint64_t end)
+{
+	const struct block *block = block_at(walker->regions.flow->cache, walker->block);
+	uint64_t plain = block->count - (block->kind != KIND_PLAIN);
+
+	return block->flags & BLOCK_CONTINUES || end - walker->state->pc <= 4 * plain;
+}
+
+/* Executes the instructions from the program counter up to `end`, with no branch taken. */
+static void run_straight(struct walker *walker, uint64_t end, uint8_t flags, bool check)
+{
+	struct walk_state *state = walker->state;
+
+	while (pc_is_known(walker) && state->pc < end && enter_block(walker)) {
+		const struct code_region *region = &walker->cached->region;
+		uint32_t offset = (uint32_t)(state->pc - region->start);
+		uint64_t wanted = (end - state->pc + 3) / 4, there = (region->size - offset) / 4;
+		uint64_t count = wanted < there ? wanted : there;
+		struct block like = { .offset = offset,
+				      .flags = count < wanted ? BLOCK_CONTINUES : flags };
+
+		if (check && !can_reach(walker, end)) {
+			lose_code(walker, GAP_CODE_MISMATCH, state->pc);
+			return;
+		}
+		flow_add_run(walker->regions.flow, like, count, true);
+		move_to(walker, state->pc + 4 * count, PC_FOLLOWED);
+	}
+}
+
+void walk_source_address(struct walker *walker, uint64_t address)
+{
+	pop_return(walker);
+	run_straight(walker, address, BLOCK_CONTINUES, false);
+	if (walker->state->pc != address || !pc_is_known(walker))
+		move_to(walker, address, PC_TRACED);
+	walk_atoms(walker, 3);
+}
+
+void walk_exception(struct walker *walker, enum exception_type type, uint64_t return_address,
+		    bool address_is_branch_target)
+{
+	if (address_is_branch_target)
+		walk_address(walker, return_address);
+	pop_return(walker);
+	run_straight(walker, return_address, 0, walker->check_code);
+	if (walker->check_code && pc_is_known(walker) && walker->state->pc != return_address)
+		lose_code(walker, GAP_CODE_MISMATCH, walker->state->pc);
+	if (walker->regions.position->context.known)
+		region_cache_add_exception(&walker->regions, type, return_address);
+	move_to(walker, 0, PC_UNKNOWN);
+}
+
+uint64_t walk_next_address(const struct walk_state *state)
+{
+	return state->source >= PC_TRACED ? state->pc : 0;
+}
+
+bool walk_state_equal(const struct walk_state *a, const struct walk_state *b)
+{
+	if (a->source != b->source || a->pc != b->pc || a->return_count != b->return_count)
+		return false;
+	for (unsigned i = 0; i < a->return_count; i++) {
+		if (a->returns[(a->return_top - i) % RETURN_STACK_SIZE] !=
+		    b->returns[(b->return_top - i) % RETURN_STACK_SIZE])
+			return false;
+	}
+	return true;
+}

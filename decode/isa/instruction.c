@@ -1,0 +1,75 @@
+#include "decode/isa/instruction.h"
+
+#include <stddef.h>
+
+struct encoding {
+	uint32_t mask, value;
+	enum instruction_kind kind;
+	uint8_t shift, width; /* of the displacement, in instructions */
+};
+
+/* From the Arm Architecture Reference Manual, "Branches, Exception Generating and System". */
+static const struct encoding encodings[] = {
+	{ 0xff000000, 0x54000000, KIND_CONDITIONAL, 5, 19 },	 /* B.cond, BC.cond */
+	{ 0xfc000000, 0x14000000, KIND_JUMP, 0, 26 },		 /* B */
+	{ 0xfc000000, 0x94000000, KIND_CALL, 0, 26 },		 /* BL */
+	{ 0x7e000000, 0x34000000, KIND_CONDITIONAL, 5, 19 },	 /* CBZ, CBNZ */
+	{ 0x7e000000, 0x36000000, KIND_CONDITIONAL, 5, 14 },	 /* TBZ, TBNZ */
+	{ 0xfffffc1f, 0xd65f0000, KIND_RETURN, 0, 0 },		 /* RET */
+	{ 0xffffffff, 0xd61f03c0, KIND_LINK_JUMP, 0, 0 },	 /* BR X30 */
+	{ 0xfffffc1f, 0xd61f0000, KIND_INDIRECT_JUMP, 0, 0 },	 /* BR */
+	{ 0xfffffc1f, 0xd63f0000, KIND_INDIRECT_CALL, 0, 0 },	 /* BLR */
+	{ 0xfffffbe0, 0xd65f0be0, KIND_RETURN, 0, 0 },		 /* RETAx, RETAxSPPCR */
+	{ 0xffc0001f, 0x5500001f, KIND_RETURN, 0, 0 },		 /* RETAxSPPC */
+	{ 0xfffff81f, 0xd61f081f, KIND_INDIRECT_JUMP, 0, 0 },	 /* BRAxZ */
+	{ 0xfffff800, 0xd71f0800, KIND_INDIRECT_JUMP, 0, 0 },	 /* BRAx */
+	{ 0xfffff81f, 0xd63f081f, KIND_INDIRECT_CALL, 0, 0 },	 /* BLRAxZ */
+	{ 0xfffff800, 0xd73f0800, KIND_INDIRECT_CALL, 0, 0 },	 /* BLRAx */
+	{ 0xffffffff, 0xd69f03e0, KIND_EXCEPTION_RETURN, 0, 0 }, /* ERET */
+	{ 0xfffffbff, 0xd69f0bff, KIND_EXCEPTION_RETURN, 0, 0 }, /* ERETAx */
+	{ 0x7f00c000, 0x74000000, KIND_CONDITIONAL, 5, 9 },	 /* CB<cc>, registers */
+	{ 0xff008000, 0x74008000, KIND_CONDITIONAL, 5, 9 },	 /* CBB<cc>, CBH<cc> */
+	{ 0x7f004000, 0x75000000, KIND_CONDITIONAL, 5, 9 },	 /* CB<cc>, immediate */
+	{ 0xfffff0ff, 0xd50330df, KIND_WAYPOINT, 0, 0 },	 /* ISB */
+	{ 0xffffffe0, 0xd5233060, KIND_WAYPOINT, 0, 0 },	 /* TSTART */
+};
+
+static int32_t displacement(uint32_t opcode, const struct encoding *encoding)
+{
+	uint32_t field = opcode >> encoding->shift & ((1U << encoding->width) - 1);
+	uint32_t sign = 1U << encoding->width >> 1;
+
+	return ((int32_t)(field ^ sign) - (int32_t)sign) * 4;
+}
+
+static bool is_wait(uint32_t opcode)
+{
+	return (opcode & 0xffffffdf) == 0xd503205f || /* WFE, WFI */
+	       (opcode & 0xffffffc0) == 0xd5031000;   /* WFET, WFIT */
+}
+
+struct a64_instruction a64_classify(uint32_t opcode, bool waits_are_waypoints)
+{
+	bool in_branch_group = (opcode & 0x1c000000) == 0x14000000;
+
+	if (!in_branch_group)
+		return (struct a64_instruction){ KIND_PLAIN, 0 };
+	for (size_t i = 0; i < sizeof(encodings) / sizeof(encodings[0]); i++) {
+		if ((opcode & encodings[i].mask) == encodings[i].value)
+			return (struct a64_instruction){ encodings[i].kind,
+							 displacement(opcode, &encodings[i]) };
+	}
+	return (struct a64_instruction){ waits_are_waypoints && is_wait(opcode) ? KIND_WAYPOINT
+										: KIND_PLAIN,
+					 0 };
+}
+
+const char *kind_name(enum instruction_kind kind)
+{
+	static const char *const names[KIND_COUNT] = {
+		"plain",	 "waypoint",	  "conditional", "jump",   "call",
+		"indirect-call", "indirect-jump", "link-jump",	 "return", "exception-return",
+	};
+
+	return names[kind];
+}

@@ -1,0 +1,21 @@
+/* The code that a decoder is given for an address. */
+#ifndef DECODE_REGION_H
+#define DECODE_REGION_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	REGION_MAX_SIZE = 1 << 30
+};
+
+/* Addresses that lie in one piece of code, or in one hole. */
+struct code_region {
+	uint64_t start;
+	uint32_t size;
+	const uint8_t *code; /* NULL if it cannot be read */
+	const void *site;    /* the finder's tag; it comes back in marks */
+	bool transient;	     /* the answer may differ after a timestamp or a pause */
+};
+
+#endif

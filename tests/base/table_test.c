@@ -1,0 +1,45 @@
+#include <stdlib.h>
+
+#include "base/table.h"
+#include "tests/rig/test.h"
+
+TEST(table, takes_any_key_and_replaces_its_value)
+{
+	struct table table = { 0 };
+	int first, second;
+
+	ck_assert_ptr_null(table_get(&table, 0));
+	table_put(&table, 0, &first);
+	table_put(&table, UINT64_MAX, &first);
+	table_put(&table, 0, &second);
+	ck_assert_ptr_eq(table_get(&table, 0), &second);
+	ck_assert_ptr_eq(table_get(&table, UINT64_MAX), &first);
+	ck_assert_ptr_null(table_get(&table, 1));
+	ck_assert_uint_eq(table.count, 2);
+	table_free(&table, NULL);
+}
+
+static uint64_t released_sum;
+
+static void release(void *value)
+{
+	released_sum += *(uint64_t *)value;
+	free(value);
+}
+
+TEST_LOOP(table, keeps_every_value_as_it_grows, 3)
+{
+	const unsigned shift = 20 * iteration; /* keys that differ only in high bits too */
+	const uint64_t count = 10000;
+	struct table table = { 0 };
+
+	for (int pass = 0; pass < 2; pass++)
+		for (uint64_t i = 0; i < count; i++)
+			*(uint64_t *)table_get_or_add(&table, i << shift, sizeof(uint64_t)) += i;
+	for (uint64_t i = 0; i < count; i++)
+		if (*(uint64_t *)table_get(&table, i << shift) != 2 * i)
+			ck_abort_msg("key %ju has the wrong value", (uintmax_t)i);
+	ck_assert_uint_eq(table.count, count);
+	table_free(&table, release);
+	ck_assert_uint_eq(released_sum, count * (count - 1));
+}
