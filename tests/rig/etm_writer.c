@@ -326,7 +326,8 @@ static void put_ticks(struct etm_writer *etm, uint64_t ticks)
 	uint64_t changed = etm->timestamp_is_base ? ticks ^ etm->timestamp : ticks | etm->timestamp;
 	unsigned shift = 0;
 
-	for (; shift < 56 && changed >> (shift + 7); shift += 7)
+	for (; shift < 56 && (changed >> (shift + 7) || shift + 7 < 7 * etm->timestamp_bytes);
+	     shift += 7)
 		put(etm, ticks >> shift | MORE);
 	put(etm, shift == 56 ? ticks >> shift : low_bits(ticks >> shift, 7));
 	etm->timestamp = ticks;

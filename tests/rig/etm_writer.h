@@ -55,6 +55,7 @@ enum exception_number {
 
 struct etm_writer {
 	unsigned cycle_threshold; /* not 0 turns cycle counts on in the next trace info */
+	unsigned timestamp_bytes; /* the fewest that a timestamp takes, changed or not */
 	bool thumb;		  /* addresses are T32 */
 
 	struct blob bytes; /* lacks the pending atoms: read it through etm_bytes() */

@@ -28,6 +28,8 @@ struct qemu_log {
 	const char *sysroot;
 	long *tids; /* the host's, for each thread of the run */
 	size_t tid_count;
+	uint64_t instructions, limit;
+	bool is_cut;
 	size_t thread; /* whose log is being read */
 	struct run_block translating;
 	const char *unfinished_call;
@@ -42,13 +44,15 @@ static void add_thread(struct qemu_log *log, long tid, uint64_t parent_step)
 		(struct run_thread){ .parent = log->thread, .parent_step = parent_step };
 }
 
-struct qemu_log *qemu_log_new(const char *program, const char *sysroot, long main_tid)
+struct qemu_log *qemu_log_new(const char *program, const char *sysroot, long main_tid,
+			      uint64_t limit)
 {
 	struct qemu_log *log = rig_alloc(sizeof(*log));
 
 	log->run = rig_keep(rig_alloc(sizeof(*log->run)));
 	log->program = program;
 	log->sysroot = sysroot;
+	log->limit = limit;
 	add_thread(log, main_tid, 0);
 	return log;
 }
@@ -142,8 +146,14 @@ static void read_entry(struct qemu_log *log, const char *line)
 
 	if (!slash)
 		rig_fail("no address in qemu's line %s", line);
-	*RIG_APPEND(thread->steps, thread->step_count) =
-		block_at(log, strtoull(slash + 1, NULL, 16));
+
+	uint32_t index = block_at(log, strtoull(slash + 1, NULL, 16));
+	const struct run_block *block = &log->run->blocks[index];
+
+	*RIG_APPEND(thread->steps, thread->step_count) = index;
+	log->instructions += block->count;
+	/* A direct call needs no later step to say where it led. */
+	log->is_cut = log->instructions >= log->limit && block->kind == RUN_CALL;
 }
 
 static const char *host_path(const struct qemu_log *log, const char *path)
@@ -259,15 +269,16 @@ static void read_line(struct qemu_log *log, const char *line)
 		read_call(log, line);
 }
 
-void qemu_log_read(struct qemu_log *log, FILE *file)
+bool qemu_log_read(struct qemu_log *log, FILE *file)
 {
 	char *line = NULL;
 	size_t capacity = 0;
 
-	while (getline(&line, &capacity, file) > 0)
+	while (!log->is_cut && getline(&line, &capacity, file) > 0)
 		read_line(log, line);
 	free(line);
 	log->thread++;
+	return !log->is_cut;
 }
 
 static void check_block(const struct run *run, const struct run_block *block)
@@ -293,7 +304,7 @@ static uint64_t direct_target(const struct run_block *block)
 
 static bool is_possible(struct run_step step)
 {
-	if (step.block->kind == RUN_SYSCALL)
+	if (step.block->kind == RUN_SYSCALL || (step.block->kind == RUN_CALL && !step.next))
 		return true;
 	if (step.block->kind >= RUN_INDIRECT_JUMP)
 		return step.next;

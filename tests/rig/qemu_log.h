@@ -10,10 +10,12 @@
 
 struct qemu_log;
 
-struct qemu_log *qemu_log_new(const char *program, const char *sysroot, long main_tid);
+struct qemu_log *qemu_log_new(const char *program, const char *sysroot, long main_tid,
+			      uint64_t limit);
 /* The host's ID of the next thread whose log is needed, or 0 when all have been read. */
 long qemu_log_next_tid(const struct qemu_log *log);
-void qemu_log_read(struct qemu_log *log, FILE *file);
+/* Returns false if it stopped at the limit. */
+bool qemu_log_read(struct qemu_log *log, FILE *file);
 /* Checks that the run hangs together, and frees the parser. */
 struct run *qemu_log_finish(struct qemu_log *log);
 

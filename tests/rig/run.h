@@ -45,7 +45,8 @@ struct run_mapping {
 };
 
 struct run_thread {
-	uint32_t *steps; /* indexes of blocks, as executed; the last ends in a system call */
+	uint32_t *steps; /* indexes of blocks, as executed; the last ends in a system call or a call
+			  */
 	uint64_t step_count;
 	uint64_t parent;      /* index of the thread that started it */
 	uint64_t parent_step; /* how many steps that thread had made */
@@ -64,8 +65,9 @@ struct run {
  * Runs a program, given as a NULL-terminated argv, at about a million blocks a second. It must
  * exit with 0, join its threads, not fork, take signals only in system calls, and execute only
  * code from files. Its libraries come from $QEMU_LD_PREFIX, or /usr/aarch64-linux-gnu.
+ * A program without threads can be killed, at the first call after `limit` instructions.
  */
-struct run *run_record(const char *const *argv);
+struct run *run_record(const char *const *argv, uint64_t limit);
 /* The same for one of tests/programs. The argument, which sets its length, may be NULL. */
 struct run *run_program(const char *name, const char *argument);
 

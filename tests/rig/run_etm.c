@@ -34,6 +34,7 @@ struct machine {
 	const struct run *run;
 	struct run_etm_options options;
 	struct scene *scene;
+	struct run_kernel *kernel;
 	struct task *tasks; /* room for a process on each CPU */
 	size_t task_count;
 	size_t next_task;
@@ -55,6 +56,8 @@ static struct run_etm_options with_defaults(const struct run *run, struct run_et
 		options.turn_steps = is_alone ? UINT64_MAX : 20000;
 	if (!options.timestamp_period)
 		options.timestamp_period = 4096;
+	if (!options.syscall_period)
+		options.syscall_period = 3000;
 	if (!options.processes)
 		options.processes = 1;
 	if (!options.max_steps)
@@ -64,6 +67,7 @@ static struct run_etm_options with_defaults(const struct run *run, struct run_et
 						   .multiplier = 2 << 22,
 						   .zero = 5000000000 };
 	scene->context_ids |= scene->per_cpu && !scene->vmids && !options.switch_records;
+	scene->kernel |= options.kernel != NULL;
 	scene->record_times |= options.switch_records;
 	return options;
 }
@@ -188,8 +192,8 @@ static void trace_turn(struct machine *machine, struct task *task, struct run_tr
 			record_forks(machine, task, tracer->ticks + step.block->count);
 		}
 		run_tracer_step(tracer, step, is_last);
-		machine->totals.instructions += step.block->count;
 	}
+	machine->totals.instructions += tracer->instructions;
 	run_tracer_stop(tracer);
 }
 
@@ -197,6 +201,13 @@ static void exit_task(struct machine *machine, struct task *task, uint64_t ticks
 {
 	capture_exit(machine->scene->capture, act_as(machine, task, ticks));
 	task->state = TASK_ABSENT;
+}
+
+static void end_aux_record(struct machine *machine)
+{
+	machine->totals.aux_records++;
+	machine->totals.packet_bytes += etm_bytes(scene_etm(machine->scene))->size;
+	scene_aux(machine->scene, 0);
 }
 
 /* Returns the time at which the turn ends. */
@@ -209,14 +220,21 @@ static uint64_t take_turn(struct machine *machine, struct task *task)
 		.context = context_of(&scene->options, task->tid),
 		.ticks = machine->ticks + SWITCH_TICKS,
 		.timestamp_period = machine->options.timestamp_period,
+		.timestamp_atoms = machine->options.timestamp_atoms,
+		.kernel = machine->kernel,
 	};
 
+	tracer.etm->timestamp_bytes = machine->options.timestamp_bytes;
 	switch_in(machine, task);
 	trace_turn(machine, task, &tracer);
-	machine->totals.aux_records++;
-	machine->totals.packet_bytes += etm_bytes(tracer.etm)->size;
 	act_as(machine, task, tracer.ticks + 1);
-	scene_aux(scene, 0);
+	end_aux_record(machine);
+	for (uint64_t i = 0; i < machine->options.idle_records; i++) {
+		etm_async(tracer.etm);
+		etm_trace_info(tracer.etm);
+		run_tracer_stop(&tracer);
+		end_aux_record(machine);
+	}
 	act_as(machine, task, tracer.ticks + 2);
 	record_switch(machine, SWITCHED_OUT);
 	if (has_ended(machine, task) && machine->options.size)
@@ -321,6 +339,9 @@ struct run_etm_totals run_to_etm(const struct run *run, struct run_etm_options o
 	machine.scene = scene_new(machine.options.scene);
 	machine.task_count = machine.scene->options.cpus * run->thread_count;
 	machine.tasks = rig_alloc(machine.task_count * sizeof(*machine.tasks));
+	if (options.kernel)
+		machine.kernel = run_kernel_new(machine.scene, options.kernel, "vmlinux",
+						machine.options.syscall_period);
 	if (options.build_ids == BUILD_IDS_IN_TABLE)
 		list_build_ids(&machine);
 	/* In this order, the last EXIT comes before the last AUXTRACE, as in real recordings. */

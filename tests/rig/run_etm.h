@@ -1,5 +1,5 @@
 /*
- * Encodes a run as a user-only ETM recording:
+ * Encodes a run as an ETM recording, which is of user code only unless it is given a kernel:
  *
  *	struct run *run = run_program("loops", NULL);
  *
@@ -37,8 +37,14 @@ struct run_etm_options {
 	uint64_t aux_size;   /* a turn ends after about this many bytes; 0 means 1 MiB */
 	uint64_t turn_steps; /* or steps; 0 means 20000, or no limit for a lone thread on one CPU */
 	uint64_t timestamp_period; /* in ticks; 0 means 4096 */
-	unsigned processes;	   /* copies of the run, as many at a time as there are CPUs */
-	uint64_t max_steps;	   /* cuts every thread short */
+	uint64_t
+		timestamp_atoms; /* not 0: in its place, one after so many atoms and each address */
+	uint64_t timestamp_bytes; /* the fewest that one takes */
+	uint64_t idle_records;	  /* after each turn, so many AUX records in which nothing ran */
+	const struct run *kernel; /* see run_kernel.h; its image is written to `vmlinux` */
+	uint64_t syscall_period;  /* in instructions, with a kernel; 0 means 3000 */
+	unsigned processes;	  /* copies of the run, as many at a time as there are CPUs */
+	uint64_t max_steps;	  /* cuts every thread short */
 	uint64_t size; /* stop at about this much trace, with threads starting over as need be */
 };
 

@@ -1,6 +1,7 @@
 /* Runs a program under qemu-aarch64 and hands its logs to the parser. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -65,16 +66,19 @@ static ssize_t read_patiently(void *descriptor, char *buffer, size_t size)
 	return count;
 }
 
-static void read_log(struct qemu_log *log, FILE *file, const char *path)
+static bool read_log(struct qemu_log *log, FILE *file, const char *path)
 {
 	if (!file)
 		rig_fail("%s: %s", path, strerror(errno));
-	qemu_log_read(log, file);
+
+	bool is_whole = qemu_log_read(log, file);
+
 	fclose(file);
 	unlink(path);
+	return is_whole;
 }
 
-struct run *run_record(const char *const *argv)
+struct run *run_record(const char *const *argv, uint64_t limit)
 {
 	const char *program = rig_absolute(argv[0]);
 	const char *temporary = getenv("TMPDIR");
@@ -95,12 +99,15 @@ struct run *run_record(const char *const *argv)
 	close(ends[1]);
 	fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
 
-	struct qemu_log *log = qemu_log_new(program, sysroot(), qemu);
+	struct qemu_log *log = qemu_log_new(program, sysroot(), qemu, limit);
+	FILE *main_log =
+		fopencookie(&ends[0], "r", (cookie_io_functions_t){ .read = read_patiently });
+	bool is_whole = read_log(log, main_log, log_path(folder, qemu));
 
-	read_log(log, fopencookie(&ends[0], "r", (cookie_io_functions_t){ .read = read_patiently }),
-		 log_path(folder, qemu));
+	if (!is_whole)
+		kill(qemu, SIGKILL);
 	close(ends[0]);
-	if (waitpid(qemu, &status, 0) < 0 || status)
+	if (waitpid(qemu, &status, 0) < 0 || (status && is_whole))
 		rig_fail("%s failed under qemu-aarch64", program);
 	for (long tid; (tid = qemu_log_next_tid(log));)
 		read_log(log, fopen(log_path(folder, tid), "r"), log_path(folder, tid));
@@ -110,5 +117,5 @@ struct run *run_record(const char *const *argv)
 
 struct run *run_program(const char *name, const char *argument)
 {
-	return run_record((const char *[]){ program_path(name), argument, NULL });
+	return run_record((const char *[]){ program_path(name), argument, NULL }, UINT64_MAX);
 }

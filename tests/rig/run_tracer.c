@@ -11,6 +11,7 @@ static void put_timestamp(struct run_tracer *tracer)
 	if (tracer->options->timestamps)
 		etm_timestamp(tracer->etm, tracer->ticks);
 	tracer->last_timestamp = tracer->ticks;
+	tracer->atoms = 0;
 }
 
 static void put_cycles(struct run_tracer *tracer)
@@ -63,36 +64,79 @@ static bool pop_return_if(struct run_tracer *tracer, uint64_t address)
 	return true;
 }
 
-/* A decoder applies the return stack at the next atom, so a sync or a stop needs the address. */
-static void put_target(struct run_tracer *tracer, struct run_step step, bool atom_follows)
+/*
+ * A decoder applies the return stack at the next atom, so a sync or a stop needs the address.
+ * Returns whether it wrote one.
+ */
+static bool put_target(struct run_tracer *tracer, struct run_step step, bool atom_follows)
 {
 	const struct scene_options *options = tracer->options;
 	enum run_kind kind = step.block->kind;
 	bool is_call = kind == RUN_CALL || kind == RUN_INDIRECT_CALL;
+	bool needs_address = options->branch_broadcast ||
+			     (kind >= RUN_INDIRECT_JUMP &&
+			      (is_call || !atom_follows || !pop_return_if(tracer, step.next)));
 
-	if (options->branch_broadcast) {
+	if (needs_address)
 		etm_address(tracer->etm, step.next);
-		return;
-	}
-	if (kind >= RUN_INDIRECT_JUMP &&
-	    (is_call || !atom_follows || !pop_return_if(tracer, step.next)))
-		etm_address(tracer->etm, step.next);
-	if (is_call && options->return_stack)
+	if (is_call && options->return_stack && !options->branch_broadcast)
 		push_return(tracer, run_block_end(step.block));
+	return needs_address;
+}
+
+static bool timestamp_is_due(const struct run_tracer *tracer, bool after_address)
+{
+	if (tracer->timestamp_atoms)
+		return after_address || tracer->atoms >= tracer->timestamp_atoms;
+	return tracer->ticks - tracer->last_timestamp >= tracer->timestamp_period;
 }
 
 static void put_branch(struct run_tracer *tracer, struct run_step step, bool is_last)
 {
-	bool syncs = !is_last && sync_is_due(tracer);
+	bool syncs = !is_last && sync_is_due(tracer), has_address;
 
 	etm_atom(tracer->etm, step.taken || step.block->kind == RUN_ISB);
-	if (step.taken)
-		put_target(tracer, step, !is_last && !syncs);
+	tracer->atoms++;
+	has_address = step.taken && step.next && put_target(tracer, step, !is_last && !syncs);
 	put_cycles(tracer);
 	if (syncs)
 		put_sync(tracer, step.next);
-	else if (tracer->ticks - tracer->last_timestamp >= tracer->timestamp_period && !is_last)
+	else if (timestamp_is_due(tracer, has_address) && !is_last)
 		put_timestamp(tracer);
+}
+
+static void spend(struct run_tracer *tracer, uint32_t instructions)
+{
+	tracer->ticks += instructions;
+	tracer->cycles += instructions;
+	tracer->instructions += instructions;
+}
+
+static void change_level(struct run_tracer *tracer, unsigned level, uint64_t address)
+{
+	tracer->context.el = level;
+	etm_address_context(tracer->etm, address, tracer->context);
+	put_cycles(tracer);
+	put_timestamp(tracer);
+}
+
+/* From the exception to the `eret`, which leads to `address`. */
+static void put_kernel(struct run_tracer *tracer, uint64_t address)
+{
+	struct run_step step = run_kernel_step(tracer->kernel);
+
+	change_level(tracer, 1, step.block->address);
+	for (; step.block->kind != RUN_SYSCALL; step = run_kernel_step(tracer->kernel)) {
+		spend(tracer, step.block->count);
+		if (step.block->kind != RUN_PLAIN)
+			put_branch(tracer, step, false);
+	}
+	spend(tracer, step.block->count);
+	etm_atom(tracer->etm, true);
+	if (tracer->options->unit != UNIT_ETE)
+		etm_exception_return(tracer->etm);
+	change_level(tracer, 0, address);
+	tracer->kernel->left_at = tracer->ticks;
 }
 
 static void put_syscall(struct run_tracer *tracer, struct run_step step, bool is_last)
@@ -101,6 +145,10 @@ static void put_syscall(struct run_tracer *tracer, struct run_step step, bool is
 	put_cycles(tracer);
 	if (is_last)
 		return;
+	if (tracer->kernel) {
+		put_kernel(tracer, step.next);
+		return;
+	}
 	put_timestamp(tracer);
 	tracer->ticks += RUN_SYSCALL_TICKS;
 	tracer->return_count = 0;
@@ -108,10 +156,22 @@ static void put_syscall(struct run_tracer *tracer, struct run_step step, bool is
 	put_timestamp(tracer);
 }
 
+/* The program has no `svc` there, so the instruction before the block's last stands for one. */
+static void put_extra_syscall(struct run_tracer *tracer, const struct run_block *block)
+{
+	uint64_t address = run_block_end(block) - 4;
+
+	etm_exception(tracer->etm, EXC_CALL, address);
+	put_kernel(tracer, address);
+}
+
 void run_tracer_step(struct run_tracer *tracer, struct run_step step, bool is_last)
 {
-	tracer->ticks += step.block->count;
-	tracer->cycles += step.block->count;
+	spend(tracer, step.block->count - 1);
+	if (tracer->kernel && step.block->count > 1 &&
+	    tracer->ticks - tracer->kernel->left_at >= tracer->kernel->period)
+		put_extra_syscall(tracer, step.block);
+	spend(tracer, 1);
 	if (step.block->kind == RUN_SYSCALL)
 		put_syscall(tracer, step, is_last);
 	else if (step.block->kind != RUN_PLAIN)

@@ -1,8 +1,8 @@
-/* A trace unit: turns the steps that one thread makes on one CPU into user-only ETM packets. */
+/* A trace unit: turns the steps that one thread makes on one CPU into ETM packets. */
 #ifndef TESTS_RIG_RUN_TRACER_H
 #define TESTS_RIG_RUN_TRACER_H
 
-#include "tests/rig/run.h"
+#include "tests/rig/run_kernel.h"
 #include "tests/rig/scene.h"
 
 /* An instruction takes one cycle and one tick; the kernel takes this many ticks for a call. */
@@ -17,7 +17,11 @@ struct run_tracer {
 	struct pe_context context;
 	uint64_t ticks;
 	uint64_t timestamp_period;
+	uint64_t timestamp_atoms;
+	struct run_kernel *kernel; /* NULL if it is not traced */
 
+	uint64_t instructions;
+	uint64_t atoms; /* since the last timestamp */
 	uint64_t last_timestamp;
 	size_t last_sync; /* offset in the writer's bytes */
 	uint32_t cycles;  /* not yet reported */

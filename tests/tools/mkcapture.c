@@ -14,12 +14,12 @@ enum {
 };
 
 static const char usage_text[] =
-	"usage: mkcapture run -o X.run PROGRAM [ARGUMENT...]\n"
+	"usage: mkcapture run [--instructions N] -o X.run PROGRAM [ARGUMENT...]\n"
 	"       mkcapture etm [OPTION...] -o perf.data X.run\n"
 	"       mkcapture repeat --size N -i in.data -o out.data\n"
 	"\n"
-	"run     records what an arm64 program executes under qemu-aarch64\n"
-	"etm     encodes a run as a user-only CoreSight recording\n"
+	"run     records what an arm64 program executes under qemu-aarch64, up to about N\n"
+	"etm     encodes a run as a CoreSight recording\n"
 	"repeat  repeats the AUX data of a recording up to N bytes\n"
 	"\n"
 	"Options of etm (N may end in K, M or G):\n"
@@ -30,6 +30,11 @@ static const char usage_text[] =
 	"  --switch-records      switch records instead of context IDs\n"
 	"  --timestamps          virtual timestamps\n"
 	"  --timestamp-period N  one for every N instructions (4096)\n"
+	"  --timestamp-atoms N   or one after every N atoms, and after every address\n"
+	"  --timestamp-bytes N   each at least N bytes long, after its header\n"
+	"  --kernel K.run        trace that run as the kernel, and write its image to vmlinux\n"
+	"  --syscall-period N    enter it at least every N instructions (3000)\n"
+	"  --idle-records N      after each AUX record, N that hold only a sync point\n"
 	"  --cycles N            cycle counts with threshold N\n"
 	"  --return-stack, --branch-broadcast\n"
 	"  --metadata N          version 0, 1 or 2 (1)\n"
@@ -105,13 +110,18 @@ static char **parse_options(int argc, char **argv, const struct setting *setting
 static void make_run(int argc, char **argv)
 {
 	const char *output = NULL;
-	const struct setting settings[] = { { "output", 'o', .text = &output }, { 0 } };
+	uint64_t limit = UINT64_MAX;
+	const struct setting settings[] = {
+		{ "output", 'o', .text = &output },
+		{ "instructions", .number = &limit },
+		{ 0 },
+	};
 	char **program = parse_options(argc, argv, settings);
 
 	if (!output || !*program)
 		usage();
 
-	struct run *run = run_record((const char *const *)program);
+	struct run *run = run_record((const char *const *)program, limit);
 
 	run_save(run, output);
 	fprintf(stderr,
@@ -125,6 +135,7 @@ static const char *parse_etm_options(int argc, char **argv, struct run_etm_optio
 	static const enum scene_metadata versions[] = { METADATA_V0, METADATA_V1, METADATA_V2 };
 	struct scene_options *scene = &options->scene;
 	bool ete = false, mmap_build_ids = false;
+	const char *kernel = NULL;
 	uint64_t cpus = 1, cycles = 0, version = 1, processes = 1;
 	const struct setting settings[] = {
 		{ "output", 'o', .text = &scene->path },
@@ -135,6 +146,11 @@ static const char *parse_etm_options(int argc, char **argv, struct run_etm_optio
 		{ "switch-records", .flag = &options->switch_records },
 		{ "timestamps", .flag = &scene->virtual_time },
 		{ "timestamp-period", .number = &options->timestamp_period },
+		{ "timestamp-atoms", .number = &options->timestamp_atoms },
+		{ "timestamp-bytes", .number = &options->timestamp_bytes },
+		{ "kernel", .text = &kernel },
+		{ "syscall-period", .number = &options->syscall_period },
+		{ "idle-records", .number = &options->idle_records },
 		{ "cycles", .number = &cycles },
 		{ "return-stack", .flag = &scene->return_stack },
 		{ "branch-broadcast", .flag = &scene->branch_broadcast },
@@ -157,6 +173,7 @@ static const char *parse_etm_options(int argc, char **argv, struct run_etm_optio
 	scene->cycle_threshold = cycles;
 	scene->metadata = versions[version];
 	options->processes = processes;
+	options->kernel = kernel ? run_load(kernel) : NULL;
 	options->build_ids = mmap_build_ids ? BUILD_IDS_IN_MMAP2 : BUILD_IDS_IN_TABLE;
 	return runs[0];
 }
