@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#define BIT64(n) (UINT64_C(1) << (n))
+
 static inline uint16_t load16(const uint8_t *at, bool big_endian)
 {
 	uint16_t value;

@@ -18,4 +18,10 @@ struct code_region {
 	bool transient;	     /* the answer may differ after a timestamp or a pause */
 };
 
+/* An A64 instruction, that is. */
+static inline bool region_has_instruction_at(const struct code_region *region, uint64_t address)
+{
+	return region->code && region->size >= 4 && address - region->start <= region->size - 4;
+}
+
 #endif

@@ -146,7 +146,8 @@ void etm_decode_ahead(struct etm_work *work)
 	if (piece->size <= work->join ||
 	    (!piece->first && !packet_find_sync(piece->bytes, ASYNC_SIZE)))
 		return;
-	flow_expect(flow, piece->size, piece->paths);
+	/* Growing would mean copying. */
+	flow_reserve(flow, piece->size * (flow->cache->edges_per_byte + 1));
 	if (!is_for_opencsd(piece) && decode_ahead_natively(work))
 		work->ahead = AHEAD_NATIVELY;
 	else if (decode_ahead_with_opencsd(work))
@@ -189,7 +190,7 @@ static void go_on_natively(struct etm_work *work, struct etm_source *source)
 					     &work->counts);
 		decode_rest(work, source, stop);
 	}
-	work->counts.unsynced_bytes += lead_in.unsynced_bytes;
+	etm_counts_add(&work->counts, &lead_in);
 }
 
 static bool can_hand_back(const struct etm_work *work, struct etm_source *source)
@@ -229,8 +230,7 @@ static void go_on_with_opencsd(struct etm_work *work, struct etm_source *source)
 		work->flows[1] = begun;
 		decode_rest(work, source, join);
 	}
-	work->counts.unsynced_bytes += lead_in.unsynced_bytes;
-	work->counts.opencsd_bytes += lead_in.opencsd_bytes;
+	etm_counts_add(&work->counts, &lead_in);
 }
 
 static void end_fragment(struct etm_work *work, struct etm_source *source)

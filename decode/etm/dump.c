@@ -98,10 +98,10 @@ static void dump_mark(struct etm_dump *dump, uint32_t cpu, const struct mark *ma
 		"debug-data",
 	};
 
-	if (mark->type == MARK_REGION)
+	if (mark->type == MARK_REGION) {
 		dump->base = mark->value;
-	if (mark->type == MARK_REGION || mark->type == MARK_MILESTONE)
 		return;
+	}
 	print_range(dump, cpu, true, KIND_PLAIN, out);
 	fprintf(out, "cpu %" PRIu32 " ", cpu);
 	if (mark->type == MARK_GAP && mark->site)

@@ -1,8 +1,8 @@
 #include "inject/etm/clock.h"
 
-void clock_separate_cycles(struct clock *clock, struct flow *flow)
+void clock_separate_cycles(struct clock *clock, struct flow *flow, size_t first)
 {
-	for (size_t i = 0; clock->counts_cycles && i < flow->mark_count; i++) {
+	for (size_t i = first; clock->counts_cycles && i < flow->mark_count; i++) {
 		struct mark *mark = &flow->marks[i];
 		uint32_t counted = clock->cycles_counted;
 
@@ -40,7 +40,7 @@ bool clock_find_end(const struct clock *clock, const struct flow *flow, struct f
 
 static const struct mark *last_mark(const struct flow *flow, const struct stretch *step)
 {
-	static const struct mark none = { .type = MARK_MILESTONE };
+	static const struct mark none = { .type = MARK_REGION };
 
 	return step->end.marks > step->begin.marks ? &flow->marks[step->end.marks - 1] : &none;
 }

@@ -30,8 +30,8 @@ struct clock {
 	uint32_t cycles_counted; /* by timestamps, since the last cycle count */
 };
 
-/* Makes each mark's cycles those since the mark before. Once for each flow, in order. */
-void clock_separate_cycles(struct clock *clock, struct flow *flow);
+/* From mark `first` on, makes each one's cycles those since the mark before. Once, in order. */
+void clock_separate_cycles(struct clock *clock, struct flow *flow, size_t first);
 
 /* Whether instructions have to wait for a later mark. */
 static inline bool clock_looks_ahead(const struct clock *clock)

@@ -55,6 +55,12 @@ static inline void meter_end_leg(struct meter *meter)
 	meter->amount = 0;
 }
 
+/* Between legs: the amount that takes it to the next sample. */
+static inline uint64_t meter_left(const struct meter *meter)
+{
+	return min64(meter->due - min64(meter->carried, meter->due), BIT64(60));
+}
+
 /* Between legs: returns what has built up since the last sample, and starts again. */
 static inline uint64_t meter_restart(struct meter *meter)
 {

@@ -27,13 +27,20 @@ struct run {
 	bool is_queued;		 /* in the merge */
 };
 
+/* Else a sample needs only the marks around it, and most can stay lazy. */
+static inline bool plan_needs_every_mark(const struct plan *plan)
+{
+	return plan->periods[ETM_BRANCHES] || plan->periods[ETM_CYCLES] || plan->merges ||
+	       plan->options->dump;
+}
+
 void run_free(struct run *run);
 
 /* Samples all that can be dated, and holds the rest. */
-void run_take(struct run *run, const struct flow *flow);
+void run_take(struct run *run, struct flow *source);
 
 /* Holds it all, for run_take_step(). */
-void run_hold(struct run *run, const struct flow *flow);
+void run_hold(struct run *run, struct flow *flow);
 
 /* The next step of what is held. False if more has to come first. */
 bool run_find_step(const struct run *run, struct stretch *step);

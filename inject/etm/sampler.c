@@ -90,7 +90,6 @@ static void remember_last(struct sampler *sampler)
 	note_last_edge(sampler);
 	if (!sampler->lacks_last_offset)
 		return;
-	flow_unfold(flow, sampler->last_edge - 1, sampler->last_edge);
 	sampler->last_ip += block_last(block_at(flow->cache, flow->edges[sampler->last_edge - 1]));
 	sampler->lacks_last_offset = false;
 }

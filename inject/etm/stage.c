@@ -1,11 +1,10 @@
 #include "inject/etm/stage.h"
 
+#include "decode/etm/flow/mark_reader.h"
 #include "inject/etm/finder.h"
 
 enum {
 	MAX_IDLE_CACHE_SIZE = 4 << 20,
-	SPARSE_PERIOD = 8000,
-	PATH_SLOT_BITS = 18, /* 4 MiB, and 16 if that fills up */
 };
 
 struct etm_task {
@@ -13,23 +12,11 @@ struct etm_task {
 	struct finder finder;
 };
 
-/* Folding edges pays if most of them are never read. */
-static bool samples_sparsely(const struct plan *plan)
-{
-	for (unsigned product = ETM_INSTRUCTIONS; product <= ETM_BRANCHES; product++) {
-		if (plan->periods[product] && plan->periods[product] < SPARSE_PERIOD)
-			return false;
-	}
-	return !plan->chains && !plan->merges && !plan->options->dump;
-}
-
 void etm_stage_init(struct etm_stage *stage, struct timeline *timeline, struct output *output)
 {
 	*stage = (struct etm_stage){
 		.plan = output->plan, .timeline = timeline, .output = output, .merge.output = output
 	};
-	if (samples_sparsely(stage->plan))
-		stage->paths = paths_new(PATH_SLOT_BITS);
 }
 
 void etm_stage_free(struct etm_stage *stage)
@@ -40,7 +27,6 @@ void etm_stage_free(struct etm_stage *stage)
 	vec_free(&stage->incomplete);
 	callstacks_free(&stage->stacks);
 	block_cache_free(&stage->held_blocks);
-	paths_free(stage->paths);
 }
 
 static struct etm_options options_for(const struct plan *plan, const struct etm_config *unit)
@@ -72,12 +58,13 @@ void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct 
 		.lookahead = piece->lookahead,
 		.first = piece->first,
 		.last = piece->last,
-		.paths = stage->paths,
 		.find = finder_find,
 		.owner = &own->finder,
 	};
 	own->work.flows[0].cache = own->work.flows[1].cache = cache;
 	etm_decode_ahead(&own->work);
+	if (plan_needs_every_mark(stage->plan))
+		flow_write_lazy_marks(&own->work.flows[1]);
 }
 
 void etm_stage_release(struct task *task)
@@ -133,13 +120,15 @@ static struct run *find_run(struct etm_stage *stage, const struct piece *piece)
 	return run;
 }
 
-static void dump(const struct etm_stage *stage, struct run *run, const struct etm_work *work)
+static void dump(const struct etm_stage *stage, struct run *run, struct etm_work *work)
 {
 	const struct etm_config *unit = work->piece.config;
 
 	if (stage->plan->options->dump == DUMP_FLOW) {
-		etm_dump_flow(&run->dump, unit->cpu, &work->flows[0], stdout);
-		etm_dump_flow(&run->dump, unit->cpu, &work->flows[1], stdout);
+		for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++) {
+			flow_write_lazy_marks(&work->flows[i]);
+			etm_dump_flow(&run->dump, unit->cpu, &work->flows[i], stdout);
+		}
 	} else if (etm_has_v4_packets(unit)) {
 		etm_dump_packets(&run->dump, &work->piece, stdout);
 	} else {
@@ -160,16 +149,14 @@ static void decode(const struct etm_stage *stage, struct run *run, struct task *
 	tally->opencsd_bytes += work->counts.opencsd_bytes;
 	if (stage->plan->options->dump)
 		dump(stage, run, work);
-	clock_separate_cycles(&run->clock, &work->flows[0]);
-	clock_separate_cycles(&run->clock, &work->flows[1]);
 }
 
 void etm_stage_complete(struct etm_stage *stage, struct task *task)
 {
-	const struct flow *flows = ((struct etm_task *)task->work)->work.flows;
+	struct flow *flows = ((struct etm_task *)task->work)->work.flows;
 	struct run *run = find_run(stage, &task->piece);
 	bool is_merged = stage->plan->merges && run->clock.is_dated;
-	void (*pass_on)(struct run *, const struct flow *) = is_merged ? run_hold : run_take;
+	void (*pass_on)(struct run *, struct flow *) = is_merged ? run_hold : run_take;
 
 	decode(stage, run, task);
 	pass_on(run, &flows[0]);

@@ -13,7 +13,6 @@ struct etm_stage {
 	struct merge merge;
 	struct callstacks stacks;
 	struct block_cache held_blocks;
-	struct paths *paths; /* NULL unless the samples are sparse */
 };
 
 void etm_stage_init(struct etm_stage *stage, struct timeline *timeline, struct output *output);

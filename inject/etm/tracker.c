@@ -294,18 +294,12 @@ static void on_mark(struct tracker *tracker, const struct mark *mark)
 static void skip_ahead(struct tracker *tracker, struct flow_point to)
 {
 	const struct flow *flow = tracker->flow;
-	/* The newest branch may lack its target, and the oldest will lack some of its cycles. */
-	size_t wanted = tracker->history.depth + 2, edge = to.edges, first = tracker->at.edges;
+	size_t wanted = tracker_reach(tracker), edge = to.edges, first = tracker->at.edges;
 
 	if (edge - first <= wanted)
 		return;
-	while (wanted && edge > first) {
-		size_t stop = edge - min64(edge - first, 2 * wanted);
-
-		flow_unfold(flow, stop, edge);
-		while (wanted && edge > stop)
-			wanted -= is_taken(flow, --edge);
-	}
+	while (wanted && edge > first)
+		wanted -= is_taken(flow, --edge);
 	if (wanted)
 		return;
 	for (; tracker->at.marks < to.marks && flow->marks[tracker->at.marks].edge <= edge;
@@ -323,7 +317,6 @@ void tracker_advance(struct tracker *tracker, struct flow_point to)
 		return;
 	if (!tracker->makes_samples && !tracker->stacks)
 		skip_ahead(tracker, to);
-	flow_unfold(tracker->flow, tracker->at.edges, to.edges);
 	while (tracker->at.marks < to.marks) {
 		const struct mark *mark = &tracker->flow->marks[tracker->at.marks++];
 

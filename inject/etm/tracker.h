@@ -50,6 +50,15 @@ static inline bool tracker_is_needed(const struct tracker *tracker)
 	return tracker->makes_samples || tracker->stacks || tracker->history.depth;
 }
 
+/* How many taken branches back it has to look from a sample. */
+static inline size_t tracker_reach(const struct tracker *tracker)
+{
+	if (tracker->makes_samples || tracker->stacks)
+		return SIZE_MAX;
+	/* The newest branch may lack its target, and the oldest will lack some of its cycles. */
+	return tracker->history.depth ? tracker->history.depth + 2 : 0;
+}
+
 /* Follows the flow over the marks and edges before `to`. */
 void tracker_advance(struct tracker *tracker, struct flow_point to);
 

@@ -3,11 +3,12 @@
 #include <inttypes.h>
 
 #include "decode/etm/dump.h"
+#include "decode/etm/flow/mark_reader.h"
 #include "inject/feed/etm_metadata.h"
 
 enum {
 	PAGE_BYTES = 4096,
-	LOOKAHEAD = 48
+	LOOKAHEAD = 64
 };
 
 static bool read_config(struct cursor *input, struct etm_config *config)
@@ -46,8 +47,6 @@ bool etm_case_read(struct etm_case *etm, const uint8_t *data, size_t size)
 	const uint8_t *flags = take_bytes(&input, 1);
 
 	*etm = (struct etm_case){ .flags = flags ? *flags : 0, .series = take32(&input) };
-	/* From a table that is always full to one that seldom is. */
-	etm->paths = paths_new(1 + etm->series % 10);
 	if (!read_config(&input, &etm->config))
 		return false;
 	read_mappings(&input, etm);
@@ -59,7 +58,6 @@ bool etm_case_read(struct etm_case *etm, const uint8_t *data, size_t size)
 void etm_case_free(struct etm_case *etm)
 {
 	block_cache_free(&etm->cache);
-	paths_free(etm->paths);
 	for (size_t i = 0; i < etm->mapping_count; i++)
 		free(etm->mappings[i].code);
 }
@@ -164,7 +162,7 @@ static uint64_t add_edge(struct story *story, const struct flow *flow, size_t in
 	edge_id edge = flow->edges[index];
 	const struct block *block;
 
-	REQUIRE(region && edge >= FIRST_BLOCK && edge / sizeof(*block) < flow->cache->count);
+	REQUIRE(region && edge_block(edge) != NO_BLOCK && edge / sizeof(*block) < flow->cache->count);
 	block = block_at(flow->cache, edge);
 	REQUIRE(block->count && block->kind < KIND_COUNT);
 	add_event(story, (struct story_event){ .value = region->value + block->offset,
@@ -186,7 +184,7 @@ static bool repeats_gap(const struct mark *last, const struct mark *mark)
 
 static void add_mark(struct story *story, const struct mark *mark)
 {
-	if (mark->type == MARK_MILESTONE || mark->type == MARK_REGION ||
+	if (mark->type == MARK_REGION ||
 	    repeats_gap(&story->last, mark))
 		return;
 	add_event(story, (struct story_event){ .value = mark->value,
@@ -278,7 +276,7 @@ static void decode_piece(struct etm_work *work, struct etm_source *source, struc
 	etm_decode_ahead(work);
 	etm_decode_in_turn(work, source);
 	for (size_t i = 0; i < 2; i++) {
-		flow_unfold(&work->flows[i], 0, work->flows[i].edge_count);
+		flow_write_lazy_marks(&work->flows[i]);
 		add_flow(story, &work->flows[i]);
 	}
 	/* OpenCSD reports the bytes that it skips in lumps, and not always the last. */
@@ -288,6 +286,7 @@ static void decode_piece(struct etm_work *work, struct etm_source *source, struc
 
 struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 {
+	static const enum etm_kernel kernels[] = { [CUT_NOWHERE] = KERNEL_NONE, [CUT_AT_SYNCS] = KERNEL_FASTEST, [CUT_ANYWHERE] = KERNEL_PORTABLE };
 	struct cursor left = cursor_over(etm->trace, etm->trace_size, false);
 	struct etm_work work = { .piece = etm_case_piece(etm),
 				 .flows = { { .cache = &etm->cache }, { .cache = &etm->cache } } };
@@ -297,7 +296,7 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 	struct story story = { .by_opencsd = piece->options.opencsd || etm->config.needs_opencsd };
 	uint32_t series = etm->series;
 
-	piece->paths = cutting == CUT_AT_SYNCS ? etm->paths : NULL;
+	piece->options.kernel = kernels[cutting];
 	for (; left.left; take_bytes(&left, piece->size), piece->first = false) {
 		uint8_t *copy;
 

@@ -37,7 +37,6 @@ struct etm_case {
 	const uint8_t *trace;
 	size_t trace_size;
 	struct block_cache cache;
-	struct paths *paths;
 };
 
 /* False if the input is no case. Free it either way. */

@@ -1,6 +1,6 @@
 /*
  * The native decoder, over an input as in etm_case.h. Neither the way the trace is cut into pieces,
- * nor decoding ahead, nor folding, nor what the block cache holds may change the flow.
+ * nor decoding ahead, nor the fast path, nor what the block cache holds may change the flow.
  */
 #include "decode/etm/opencsd/tree.h"
 #include "tests/fuzz/etm_case.h"

@@ -6,10 +6,8 @@
 #include "base/alloc.h"
 
 enum {
-	FIRST_INDEX_SIZE = 64,
-	SLOTS_PER_BLOCK = 4,
-	/* Of a huge span's list of pages, little is ever touched. */
-	MAX_PAGES_COUNTED = 16384,
+	FIRST_INDEX_BITS = 6,
+	SLOTS_PER_BLOCK = 2, /* at least */
 };
 
 void block_cache_free(struct block_cache *cache)
@@ -17,106 +15,95 @@ void block_cache_free(struct block_cache *cache)
 	for (size_t bucket = 0; bucket < SPAN_BUCKETS; bucket++) {
 		for (struct span *span = cache->spans[bucket], *next; span; span = next) {
 			next = span->next_in_bucket;
-			free(span->pages);
+			free(span->index.slots);
 			free(span);
 		}
 	}
 	free(cache->literals.slots);
-	free(cache->slots);
 	free(cache->blocks);
 	*cache = (struct block_cache){ 0 };
 }
 
 size_t block_cache_size(const struct block_cache *cache)
 {
-	return cache->count * sizeof(struct block) + cache->span_bytes +
-	       (cache->slot_count + cache->literals.mask) * sizeof(block_id);
+	return cache->count * sizeof(struct block) + cache->index_bytes;
 }
 
-static struct block_index new_index(size_t size)
+static size_t slot_count(const struct block_index *index)
 {
-	return (struct block_index){ xcalloc(size, sizeof(block_id)), (uint32_t)size - 1, 0 };
+	return (size_t)1 << (32 - index->shift);
 }
 
-static uint32_t add_page(struct block_cache *cache)
+static struct block_index new_index(struct block_cache *cache, uint32_t shift)
 {
-	size_t start = cache->slot_count;
+	struct block_index index = { .shift = shift };
 
-	cache->slot_count += PAGE_SLOTS;
-	cache->slots = vec_grow(cache->slots, &cache->slot_capacity, cache->slot_count,
-				sizeof(*cache->slots));
-	memset(cache->slots + start, 0, PAGE_SLOTS * sizeof(*cache->slots));
-	return (uint32_t)start;
+	index.slots = xcalloc(slot_count(&index), sizeof(block_id));
+	cache->index_bytes += slot_count(&index) * sizeof(block_id);
+	return index;
 }
 
 struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, uint32_t size,
 			      unsigned flavour)
 {
-	size_t bucket = span_hash(code) % SPAN_BUCKETS;
-	size_t pages = size / 4 / PAGE_SLOTS + 1;
+	size_t bucket = ((uintptr_t)code * UINT64_C(0x9e3779b97f4a7c15) >> 32) % SPAN_BUCKETS;
 	struct span *span = cache->spans[bucket];
 
 	while (span && (span->code != code || span->size != size || span->flavour != flavour))
 		span = span->next_in_bucket;
 	if (span)
 		return span;
-	if (!cache->slot_count)
-		add_page(cache);
-	span = xcalloc(1, sizeof(*span));
-	*span = (struct span){ .code = code,
-			       .size = size,
-			       .flavour = flavour,
-			       .pages = xcalloc(pages, sizeof(*span->pages)),
-			       .next_in_bucket = cache->spans[bucket] };
+	span = xzalloc(sizeof(*span));
+	*span = (struct span){ code, size, flavour, new_index(cache, 32 - FIRST_INDEX_BITS),
+			       cache->spans[bucket] };
 	cache->spans[bucket] = span;
-	cache->span_bytes +=
-		sizeof(*span) +
-		sizeof(*span->pages) * (pages < MAX_PAGES_COUNTED ? pages : MAX_PAGES_COUNTED);
+	cache->index_bytes += sizeof(*span);
 	return span;
 }
 
-static block_id append(struct block_cache *cache, struct block block)
+/* A span has one block at an offset, but literals may have many. */
+static inline bool is_like(const struct block *block, const struct block *like, bool is_literal)
 {
-	if (!cache->count)
-		cache->count = FIRST_BLOCK / sizeof(block);
-	cache->blocks = vec_grow(cache->blocks, &cache->capacity, cache->count + 1, sizeof(block));
-	cache->blocks[cache->count] = block;
-	return (block_id)(cache->count++ * sizeof(block));
+	return block->offset == like->offset &&
+	       (!is_literal || (block->count == like->count && block->kind == like->kind &&
+				block->flags == like->flags));
 }
 
-static uint32_t literal_home_slot(const struct block_index *index, const struct block *block)
+/* Where the index has such a block, or else the free slot where it belongs. */
+static inline block_id *find_slot(const struct block_cache *cache, const struct block_index *index,
+				  const struct block *like)
 {
-	uint64_t key = (uint64_t)block->count << 32 | block->offset;
+	bool is_literal = index == &cache->literals;
+	size_t slot = block_home(index, like->offset ^ (is_literal ? (uint32_t)like->count << 16 : 0));
 
-	return (uint32_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & index->mask;
+	while (index->slots[slot] && !is_like(block_at(cache, index->slots[slot]), like, is_literal))
+		slot = (slot + 1) & (slot_count(index) - 1);
+	return &index->slots[slot];
 }
 
-static void place_literal(struct block_cache *cache, block_id id)
+static void grow_index(struct block_cache *cache, struct block_index *index)
 {
-	struct block_index *index = &cache->literals;
-	uint32_t slot = literal_home_slot(index, block_at(cache, id));
+	struct block_index old = *index;
 
-	while (index->slots[slot])
-		slot = (slot + 1) & index->mask;
-	index->slots[slot] = id;
-	index->count++;
-}
-
-static block_id add_literal(struct block_cache *cache, struct block block)
-{
-	struct block_index old = cache->literals;
-	block_id id = append(cache, block);
-
-	if (SLOTS_PER_BLOCK * (size_t)old.count > old.mask) {
-		cache->literals = new_index(2 * ((size_t)old.mask + 1));
-		for (size_t slot = 0; slot <= old.mask; slot++) {
-			if (old.slots[slot])
-				place_literal(cache, old.slots[slot]);
-		}
-		free(old.slots);
+	*index = new_index(cache, old.shift - 1);
+	index->count = old.count;
+	for (size_t slot = 0; slot < slot_count(&old); slot++) {
+		if (old.slots[slot])
+			*find_slot(cache, index, block_at(cache, old.slots[slot])) = old.slots[slot];
 	}
-	place_literal(cache, id);
-	return id;
+	cache->index_bytes -= slot_count(&old) * sizeof(block_id);
+	free(old.slots);
+}
+
+static block_id add_block(struct block_cache *cache, struct block_index *index, struct block block)
+{
+	if (SLOTS_PER_BLOCK * (size_t)++index->count > slot_count(index))
+		grow_index(cache, index);
+	cache->count += !cache->count; /* none is NO_BLOCK */
+	cache->blocks = vec_grow(cache->blocks, &cache->capacity, cache->count + 1, sizeof(block));
+	block.next[0] = block.next[1] = LINK_UNKNOWN;
+	cache->blocks[cache->count] = block;
+	return *find_slot(cache, index, &block) = (block_id)(cache->count++ * sizeof(block));
 }
 
 static struct block scan(const struct span *span, uint32_t offset)
@@ -142,20 +129,22 @@ static struct block scan(const struct span *span, uint32_t offset)
 	return block;
 }
 
-block_id block_decode(struct block_cache *cache, struct span *span, uint32_t offset)
+static block_id find_or_scan(struct block_cache *cache, struct span *span, uint32_t offset)
 {
-	uint32_t *page = &span->pages[offset / 4 / PAGE_SLOTS];
-	block_id *slot;
+	block_id block = *find_slot(cache, &span->index, &(struct block){ .offset = offset });
 
-	/* Only damaged input leads there, so such a block is not worth finding again. */
-	if (offset % 4)
-		return append(cache, scan(span, offset));
-	if (!*page)
-		*page = add_page(cache);
-	slot = &cache->slots[*page + offset / 4 % PAGE_SLOTS];
-	if (!*slot)
-		*slot = append(cache, scan(span, offset));
-	return *slot;
+	return block ? block : add_block(cache, &span->index, scan(span, offset));
+}
+
+block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset)
+{
+	block_id block = find_or_scan(cache, span, offset);
+	block_id *slot = find_slot(cache, &span->index, &(struct block){ .offset = offset });
+	block_id *home = &span->index.slots[block_home(&span->index, offset)];
+
+	/* No slot between the two is free, so a search still finds the block that moves away. */
+	*slot = *home;
+	return *home = block;
 }
 
 static int32_t displacement(const struct span *span, const struct block *block)
@@ -190,17 +179,15 @@ block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
 	block_id next = block.next[edge_executed(edge)];
 	bool taken = edge_is_taken(cache, edge);
 
-	if (next != BLOCK_UNLINKED || block.kind == KIND_PLAIN ||
-	    edge_contradicts(cache, span, edge) ||
-	    (taken && kind_is_call(block.kind) && span->flavour & FLAVOUR_RETURN_STACK))
+	if (next != LINK_UNKNOWN || block.kind == KIND_PLAIN || edge_contradicts(cache, span, edge))
 		return next;
 	if (taken && kind_is_indirect(block.kind)) {
-		next = BLOCK_AWAITS_ADDRESS;
+		next = LINK_AWAITS_ADDRESS;
 	} else {
 		int64_t target = edge_target(cache, span, edge);
 
 		if (target >= 0 && target + 4 <= span->size)
-			next = block_decode(cache, span, (uint32_t)target);
+			next = find_or_scan(cache, span, (uint32_t)target);
 	}
 	block_at(cache, edge)->next[edge_executed(edge)] = next;
 	return next;
@@ -208,18 +195,10 @@ block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
 
 block_id block_literal(struct block_cache *cache, struct block like)
 {
-	struct block_index *index = &cache->literals;
+	block_id block;
 
-	if (!index->slots)
-		*index = new_index(FIRST_INDEX_SIZE);
-	for (uint32_t slot = literal_home_slot(index, &like); index->slots[slot];
-	     slot = (slot + 1) & index->mask) {
-		const struct block *block = block_at(cache, index->slots[slot]);
-
-		if (block->offset == like.offset && block->count == like.count &&
-		    block->kind == like.kind && block->flags == like.flags)
-			return index->slots[slot];
-	}
-	like.next[0] = like.next[1] = BLOCK_UNLINKED;
-	return add_literal(cache, like);
+	if (!cache->literals.slots)
+		cache->literals = new_index(cache, 32 - FIRST_INDEX_BITS);
+	block = *find_slot(cache, &cache->literals, &like);
+	return block ? block : add_block(cache, &cache->literals, like);
 }

@@ -32,28 +32,25 @@ enum {
 	BLOCK_MAX_COUNT = UINT16_MAX,
 };
 
-/* Values of `next` that are not blocks. */
 enum {
-	BLOCK_UNLINKED = 0,
-	BLOCK_AWAITS_ADDRESS = sizeof(struct block),
-	FIRST_BLOCK = 2 * sizeof(struct block),
+	NO_BLOCK = 0,
+	EDGE_EXECUTED = sizeof(block_id),
+	/* Values of `next` that are not blocks. */
+	LINK_AWAITS_ADDRESS = 1,
+	LINK_UNKNOWN = 2,
+	LINK_FLAGS = LINK_AWAITS_ADDRESS | LINK_UNKNOWN,
 };
 
 /* An open-addressed set of blocks. */
 struct block_index {
 	block_id *slots;
-	uint32_t mask, count;
+	uint32_t shift, count;
 };
 
 /* Settings of a trace source that change where blocks end or how they link. */
 enum {
 	FLAVOUR_WAITS = 1 << 0,
-	FLAVOUR_RETURN_STACK = 1 << 1,
-	FLAVOUR_CHECKED = 1 << 2
-};
-
-enum {
-	PAGE_SLOTS = 256 /* a page of the index has one for each instruction */
+	FLAVOUR_CHECKED = 1 << 1
 };
 
 /* The blocks of one piece of code. Links never leave a span. */
@@ -61,15 +58,9 @@ struct span {
 	const uint8_t *code;
 	uint32_t size;
 	unsigned flavour;
-	uint32_t *pages; /* where each starts in the cache's slots; page 0 stays empty */
+	struct block_index index; /* by offset */
 	struct span *next_in_bucket;
-	uint32_t origin, generation; /* for the table of paths */
 };
-
-static inline uint32_t span_hash(const uint8_t *code)
-{
-	return (uint32_t)((uintptr_t)code * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
 
 enum {
 	SPAN_BUCKETS = 256
@@ -81,9 +72,7 @@ struct block_cache {
 	size_t count, capacity;
 	struct block_index literals;
 	struct span *spans[SPAN_BUCKETS];
-	size_t span_bytes;
-	block_id *slots;
-	size_t slot_count, slot_capacity;
+	size_t index_bytes; /* spans and all */
 	size_t edges_per_byte; /* of trace, lately: a hint for the size of the next flow */
 };
 
@@ -97,7 +86,7 @@ struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, ui
 			      unsigned flavour);
 
 /* The A64 block at `offset`, where the span has at least four bytes. */
-block_id block_decode(struct block_cache *cache, struct span *span, uint32_t offset);
+block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset);
 
 /* Whether the edge cannot have been taken in this code. */
 bool edge_contradicts(const struct block_cache *cache, const struct span *span, edge_id edge);
@@ -105,49 +94,43 @@ bool edge_contradicts(const struct block_cache *cache, const struct span *span, 
 /* Where the edge leads from the span's start, unless it is a taken indirect branch. */
 int64_t edge_target(const struct block_cache *cache, const struct span *span, edge_id edge);
 
-/* Links the edge and returns the link, which stays BLOCK_UNLINKED if following it takes more. */
+/* It may move the blocks. Links the edge and returns the link, which stays LINK_UNKNOWN if following it takes more. */
 block_id block_link(struct block_cache *cache, struct span *span, edge_id edge);
 
 /* A block of no span, with these properties and no links. */
 block_id block_literal(struct block_cache *cache, struct block like);
 
+static inline block_id edge_block(edge_id edge)
+{
+	return edge & ~(edge_id)(sizeof(struct block) - 1);
+}
+
 /* Also takes an edge, and gives the block that it leaves. */
 static inline struct block *block_at(const struct block_cache *cache, uint32_t id)
 {
-	return (struct block *)((char *)cache->blocks +
-				(id & ~(uint32_t)(sizeof(struct block) - 1)));
+	return (struct block *)((char *)cache->blocks + edge_block(id));
 }
 
 static inline edge_id edge_from(block_id block, bool executed)
 {
-	return block + (executed ? sizeof(block_id) : 0);
+	return block + (executed ? EDGE_EXECUTED : 0);
 }
 
-/* As block_link(), but quicker for an edge that is linked. Either may move the blocks. */
-static inline block_id block_follow(struct block_cache *cache, struct span *span, edge_id edge)
+static inline bool link_is_block(block_id link)
 {
-	block_id next = *(const block_id *)((const char *)cache->blocks + edge);
-
-	return __builtin_expect(next != BLOCK_UNLINKED, 1) ? next : block_link(cache, span, edge);
+	return !(link & LINK_FLAGS);
 }
 
 /* Whether the block's last instruction had an E atom. */
 static inline bool edge_executed(edge_id edge)
 {
-	return edge & sizeof(block_id);
+	return edge & EDGE_EXECUTED;
 }
 
 static inline bool edge_is_taken(const struct block_cache *cache, edge_id edge)
 {
 	return (unsigned)edge_executed(edge) &
 	       (unsigned)kind_is_branch(block_at(cache, edge)->kind);
-}
-
-/* Whether a traced address agrees with the link that came before it. */
-static inline bool block_leads_to(const struct block_cache *cache, block_id link, uint32_t offset)
-{
-	return __builtin_expect(link == BLOCK_AWAITS_ADDRESS, 1) ||
-	       (link >= FIRST_BLOCK && block_at(cache, link)->offset == offset);
 }
 
 static inline unsigned block_instruction_size(const struct block *block)
@@ -165,20 +148,10 @@ static inline uint32_t block_last(const struct block *block)
 	return block_end(block) - block_instruction_size(block);
 }
 
-/* Where the index has the block at `offset`, a multiple of 4, or else BLOCK_UNLINKED. */
-static inline const block_id *block_slot(const struct block_cache *cache, const struct span *span,
-					 uint32_t offset)
+/* The slot at which a search starts. block_find() leaves the block that it returns there. */
+static inline uint32_t block_home(const struct block_index *index, uint32_t key)
 {
-	return &cache->slots[span->pages[offset / 4 / PAGE_SLOTS] + offset / 4 % PAGE_SLOTS];
-}
-
-/* As block_decode() for a multiple of 4, but quicker for a block that is there. */
-static inline block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset)
-{
-	block_id block = *block_slot(cache, span, offset);
-
-	return __builtin_expect(block != BLOCK_UNLINKED, 1) ? block
-							    : block_decode(cache, span, offset);
+	return key * UINT32_C(0x9e3779b1) >> index->shift;
 }
 
 #endif

@@ -5,15 +5,20 @@
 
 void flow_clear(struct flow *flow)
 {
-	flow->edge_count = flow->mark_count = flow->fold_count = 0;
+	flow->edge_count = flow->mark_count = 0;
 	flow->instructions = 0;
+	flow->lazy.regions.count = flow->lazy.timings.count = flow->lazy.milestones.count = 0;
+	flow->lazy.timestamp = 0;
+	flow->lazy.time_runs_back = false;
 }
 
 void flow_free(struct flow *flow)
 {
 	free(flow->edges);
 	free(flow->marks);
-	free(flow->folds);
+	vec_free(&flow->lazy.regions);
+	vec_free(&flow->lazy.timings);
+	vec_free(&flow->lazy.milestones);
 	*flow = (struct flow){ .cache = flow->cache };
 }
 
@@ -22,14 +27,6 @@ void flow_reserve(struct flow *flow, size_t count)
 	if (flow->edge_count + count > flow->edge_capacity)
 		flow->edges = vec_grow(flow->edges, &flow->edge_capacity, flow->edge_count + count,
 				       sizeof(*flow->edges));
-}
-
-void flow_expect(struct flow *flow, size_t bytes, bool with_folds)
-{
-	flow_reserve(flow, bytes * (flow->cache->edges_per_byte + 1) + LAP_MAX_EDGES);
-	if (with_folds)
-		flow->folds = vec_grow(flow->folds, &flow->fold_capacity,
-				       flow->fold_count + bytes / 128, sizeof(*flow->folds));
 }
 
 void flow_add_edge(struct flow *flow, edge_id edge)
@@ -44,67 +41,11 @@ void flow_drop_edge(struct flow *flow)
 	flow->instructions -= block_at(flow->cache, flow->edges[--flow->edge_count])->count;
 }
 
-static void open_fold(const struct flow *flow, struct fold *fold)
-{
-	struct lap lap = {
-		.at = fold->at,
-		.limit = fold->at + fold->size,
-		.span = fold->span,
-		.base = fold->base,
-		.addresses = { fold->addresses[0], fold->addresses[1], fold->addresses[2] },
-		.edge = fold->edge,
-		.block = fold->block,
-		.ends_with_address = fold->block == BLOCK_UNLINKED,
-	};
-
-	if (!fold->is_open)
-		lap_run(&lap, flow->cache, flow->edges);
-	fold->is_open = true;
-}
-
-void flow_open_folds(const struct flow *flow, size_t first, size_t end)
-{
-	size_t low = 0;
-
-	for (size_t high = flow->fold_count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (flow->folds[middle].end <= first)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low < flow->fold_count && flow->folds[low].edge < end; low++)
-		open_fold(flow, &flow->folds[low]);
-}
-
-/* The last that starts before instruction number `count`, or NULL. */
-static struct fold *find_fold(const struct flow *flow, uint64_t count)
-{
-	size_t low = 0;
-
-	for (size_t high = flow->fold_count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (flow->folds[middle].instructions < count)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &flow->folds[low - 1] : NULL;
-}
-
 void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count)
 {
-	struct fold *fold = find_fold(flow, count);
 	uint64_t before = at->instructions;
 	size_t edge = at->edges;
 
-	if (fold && fold->end > edge) {
-		open_fold(flow, fold);
-		before = fold->edge > edge ? fold->instructions : before;
-		edge = fold->edge > edge ? fold->edge : edge;
-	}
 	for (; before + block_at(flow->cache, flow->edges[edge])->count < count; edge++)
 		before += block_at(flow->cache, flow->edges[edge])->count;
 	at->edges = edge;
@@ -139,7 +80,6 @@ void flow_append(struct flow *to, const struct flow *from, struct flow_point beg
 		mark->edge += (uint32_t)(to->edge_count - begin.edges);
 		mark->instructions += to->instructions - begin.instructions;
 	}
-	flow_unfold(from, begin.edges, end.edges);
 	flow_reserve(to, end.edges - begin.edges);
 	for (size_t i = begin.edges; i < end.edges; i++) {
 		edge_id edge = from->edges[i];
@@ -163,6 +103,13 @@ void flow_drop_front(struct flow *flow, struct flow_point end)
 		flow->marks[i].edge -= (uint32_t)end.edges;
 		flow->marks[i].instructions -= end.instructions;
 	}
+}
+
+void flow_add_timestamp(struct flow *flow, uint64_t timestamp, uint32_t cycles)
+{
+	flow->lazy.time_runs_back |= timestamp < flow->lazy.timestamp;
+	flow->lazy.timestamp = timestamp;
+	flow_add_mark(flow, (struct mark){ .type = MARK_TIMESTAMP, .value = timestamp, .cycles = cycles });
 }
 
 void flow_add_gap(struct flow *flow, enum gap_reason reason, uint64_t next_address)

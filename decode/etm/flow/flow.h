@@ -6,12 +6,12 @@
 #define DECODE_ETM_FLOW_FLOW_H
 
 #include "base/alloc.h"
-#include "decode/etm/native/lap.h"
+#include "decode/etm/flow/blocks.h"
+#include "decode/etm/packet/config.h"
 #include "decode/exception.h"
 #include "decode/gap.h"
 
 enum mark_type {
-	MARK_MILESTONE, /* only carries the instruction count */
 	MARK_REGION,	/* later blocks lie at `value` + their offset, in `site` */
 	MARK_GAP,	/* `detail` is an enum gap_reason; `value` the next address, or 0 */
 	MARK_EXCEPTION, /* `detail` is an enum exception_type; `value` the preferred return address
@@ -29,16 +29,36 @@ struct mark {
 	uint8_t type, detail;
 };
 
-/* Edges that were counted but not written, and all that it takes to run their lap again. */
-struct fold {
-	const uint8_t *at;
-	struct span *span;
-	uint64_t base, addresses[3];
-	uint64_t instructions;
-	uint32_t edge, end;
-	block_id block; /* BLOCK_UNLINKED if it starts at the latest address */
-	uint16_t size;	/* of its packets */
-	bool is_open;
+/* From `edge` on, as after a MARK_REGION. */
+struct region_change {
+	uint64_t base;
+	const void *site;
+	uint32_t edge;
+	uint32_t slot; /* in the region cache, while its batch is followed */
+};
+
+/* Up to 64 bytes of trace that hold timestamps or cycle counts. The masks pick packets. */
+struct timing_chunk {
+	const uint8_t *bytes;
+	uint64_t atoms, timestamps, cycles;
+	uint64_t timestamp; /* the latest before it */
+	uint32_t edge;	    /* of its first atom */
+	uint32_t cycle_threshold;
+};
+
+struct milestone {
+	size_t edge;
+	uint64_t instructions; /* before that edge */
+};
+
+/* The fast path makes no marks. It notes what it takes to make them: see mark_reader.h. */
+struct lazy_marks {
+	VEC(struct region_change) regions;
+	VEC(struct timing_chunk) timings;
+	VEC(struct milestone) milestones;
+	const struct etm_config *config;
+	uint64_t timestamp;  /* the flow's latest, lazy or not */
+	bool time_runs_back; /* somewhere in the flow */
 };
 
 struct flow {
@@ -47,8 +67,7 @@ struct flow {
 	size_t edge_count, edge_capacity;
 	struct mark *marks;
 	size_t mark_count, mark_capacity;
-	struct fold *folds; /* they need the trace bytes */
-	size_t fold_count, fold_capacity;
+	struct lazy_marks lazy;
 	uint64_t instructions;
 };
 
@@ -58,39 +77,13 @@ void flow_free(struct flow *flow);
 /* Makes room for `count` more edges. */
 void flow_reserve(struct flow *flow, size_t count);
 
-/* Makes room for what that much trace is likely to give, as growing means copying. */
-void flow_expect(struct flow *flow, size_t bytes, bool with_folds);
-
 void flow_add_edge(struct flow *flow, edge_id edge);
 void flow_drop_edge(struct flow *flow);
 
-/* For the `count` edges that take the lap to the packet at `to`. */
-static inline void flow_add_fold(struct flow *flow, const struct lap *lap, const uint8_t *to,
-				 uint32_t count)
+/* The flow's instructions so far are those before `edge`. */
+static inline void flow_add_milestone(struct flow *flow, size_t edge)
 {
-	if (flow->fold_count == flow->fold_capacity)
-		flow->folds = vec_grow(flow->folds, &flow->fold_capacity, flow->fold_count + 1,
-				       sizeof(*flow->folds));
-	flow->folds[flow->fold_count++] = (struct fold){
-		.at = lap->at,
-		.span = lap->span,
-		.base = lap->base,
-		.addresses = { lap->addresses[0], lap->addresses[1], lap->addresses[2] },
-		.instructions = lap->instructions,
-		.edge = (uint32_t)lap->edge,
-		.end = (uint32_t)lap->edge + count,
-		.block = lap->ends_with_address ? BLOCK_UNLINKED : lap->block,
-		.size = (uint16_t)(to - lap->at),
-	};
-}
-
-void flow_open_folds(const struct flow *flow, size_t first, size_t end);
-
-/* Call it before reading the edges from `first` up to `end`. It may move the blocks. */
-static inline void flow_unfold(const struct flow *flow, size_t first, size_t end)
-{
-	if (flow->fold_count && first < end)
-		flow_open_folds(flow, first, end);
+	*vec_add(&flow->lazy.milestones) = (struct milestone){ edge, flow->instructions };
 }
 
 /* Fills in the mark's position. */
@@ -104,6 +97,7 @@ static inline void flow_add_mark(struct flow *flow, struct mark mark)
 	flow->marks[flow->mark_count++] = mark;
 }
 
+void flow_add_timestamp(struct flow *flow, uint64_t timestamp, uint32_t cycles);
 void flow_add_gap(struct flow *flow, enum gap_reason reason, uint64_t next_address);
 
 /* Adds `count` instructions in a row, of which the last is as `like` says. */
@@ -132,11 +126,12 @@ static inline struct flow_point flow_after_mark(const struct flow *flow, size_t 
  */
 void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count);
 
+/* These two are for flows without lazy marks. */
+
 /* Copies a part of `from`, blocks and all: `to` needs nothing of it or its cache afterwards. */
 void flow_append(struct flow *to, const struct flow *from, struct flow_point begin,
 		 struct flow_point end);
 
-/* For a flow without folds. */
 void flow_drop_front(struct flow *flow, struct flow_point end);
 
 #endif

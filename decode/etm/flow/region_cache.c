@@ -1,21 +1,40 @@
 #include "decode/etm/flow/region_cache.h"
 
+struct cached_region *region_cache_peek(struct region_cache *regions, uint64_t address)
+{
+	for (unsigned i = 0; i < regions->current_count; i++) {
+		uint8_t index = regions->current[i];
+		struct cached_region *slot = &regions->slots[index];
+
+		if (address - slot->region.start >= slot->region.size)
+			continue;
+		regions->current[i] = regions->current[i / 2];
+		regions->current[i / 2] = index;
+		return slot;
+	}
+	return NULL;
+}
+
+/* Returns true, as its callers tell theirs. */
+static bool forget(struct region_cache *regions)
+{
+	regions->slot_count = regions->current_count = 0;
+	regions->has_transient = false;
+	regions->marked = NULL;
+	return true;
+}
+
 struct cached_region *region_cache_find(struct region_cache *regions, uint64_t address)
 {
-	struct cached_region *slot;
+	struct cached_region *slot = region_cache_peek(regions, address);
 
-	for (unsigned i = 0; i < regions->slot_count; i++) {
-		slot = &regions->slots[i];
-		if (address - slot->region.start < slot->region.size)
-			return slot;
-	}
-	if (regions->slot_count < REGION_SLOTS)
-		slot = &regions->slots[regions->slot_count++];
-	else
-		slot = &regions->slots[regions->victim++ % REGION_SLOTS];
-	if (slot == regions->marked)
-		regions->marked = NULL;
-	*slot = (struct cached_region){ 0 };
+	if (slot)
+		return slot;
+	if (regions->slot_count == REGION_SLOTS)
+		forget(regions);
+	regions->current[regions->current_count++] = (uint8_t)regions->slot_count;
+	slot = &regions->slots[regions->slot_count++];
+	*slot = (struct cached_region){ .context = regions->position->context };
 	regions->find(regions->owner, regions, address, &slot->region);
 	regions->has_transient |= slot->region.transient;
 	return slot;
@@ -29,14 +48,6 @@ void region_cache_mark(struct region_cache *regions, const struct cached_region 
 	flow_add_mark(regions->flow, (struct mark){ .type = MARK_REGION,
 						    .value = cached->region.start,
 						    .site = cached->region.site });
-}
-
-static bool forget(struct region_cache *regions)
-{
-	regions->slot_count = 0;
-	regions->has_transient = false;
-	regions->marked = NULL;
-	return true;
 }
 
 bool etm_context_equal(const struct etm_context *a, const struct etm_context *b)
@@ -78,7 +89,16 @@ bool region_cache_set_context(struct region_cache *regions, const struct packet_
 	if (etm_context_equal(current, &updated))
 		return false;
 	*current = updated;
-	return forget(regions);
+	if (regions->has_transient)
+		return forget(regions);
+	/* The others stay, so that a system call costs no questions. */
+	regions->current_count = 0;
+	regions->marked = NULL;
+	for (unsigned i = 0; i < regions->slot_count; i++) {
+		if (etm_context_equal(&regions->slots[i].context, current))
+			regions->current[regions->current_count++] = (uint8_t)i;
+	}
+	return true;
 }
 
 bool region_cache_time_passes(struct region_cache *regions)

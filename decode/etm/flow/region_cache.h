@@ -27,11 +27,12 @@ typedef void code_finder(void *owner, struct region_cache *regions, uint64_t add
 
 struct cached_region {
 	struct code_region region;
+	struct etm_context context; /* for which it holds */
 	struct span *span; /* for the native decoder to fill in */
 };
 
 enum {
-	REGION_SLOTS = 16
+	REGION_SLOTS = 128
 };
 
 /* The part that lasts from one piece of a trace to the next. */
@@ -54,10 +55,15 @@ struct region_cache {
 	uint64_t next_timestamp;
 
 	struct cached_region slots[REGION_SLOTS];
-	unsigned slot_count, victim;
+	unsigned slot_count;
+	uint8_t current[REGION_SLOTS]; /* the slots of the current context, busy ones first */
+	unsigned current_count;
 	bool has_transient;
 	const struct cached_region *marked; /* by the flow's last region mark */
 };
+
+/* NULL if the finder would have to be asked. */
+struct cached_region *region_cache_peek(struct region_cache *regions, uint64_t address);
 
 /* The result is valid until the next call. */
 struct cached_region *region_cache_find(struct region_cache *regions, uint64_t address);
@@ -65,7 +71,7 @@ struct cached_region *region_cache_find(struct region_cache *regions, uint64_t a
 /* Makes it the region of the blocks that are added next. */
 void region_cache_mark(struct region_cache *regions, const struct cached_region *cached);
 
-/* `address` is the latest that was traced. Returns whether the regions were forgotten. */
+/* `address` is the latest that was traced. Returns whether the context has changed. */
 bool region_cache_set_context(struct region_cache *regions, const struct packet_context *context,
 			      uint64_t address);
 

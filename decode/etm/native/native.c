@@ -2,13 +2,14 @@
 
 #include <string.h>
 
-#include "decode/etm/native/sprint.h"
+#include "decode/etm/native/fast_path.h"
 
 struct decoder {
 	struct native_state *state;
 	const struct etm_piece *piece;
 	struct etm_counts *counts;
 	struct walker walker;
+	struct fast_path *fast_path; /* or NULL */
 };
 
 static void lose_sync(struct decoder *decoder, enum gap_reason reason)
@@ -25,7 +26,7 @@ static void set_context(struct decoder *decoder, const struct packet *packet, ui
 {
 	if (packet->has_context &&
 	    region_cache_set_context(&decoder->walker.regions, &packet->context, last_address))
-		decoder->walker.block = BLOCK_UNLINKED;
+		decoder->walker.block = NO_BLOCK;
 }
 
 static void on_address(struct decoder *decoder, const struct packet *packet)
@@ -46,13 +47,11 @@ static void on_timestamp(struct decoder *decoder, const struct packet *packet)
 {
 	if (!decoder->piece->options.timestamps)
 		return;
-	flow_add_mark(decoder->walker.regions.flow, (struct mark){ .type = MARK_TIMESTAMP,
-								   .value = packet->value,
-								   .cycles = packet->cycles });
+	flow_add_timestamp(decoder->walker.regions.flow, packet->value, packet->cycles);
 	if (packet->value)
 		decoder->state->position.timestamp = packet->value;
 	if (region_cache_time_passes(&decoder->walker.regions))
-		decoder->walker.block = BLOCK_UNLINKED;
+		decoder->walker.block = NO_BLOCK;
 }
 
 static bool may_follow_exception(enum packet_kind kind)
@@ -227,8 +226,8 @@ static const uint8_t *run(struct decoder *decoder, const uint8_t *at, const uint
 		size_t used;
 
 		if (state->sync == SYNCED && state->exception.kind != PACKET_EXCEPTION &&
-		    at - decoder->piece->bytes >= LAP_UNDERRUN) {
-			at = sprint(&decoder->walker, &state->history, at, end);
+		    decoder->fast_path && *at >= FIRST_ATOM_HEADER) {
+			at = fast_path_run(decoder->fast_path, &state->history, at, end);
 			while (state->walk.source == PC_UNKNOWN && !state->walk.return_count &&
 			       at < end - 1 && *at >= FIRST_ATOM_HEADER)
 				at++;
@@ -248,23 +247,18 @@ static const uint8_t *run(struct decoder *decoder, const uint8_t *at, const uint
 static unsigned flavour_of(const struct etm_piece *piece)
 {
 	return (piece->config->waits_are_waypoints ? FLAVOUR_WAITS : 0) |
-	       (piece->config->return_stack ? FLAVOUR_RETURN_STACK : 0) |
 	       (piece->options.check_code ? FLAVOUR_CHECKED : 0);
 }
 
 size_t native_decode(struct native_state *state, const struct etm_piece *piece, size_t from,
 		     size_t to, struct flow *flow, struct etm_counts *counts)
 {
-	/* Calls are not linked under a return stack, so no path would be whole. */
-	struct paths *paths = piece->config->return_stack ? NULL : piece->paths;
 	struct decoder decoder = {
 		.state = state,
 		.piece = piece,
 		.counts = counts,
 		.walker = { .state = &state->walk,
 			    .check_code = piece->options.check_code,
-			    .paths = paths,
-			    .usual_lap_bytes = LAP_BYTES,
 			    .flavour = flavour_of(piece),
 			    .regions = { .find = piece->find,
 					 .owner = piece->owner,
@@ -274,14 +268,16 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 					 .history = &state->history,
 					 .end = piece->bytes + piece->size + piece->lookahead } },
 	};
-	const uint8_t *stop;
+	uint64_t fast_bytes = counts->loop_bytes[LOOP_LANES] + counts->loop_bytes[LOOP_RETURN_STACK];
+	size_t stop;
 
-	if (paths)
-		paths_enter(paths);
-	stop = run(&decoder, piece->bytes + from, piece->bytes + to);
-	if (paths)
-		paths_leave(paths);
-	return (size_t)(stop - piece->bytes);
+	if (piece->options.kernel != KERNEL_NONE)
+		decoder.fast_path = fast_path_new(&decoder.walker, piece->options, counts);
+	stop = (size_t)(run(&decoder, piece->bytes + from, piece->bytes + to) - piece->bytes);
+	free(decoder.fast_path);
+	fast_bytes = counts->loop_bytes[LOOP_LANES] + counts->loop_bytes[LOOP_RETURN_STACK] - fast_bytes;
+	counts->loop_bytes[LOOP_GENERAL] += stop - from - fast_bytes;
+	return stop;
 }
 
 bool native_is_mid_packet(const struct native_state *state)

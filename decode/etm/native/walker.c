@@ -4,7 +4,7 @@ static void move_to(struct walker *walker, uint64_t pc, enum pc_source source)
 {
 	walker->state->pc = pc;
 	walker->state->source = source;
-	walker->block = BLOCK_UNLINKED;
+	walker->block = NO_BLOCK;
 }
 
 static bool pc_is_known(const struct walker *walker)
@@ -52,18 +52,11 @@ static bool pop_return(struct walker *walker)
 	return true;
 }
 
-static bool has_code_at(const struct cached_region *cached, uint64_t address)
-{
-	const struct code_region *region = &cached->region;
-
-	return region->code && region->size >= 4 && address - region->start <= region->size - 4;
-}
-
 static bool locate_pc(struct walker *walker)
 {
 	struct cached_region *cached = region_cache_find(&walker->regions, walker->state->pc);
 
-	if (!has_code_at(cached, walker->state->pc))
+	if (!region_has_instruction_at(&cached->region, walker->state->pc))
 		return false;
 	if (!cached->span)
 		cached->span = block_cache_span(walker->regions.flow->cache, cached->region.code,
@@ -77,56 +70,40 @@ bool walk_find_block(struct walker *walker)
 {
 	if (!walker->block && pc_is_known(walker) && locate_pc(walker))
 		walker->block =
-			block_decode(walker->regions.flow->cache, walker->cached->span,
+			block_find(walker->regions.flow->cache, walker->cached->span,
 				     (uint32_t)(walker->state->pc - walker->cached->region.start));
 	return walker->block;
 }
 
 /*
- * Follows the flow's last edge, which cannot be linked. Returns whether its atom is still unused,
+ * Puts the walker where the flow's last edge leads. Returns whether its atom is still unused,
  * because the block ended before a waypoint.
  */
-static bool follow_edge(struct walker *walker, edge_id edge)
+static bool follow_last_edge(struct walker *walker)
 {
 	struct flow *flow = walker->regions.flow;
-	const struct block block = *block_at(flow->cache, edge);
-	const struct span *span = walker->cached->span;
+	struct span *span = walker->cached->span;
+	edge_id edge = flow->edges[flow->edge_count - 1];
+	block_id link = block_link(flow->cache, span, edge);
+	const struct block *block = block_at(flow->cache, edge);
 	uint64_t start = walker->cached->region.start;
-	bool taken = edge_is_taken(flow->cache, edge);
 
-	if (edge_contradicts(flow->cache, span, edge)) {
+	if (link == LINK_UNKNOWN && edge_contradicts(flow->cache, span, edge)) {
 		flow_drop_edge(flow);
-		lose_code(walker, GAP_CODE_MISMATCH, start + block.offset);
+		lose_code(walker, GAP_CODE_MISMATCH, start + block->offset);
 		return false;
 	}
-	if (taken && kind_is_call(block.kind) && walker->flavour & FLAVOUR_RETURN_STACK)
-		push_return(walker->state, start + block_end(&block));
-	if (taken && kind_is_indirect(block.kind))
-		move_to(walker, start + block_last(&block), PC_AWAITED);
-	else
-		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge),
-			PC_FOLLOWED);
-	return block.kind == KIND_PLAIN;
-}
-
-/* Puts the walker where the flow's last edge, whose link is `next`, leads. As follow_edge(). */
-static bool arrive(struct walker *walker, block_id next)
-{
-	const struct flow *flow = walker->regions.flow;
-	uint64_t start = walker->cached->region.start;
-	edge_id edge = flow->edges[flow->edge_count - 1];
-
-	if (next == BLOCK_UNLINKED)
-		next = block_link(flow->cache, walker->cached->span, edge);
-	if (next == BLOCK_UNLINKED)
-		return follow_edge(walker, edge);
-	if (next == BLOCK_AWAITS_ADDRESS) {
-		move_to(walker, start + block_last(block_at(flow->cache, edge)), PC_AWAITED);
+	if (walker->regions.config->return_stack && edge_executed(edge) && kind_is_call(block->kind))
+		push_return(walker->state, start + block_end(block));
+	if (link == LINK_AWAITS_ADDRESS) {
+		move_to(walker, start + block_last(block), PC_AWAITED);
+	} else if (link == LINK_UNKNOWN) {
+		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge), PC_FOLLOWED);
 	} else {
-		move_to(walker, start + block_at(flow->cache, next)->offset, PC_FOLLOWED);
-		walker->block = next;
+		move_to(walker, start + block_at(flow->cache, link)->offset, PC_FOLLOWED);
+		walker->block = link;
 	}
-	return false;
+	return block->kind == KIND_PLAIN;
 }
 
 /* Gets ready to execute. False if we cannot know what ran. */
@@ -136,7 +113,7 @@ static bool enter_block(struct walker *walker)
 		/* With a return stack, the call may have come before the trace that we have seen.
 		 */
 		lose_code(walker,
-			  walker->flavour & FLAVOUR_RETURN_STACK ? GAP_UNTRACED_PATH
+			  walker->regions.config->return_stack ? GAP_UNTRACED_PATH
 								 : GAP_CODE_MISMATCH,
 			  walker->state->pc);
 		return false;
@@ -155,20 +132,18 @@ void walk_atoms(struct walker *walker, uint64_t pattern)
 	struct flow *flow = walker->regions.flow;
 
 	while (pattern > 1 && enter_block(walker)) {
-		const struct block *block = block_at(flow->cache, walker->block);
-
 		flow_add_edge(flow, edge_from(walker->block, pattern & 1));
-		if (!arrive(walker, block->next[pattern & 1]))
+		if (!follow_last_edge(walker))
 			pattern >>= 1;
 	}
 }
 
-void walk_resume(struct walker *walker, block_id block, uint64_t pattern)
+void walk_resume(struct walker *walker, uint64_t pattern)
 {
 	const struct flow *flow = walker->regions.flow;
 	bool executed = edge_executed(flow->edges[flow->edge_count - 1]);
 
-	if (arrive(walker, block))
+	if (follow_last_edge(walker))
 		walk_atoms(walker, 2 | (uint64_t)executed);
 	walk_atoms(walker, pattern);
 }

@@ -29,8 +29,6 @@ struct walker {
 	struct region_cache regions;
 	bool check_code;
 	unsigned flavour;
-	struct paths *paths;	      /* if it may fold */
-	size_t usual_lap_bytes;	      /* a running average */
 	struct cached_region *cached; /* with `block`: where the program counter is, if looked up */
 	block_id block;
 };
@@ -48,10 +46,10 @@ void walk_gap(struct walker *walker, enum gap_reason reason);
 bool walk_find_block(struct walker *walker);
 
 /*
- * For a caller that followed links by itself: takes over after the flow's last edge, which led to
- * `block`, with the atoms in `pattern` still to walk.
+ * For a caller that wrote edges by itself: follows the flow's last edge, which lies in `cached`,
+ * and then the atoms in `pattern`.
  */
-void walk_resume(struct walker *walker, block_id block, uint64_t pattern);
+void walk_resume(struct walker *walker, uint64_t pattern);
 
 /* The program counter, or 0 if it is not known. */
 uint64_t walk_next_address(const struct walk_state *state);

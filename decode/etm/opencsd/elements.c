@@ -154,7 +154,6 @@ void translate_exception_return(struct flow *flow)
 
 	if (!flow->edge_count || marked_since)
 		return;
-	flow_unfold(flow, flow->edge_count - 1, flow->edge_count);
 	last = *block_at(flow->cache, flow->edges[flow->edge_count - 1]);
 	if (!kind_is_indirect(last.kind))
 		return;
@@ -196,10 +195,7 @@ static void on_timestamp(struct translator *translator, const ocsd_generic_trace
 {
 	if (!translator->options.timestamps)
 		return;
-	flow_add_mark(translator->regions.flow,
-		      (struct mark){ .type = MARK_TIMESTAMP,
-				     .value = element->timestamp,
-				     .cycles = element->has_cc ? element->cycle_count : 0 });
+	flow_add_timestamp(translator->regions.flow, element->timestamp, element->has_cc ? element->cycle_count : 0);
 	if (!etm_has_v4_packets(translator->regions.config) && element->timestamp) {
 		translator->regions.position->timestamp = element->timestamp;
 		region_cache_time_passes(&translator->regions);

@@ -32,6 +32,7 @@ static void derive_v4(struct etm_config *config)
 	config->waits_are_waypoints = bits(config->idr2, 31, 1) && config->version >= 0x43;
 	config->cycle_counts = bits(configr, 4, 1);
 	config->timestamps = bits(configr, 11, 1);
+	config->timestamp_markers = config->version >= 0x46;
 	config->return_stack = bits(configr, 12, 1);
 	config->thread_in_vmid = bits(configr, 7, 1) || bits(configr, 15, 1);
 	config->thread_in_context_id = bits(configr, 6, 1) && !config->thread_in_vmid;

@@ -25,7 +25,7 @@ struct etm_config {
 	uint8_t version; /* major and minor, a hex digit each */
 	uint8_t context_id_bytes, vmid_bytes;
 	uint8_t cycle_count_bits;
-	bool timestamps, virtual_timestamps;
+	bool timestamps, virtual_timestamps, timestamp_markers;
 	bool cycle_counts;
 	bool counts_carry_commits;
 	bool return_stack;

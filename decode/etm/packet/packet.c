@@ -2,30 +2,9 @@
 
 #include <string.h>
 
-#define ATOMS(count, bits)  \
-	{                   \
-		bits, count \
-	}
-/* Format 6: three or more E atoms, then `last`. */
-#define RUN(extra, last) ATOMS((extra) + 4, ((1U << ((extra) + 3)) - 1) | (last) << ((extra) + 3))
-#define RUNS_7(from, last)                                                                    \
-	RUN(from, last), RUN((from) + 1, last), RUN((from) + 2, last), RUN((from) + 3, last), \
-		RUN((from) + 4, last), RUN((from) + 5, last), RUN((from) + 6, last)
-#define RUNS_21(last) RUNS_7(0, last), RUNS_7(7, last), RUNS_7(14, last)
+#define ATOM_PACKET(count, bits) { bits, count }
 
-/* clang-format off */
-const struct atom_packet atom_packets[256] = {
-	[FIRST_ATOM_HEADER] = RUNS_21(1U),
-	/* 0xd5 */ ATOMS(5, 0x00), ATOMS(5, 0x0a), ATOMS(5, 0x15),
-	/* 0xd8 */ ATOMS(2, 0), ATOMS(2, 1), ATOMS(2, 2), ATOMS(2, 3),
-	/* 0xdc */ ATOMS(4, 0xe), ATOMS(4, 0x0), ATOMS(4, 0xa), ATOMS(4, 0x5),
-	/* 0xe0 */ RUNS_21(0U),
-	/* 0xf5 */ ATOMS(5, 0x1e),
-	/* 0xf6 */ ATOMS(1, 0), ATOMS(1, 1),
-	/* 0xf8 */ ATOMS(3, 0), ATOMS(3, 1), ATOMS(3, 2), ATOMS(3, 3),
-	/* 0xfc */ ATOMS(3, 4), ATOMS(3, 5), ATOMS(3, 6), ATOMS(3, 7),
-};
-/* clang-format on */
+const struct atom_packet atom_packets[256] = { [FIRST_ATOM_HEADER] = EVERY_ATOM_PACKET(ATOM_PACKET) };
 
 const uint8_t async_packet[ASYNC_SIZE] = { [ASYNC_SIZE - 1] = 0x80 };
 
@@ -270,7 +249,7 @@ static enum packet_kind context_group(struct parser *parser, unsigned form)
 		context(parser);
 		return PACKET_ADDRESS;
 	case 8: /* timestamp marker */
-		return parser->config->version >= 0x46 ? PACKET_NO_FLOW : PACKET_BAD;
+		return parser->config->timestamp_markers ? PACKET_NO_FLOW : PACKET_BAD;
 	default:
 		return PACKET_BAD;
 	}
@@ -360,6 +339,23 @@ size_t packet_parse(const struct etm_config *config, struct packet_history *hist
 	}
 	*history = parser.history;
 	return (size_t)(parser.at - bytes);
+}
+
+__attribute__((flatten)) struct timing packet_parse_timing(const struct etm_config *config, const uint8_t *bytes,
+				  uint64_t earlier, uint32_t cycle_threshold)
+{
+	struct packet packet = { 0 };
+	struct parser parser = { .config = config,
+				 .history = { .timestamp = earlier, .cycle_threshold = cycle_threshold },
+				 .packet = &packet,
+				 .at = bytes + 1,
+				 .end = bytes + PACKET_MAX_SIZE };
+
+	if (*bytes < FIRST_CYCLES_HEADER)
+		timestamp(&parser, *bytes == HEADER_TIMESTAMP_WITH_CYCLES);
+	else
+		cycle_count(&parser, *bytes);
+	return (struct timing){ parser.history.timestamp, packet.cycles };
 }
 
 bool packet_history_equal(const struct packet_history *a, const struct packet_history *b)

@@ -1,0 +1,344 @@
+#include "decode/etm/flow/mark_reader.h"
+
+#include "base/bytes.h"
+#include "base/search.h"
+#include "decode/etm/packet/packet.h"
+
+/* Moves the chunk over the atoms before its next timestamp or cycle count, which it has. */
+static inline uint64_t seek_timing(struct timing_chunk *chunk)
+{
+	uint64_t timings = chunk->timestamps | chunk->cycles, bit = timings & -timings;
+
+	for (uint64_t atoms = chunk->atoms & (bit - 1); atoms; atoms &= atoms - 1)
+		chunk->edge += atom_packets[chunk->bytes[__builtin_ctzll(atoms)]].count;
+	chunk->atoms &= -bit;
+	return bit;
+}
+
+static inline bool has_timing(const struct timing_chunk *chunk)
+{
+	return chunk->timestamps | chunk->cycles;
+}
+
+static inline void drop_timing(struct timing_chunk *chunk, uint64_t bit)
+{
+	chunk->timestamps &= ~bit;
+	chunk->cycles &= ~bit;
+}
+
+/* Puts the reader's chunk at the next timestamp or cycle count, if there is one. */
+static void load_timing(struct mark_reader *reader)
+{
+	const struct lazy_marks *lazy = &reader->source->lazy;
+
+	if (!has_timing(&reader->timing) && reader->chunk < lazy->timings.count)
+		reader->timing = lazy->timings.items[reader->chunk++];
+	if (has_timing(&reader->timing))
+		seek_timing(&reader->timing);
+}
+
+static struct mark take_timing(struct mark_reader *reader)
+{
+	struct timing_chunk *chunk = &reader->timing;
+	uint64_t bit = seek_timing(chunk);
+	struct timing timing = packet_parse_timing(reader->source->lazy.config,
+						   chunk->bytes + __builtin_ctzll(bit),
+						   chunk->timestamp, chunk->cycle_threshold);
+	struct mark mark = { .type = bit & chunk->timestamps ? MARK_TIMESTAMP : MARK_CYCLES,
+			     .value = bit & chunk->timestamps ? timing.timestamp : 0,
+			     .cycles = timing.cycles,
+			     .edge = chunk->edge };
+
+	chunk->timestamp = timing.timestamp;
+	drop_timing(chunk, bit);
+	load_timing(reader);
+	return mark;
+}
+
+void mark_reader_open(struct mark_reader *reader, const struct flow *source,
+		      struct mark_needs needs)
+{
+	*reader = (struct mark_reader){ .source = source,
+					.needs = needs,
+					.flow = { .cache = source->cache, .edges = source->edges } };
+	load_timing(reader);
+}
+
+void mark_reader_close(struct mark_reader *reader)
+{
+	free(reader->flow.marks);
+}
+
+bool mark_reader_is_done(const struct mark_reader *reader)
+{
+	return reader->flow.edge_count == reader->source->edge_count &&
+	       reader->mark == reader->source->mark_count;
+}
+
+static uint32_t count_of(const struct flow *flow, size_t edge)
+{
+	return block_at(flow->cache, flow->edges[edge])->count;
+}
+
+static void move_to(struct flow *flow, size_t edge)
+{
+	uint64_t instructions = flow->instructions;
+
+	for (size_t at = flow->edge_count; at < edge; at++)
+		instructions += count_of(flow, at);
+	flow->instructions = instructions;
+	flow->edge_count = edge;
+}
+
+/* The reader's place, or the last milestone after it that lies before both limits. */
+static struct milestone last_milestone(const struct mark_reader *reader, size_t edge, uint64_t count)
+{
+	const struct milestone *milestones = reader->source->lazy.milestones.items;
+	size_t index;
+
+	PARTITION(index, reader->source->lazy.milestones.count,
+		  milestones[index].edge < edge && milestones[index].instructions < count);
+	return index && milestones[index - 1].edge > reader->flow.edge_count
+		       ? milestones[index - 1]
+		       : (struct milestone){ reader->flow.edge_count, reader->flow.instructions };
+}
+
+size_t mark_reader_find_instruction(const struct mark_reader *reader, uint64_t count)
+{
+	const struct flow *source = reader->source;
+	struct milestone start;
+	struct flow_point at;
+
+	if (count > source->instructions)
+		return source->edge_count;
+	if (count <= reader->flow.instructions)
+		return reader->flow.edge_count;
+	start = last_milestone(reader, SIZE_MAX, count);
+	at = (struct flow_point){ .edges = start.edge, .instructions = start.instructions };
+	flow_seek(source, &at, count);
+	return at.edges;
+}
+
+size_t mark_reader_find_gap(struct mark_reader *reader)
+{
+	const struct flow *source = reader->source;
+
+	reader->gap = max64(reader->gap, reader->mark);
+	while (reader->gap < source->mark_count && source->marks[reader->gap].type != MARK_GAP)
+		reader->gap++;
+	return reader->gap < source->mark_count ? source->marks[reader->gap].edge
+						: source->edge_count;
+}
+
+size_t mark_reader_find_time(const struct mark_reader *reader,
+			     bool (*is_late)(const void *context, uint64_t timestamp),
+			     const void *context)
+{
+	const struct timing_chunk *chunks = reader->source->lazy.timings.items;
+	size_t index;
+
+	PARTITION(index, reader->source->lazy.timings.count,
+		  !is_late(context, chunks[index].timestamp));
+	return index && chunks[index - 1].edge > reader->flow.edge_count ? chunks[index - 1].edge - 1
+									 : reader->flow.edge_count;
+}
+
+/* How many chunks start before `edge`. */
+static size_t chunks_before(const struct flow *flow, size_t edge)
+{
+	size_t index;
+
+	PARTITION(index, flow->lazy.timings.count, flow->lazy.timings.items[index].edge < edge);
+	return index;
+}
+
+/* The edge of the chunk's last such packet before `edge`, or 0. */
+static size_t last_in_chunk(struct timing_chunk chunk, enum mark_type type, size_t edge)
+{
+	size_t last = 0;
+
+	*(type == MARK_TIMESTAMP ? &chunk.cycles : &chunk.timestamps) = 0;
+	while (has_timing(&chunk)) {
+		drop_timing(&chunk, seek_timing(&chunk));
+		if (chunk.edge >= edge)
+			break;
+		last = chunk.edge;
+	}
+	return last;
+}
+
+/* The edge of the last timestamp or cycle count before `edge`; at least the reader's. */
+static size_t previous(const struct mark_reader *reader, enum mark_type type, size_t edge)
+{
+	const struct flow *source = reader->source;
+	size_t last = reader->flow.edge_count, index;
+
+	for (index = chunks_before(source, edge); index--;) {
+		last = max64(last, last_in_chunk(source->lazy.timings.items[index], type, edge));
+		if (last >= source->lazy.timings.items[index].edge)
+			break;
+	}
+	PARTITION(index, source->mark_count, source->marks[index].edge < edge);
+	while (index-- && source->marks[index].edge > last) {
+		if (source->marks[index].type == type)
+			return source->marks[index].edge;
+	}
+	return last;
+}
+
+/* The first edge whose marks may matter. Also sets from where on timestamps do. */
+static size_t first_needed(struct mark_reader *reader, size_t edge)
+{
+	const size_t at = reader->flow.edge_count;
+	size_t branches = reader->needs.branches;
+
+	/* Time that passes between two instructions counts for the next, so it takes two. */
+	if (reader->needs.timestamps)
+		edge = reader->first_timestamp =
+			previous(reader, MARK_TIMESTAMP, previous(reader, MARK_TIMESTAMP, edge + 1));
+	else if (reader->needs.cycles)
+		edge = previous(reader, MARK_CYCLES, edge + 1);
+	/* A gap is reported at the last instruction before it. */
+	edge -= edge > at;
+	while (branches && edge > at)
+		branches -= edge_is_taken(reader->source->cache, reader->source->edges[--edge]);
+	/* A timestamp's cycles are those since the last cycle count. */
+	return reader->needs.cycles ? previous(reader, MARK_CYCLES, edge) : edge;
+}
+
+static void put_region(struct mark_reader *reader, struct region_change change)
+{
+	reader->region = change;
+	flow_add_mark(&reader->flow,
+		      (struct mark){ .type = MARK_REGION, .value = change.base, .site = change.site });
+}
+
+static void put_mark(struct mark_reader *reader, const struct mark *mark)
+{
+	reader->flow.edge_count = mark->edge;
+	reader->flow.instructions = mark->instructions;
+	if (mark->type == MARK_REGION)
+		put_region(reader, (struct region_change){ mark->value, mark->site, mark->edge, 0 });
+	else if (mark->type != MARK_TIMESTAMP || mark->cycles || mark->edge >= reader->first_timestamp)
+		flow_add_mark(&reader->flow, *mark);
+}
+
+/* A lazy change is always to a region that a real mark has named, and so none goes unseen. */
+static void skip_regions(struct mark_reader *reader, size_t edge)
+{
+	const struct flow *source = reader->source;
+	const struct region_change *changes = source->lazy.regions.items;
+	size_t index;
+
+	for (; reader->mark < source->mark_count && source->marks[reader->mark].edge < edge;
+	     reader->mark++) {
+		if (source->marks[reader->mark].type == MARK_REGION)
+			put_mark(reader, &source->marks[reader->mark]);
+	}
+	PARTITION(index, source->lazy.regions.count, changes[index].edge < edge);
+	if (index > reader->change && changes[index - 1].edge > reader->region.edge)
+		reader->region = changes[index - 1];
+	reader->change = index;
+}
+
+static void skip_timings(struct mark_reader *reader, size_t edge)
+{
+	size_t count = chunks_before(reader->source, edge);
+
+	if (count > reader->chunk) {
+		reader->chunk = count - 1;
+		reader->timing.timestamps = reader->timing.cycles = 0;
+		load_timing(reader);
+	}
+	while (has_timing(&reader->timing) && reader->timing.edge < edge)
+		take_timing(reader);
+}
+
+void mark_reader_skip(struct mark_reader *reader, size_t edge)
+{
+	struct milestone start;
+
+	if (reader->source->lazy.time_runs_back)
+		return;
+	edge = first_needed(reader, edge);
+	if (edge > reader->flow.edge_count) {
+		skip_regions(reader, edge);
+		start = last_milestone(reader, edge + 1, UINT64_MAX);
+		reader->flow.edge_count = start.edge;
+		reader->flow.instructions = start.instructions;
+		move_to(&reader->flow, edge);
+		put_region(reader, reader->region);
+	}
+	skip_timings(reader, reader->needs.cycles ? edge : reader->first_timestamp);
+}
+
+static size_t next_timing_edge(const struct mark_reader *reader)
+{
+	return has_timing(&reader->timing) ? reader->timing.edge : SIZE_MAX;
+}
+
+static size_t next_change_edge(const struct mark_reader *reader)
+{
+	const struct lazy_marks *lazy = &reader->source->lazy;
+
+	return reader->change < lazy->regions.count ? lazy->regions.items[reader->change].edge
+						    : SIZE_MAX;
+}
+
+static size_t next_mark_edge(const struct mark_reader *reader)
+{
+	const struct flow *source = reader->source;
+
+	return reader->mark < source->mark_count ? source->marks[reader->mark].edge : SIZE_MAX;
+}
+
+/* Of marks at one edge, the lazy ones came first. Returns the type of the mark. */
+static enum mark_type read_mark_at(struct mark_reader *reader, size_t edge)
+{
+	struct mark mark;
+
+	if (edge == next_timing_edge(reader)) {
+		mark = take_timing(reader);
+		move_to(&reader->flow, edge);
+		mark.instructions = reader->flow.instructions;
+	} else if (edge == next_change_edge(reader)) {
+		move_to(&reader->flow, edge);
+		put_region(reader, reader->source->lazy.regions.items[reader->change++]);
+		return MARK_REGION;
+	} else {
+		mark = reader->source->marks[reader->mark++];
+	}
+	put_mark(reader, &mark);
+	return mark.type;
+}
+
+void mark_reader_read(struct mark_reader *reader, size_t edge)
+{
+	const struct mark_needs needs = reader->needs;
+	enum mark_type dating = needs.timestamps ? MARK_TIMESTAMP : MARK_CYCLES;
+	size_t end = reader->source->edge_count, next;
+
+	if (!needs.timestamps && !needs.cycles)
+		end = min64(edge + 1, end);
+	while ((next = min64(min64(next_timing_edge(reader), next_change_edge(reader)),
+			     next_mark_edge(reader))) <= end) {
+		if (read_mark_at(reader, next) == dating && next > edge)
+			end = next;
+	}
+	move_to(&reader->flow, end);
+}
+
+void flow_write_lazy_marks(struct flow *flow)
+{
+	struct mark_reader reader;
+
+	if (!flow->lazy.regions.count && !flow->lazy.timings.count)
+		return;
+	mark_reader_open(&reader, flow, (struct mark_needs){ 0 });
+	mark_reader_read(&reader, flow->edge_count);
+	free(flow->marks);
+	flow->marks = reader.flow.marks;
+	flow->mark_count = reader.flow.mark_count;
+	flow->mark_capacity = reader.flow.mark_capacity;
+	flow->lazy.regions.count = flow->lazy.timings.count = 0;
+}

@@ -1,0 +1,52 @@
+/*
+ * Writes out a flow's lazy marks, in order with its other marks. Dense trace has a timestamp for
+ * every few instructions, and a sample needs only those around it, so a reader can skip the rest.
+ */
+#ifndef DECODE_ETM_FLOW_MARK_READER_H
+#define DECODE_ETM_FLOW_MARK_READER_H
+
+#include "decode/etm/flow/flow.h"
+
+/* What a sample needs of the marks before it. */
+struct mark_needs {
+	bool timestamps, cycles;
+	size_t branches; /* the regions and cycle counts of so many taken ones */
+};
+
+struct mark_reader {
+	const struct flow *source;
+	struct mark_needs needs;
+	struct flow flow; /* the source as far as it has been read, with no lazy marks */
+
+	size_t mark, gap, change, chunk; /* the next of each in the source */
+	struct region_change region;
+	size_t first_timestamp;	    /* the edge before which they are left out */
+	struct timing_chunk timing; /* what is left of the chunk before `chunk` */
+};
+
+/* The source must outlive it, and so must the source's trace. */
+void mark_reader_open(struct mark_reader *reader, const struct flow *source,
+		      struct mark_needs needs);
+void mark_reader_close(struct mark_reader *reader);
+
+bool mark_reader_is_done(const struct mark_reader *reader);
+
+/* These give an edge from the reader's on, and at most the source's end. */
+size_t mark_reader_find_instruction(const struct mark_reader *reader, uint64_t count);
+size_t mark_reader_find_gap(struct mark_reader *reader);
+
+/* An edge that ends no later than the timestamp before the first that `is_late`. */
+size_t mark_reader_find_time(const struct mark_reader *reader,
+			     bool (*is_late)(const void *context, uint64_t timestamp),
+			     const void *context);
+
+/* Leaves out marks that matter to no sample from `edge` on. No gap may lie before that. */
+void mark_reader_skip(struct mark_reader *reader, size_t edge);
+
+/* Reads past `edge`, and on to the timestamp, or else cycle count, that dates it. */
+void mark_reader_read(struct mark_reader *reader, size_t edge);
+
+/* Makes all of the flow's lazy marks real. It needs the trace no more. */
+void flow_write_lazy_marks(struct flow *flow);
+
+#endif

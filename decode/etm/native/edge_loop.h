@@ -1,0 +1,27 @@
+/* The fast path's second pass. It follows a batch's atoms through the code, and writes the edges. */
+#ifndef DECODE_ETM_NATIVE_EDGE_LOOP_H
+#define DECODE_ETM_NATIVE_EDGE_LOOP_H
+
+#include "decode/etm/native/lexer.h"
+#include "decode/etm/native/walker.h"
+
+struct fast_path {
+	struct walker *walker;
+	lexer *lex;
+	struct etm_options options;
+	struct etm_counts *counts;
+	size_t batch_size; /* what is lexed beyond a stop is wasted, so this adapts */
+
+	struct batch batch;
+	uint64_t addresses[ADDRESS_HISTORY + BATCH_BYTES]; /* those before the batch, then its own */
+};
+
+/*
+ * Each starts at the walker's block, and adds to its flow an edge for each of the first atoms, at
+ * least one. It stops before whatever is out of the ordinary, and leaves the last edge for the
+ * walker to follow. It fills in the addresses that come before that edge.
+ */
+void follow_in_lanes(struct fast_path *path);
+void follow_with_return_stack(struct fast_path *path);
+
+#endif

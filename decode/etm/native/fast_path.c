@@ -1,0 +1,189 @@
+#include "decode/etm/native/fast_path.h"
+
+#include "base/bytes.h"
+#include "decode/etm/native/edge_loop.h"
+
+enum {
+	MIN_BATCH_BYTES = CHUNK_BYTES_WITH_CYCLES,
+	/* The first regions of a piece are all new, and each of them ends a batch. */
+	FIRST_BATCH_BYTES = 512,
+	SPREAD_BITS = 7 * MAX_TIMESTAMP_BYTES,
+};
+
+struct fast_path *fast_path_new(struct walker *walker, struct etm_options options,
+				struct etm_counts *counts)
+{
+	struct fast_path *path = xrealloc(NULL, sizeof(*path)); /* too large to clear */
+
+	path->walker = walker;
+	path->lex = lexer_for(options.kernel);
+	path->options = options;
+	path->counts = counts;
+	path->batch_size = FIRST_BATCH_BYTES;
+	path->batch.config = walker->regions.config;
+	return path;
+}
+
+/*
+ * A reader may pass over the timestamps of a batch, which is sound only while they rise. And one
+ * that may change where the code is has to stop the walker.
+ */
+static void lex(struct fast_path *path, const struct packet_history *history)
+{
+	const struct region_cache *regions = &path->walker->regions;
+	struct batch *batch = &path->batch;
+
+	batch->timestamp = timestamp_spread(history->timestamp);
+	batch->takes_timestamps =
+		!regions->has_transient && history->timestamp >= regions->flow->lazy.timestamp;
+	if (!path->lex(batch)) {
+		batch->takes_timestamps = false;
+		path->lex(batch);
+	}
+	batch_unpack_atoms(batch);
+}
+
+/* Just after an atom packet. */
+struct batch_end {
+	size_t token, chunk;
+	uint64_t headers; /* those of that chunk that lie before it */
+	size_t offset;
+};
+
+/* After the packet that has the last of the first `atoms`. */
+static struct batch_end find_end(const struct batch *batch, uint32_t atoms)
+{
+	struct batch_end end = { batch->token_count - 1, batch->chunk_count - 1, 0, 0 };
+	uint64_t tokens;
+
+	while (batch->atoms_before_token[end.token] >= atoms)
+		end.token--;
+	while (batch->chunks[end.chunk].tokens_before > end.token)
+		end.chunk--;
+	tokens = batch->chunks[end.chunk].atoms | batch->chunks[end.chunk].addresses;
+	for (size_t left = end.token - batch->chunks[end.chunk].tokens_before; left; left--)
+		tokens &= tokens - 1;
+	end.headers = tokens ^ (tokens - 1);
+	end.offset = end.chunk * chunk_size(batch->config) + (size_t)__builtin_ctzll(tokens) + 1;
+	return end;
+}
+
+static uint64_t whole_timestamp(const struct packet_history *history, uint64_t spread)
+{
+	return history->timestamp >> SPREAD_BITS << SPREAD_BITS | timestamp_gather(spread);
+}
+
+/* Tells the flow where to find the timestamps and cycle counts. */
+static void add_timings(const struct fast_path *path, const struct packet_history *history,
+			struct batch_end end, size_t first_edge)
+{
+	const struct batch *batch = &path->batch;
+	struct lazy_marks *lazy = &path->walker->regions.flow->lazy;
+	const uint64_t timestamps = path->options.timestamps ? UINT64_MAX : 0;
+	const uint64_t cycles = path->options.cycles ? UINT64_MAX : 0;
+	const size_t stride = chunk_size(batch->config);
+	struct timing_chunk *next;
+
+	lazy->config = batch->config;
+	vec_reserve(&lazy->timings, lazy->timings.count + end.chunk + 1);
+	next = lazy->timings.items + lazy->timings.count;
+	for (size_t i = 0; i <= end.chunk; i++) {
+		const struct chunk *chunk = &batch->chunks[i];
+		uint64_t headers = i < end.chunk ? UINT64_MAX : end.headers;
+
+		*next = (struct timing_chunk){
+			.bytes = batch->bytes + i * stride,
+			.atoms = chunk->atoms,
+			.timestamps = chunk->timestamps & headers & timestamps,
+			.cycles = chunk->cycles & headers & cycles,
+			.timestamp = max64(whole_timestamp(history, chunk->timestamp), lazy->timestamp),
+			.edge = (uint32_t)first_edge + batch->atoms_before_token[chunk->tokens_before],
+			.cycle_threshold = history->cycle_threshold,
+		};
+		next += (next->timestamps | next->cycles) != 0;
+	}
+	lazy->timings.count = (size_t)(next - lazy->timings.items);
+}
+
+static void update_history(const struct fast_path *path, struct packet_history *history,
+			   struct batch_end end)
+{
+	const struct batch *batch = &path->batch;
+	const struct chunk *chunk = &batch->chunks[end.chunk];
+	struct region_cache *regions = &path->walker->regions;
+	size_t addresses =
+		chunk->addresses_before + (size_t)__builtin_popcountll(chunk->addresses & end.headers);
+
+	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
+		history->addresses[i] = path->addresses[addresses + ADDRESS_HISTORY - 1 - i];
+	history->timestamp =
+		whole_timestamp(history, chunk_timestamp_after(batch, end.chunk, end.headers));
+	if (path->options.timestamps && batch->takes_timestamps && history->timestamp)
+		regions->position->timestamp = regions->flow->lazy.timestamp = history->timestamp;
+}
+
+/* The atoms of that packet from number `atom` of the batch on, as the walker takes them. */
+static uint64_t atoms_left(const struct batch *batch, size_t token, uint32_t atom)
+{
+	struct atom_packet packet = atom_packets[batch->tokens[token]];
+
+	return (packet.bits | BIT64(packet.count)) >> (atom - batch->atoms_before_token[token]);
+}
+
+static void follow(struct fast_path *path, const struct packet_history *history)
+{
+	struct walker *walker = path->walker;
+
+	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
+		path->addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
+	flow_reserve(walker->regions.flow, path->batch.atom_count + BATCH_SLACK);
+	if (path->batch.config->return_stack)
+		follow_with_return_stack(path);
+	else
+		follow_in_lanes(path);
+	walker->regions.marked = walker->cached;
+}
+
+/* The batch starts with an atom packet, at the walker's block. Returns how many bytes it took. */
+static size_t decode_batch(struct fast_path *path, struct packet_history *history)
+{
+	const struct batch *batch = &path->batch;
+	struct walker *walker = path->walker;
+	size_t first_edge = walker->regions.flow->edge_count;
+	struct batch_end end;
+	uint32_t atoms;
+
+	lex(path, history);
+	follow(path, history);
+	atoms = (uint32_t)(walker->regions.flow->edge_count - first_edge);
+	end = find_end(batch, atoms);
+	if (path->options.timestamps || path->options.cycles)
+		add_timings(path, history, end, first_edge);
+	update_history(path, history, end);
+	walker->regions.ahead = batch->bytes + end.offset;
+	walk_resume(walker, atoms_left(batch, end.token, atoms));
+
+	path->batch_size = atoms == batch->atom_count ? min64(2 * path->batch_size, BATCH_BYTES)
+						      : max64(path->batch_size / 2, MIN_BATCH_BYTES);
+	path->counts->lexed_bytes += min64(batch->chunk_count * chunk_size(batch->config), batch->size);
+	path->counts->loop_bytes[batch->config->return_stack ? LOOP_RETURN_STACK : LOOP_LANES] += end.offset;
+	return end.offset;
+}
+
+const uint8_t *fast_path_run(struct fast_path *path, struct packet_history *history,
+			     const uint8_t *at, const uint8_t *end)
+{
+	struct walker *walker = path->walker;
+
+	while (at < end && *at >= FIRST_ATOM_HEADER && walker->regions.end - at > BATCH_OVERRUN) {
+		size_t readable = (size_t)(walker->regions.end - at) - BATCH_OVERRUN;
+
+		walker->regions.ahead = at;
+		if (!walk_find_block(walker))
+			break;
+		path->batch.bytes = at;
+		path->batch.size = min64(min64((size_t)(end - at), readable), path->batch_size);
+		at += decode_batch(path, history);
+	}
+	return at;
+}

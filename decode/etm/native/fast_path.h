@@ -1,0 +1,20 @@
+/* Decodes the packets that make up nearly all trace, a batch at a time. */
+#ifndef DECODE_ETM_NATIVE_FAST_PATH_H
+#define DECODE_ETM_NATIVE_FAST_PATH_H
+
+#include "decode/etm/native/walker.h"
+
+struct fast_path;
+
+/* Free it with free(). */
+struct fast_path *fast_path_new(struct walker *walker, struct etm_options options,
+				struct etm_counts *counts) NEVER_NULL;
+
+/*
+ * Leaves the walker and the history as the general parser would, and returns the first packet that
+ * it leaves to that. This may be `at`, and is never beyond `end`.
+ */
+const uint8_t *fast_path_run(struct fast_path *path, struct packet_history *history,
+			     const uint8_t *at, const uint8_t *end);
+
+#endif

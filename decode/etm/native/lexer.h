@@ -1,0 +1,75 @@
+/*
+ * The fast path's first pass. It finds the packets that make up nearly all trace: atoms, plain A64
+ * addresses, timestamps and cycle counts. It knows nothing of the code.
+ */
+#ifndef DECODE_ETM_NATIVE_LEXER_H
+#define DECODE_ETM_NATIVE_LEXER_H
+
+#include "decode/etm/flow/piece.h"
+
+enum {
+	BATCH_BYTES = 4096,
+	BATCH_OVERRUN = 64, /* how far past its end the lexer may read */
+	/* A chunk's last packet must end within the 64 bytes that a mask covers. */
+	CHUNK_BYTES = 56,
+	CHUNK_BYTES_WITH_CYCLES = 48,
+	MAX_TIMESTAMP_BYTES = 8, /* of payload; one with a ninth is left to the general parser */
+	MAX_CYCLE_COUNT_BYTES = 5,
+	BATCH_SLACK = 16, /* vectors write whole */
+};
+
+/* Each mask has a bit for the header of each such packet. */
+struct chunk {
+	uint64_t atoms, addresses, timestamps, cycles;
+	uint64_t timestamp; /* the latest before it, as timestamp_spread() gives it */
+	uint16_t tokens_before, addresses_before, timestamps_before;
+};
+
+struct batch {
+	/* The lexer's caller sets these. */
+	const struct etm_config *config;
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t timestamp;    /* the latest before it, as timestamp_spread() gives it */
+	bool takes_timestamps; /* else the first one ends it */
+
+	/* The packets up to the first of another kind. After the last atom they may be unsound. */
+	size_t chunk_count, token_count, address_count;
+	struct chunk chunks[BATCH_BYTES / CHUNK_BYTES_WITH_CYCLES + 1];
+	uint8_t tokens[BATCH_BYTES + BATCH_SLACK]; /* the headers of atoms and addresses */
+	uint16_t address_offsets[BATCH_BYTES + BATCH_SLACK];
+
+	/* The same tokens, from batch_unpack_atoms(). */
+	uint32_t atom_count;
+	uint32_t atoms_before_token[BATCH_BYTES + 1];
+	uint32_t atoms_before_address[BATCH_BYTES + 1]; /* and then `atom_count` */
+	uint8_t atoms[BATCH_BYTES * MAX_PACKET_ATOMS + BATCH_SLACK]; /* EDGE_EXECUTED or 0 */
+};
+
+/* Returns false if a timestamp is below the one before it. */
+typedef bool lexer(struct batch *batch);
+
+/* NULL if this machine cannot run it. */
+lexer *lexer_for(enum etm_kernel kernel);
+
+void batch_unpack_atoms(struct batch *batch);
+
+static inline size_t chunk_size(const struct etm_config *config)
+{
+	return config->cycle_counts ? CHUNK_BYTES_WITH_CYCLES : CHUNK_BYTES;
+}
+
+/* The low 56 bits, seven to a byte as in a packet. That keeps their order. */
+uint64_t timestamp_spread(uint64_t timestamp);
+uint64_t timestamp_gather(uint64_t spread);
+
+/* Applies those timestamps of the chunk that `headers` picks. */
+uint64_t chunk_timestamp_after(const struct batch *batch, size_t index, uint64_t headers);
+
+/* What the kernels share. */
+bool lex_avx2(struct batch *batch);
+bool lex_neon(struct batch *batch);
+/* Sets each chunk's `timestamp`, and returns as a lexer does. */
+bool batch_read_timestamps(struct batch *batch);
+
+#endif

@@ -1,0 +1,268 @@
+/*
+ * The lexer on bit masks of 64 bytes, with no branch on any one packet. A kernel's file includes
+ * this after it has defined KERNEL, which marks its functions, and:
+ *
+ *	struct window, load_window()	64 bytes
+ *	top_bits()			a bit for each of them that is 0x80 or more
+ *	bytes_equal(), bytes_within()	and for those of one value, or in a range
+ *	bytes16, shuffle()		a byte of one vector for each index in another
+ *	widen()				the low eight bytes as 16-bit numbers
+ *	resolve_timestamps()		see read_short_timestamps()
+ */
+#ifndef DECODE_ETM_NATIVE_LEXER_VECTOR_H
+#define DECODE_ETM_NATIVE_LEXER_VECTOR_H
+
+#include "base/byte_table.h"
+#include "base/bytes.h"
+#include "decode/etm/native/lexer.h"
+
+/* So that each use is compiled for its constant arguments. */
+#define SPECIALIZED static inline KERNEL __attribute__((always_inline))
+
+/* What each byte would start, if it were a header. */
+struct candidates {
+	uint64_t continued; /* the top bits */
+	uint64_t atoms, addresses, timestamps, cycles, markers;
+	/* By what follows the header: fixed bytes, or numbers of seven bits to a byte. */
+	uint64_t one_byte, short_addresses, four_bytes, eight_bytes;
+	uint64_t one_count, two_counts, timestamps_with_count;
+};
+
+SPECIALIZED void add_cycle_counts(struct candidates *all, struct window window, bool carry_commits)
+{
+	uint64_t longs = bytes_equal(window, HEADER_CYCLES_LONG);
+
+	all->cycles = bytes_within(window, FIRST_CYCLES_HEADER, LAST_CYCLES_HEADER);
+	all->one_byte = bytes_within(window, FIRST_CYCLES_HEADER, HEADER_CYCLES_LONG - 1);
+	all->one_count = carry_commits ? bytes_equal(window, HEADER_CYCLES_UNKNOWN) : longs;
+	all->two_counts = carry_commits ? longs : 0;
+	all->timestamps_with_count = bytes_equal(window, HEADER_TIMESTAMP_WITH_CYCLES);
+	all->timestamps |= all->timestamps_with_count;
+}
+
+SPECIALIZED struct candidates classify(const uint8_t *at, const struct etm_config *config,
+				       bool with_cycles)
+{
+	struct window window = load_window(at);
+	struct candidates all = {
+		.continued = top_bits(window),
+		.atoms = bytes_within(window, FIRST_ATOM_HEADER, UINT8_MAX),
+		.addresses = bytes_within(window, HEADER_ADDRESS_MATCH, HEADER_ADDRESS_MATCH + 2),
+		.timestamps = bytes_equal(window, HEADER_TIMESTAMP),
+		.short_addresses = bytes_equal(window, HEADER_ADDRESS_SHORT),
+		.four_bytes = bytes_equal(window, HEADER_ADDRESS_32),
+		.eight_bytes = bytes_equal(window, HEADER_ADDRESS_64),
+	};
+
+	all.addresses |= all.short_addresses | all.four_bytes | all.eight_bytes;
+	if (config->timestamp_markers)
+		all.markers = bytes_equal(window, HEADER_TIMESTAMP_MARKER);
+	if (with_cycles)
+		add_cycle_counts(&all, window, config->counts_carry_commits);
+	return all;
+}
+
+struct payloads {
+	uint64_t all, timestamps, counts;
+};
+
+/* The numbers that follow these bytes. The carry runs up to each one's last byte. */
+SPECIALIZED uint64_t numbers_after(const struct candidates *all, uint64_t bytes)
+{
+	return (all->continued + (bytes << 1)) ^ all->continued;
+}
+
+SPECIALIZED uint64_t counts_of(const struct candidates *all, uint64_t headers)
+{
+	uint64_t firsts = numbers_after(all, all->two_counts & headers);
+	uint64_t stamps = numbers_after(all, all->timestamps_with_count & headers);
+
+	return firsts |
+	       numbers_after(all, (all->one_count & headers) | ((firsts | stamps) & ~all->continued));
+}
+
+SPECIALIZED struct payloads payloads_of(const struct candidates *all, uint64_t headers)
+{
+	uint64_t shorts = all->short_addresses & headers, eights = all->eight_bytes & headers;
+	uint64_t longs = (all->four_bytes & headers) | eights | eights << 4, fixed;
+	struct payloads payloads = { .timestamps = numbers_after(all, all->timestamps & headers),
+				     .counts = counts_of(all, headers) };
+
+	longs |= longs << 1;
+	fixed = longs | longs << 2 | shorts | (shorts << 1 & all->continued) |
+		(all->one_byte & headers);
+	payloads.all = fixed << 1 | payloads.timestamps | payloads.counts;
+	return payloads;
+}
+
+/*
+ * A payload byte can look like a header. So take all that do for headers, strike out those in
+ * payloads, and repeat until nothing changes. Each pass settles at least the first that was wrong.
+ */
+SPECIALIZED struct payloads find_payloads(const struct candidates *all, uint64_t possible)
+{
+	uint64_t candidates = possible & (all->short_addresses | all->four_bytes | all->eight_bytes |
+					  all->timestamps | all->one_byte | all->one_count |
+					  all->two_counts);
+	struct payloads payloads = payloads_of(all, candidates);
+	uint64_t headers;
+
+	do {
+		headers = candidates & ~payloads.all;
+		payloads = payloads_of(all, headers);
+	} while (headers != (candidates & ~payloads.all));
+	return payloads;
+}
+
+/* The bits that have three more above them. */
+SPECIALIZED uint64_t runs_of_4(uint64_t bits)
+{
+	bits &= bits >> 1;
+	return bits & bits >> 2;
+}
+
+#define LIST_BIT(byte, bit) \
+	((uint64_t)((byte) >> (bit)&1) * (bit) << 8 * __builtin_popcount((byte) % (1 << (bit))))
+#define LIST_BITS(byte)                                                                  \
+	(LIST_BIT(byte, 1) | LIST_BIT(byte, 2) | LIST_BIT(byte, 3) | LIST_BIT(byte, 4) | \
+	 LIST_BIT(byte, 5) | LIST_BIT(byte, 6) | LIST_BIT(byte, 7))
+
+typedef uint64_t words2 __attribute__((vector_size(16)));
+typedef uint16_t halves8 __attribute__((vector_size(16)));
+
+/* The numbers of the bits that are set, a byte each. */
+SPECIALIZED bytes16 list_bits(uint8_t bits)
+{
+	static const uint64_t lists[256] = { EVERY_BYTE(LIST_BITS) };
+
+	return (bytes16)(words2){ lists[bits], 0 };
+}
+
+SPECIALIZED bytes16 load_16(const uint8_t *at)
+{
+	bytes16 bytes;
+
+	memcpy(&bytes, at, sizeof(bytes));
+	return bytes;
+}
+
+/* These three append to a list, eight bytes of trace at a time, and return its new end. */
+
+SPECIALIZED uint8_t *list_tokens(uint8_t *list, const uint8_t *bytes, uint64_t mask, size_t stride)
+{
+#pragma GCC unroll 8
+	for (size_t at = 0; at < stride; at += 8) {
+		uint8_t bits = (uint8_t)(mask >> at);
+		bytes16 tokens = shuffle(load_16(bytes + at), list_bits(bits));
+
+		memcpy(list, &tokens, 8);
+		list += __builtin_popcountll(bits);
+	}
+	return list;
+}
+
+SPECIALIZED uint16_t *list_offsets(uint16_t *list, size_t first, uint64_t mask, size_t stride)
+{
+	halves8 firsts = (halves8){ 0 } + (uint16_t)first;
+
+#pragma GCC unroll 8
+	for (size_t at = 0; at < stride; at += 8, firsts += 8) {
+		uint8_t bits = (uint8_t)(mask >> at);
+		halves8 offsets = (halves8)widen(list_bits(bits)) + firsts;
+
+		memcpy(list, &offsets, sizeof(offsets));
+		list += __builtin_popcountll(bits);
+	}
+	return list;
+}
+
+/* The four bytes after each header. Eight bytes hold at most four timestamps. */
+SPECIALIZED uint32_t *list_payloads(uint32_t *list, const uint8_t *bytes, uint64_t mask,
+				    size_t stride)
+{
+	const bytes16 owners = { 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3 };
+	const bytes16 distances = { 1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4 };
+
+#pragma GCC unroll 8
+	for (size_t at = 0; at < stride; at += 8) {
+		uint8_t bits = (uint8_t)(mask >> at);
+		bytes16 payloads =
+			shuffle(load_16(bytes + at), shuffle(list_bits(bits), owners) + distances);
+
+		memcpy(list, &payloads, sizeof(payloads));
+		list += __builtin_popcountll(bits);
+	}
+	return list;
+}
+
+/*
+ * As batch_read_timestamps(), if none has more than four bytes. resolve_timestamps() turns the
+ * payloads after list[0] into the low halves of their values, and returns whether none falls.
+ */
+SPECIALIZED bool read_short_timestamps(struct batch *batch, uint32_t *list, uint32_t *end)
+{
+	uint64_t high_half = batch->timestamp >> 32 << 32;
+	bool rises;
+
+	list[0] = (uint32_t)batch->timestamp;
+	/* What fills up the last vector is the highest that there can be. */
+	for (size_t i = 0; i < BATCH_SLACK / 2; i++)
+		end[i] = 0x7fffffff;
+	rises = resolve_timestamps(list, (size_t)(end - list) - 1);
+	for (size_t i = 0; i < batch->chunk_count; i++)
+		batch->chunks[i].timestamp = high_half | list[batch->chunks[i].timestamps_before];
+	return rises;
+}
+
+SPECIALIZED bool lex_chunks(struct batch *batch, bool with_cycles)
+{
+	const size_t stride = with_cycles ? CHUNK_BYTES_WITH_CYCLES : CHUNK_BYTES;
+	const uint64_t taken_timestamps = batch->takes_timestamps ? UINT64_MAX : 0;
+	const struct etm_config config = *batch->config;
+	const uint8_t *const bytes = batch->bytes;
+	const size_t size = batch->size;
+	uint32_t timestamps[1 + BATCH_BYTES / 2 + BATCH_SLACK], *timestamp = timestamps + 1;
+	uint16_t *address = batch->address_offsets;
+	uint8_t *token = batch->tokens;
+	struct chunk *chunk = batch->chunks;
+	uint64_t carried = 0, stops = 0, wide = 0;
+
+	for (size_t start = 0; start < size && !stops; start += stride, chunk++) {
+		struct candidates all = classify(bytes + start, &config, with_cycles);
+		uint64_t possible = (BIT64(min64(size - start, stride)) - 1) & ~carried;
+		struct payloads payloads = find_payloads(&all, possible);
+		uint64_t headers = possible & ~payloads.all;
+		uint64_t long_stamps = runs_of_4(payloads.timestamps & all.continued);
+		uint64_t long_counts = runs_of_4(payloads.counts & all.continued);
+
+		stops = (headers & ~(all.atoms | all.addresses | all.cycles | all.markers |
+				     (all.timestamps & taken_timestamps))) |
+			(long_stamps & long_stamps >> 4) | (long_counts & long_counts >> 1);
+		headers &= ~stops & (stops - 1);
+		wide |= long_stamps & ~stops & (stops - 1);
+		carried = payloads.all >> stride;
+
+		chunk->atoms = headers & all.atoms;
+		chunk->addresses = headers & all.addresses;
+		chunk->timestamps = headers & all.timestamps;
+		chunk->cycles = headers & all.cycles;
+		chunk->tokens_before = (uint16_t)(token - batch->tokens);
+		chunk->addresses_before = (uint16_t)(address - batch->address_offsets);
+		chunk->timestamps_before = (uint16_t)(timestamp - timestamps - 1);
+		token = list_tokens(token, bytes + start, headers & (all.atoms | all.addresses), stride);
+		address = list_offsets(address, start, headers & all.addresses, stride);
+		if (headers & all.timestamps)
+			timestamp = list_payloads(timestamp, bytes + start, headers & all.timestamps, stride);
+	}
+	batch->chunk_count = (size_t)(chunk - batch->chunks);
+	batch->token_count = (size_t)(token - batch->tokens);
+	batch->address_count = (size_t)(address - batch->address_offsets);
+	return wide ? batch_read_timestamps(batch) : read_short_timestamps(batch, timestamps, timestamp);
+}
+
+SPECIALIZED bool lex_with_vectors(struct batch *batch)
+{
+	return batch->config->cycle_counts ? lex_chunks(batch, true) : lex_chunks(batch, false);
+}
+
+#endif
