@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 
 enum {
 	FIRST_INDEX_BITS = 6,
+	HUGE_FROM = 512 << 10,
+	FIRST_CAPACITY = 256,
 	SLOTS_PER_BLOCK = 2, /* at least */
 };
 
@@ -29,6 +32,22 @@ size_t block_cache_size(const struct block_cache *cache)
 	return cache->count * sizeof(struct block) + cache->index_bytes;
 }
 
+/* For memory that is read all over. A huge page saves a walk of the page tables on most reads. */
+static void *xalloc_scattered(size_t size)
+{
+	const size_t huge_page = 2 << 20;
+	void *memory;
+
+	if (size < HUGE_FROM)
+		return xrealloc(NULL, size);
+	size = size < huge_page ? huge_page : size;
+	memory = aligned_alloc(huge_page, size);
+	if (!memory)
+		return xrealloc(NULL, size);
+	madvise(memory, size, MADV_HUGEPAGE); /* only a matter of speed */
+	return memory;
+}
+
 static size_t slot_count(const struct block_index *index)
 {
 	return (size_t)1 << (32 - index->shift);
@@ -37,9 +56,10 @@ static size_t slot_count(const struct block_index *index)
 static struct block_index new_index(struct block_cache *cache, uint32_t shift)
 {
 	struct block_index index = { .shift = shift };
+	size_t size = slot_count(&index) * sizeof(struct index_slot);
 
-	index.slots = xcalloc(slot_count(&index), sizeof(block_id));
-	cache->index_bytes += slot_count(&index) * sizeof(block_id);
+	index.slots = memset(xalloc_scattered(size), 0, size);
+	cache->index_bytes += size;
 	return index;
 }
 
@@ -61,24 +81,31 @@ struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, ui
 	return span;
 }
 
-/* A span has one block at an offset, but literals may have many. */
-static inline bool is_like(const struct block *block, const struct block *like, bool is_literal)
+static struct index_slot *next_slot(const struct block_index *index, const struct index_slot *slot)
 {
-	return block->offset == like->offset &&
-	       (!is_literal || (block->count == like->count && block->kind == like->kind &&
-				block->flags == like->flags));
+	return &index->slots[(size_t)(slot - index->slots + 1) & (slot_count(index) - 1)];
 }
 
-/* Where the index has such a block, or else the free slot where it belongs. */
-static inline block_id *find_slot(const struct block_cache *cache, const struct block_index *index,
-				  const struct block *like)
+/* From `slot` on, the first that has the key or is free. */
+static struct index_slot *search(const struct block_index *index, struct index_slot *slot, uint32_t key)
 {
-	bool is_literal = index == &cache->literals;
-	size_t slot = block_home(index, like->offset ^ (is_literal ? (uint32_t)like->count << 16 : 0));
+	while (slot->block && slot->key != key)
+		slot = next_slot(index, slot);
+	return slot;
+}
 
-	while (index->slots[slot] && !is_like(block_at(cache, index->slots[slot]), like, is_literal))
-		slot = (slot + 1) & (slot_count(index) - 1);
-	return &index->slots[slot];
+static struct index_slot *home_of(const struct block_index *index, uint32_t key)
+{
+	return &index->slots[block_home(index, key)];
+}
+
+static void put_slot(const struct block_index *index, struct index_slot entry)
+{
+	struct index_slot *slot = home_of(index, entry.key);
+
+	while (slot->block)
+		slot = next_slot(index, slot);
+	*slot = entry;
 }
 
 static void grow_index(struct block_cache *cache, struct block_index *index)
@@ -88,22 +115,40 @@ static void grow_index(struct block_cache *cache, struct block_index *index)
 	*index = new_index(cache, old.shift - 1);
 	index->count = old.count;
 	for (size_t slot = 0; slot < slot_count(&old); slot++) {
-		if (old.slots[slot])
-			*find_slot(cache, index, block_at(cache, old.slots[slot])) = old.slots[slot];
+		if (old.slots[slot].block)
+			put_slot(index, old.slots[slot]);
 	}
-	cache->index_bytes -= slot_count(&old) * sizeof(block_id);
+	cache->index_bytes -= slot_count(&old) * sizeof(struct index_slot);
 	free(old.slots);
 }
 
-static block_id add_block(struct block_cache *cache, struct block_index *index, struct block block)
+static void grow_blocks(struct block_cache *cache)
 {
+	struct block *old = cache->blocks;
+
+	cache->capacity = old ? 2 * cache->capacity : FIRST_CAPACITY;
+	cache->blocks = xalloc_scattered(cache->capacity * sizeof(*old));
+	if (old)
+		memcpy(cache->blocks, old, cache->count * sizeof(*old));
+	else
+		cache->count = 1; /* for NO_BLOCK */
+	free(old);
+}
+
+static block_id add_block(struct block_cache *cache, struct block_index *index, uint32_t key,
+			  struct block block)
+{
+	block_id id;
+
 	if (SLOTS_PER_BLOCK * (size_t)++index->count > slot_count(index))
 		grow_index(cache, index);
-	cache->count += !cache->count; /* none is NO_BLOCK */
-	cache->blocks = vec_grow(cache->blocks, &cache->capacity, cache->count + 1, sizeof(block));
+	if (cache->count == cache->capacity)
+		grow_blocks(cache);
+	id = (block_id)(cache->count * sizeof(block));
 	block.next[0] = block.next[1] = LINK_UNKNOWN;
-	cache->blocks[cache->count] = block;
-	return *find_slot(cache, index, &block) = (block_id)(cache->count++ * sizeof(block));
+	cache->blocks[cache->count++] = block;
+	put_slot(index, (struct index_slot){ key, id });
+	return id;
 }
 
 static struct block scan(const struct span *span, uint32_t offset)
@@ -131,20 +176,23 @@ static struct block scan(const struct span *span, uint32_t offset)
 
 static block_id find_or_scan(struct block_cache *cache, struct span *span, uint32_t offset)
 {
-	block_id block = *find_slot(cache, &span->index, &(struct block){ .offset = offset });
+	block_id block;
 
-	return block ? block : add_block(cache, &span->index, scan(span, offset));
+	/* If it is new, both loads miss the CPU's cache; this way they overlap. */
+	__builtin_prefetch(span->code + offset);
+	block = search(&span->index, home_of(&span->index, offset), offset)->block;
+	return block ? block : add_block(cache, &span->index, offset, scan(span, offset));
 }
 
 block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset)
 {
 	block_id block = find_or_scan(cache, span, offset);
-	block_id *slot = find_slot(cache, &span->index, &(struct block){ .offset = offset });
-	block_id *home = &span->index.slots[block_home(&span->index, offset)];
+	struct index_slot *home = home_of(&span->index, offset);
 
 	/* No slot between the two is free, so a search still finds the block that moves away. */
-	*slot = *home;
-	return *home = block;
+	*search(&span->index, home, offset) = *home;
+	*home = (struct index_slot){ offset, block };
+	return block;
 }
 
 static int32_t displacement(const struct span *span, const struct block *block)
@@ -195,10 +243,17 @@ block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
 
 block_id block_literal(struct block_cache *cache, struct block like)
 {
-	block_id block;
+	struct block_index *index = &cache->literals;
+	uint32_t key = like.offset ^ (uint32_t)like.count << 16;
 
-	if (!cache->literals.slots)
-		cache->literals = new_index(cache, 32 - FIRST_INDEX_BITS);
-	block = *find_slot(cache, &cache->literals, &like);
-	return block ? block : add_block(cache, &cache->literals, like);
+	if (!index->slots)
+		*index = new_index(cache, 32 - FIRST_INDEX_BITS);
+	for (struct index_slot *slot = search(index, home_of(index, key), key); slot->block;
+	     slot = search(index, next_slot(index, slot), key)) {
+		const struct block *block = block_at(cache, slot->block);
+
+		if (block->offset == like.offset && block->kind == like.kind && block->flags == like.flags)
+			return slot->block;
+	}
+	return add_block(cache, index, key, like);
 }

@@ -41,9 +41,14 @@ enum {
 	LINK_FLAGS = LINK_AWAITS_ADDRESS | LINK_UNKNOWN,
 };
 
+struct index_slot {
+	uint32_t key;
+	block_id block; /* NO_BLOCK in a free one */
+};
+
 /* An open-addressed set of blocks. */
 struct block_index {
-	block_id *slots;
+	struct index_slot *slots;
 	uint32_t shift, count;
 };
 

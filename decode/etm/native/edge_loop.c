@@ -44,10 +44,11 @@ static inline block_id find(struct walker *walker, struct lookup *lookup, uint64
 			    uint32_t atom)
 {
 	uint64_t offset = address - lookup->base;
-	block_id block = lookup->index.slots[block_home(&lookup->index, (uint32_t)offset)];
+	struct index_slot slot = lookup->index.slots[block_home(&lookup->index, (uint32_t)offset)];
+	block_id block;
 
-	if (__builtin_expect(block && ((const struct block *)(lookup->blocks + block))->offset == offset, 1))
-		return block;
+	if (__builtin_expect(slot.key == offset && slot.block, 1))
+		return slot.block;
 	block = find_slowly(walker, address, atom);
 	*lookup = lookup_in(walker);
 	return block;
@@ -90,14 +91,6 @@ struct lanes {
 	size_t first_change;
 	struct lane items[LANES];
 };
-
-static void spread_atoms(edge_id *restrict edges, const uint8_t *restrict atoms, size_t count)
-{
-	for (size_t first = 0; first < count; first += BATCH_SLACK) {
-		for (size_t i = first; i < first + BATCH_SLACK; i++)
-			edges[i] = atoms[i];
-	}
-}
 
 /* Puts each address's block beside the next atom. Returns how many addresses it got through. */
 static size_t place_targets(struct fast_path *path, edge_id *edges)
@@ -272,7 +265,6 @@ void follow_in_lanes(struct fast_path *path)
 			       .first_change = flow->lazy.regions.count };
 	size_t addresses;
 
-	spread_atoms(lanes.edges, batch->atoms, batch->atom_count);
 	lanes.edges[0] |= walker->block | AFTER_ADDRESS;
 	addresses = place_targets(path, lanes.edges);
 	split(&lanes, batch->atoms_before_address, addresses);
@@ -340,7 +332,7 @@ void follow_with_return_stack(struct fast_path *path)
 	struct walker *walker = path->walker;
 	struct walk_state *state = walker->state;
 	struct flow *flow = walker->regions.flow;
-	edge_id *edges = flow->edges + flow->edge_count, edge = walker->block | batch->atoms[0];
+	edge_id *edges = flow->edges + flow->edge_count, edge = walker->block | edges[0];
 	struct lookup lookup = lookup_in(walker);
 	struct return_ring returns;
 	int64_t top = state->return_count;
@@ -352,7 +344,7 @@ void follow_with_return_stack(struct fast_path *path)
 	for (unsigned i = 0; i < state->return_count; i++)
 		returns.addresses[top - i] = state->returns[(state->return_top - i) % RETURN_STACK_SIZE];
 	for (size_t i = 0; i < batch->address_count; i++)
-		batch->atoms[batch->atoms_before_address[i]] |= AFTER_ADDRESS;
+		edges[batch->atoms_before_address[i]] |= AFTER_ADDRESS;
 	edges[0] = edge;
 	for (uint32_t end = 1; atom == end && end < batch->atom_count;) {
 		flow->instructions = instructions;
@@ -360,7 +352,7 @@ void follow_with_return_stack(struct fast_path *path)
 		end = (uint32_t)min64(end + MILESTONE_EDGES, batch->atom_count);
 		for (; atom < end; atom++) {
 			const struct block *block = (const void *)(lookup.blocks + (edge & ~(edge_id)EDGE_EXECUTED));
-			edge_id next = link_at(lookup.blocks, edge) | batch->atoms[atom];
+			edge_id next = link_at(lookup.blocks, edge) | edges[atom];
 			uint32_t count = block->count;
 			int64_t new_top = top + ((edge >> 2) & kind_is_call(block->kind));
 
@@ -370,7 +362,7 @@ void follow_with_return_stack(struct fast_path *path)
 				next = take_target(path, &lookup, edge, atom, &address, &returns, &new_top);
 				if (!next)
 					break;
-				next |= batch->atoms[atom] & EDGE_EXECUTED;
+				next |= edges[atom] & EDGE_EXECUTED;
 			}
 			top = new_top;
 			instructions += count;

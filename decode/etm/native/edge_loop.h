@@ -7,7 +7,7 @@
 
 struct fast_path {
 	struct walker *walker;
-	lexer *lex;
+	const struct kernel *kernel;
 	struct etm_options options;
 	struct etm_counts *counts;
 	size_t batch_size; /* what is lexed beyond a stop is wasted, so this adapts */

@@ -16,7 +16,7 @@ struct fast_path *fast_path_new(struct walker *walker, struct etm_options option
 	struct fast_path *path = xrealloc(NULL, sizeof(*path)); /* too large to clear */
 
 	path->walker = walker;
-	path->lex = lexer_for(options.kernel);
+	path->kernel = kernel_find(options.kernel);
 	path->options = options;
 	path->counts = counts;
 	path->batch_size = FIRST_BATCH_BYTES;
@@ -36,11 +36,10 @@ static void lex(struct fast_path *path, const struct packet_history *history)
 	batch->timestamp = timestamp_spread(history->timestamp);
 	batch->takes_timestamps =
 		!regions->has_transient && history->timestamp >= regions->flow->lazy.timestamp;
-	if (!path->lex(batch)) {
+	if (!path->kernel->lex(batch)) {
 		batch->takes_timestamps = false;
-		path->lex(batch);
+		path->kernel->lex(batch);
 	}
-	batch_unpack_atoms(batch);
 }
 
 /* Just after an atom packet. */
@@ -56,7 +55,7 @@ static struct batch_end find_end(const struct batch *batch, uint32_t atoms)
 	struct batch_end end = { batch->token_count - 1, batch->chunk_count - 1, 0, 0 };
 	uint64_t tokens;
 
-	while (batch->atoms_before_token[end.token] >= atoms)
+	while (atoms_before_token(batch, end.token) >= atoms)
 		end.token--;
 	while (batch->chunks[end.chunk].tokens_before > end.token)
 		end.chunk--;
@@ -97,7 +96,7 @@ static void add_timings(const struct fast_path *path, const struct packet_histor
 			.timestamps = chunk->timestamps & headers & timestamps,
 			.cycles = chunk->cycles & headers & cycles,
 			.timestamp = max64(whole_timestamp(history, chunk->timestamp), lazy->timestamp),
-			.edge = (uint32_t)first_edge + batch->atoms_before_token[chunk->tokens_before],
+			.edge = (uint32_t)first_edge + atoms_before_token(batch, chunk->tokens_before),
 			.cycle_threshold = history->cycle_threshold,
 		};
 		next += (next->timestamps | next->cycles) != 0;
@@ -127,16 +126,18 @@ static uint64_t atoms_left(const struct batch *batch, size_t token, uint32_t ato
 {
 	struct atom_packet packet = atom_packets[batch->tokens[token]];
 
-	return (packet.bits | BIT64(packet.count)) >> (atom - batch->atoms_before_token[token]);
+	return (packet.bits | BIT64(packet.count)) >> (atom - atoms_before_token(batch, token));
 }
 
 static void follow(struct fast_path *path, const struct packet_history *history)
 {
 	struct walker *walker = path->walker;
+	struct flow *flow = walker->regions.flow;
 
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
 		path->addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
-	flow_reserve(walker->regions.flow, path->batch.atom_count + BATCH_SLACK);
+	flow_reserve(flow, path->batch.token_count * MAX_PACKET_ATOMS + BATCH_SLACK);
+	path->kernel->unpack(&path->batch, flow->edges + flow->edge_count);
 	if (path->batch.config->return_stack)
 		follow_with_return_stack(path);
 	else

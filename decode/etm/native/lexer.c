@@ -134,66 +134,40 @@ static bool lex_portably(struct batch *batch)
 	return batch_read_timestamps(batch);
 }
 
-lexer *lexer_for(enum etm_kernel kernel)
+static void unpack_portably(struct batch *batch, edge_id *edges)
 {
-#ifdef __x86_64__
-	if ((kernel == KERNEL_AVX2 || kernel == KERNEL_FASTEST) && __builtin_cpu_supports("avx2") &&
-	    __builtin_cpu_supports("bmi2"))
-		return lex_avx2;
-#elif defined(__AARCH64EL__)
-	if (kernel == KERNEL_NEON || kernel == KERNEL_FASTEST)
-		return lex_neon;
-#endif
-	return kernel == KERNEL_PORTABLE || kernel == KERNEL_FASTEST ? lex_portably : NULL;
-}
+	uint32_t count = 0, *position = batch->atoms_before_address;
 
-/* Both counts go up in one addition: atoms in the low half, addresses in the high one. */
-#define ONE_ADDRESS BIT64(32)
-#define ATOM_COUNT(count, bits) count
-#define ATOM_BYTE(bits, index) ((bits) >> (index)&1 ? EDGE_EXECUTED : 0)
-#define ATOM_BYTES(count, bits)                                                            \
-	{                                                                                  \
-		ATOM_BYTE(bits, 0), ATOM_BYTE(bits, 1), ATOM_BYTE(bits, 2), ATOM_BYTE(bits, 3), \
-			ATOM_BYTE(bits, 4), ATOM_BYTE(bits, 5), ATOM_BYTE(bits, 6),        \
-			ATOM_BYTE(bits, 7)                                                 \
-	}
+	for (size_t i = 0; i < batch->token_count; i++) {
+		struct atom_packet packet = atom_packets[batch->tokens[i]];
 
-/* Only the last atom of such a packet can be an N. */
-static void unpack_long_run(uint8_t *atoms, struct atom_packet packet)
-{
-	memset(atoms, EDGE_EXECUTED, MAX_PACKET_ATOMS);
-	atoms[packet.count - 1] = ATOM_BYTE(packet.bits, packet.count - 1);
-}
-
-void batch_unpack_atoms(struct batch *batch)
-{
-	static const uint8_t first_atoms[256][8] = { [FIRST_ATOM_HEADER] =
-							     EVERY_ATOM_PACKET(ATOM_BYTES) };
-	static const uint64_t increments[256] = {
-		[HEADER_ADDRESS_MATCH] = ONE_ADDRESS,
-		[HEADER_ADDRESS_MATCH + 1] = ONE_ADDRESS,
-		[HEADER_ADDRESS_MATCH + 2] = ONE_ADDRESS,
-		[HEADER_ADDRESS_SHORT] = ONE_ADDRESS,
-		[HEADER_ADDRESS_32] = ONE_ADDRESS,
-		[HEADER_ADDRESS_64] = ONE_ADDRESS,
-		[FIRST_ATOM_HEADER] = EVERY_ATOM_PACKET(ATOM_COUNT),
-	};
-	const size_t count = batch->token_count;
-	uint64_t counts = 0;
-
-	/* No branch on the kind of token, which is hard to predict: later stores mend the excess. */
+		if (i % GROUP_TOKENS == 0)
+			batch->atoms_before_group[i / GROUP_TOKENS] = count;
+		batch->atoms_in_group[i] = (uint8_t)(count - batch->atoms_before_group[i / GROUP_TOKENS]);
+		*position = count;
+		position += !packet.count;
+		/* Four at a time, as the count is hard to predict. */
+		for (uint32_t first = 0; !first || first < packet.count; first += 4) {
 #pragma GCC unroll 4
-	for (size_t i = 0; i < count; i++) {
-		uint8_t token = batch->tokens[i];
-		uint32_t atoms = (uint32_t)counts;
-
-		batch->atoms_before_token[i] = batch->atoms_before_address[counts >> 32] = atoms;
-		memcpy(batch->atoms + atoms, first_atoms[token], sizeof(*first_atoms));
-		if (__builtin_expect((uint32_t)increments[token] > sizeof(*first_atoms), 0))
-			unpack_long_run(batch->atoms + atoms, atom_packets[token]);
-		counts += increments[token];
+			for (uint32_t atom = first; atom < first + 4; atom++)
+				edges[count + atom] = edge_from(NO_BLOCK, packet.bits >> atom & 1);
+		}
+		count += packet.count;
 	}
-	batch->atom_count = (uint32_t)counts;
-	batch->atoms_before_token[count] = batch->atom_count;
-	batch->atoms_before_address[batch->address_count] = batch->atom_count;
+	*position = batch->atom_count = count;
+}
+
+const struct kernel *kernel_find(enum etm_kernel name)
+{
+	static const struct kernel portable_kernel = { lex_portably, unpack_portably };
+
+#ifdef __x86_64__
+	if ((name == KERNEL_AVX2 || name == KERNEL_FASTEST) && __builtin_cpu_supports("avx2") &&
+	    __builtin_cpu_supports("bmi2"))
+		return &avx2_kernel;
+#elif defined(__AARCH64EL__)
+	if (name == KERNEL_NEON || name == KERNEL_FASTEST)
+		return &neon_kernel;
+#endif
+	return name == KERNEL_PORTABLE || name == KERNEL_FASTEST ? &portable_kernel : NULL;
 }

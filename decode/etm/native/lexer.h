@@ -15,7 +15,8 @@ enum {
 	CHUNK_BYTES_WITH_CYCLES = 48,
 	MAX_TIMESTAMP_BYTES = 8, /* of payload; one with a ninth is left to the general parser */
 	MAX_CYCLE_COUNT_BYTES = 5,
-	BATCH_SLACK = 16, /* vectors write whole */
+	BATCH_SLACK = 32, /* vectors write whole */
+	GROUP_TOKENS = 8,
 };
 
 /* Each mask has a bit for the header of each such packet. */
@@ -39,20 +40,27 @@ struct batch {
 	uint8_t tokens[BATCH_BYTES + BATCH_SLACK]; /* the headers of atoms and addresses */
 	uint16_t address_offsets[BATCH_BYTES + BATCH_SLACK];
 
-	/* The same tokens, from batch_unpack_atoms(). */
+	/* From the kernel's unpack(). */
 	uint32_t atom_count;
-	uint32_t atoms_before_token[BATCH_BYTES + 1];
-	uint32_t atoms_before_address[BATCH_BYTES + 1]; /* and then `atom_count` */
-	uint8_t atoms[BATCH_BYTES * MAX_PACKET_ATOMS + BATCH_SLACK]; /* EDGE_EXECUTED or 0 */
+	uint32_t atoms_before_address[BATCH_BYTES + 2 * BATCH_SLACK]; /* and then `atom_count` */
+	uint32_t atoms_before_group[(BATCH_BYTES + BATCH_SLACK) / GROUP_TOKENS];
+	uint8_t atoms_in_group[BATCH_BYTES + BATCH_SLACK]; /* before each token */
 };
 
-/* Returns false if a timestamp is below the one before it. */
-typedef bool lexer(struct batch *batch);
+struct kernel {
+	/* Returns false if a timestamp is below the one before it. */
+	bool (*lex)(struct batch *batch);
+	/* Writes EDGE_EXECUTED or 0 for each atom, and up to BATCH_SLACK more. */
+	void (*unpack)(struct batch *batch, edge_id *edges);
+};
 
 /* NULL if this machine cannot run it. */
-lexer *lexer_for(enum etm_kernel kernel);
+const struct kernel *kernel_find(enum etm_kernel name);
 
-void batch_unpack_atoms(struct batch *batch);
+static inline uint32_t atoms_before_token(const struct batch *batch, size_t token)
+{
+	return batch->atoms_before_group[token / GROUP_TOKENS] + batch->atoms_in_group[token];
+}
 
 static inline size_t chunk_size(const struct etm_config *config)
 {
@@ -66,10 +74,9 @@ uint64_t timestamp_gather(uint64_t spread);
 /* Applies those timestamps of the chunk that `headers` picks. */
 uint64_t chunk_timestamp_after(const struct batch *batch, size_t index, uint64_t headers);
 
-/* What the kernels share. */
-bool lex_avx2(struct batch *batch);
-bool lex_neon(struct batch *batch);
-/* Sets each chunk's `timestamp`, and returns as a lexer does. */
+extern const struct kernel avx2_kernel, neon_kernel;
+
+/* For the kernels. Sets each chunk's `timestamp`, and returns as lex() does. */
 bool batch_read_timestamps(struct batch *batch);
 
 #endif

@@ -1,23 +1,19 @@
 /*
  * The lexer on bit masks of 64 bytes, with no branch on any one packet. A kernel's file includes
- * this after it has defined KERNEL, which marks its functions, and:
+ * this after it has defined:
  *
  *	struct window, load_window()	64 bytes
  *	top_bits()			a bit for each of them that is 0x80 or more
  *	bytes_equal(), bytes_within()	and for those of one value, or in a range
- *	bytes16, shuffle()		a byte of one vector for each index in another
+ *	shuffle()			a byte of one vector for each index in another
  *	widen()				the low eight bytes as 16-bit numbers
  *	resolve_timestamps()		see read_short_timestamps()
  */
 #ifndef DECODE_ETM_NATIVE_LEXER_VECTOR_H
 #define DECODE_ETM_NATIVE_LEXER_VECTOR_H
 
-#include "base/byte_table.h"
-#include "base/bytes.h"
 #include "decode/etm/native/lexer.h"
-
-/* So that each use is compiled for its constant arguments. */
-#define SPECIALIZED static inline KERNEL __attribute__((always_inline))
+#include "decode/etm/native/vector.h"
 
 /* What each byte would start, if it were a header. */
 struct candidates {
@@ -119,31 +115,6 @@ SPECIALIZED uint64_t runs_of_4(uint64_t bits)
 {
 	bits &= bits >> 1;
 	return bits & bits >> 2;
-}
-
-#define LIST_BIT(byte, bit) \
-	((uint64_t)((byte) >> (bit)&1) * (bit) << 8 * __builtin_popcount((byte) % (1 << (bit))))
-#define LIST_BITS(byte)                                                                  \
-	(LIST_BIT(byte, 1) | LIST_BIT(byte, 2) | LIST_BIT(byte, 3) | LIST_BIT(byte, 4) | \
-	 LIST_BIT(byte, 5) | LIST_BIT(byte, 6) | LIST_BIT(byte, 7))
-
-typedef uint64_t words2 __attribute__((vector_size(16)));
-typedef uint16_t halves8 __attribute__((vector_size(16)));
-
-/* The numbers of the bits that are set, a byte each. */
-SPECIALIZED bytes16 list_bits(uint8_t bits)
-{
-	static const uint64_t lists[256] = { EVERY_BYTE(LIST_BITS) };
-
-	return (bytes16)(words2){ lists[bits], 0 };
-}
-
-SPECIALIZED bytes16 load_16(const uint8_t *at)
-{
-	bytes16 bytes;
-
-	memcpy(&bytes, at, sizeof(bytes));
-	return bytes;
 }
 
 /* These three append to a list, eight bytes of trace at a time, and return its new end. */
@@ -260,7 +231,7 @@ SPECIALIZED bool lex_chunks(struct batch *batch, bool with_cycles)
 	return wide ? batch_read_timestamps(batch) : read_short_timestamps(batch, timestamps, timestamp);
 }
 
-SPECIALIZED bool lex_with_vectors(struct batch *batch)
+static KERNEL bool lex_with_vectors(struct batch *batch)
 {
 	return batch->config->cycle_counts ? lex_chunks(batch, true) : lex_chunks(batch, false);
 }

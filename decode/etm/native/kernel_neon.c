@@ -1,4 +1,4 @@
-/* The vector lexer for arm64. */
+/* The vector kernel for arm64. */
 #include "decode/etm/native/lexer.h"
 
 #ifdef __AARCH64EL__
@@ -6,8 +6,9 @@
 #include <arm_neon.h>
 
 #define KERNEL
+#define VECTOR_BYTES 16
 
-typedef uint8x16_t bytes16;
+#include "decode/etm/native/vector.h"
 
 /* Byte N lies in part N % 4, which makes it cheap to gather a bit of each in order. */
 struct window {
@@ -89,11 +90,35 @@ static inline bool resolve_timestamps(uint32_t *list, size_t count)
 	return !vmaxvq_u32(falls);
 }
 
-#include "decode/etm/native/lexer_vector.h"
-
-bool lex_neon(struct batch *batch)
+static inline vector8 look_up_header(const uint8_t table[64], vector8 bytes)
 {
-	return lex_with_vectors(batch);
+	return vqtbl4q_u8(vld1q_u8_x4(table), bytes ^ FIRST_ATOM_HEADER);
 }
+
+static inline vector8 power_of_2(vector8 bytes)
+{
+	return vshlq_u8(vdupq_n_u8(1), vreinterpretq_s8_u8(bytes));
+}
+
+static inline uint32_t zero_bytes(vector8 bytes)
+{
+	const bytes16 weights = { 1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128 };
+	bytes16 bits = vandq_u8(vceqzq_u8(bytes), weights);
+
+	return vaddv_u8(vget_low_u8(bits)) | (uint32_t)vaddv_u8(vget_high_u8(bits)) << 8;
+}
+
+static inline void store_positions(uint32_t *to, bytes16 bytes, uint32_t first)
+{
+	uint16x8_t halves = vmovl_u8(vget_low_u8(bytes));
+
+	vst1q_u32(to, vaddw_u16(vdupq_n_u32(first), vget_low_u16(halves)));
+	vst1q_u32(to + 4, vaddw_high_u16(vdupq_n_u32(first), halves));
+}
+
+#include "decode/etm/native/lexer_vector.h"
+#include "decode/etm/native/unpack_vector.h"
+
+const struct kernel neon_kernel = { lex_with_vectors, unpack_with_vectors };
 
 #endif
