@@ -23,13 +23,14 @@ void block_cache_free(struct block_cache *cache)
 		}
 	}
 	free(cache->literals.slots);
+	free(cache->links);
 	free(cache->blocks);
 	*cache = (struct block_cache){ 0 };
 }
 
 size_t block_cache_size(const struct block_cache *cache)
 {
-	return cache->count * sizeof(struct block) + cache->index_bytes;
+	return cache->count * (sizeof(struct links) + sizeof(struct block)) + cache->index_bytes;
 }
 
 /* For memory that is read all over. A huge page saves a walk of the page tables on most reads. */
@@ -124,12 +125,13 @@ static void grow_index(struct block_cache *cache, struct block_index *index)
 
 static void grow_blocks(struct block_cache *cache)
 {
-	struct block *old = cache->blocks;
+	struct links *old = cache->links;
 
-	cache->capacity = old ? 2 * cache->capacity : FIRST_CAPACITY;
-	cache->blocks = xalloc_scattered(cache->capacity * sizeof(*old));
+	cache->blocks = vec_grow(cache->blocks, &cache->capacity, old ? cache->count + 1 : FIRST_CAPACITY,
+				 sizeof(*cache->blocks));
+	cache->links = xalloc_scattered(cache->capacity * sizeof(*old));
 	if (old)
-		memcpy(cache->blocks, old, cache->count * sizeof(*old));
+		memcpy(cache->links, old, cache->count * sizeof(*old));
 	else
 		cache->count = 1; /* for NO_BLOCK */
 	free(old);
@@ -144,8 +146,9 @@ static block_id add_block(struct block_cache *cache, struct block_index *index, 
 		grow_index(cache, index);
 	if (cache->count == cache->capacity)
 		grow_blocks(cache);
-	id = (block_id)(cache->count * sizeof(block));
-	block.next[0] = block.next[1] = LINK_UNKNOWN;
+	id = (block_id)(cache->count * sizeof(struct links));
+	cache->links[cache->count] =
+		(struct links){ { LINK_UNKNOWN, LINK_UNKNOWN }, { block.count, block.count } };
 	cache->blocks[cache->count++] = block;
 	put_slot(index, (struct index_slot){ key, id });
 	return id;
@@ -181,7 +184,12 @@ static block_id find_or_scan(struct block_cache *cache, struct span *span, uint3
 	/* If it is new, both loads miss the CPU's cache; this way they overlap. */
 	__builtin_prefetch(span->code + offset);
 	block = search(&span->index, home_of(&span->index, offset), offset)->block;
-	return block ? block : add_block(cache, &span->index, offset, scan(span, offset));
+	if (block)
+		return block;
+	block = add_block(cache, &span->index, offset, scan(span, offset));
+	if (span->flavour & FLAVOUR_RETURN_STACK && kind_is_call(block_at(cache, block)->kind))
+		cache->links[cache->count - 1].weight[1] |= WEIGHT_CALL;
+	return block;
 }
 
 block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset)
@@ -224,10 +232,10 @@ int64_t edge_target(const struct block_cache *cache, const struct span *span, ed
 block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
 {
 	const struct block block = *block_at(cache, edge);
-	block_id next = block.next[edge_executed(edge)];
+	block_id next = *edge_link(cache->links, edge);
 	bool taken = edge_is_taken(cache, edge);
 
-	if (next != LINK_UNKNOWN || block.kind == KIND_PLAIN || edge_contradicts(cache, span, edge))
+	if (!(next & LINK_UNKNOWN) || block.kind == KIND_PLAIN || edge_contradicts(cache, span, edge))
 		return next;
 	if (taken && kind_is_indirect(block.kind)) {
 		next = LINK_AWAITS_ADDRESS;
@@ -237,8 +245,7 @@ block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
 		if (target >= 0 && target + 4 <= span->size)
 			next = find_or_scan(cache, span, (uint32_t)target);
 	}
-	block_at(cache, edge)->next[edge_executed(edge)] = next;
-	return next;
+	return *edge_link(cache->links, edge) = next;
 }
 
 block_id block_literal(struct block_cache *cache, struct block like)

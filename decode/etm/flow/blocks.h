@@ -10,14 +10,21 @@
 #include "decode/isa/instruction.h"
 
 /*
- * A block is named by its byte offset in the cache's array, and an edge by that of the link it
- * leaves through. That makes following an atom one addition and one load.
+ * A block is named by the byte offset of its links in the cache's array, and an edge by that of
+ * the link it leaves through. That makes following an atom one addition and one load.
  */
 typedef uint32_t block_id;
 typedef uint32_t edge_id;
 
+/* All that the edge loops read of a block. Each pair is for an N atom, and for an E atom. */
+struct links {
+	block_id next[2];
+	uint32_t weight[2]; /* its instructions, and WEIGHT_CALL */
+};
+
+#define WEIGHT_CALL (UINT32_C(1) << 31)
+
 struct block {
-	block_id next[2]; /* after an N atom, and after an E atom */
 	uint32_t offset;  /* in the code region */
 	uint16_t count;	  /* of instructions */
 	uint8_t kind;	  /* of the last one; an enum instruction_kind */
@@ -35,7 +42,10 @@ enum {
 enum {
 	NO_BLOCK = 0,
 	EDGE_EXECUTED = sizeof(block_id),
-	/* Values of `next` that are not blocks. */
+	/*
+	 * Flags of a link that cannot just be followed. Beside the second, a call's N link may have
+	 * the block that the call returns to.
+	 */
 	LINK_AWAITS_ADDRESS = 1,
 	LINK_UNKNOWN = 2,
 	LINK_FLAGS = LINK_AWAITS_ADDRESS | LINK_UNKNOWN,
@@ -55,7 +65,8 @@ struct block_index {
 /* Settings of a trace source that change where blocks end or how they link. */
 enum {
 	FLAVOUR_WAITS = 1 << 0,
-	FLAVOUR_CHECKED = 1 << 1
+	FLAVOUR_CHECKED = 1 << 1,
+	FLAVOUR_RETURN_STACK = 1 << 2, /* only then is there a WEIGHT_CALL */
 };
 
 /* The blocks of one piece of code. Links never leave a span. */
@@ -73,6 +84,7 @@ enum {
 
 /* For one thread. All zeros is an empty one. The code must outlive it. */
 struct block_cache {
+	struct links *links;
 	struct block *blocks;
 	size_t count, capacity;
 	struct block_index literals;
@@ -99,7 +111,7 @@ bool edge_contradicts(const struct block_cache *cache, const struct span *span, 
 /* Where the edge leads from the span's start, unless it is a taken indirect branch. */
 int64_t edge_target(const struct block_cache *cache, const struct span *span, edge_id edge);
 
-/* It may move the blocks. Links the edge and returns the link, which stays LINK_UNKNOWN if following it takes more. */
+/* It may move the blocks. Links the edge and returns the link, which keeps LINK_UNKNOWN if following it takes more. */
 block_id block_link(struct block_cache *cache, struct span *span, edge_id edge);
 
 /* A block of no span, with these properties and no links. */
@@ -107,13 +119,29 @@ block_id block_literal(struct block_cache *cache, struct block like);
 
 static inline block_id edge_block(edge_id edge)
 {
-	return edge & ~(edge_id)(sizeof(struct block) - 1);
+	return edge & ~(edge_id)(sizeof(struct links) - 1);
 }
 
 /* Also takes an edge, and gives the block that it leaves. */
 static inline struct block *block_at(const struct block_cache *cache, uint32_t id)
 {
-	return (struct block *)((char *)cache->blocks + edge_block(id));
+	return &cache->blocks[id / sizeof(struct links)];
+}
+
+static inline block_id *edge_link(const struct links *links, edge_id edge)
+{
+	return (block_id *)((char *)links + edge);
+}
+
+static inline uint32_t edge_weight(const struct links *links, edge_id edge)
+{
+	return *(const uint32_t *)((const char *)links + offsetof(struct links, weight) + edge);
+}
+
+/* As its block's `count`, but more often in the CPU's cache. */
+static inline uint32_t edge_instructions(const struct block_cache *cache, edge_id edge)
+{
+	return (uint16_t)edge_weight(cache->links, edge);
 }
 
 static inline edge_id edge_from(block_id block, bool executed)

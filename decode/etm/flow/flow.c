@@ -46,8 +46,8 @@ void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count)
 	uint64_t before = at->instructions;
 	size_t edge = at->edges;
 
-	for (; before + block_at(flow->cache, flow->edges[edge])->count < count; edge++)
-		before += block_at(flow->cache, flow->edges[edge])->count;
+	for (; before + edge_instructions(flow->cache, flow->edges[edge]) < count; edge++)
+		before += edge_instructions(flow->cache, flow->edges[edge]);
 	at->edges = edge;
 	at->instructions = before;
 }

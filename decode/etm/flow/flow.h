@@ -41,7 +41,7 @@ struct region_change {
 struct timing_chunk {
 	const uint8_t *bytes;
 	uint64_t atoms, timestamps, cycles;
-	uint64_t timestamp; /* the latest before it */
+	uint64_t timestamp; /* the latest before it, as timestamp_spread() gives it */
 	uint32_t edge;	    /* of its first atom */
 	uint32_t cycle_threshold;
 };

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/search.h"
 #include "decode/etm/packet/packet.h"
+#include "decode/etm/packet/timestamp.h"
 
 /* Moves the chunk over the atoms before its next timestamp or cycle count, which it has. */
 static inline uint64_t seek_timing(struct timing_chunk *chunk)
@@ -32,7 +33,10 @@ static void load_timing(struct mark_reader *reader)
 	const struct lazy_marks *lazy = &reader->source->lazy;
 
 	if (!has_timing(&reader->timing) && reader->chunk < lazy->timings.count)
+	{
 		reader->timing = lazy->timings.items[reader->chunk++];
+		reader->timing.timestamp = timestamp_gather(reader->timing.timestamp);
+	}
 	if (has_timing(&reader->timing))
 		seek_timing(&reader->timing);
 }
@@ -75,17 +79,12 @@ bool mark_reader_is_done(const struct mark_reader *reader)
 	       reader->mark == reader->source->mark_count;
 }
 
-static uint32_t count_of(const struct flow *flow, size_t edge)
-{
-	return block_at(flow->cache, flow->edges[edge])->count;
-}
-
 static void move_to(struct flow *flow, size_t edge)
 {
 	uint64_t instructions = flow->instructions;
 
 	for (size_t at = flow->edge_count; at < edge; at++)
-		instructions += count_of(flow, at);
+		instructions += edge_instructions(flow->cache, flow->edges[at]);
 	flow->instructions = instructions;
 	flow->edge_count = edge;
 }
@@ -138,7 +137,7 @@ size_t mark_reader_find_time(const struct mark_reader *reader,
 	size_t index;
 
 	PARTITION(index, reader->source->lazy.timings.count,
-		  !is_late(context, chunks[index].timestamp));
+		  !is_late(context, timestamp_gather(chunks[index].timestamp)));
 	return index && chunks[index - 1].edge > reader->flow.edge_count ? chunks[index - 1].edge - 1
 									 : reader->flow.edge_count;
 }

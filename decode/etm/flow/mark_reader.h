@@ -21,7 +21,7 @@ struct mark_reader {
 	size_t mark, gap, change, chunk; /* the next of each in the source */
 	struct region_change region;
 	size_t first_timestamp;	    /* the edge before which they are left out */
-	struct timing_chunk timing; /* what is left of the chunk before `chunk` */
+	struct timing_chunk timing; /* what is left of the one before `chunk`; not spread */
 };
 
 /* The source must outlive it, and so must the source's trace. */

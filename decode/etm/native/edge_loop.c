@@ -7,52 +7,9 @@ enum {
 	LANES = 4,
 	/* In the place of an atom's edge, beside the block that an address has named for it. */
 	AFTER_ADDRESS = LINK_AWAITS_ADDRESS,
-	MILESTONE_EDGES = 1024,
-	RETURN_RING_SIZE = 2 * RETURN_STACK_SIZE,
+	/* So few that their instructions add up in 31 bits. */
+	MAX_STEPS = 1024,
 };
-
-/* The region in which the loop is, copied to where a store of an edge cannot change it. */
-struct lookup {
-	uint64_t base;
-	struct block_index index;
-	const char *blocks;
-};
-
-static inline struct lookup lookup_in(const struct walker *walker)
-{
-	return (struct lookup){ walker->cached->region.start, walker->cached->span->index,
-				(const char *)walker->regions.flow->cache->blocks };
-}
-
-/* Moves to the region of `address`, if the walker has run in it before, from that atom on. */
-static __attribute__((noinline)) block_id find_slowly(struct walker *walker, uint64_t address,
-						      uint32_t atom)
-{
-	struct flow *flow = walker->regions.flow;
-	struct cached_region *cached = region_cache_peek(&walker->regions, address);
-
-	if (!cached || !cached->span || !region_has_instruction_at(&cached->region, address))
-		return NO_BLOCK;
-	if (cached != walker->cached)
-		*vec_add(&flow->lazy.regions) =
-			(struct region_change){ cached->region.start, cached->region.site, (uint32_t)flow->edge_count + atom, (uint32_t)(cached - walker->regions.slots) };
-	walker->cached = cached;
-	return block_find(flow->cache, cached->span, (uint32_t)(address - cached->region.start));
-}
-
-static inline block_id find(struct walker *walker, struct lookup *lookup, uint64_t address,
-			    uint32_t atom)
-{
-	uint64_t offset = address - lookup->base;
-	struct index_slot slot = lookup->index.slots[block_home(&lookup->index, (uint32_t)offset)];
-	block_id block;
-
-	if (__builtin_expect(slot.key == offset && slot.block, 1))
-		return slot.block;
-	block = find_slowly(walker, address, atom);
-	*lookup = lookup_in(walker);
-	return block;
-}
 
 static inline uint64_t take_address(struct fast_path *path, size_t index)
 {
@@ -62,14 +19,31 @@ static inline uint64_t take_address(struct fast_path *path, size_t index)
 					address - 1);
 }
 
-static inline uint32_t count_at(const char *blocks, edge_id edge)
+/* Only if it is in the home slot of that region's index. */
+static inline block_id find_quickly(struct block_index index, uint64_t offset)
 {
-	return ((const struct block *)(blocks + (edge & ~(edge_id)EDGE_EXECUTED)))->count;
+	const struct index_slot *slot = &index.slots[block_home(&index, (uint32_t)offset)];
+
+	return __builtin_expect(slot->key == offset, 1) ? slot->block : NO_BLOCK;
 }
 
-static inline block_id link_at(const char *blocks, edge_id edge)
+/* Moves to the region of `address`, if the walker has run in it before, from that atom on. */
+static block_id find(struct walker *walker, uint64_t address, uint32_t atom)
 {
-	return *(const block_id *)(blocks + edge);
+	struct flow *flow = walker->regions.flow;
+	struct cached_region *cached = region_cache_peek(&walker->regions, address);
+	block_id block;
+
+	if (!cached || !cached->span || !region_has_instruction_at(&cached->region, address))
+		return NO_BLOCK;
+	if (cached != walker->cached)
+		*vec_add(&flow->lazy.regions) = (struct region_change){
+			cached->region.start, cached->region.site, (uint32_t)flow->edge_count + atom,
+			(uint32_t)(cached - walker->regions.slots)
+		};
+	walker->cached = cached;
+	block = find_quickly(cached->span->index, address - cached->region.start);
+	return block ? block : block_find(flow->cache, cached->span, (uint32_t)(address - cached->region.start));
 }
 
 /*
@@ -92,23 +66,42 @@ struct lanes {
 	struct lane items[LANES];
 };
 
-/* Puts each address's block beside the next atom. Returns how many addresses it got through. */
-static size_t place_targets(struct fast_path *path, edge_id *edges)
+/* From address `index` on, while they lie in the walker's region and their blocks are at hand. */
+static __attribute__((noinline)) size_t place_quickly(struct fast_path *path, edge_id *edges, size_t index)
 {
-	const uint32_t *positions = path->batch.atoms_before_address, end = path->batch.atom_count;
-	struct lookup lookup = lookup_in(path->walker);
-	size_t index = 0;
+	const uint32_t *positions = path->batch.atoms_before_address;
+	const struct block_index blocks = path->walker->cached->span->index;
+	const uint64_t base = path->walker->cached->region.start;
 
-	/* It stops at two addresses in a row, and at the batch's end. */
-	for (uint32_t atom = positions[0]; atom != end && atom != positions[index + 1];
-	     atom = positions[++index]) {
-		block_id block = find(path->walker, &lookup, take_address(path, index), atom);
+	for (size_t atom = positions[index], next; atom != (next = positions[index + 1]); atom = next, index++) {
+		block_id block = find_quickly(blocks, take_address(path, index) - base);
 
 		if (!block)
 			break;
 		edges[atom] |= block | AFTER_ADDRESS;
 	}
 	return index;
+}
+
+/*
+ * Puts each address's block beside the next atom. Returns how many addresses it got through: it
+ * stops at one that no atom follows, and at one in a new region.
+ */
+static size_t place_targets(struct fast_path *path, edge_id *edges)
+{
+	const uint32_t *positions = path->batch.atoms_before_address;
+
+	for (size_t index = 0;; index++) {
+		block_id block;
+
+		index = place_quickly(path, edges, index);
+		if (positions[index] == positions[index + 1])
+			return index;
+		block = find(path->walker, path->addresses[ADDRESS_HISTORY + index], positions[index]);
+		if (!block)
+			return index;
+		edges[positions[index]] |= block | AFTER_ADDRESS;
+	}
 }
 
 static void split(struct lanes *lanes, const uint32_t *positions, size_t count)
@@ -138,7 +131,7 @@ static struct span *span_at(const struct lanes *lanes, uint32_t atom)
 /* The block of the atom after `at` - 1, for which the trace gave `traced`; or NO_BLOCK. */
 static block_id block_after(const struct lanes *lanes, uint32_t at, block_id link, block_id traced)
 {
-	if (link == LINK_UNKNOWN)
+	if (link & LINK_UNKNOWN)
 		link = block_link(lanes->cache, span_at(lanes, at - 1), lanes->edges[at - 1]);
 	if (link == LINK_AWAITS_ADDRESS)
 		return traced;
@@ -156,8 +149,8 @@ static bool step_slowly(const struct lanes *lanes, struct lane *lane)
 	if (!block)
 		return false;
 	*edge = block | (*edge & EDGE_EXECUTED);
-	lane->instructions += block_at(lanes->cache, block)->count;
-	lane->link = link_at((const char *)lanes->cache->blocks, *edge);
+	lane->instructions += edge_instructions(lanes->cache, *edge);
+	lane->link = *edge_link(lanes->cache->links, *edge);
 	lane->at++;
 	return true;
 }
@@ -169,10 +162,10 @@ static bool step_slowly(const struct lanes *lanes, struct lane *lane)
 static inline __attribute__((always_inline)) void step_quickly(const struct lanes *lanes,
 							       struct lane *items, size_t count)
 {
-	const char *blocks = (const char *)lanes->cache->blocks;
+	const struct links *links = lanes->cache->links;
 	edge_id *edges[LANES], current[LANES];
-	uint64_t instructions[LANES];
-	size_t steps = SIZE_MAX;
+	uint32_t instructions[LANES] = { 0 };
+	size_t steps = MAX_STEPS;
 	ptrdiff_t at;
 
 #pragma GCC unroll 8
@@ -182,7 +175,6 @@ static inline __attribute__((always_inline)) void step_quickly(const struct lane
 	for (size_t i = 0; i < count; i++) {
 		edges[i] = lanes->edges + items[i].at + steps;
 		current[i] = items[i].link;
-		instructions[i] = items[i].instructions;
 	}
 	for (at = -(ptrdiff_t)steps; at; at++) {
 		edge_id all = 0;
@@ -195,15 +187,15 @@ static inline __attribute__((always_inline)) void step_quickly(const struct lane
 #pragma GCC unroll 8
 		for (size_t i = 0; i < count; i++) {
 			edges[i][at] = current[i];
-			instructions[i] += count_at(blocks, current[i]);
-			current[i] = link_at(blocks, current[i]);
+			instructions[i] += edge_weight(links, current[i]);
+			current[i] = *edge_link(links, current[i]);
 		}
 	}
 #pragma GCC unroll 8
 	for (size_t i = 0; i < count; i++) {
 		items[i].at += (uint32_t)((ptrdiff_t)steps + at);
 		items[i].link = at ? current[i] ^ edges[i][at] : current[i];
-		items[i].instructions = instructions[i];
+		items[i].instructions += instructions[i];
 	}
 }
 
@@ -275,104 +267,182 @@ void follow_in_lanes(struct fast_path *path)
 
 /* With a return stack, each return waits for the calls before it, so there is one lane. */
 
-struct return_ring {
-	uint64_t addresses[RETURN_RING_SIZE];
-	/* Entries are numbered as they are pushed. Those up to `bottom` are gone. */
-	int64_t top, bottom;
+/* A call, or else one of the walker's return addresses from before the batch. */
+struct call {
+	edge_id edge;  /* or the index of that address */
+	uint32_t slot; /* of its region, or REGION_SLOTS */
 };
 
 struct follower {
 	struct fast_path *path;
-	struct lookup lookup;
-	struct return_ring returns;
-	size_t address; /* the index of the next */
-	uint32_t atom;	/* likewise */
+	edge_id *edges; /* as for the lanes, but with no blocks beside AFTER_ADDRESS */
+	uint32_t atom;	/* the next */
+	size_t address; /* likewise */
+	struct call *top, *bottom; /* the calls lie from `bottom` up to `top` */
+	struct call calls[RETURN_STACK_SIZE + MAX_STEPS + 1];
 };
 
-/* The block that an address or a return leads to, after `edge`; or NO_BLOCK. */
-static inline block_id take_target(struct fast_path *path, struct lookup *lookup, edge_id edge,
-				   uint32_t atom, size_t *address, struct return_ring *returns,
-				   int64_t *top)
+static uint64_t return_address(const struct walker *walker, struct call call)
 {
-	const uint32_t *positions = path->batch.atoms_before_address + *address;
-	struct walker *walker = path->walker;
-	block_id link = link_at(lookup->blocks, edge), block;
+	if (call.slot == REGION_SLOTS)
+		return walker->state->returns[call.edge];
+	return walker->regions.slots[call.slot].region.start +
+	       block_end(block_at(walker->regions.flow->cache, call.edge));
+}
 
-	if (__builtin_expect(link == LINK_UNKNOWN, 0)) {
-		link = block_link(walker->regions.flow->cache, walker->cached->span, edge);
-		*lookup = lookup_in(walker);
-	}
-	if (positions[0] == atom) {
-		uint64_t target = take_address(path, (*address)++);
+static void load_returns(struct follower *follower, const struct walk_state *state)
+{
+	follower->top = follower->bottom = follower->calls;
+	for (unsigned age = state->return_count; age--;)
+		*follower->top++ =
+			(struct call){ (state->return_top - age) % RETURN_STACK_SIZE, REGION_SLOTS };
+}
 
-		if (positions[1] == atom)
-			return NO_BLOCK;
-		if (link == LINK_AWAITS_ADDRESS)
-			return find(walker, lookup, target, atom);
-		return link_is_block(link) &&
-				       ((const struct block *)(lookup->blocks + link))->offset ==
-					       target - lookup->base
-			       ? link
-			       : NO_BLOCK;
+static void store_returns(const struct follower *follower, struct walker *walker)
+{
+	struct walk_state *state = walker->state;
+	size_t count = min64((size_t)(follower->top - follower->bottom), RETURN_STACK_SIZE);
+	uint64_t returns[RETURN_STACK_SIZE] = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		returns[i] = return_address(walker, (follower->top - count)[i]);
+	memcpy(state->returns, returns, sizeof(returns));
+	state->return_count = (unsigned)count;
+	state->return_top = (state->return_count - 1) % RETURN_STACK_SIZE;
+}
+
+/* The trace unit's stack is short, and drops its oldest entries. */
+static inline struct call *oldest_kept(struct call *bottom, struct call *top)
+{
+	return top - bottom > RETURN_STACK_SIZE ? top - RETURN_STACK_SIZE : bottom;
+}
+
+static block_id follow_return(struct follower *follower, struct call call)
+{
+	struct walker *walker = follower->path->walker;
+	block_id block = find(walker, return_address(walker, call), follower->atom), *link;
+
+	if (block && walker->cached == walker->regions.slots + call.slot) {
+		link = edge_link(walker->regions.flow->cache->links, edge_block(call.edge));
+		*link |= *link == LINK_UNKNOWN ? block : 0;
 	}
-	if (link != LINK_AWAITS_ADDRESS)
-		return link_is_block(link) ? link : NO_BLOCK;
-	if (returns->bottom < *top - RETURN_STACK_SIZE)
-		returns->bottom = *top - RETURN_STACK_SIZE;
-	if (*top == returns->bottom)
-		return NO_BLOCK;
-	block = find(walker, lookup, returns->addresses[(uint64_t)*top % RETURN_RING_SIZE], atom);
-	--*top;
 	return block;
+}
+
+static block_id follow_address(struct follower *follower, block_id link)
+{
+	const uint32_t *position = follower->path->batch.atoms_before_address + follower->address;
+	uint64_t address = take_address(follower->path, follower->address++);
+	struct walker *walker = follower->path->walker;
+
+	if (position[0] == position[1])
+		return NO_BLOCK;
+	if (link == LINK_AWAITS_ADDRESS)
+		return find(walker, address, follower->atom);
+	/* With branch broadcast, the targets of direct branches are traced too. */
+	return link_is_block(link) && block_at(walker->regions.flow->cache, link)->offset == address - walker->cached->region.start
+		       ? link
+		       : NO_BLOCK;
+}
+
+/* Follows the last edge, unless that is the walker's job. */
+static bool step_with_returns(struct follower *follower)
+{
+	struct walker *walker = follower->path->walker;
+	struct flow *flow = walker->regions.flow;
+	edge_id *next = &follower->edges[follower->atom], edge = next[-1];
+	block_id link = *edge_link(flow->cache->links, edge);
+	struct call *top = follower->top, *bottom;
+
+	if (link & LINK_UNKNOWN)
+		link = block_link(flow->cache, walker->cached->span, edge);
+	*top = (struct call){ edge, (uint32_t)(walker->cached - walker->regions.slots) };
+	top += edge_weight(flow->cache->links, edge) / WEIGHT_CALL;
+	bottom = oldest_kept(follower->bottom, top);
+	if (*next & AFTER_ADDRESS)
+		link = follow_address(follower, link);
+	else if (link == LINK_AWAITS_ADDRESS && top > bottom)
+		link = follow_return(follower, *--top);
+	if (!link || !link_is_block(link))
+		return false;
+	*next = link | (*next & EDGE_EXECUTED);
+	flow->instructions += edge_instructions(flow->cache, edge);
+	follower->top = top;
+	follower->bottom = bottom;
+	follower->atom++;
+	return true;
+}
+
+/* As step_with_returns(), up to `end`, while all is linked and stays in the region. */
+static __attribute__((noinline)) void run_with_returns(struct follower *follower, uint32_t end)
+{
+	const struct walker *walker = follower->path->walker;
+	const struct links *links = walker->regions.flow->cache->links;
+	const uint32_t slot = (uint32_t)(walker->cached - walker->regions.slots);
+	edge_id *next = follower->edges + follower->atom, *stop = follower->edges + end;
+	struct call *top = follower->top, *bottom = follower->bottom;
+	uint32_t instructions = 0;
+
+	for (edge_id edge = next[-1]; next < stop; *next++ = edge) {
+		uint32_t weight = edge_weight(links, edge);
+		block_id link = *edge_link(links, edge);
+
+		*top = (struct call){ edge, slot };
+		edge = link | *next;
+		if (edge & LINK_FLAGS) {
+			bottom = oldest_kept(bottom, top);
+			if (link != LINK_AWAITS_ADDRESS || *next & AFTER_ADDRESS || weight & WEIGHT_CALL ||
+			    top == bottom || top[-1].slot != slot)
+				break;
+			link = edge_block(*edge_link(links, edge_block(top[-1].edge)));
+			if (!link)
+				break;
+			edge = link | *next;
+			top--;
+		}
+		top += weight / WEIGHT_CALL;
+		instructions += weight;
+	}
+	walker->regions.flow->instructions += instructions & ~WEIGHT_CALL;
+	follower->atom = (uint32_t)(next - follower->edges);
+	follower->top = top;
+	follower->bottom = bottom;
+}
+
+/* Returns whether it got to `end`, which is at most MAX_STEPS away. */
+static bool follow_up_to(struct follower *follower, uint32_t end)
+{
+	struct call *bottom = oldest_kept(follower->bottom, follower->top);
+	size_t count = (size_t)(follower->top - bottom);
+
+	follower->bottom = memmove(follower->calls, bottom, count * sizeof(*bottom));
+	follower->top = follower->calls + count;
+	do {
+		run_with_returns(follower, end);
+	} while (follower->atom < end && step_with_returns(follower));
+	return follower->atom == end;
 }
 
 void follow_with_return_stack(struct fast_path *path)
 {
-	struct batch *batch = &path->batch;
+	const struct batch *batch = &path->batch;
 	struct walker *walker = path->walker;
-	struct walk_state *state = walker->state;
 	struct flow *flow = walker->regions.flow;
-	edge_id *edges = flow->edges + flow->edge_count, edge = walker->block | edges[0];
-	struct lookup lookup = lookup_in(walker);
-	struct return_ring returns;
-	int64_t top = state->return_count;
-	size_t address = 0;
-	uint32_t atom = 1;
-	uint64_t instructions = flow->instructions;
+	struct follower follower; /* too large to clear */
 
-	returns.bottom = 0;
-	for (unsigned i = 0; i < state->return_count; i++)
-		returns.addresses[top - i] = state->returns[(state->return_top - i) % RETURN_STACK_SIZE];
+	follower.path = path;
+	follower.edges = flow->edges + flow->edge_count;
+	follower.atom = 1;
+	follower.address = 0;
+	load_returns(&follower, walker->state);
+	follower.edges[0] |= walker->block;
 	for (size_t i = 0; i < batch->address_count; i++)
-		edges[batch->atoms_before_address[i]] |= AFTER_ADDRESS;
-	edges[0] = edge;
-	for (uint32_t end = 1; atom == end && end < batch->atom_count;) {
-		flow->instructions = instructions;
-		flow_add_milestone(flow, flow->edge_count + atom - 1);
-		end = (uint32_t)min64(end + MILESTONE_EDGES, batch->atom_count);
-		for (; atom < end; atom++) {
-			const struct block *block = (const void *)(lookup.blocks + (edge & ~(edge_id)EDGE_EXECUTED));
-			edge_id next = link_at(lookup.blocks, edge) | edges[atom];
-			uint32_t count = block->count;
-			int64_t new_top = top + ((edge >> 2) & kind_is_call(block->kind));
-
-			returns.addresses[(uint64_t)(top + 1) % RETURN_RING_SIZE] =
-				lookup.base + block->offset + 4 * count;
-			if (next & LINK_FLAGS) {
-				next = take_target(path, &lookup, edge, atom, &address, &returns, &new_top);
-				if (!next)
-					break;
-				next |= edges[atom] & EDGE_EXECUTED;
-			}
-			top = new_top;
-			instructions += count;
-			edges[atom] = edge = next;
-		}
-	}
-	flow->instructions = instructions + count_at(lookup.blocks, edge);
-	flow->edge_count += atom;
-	state->return_count = (unsigned)min64((uint64_t)(top - returns.bottom), RETURN_STACK_SIZE);
-	for (unsigned i = 0; i < state->return_count; i++)
-		state->returns[(state->return_top - i) % RETURN_STACK_SIZE] =
-			returns.addresses[(uint64_t)(top - i) % RETURN_RING_SIZE];
+		follower.edges[batch->atoms_before_address[i]] |= AFTER_ADDRESS;
+	do {
+		flow_add_milestone(flow, flow->edge_count + follower.atom - 1);
+	} while (follow_up_to(&follower, (uint32_t)min64(follower.atom + MAX_STEPS, batch->atom_count)) &&
+		 follower.atom < batch->atom_count);
+	flow->edge_count += follower.atom;
+	flow->instructions += edge_instructions(flow->cache, flow->edges[flow->edge_count - 1]);
+	store_returns(&follower, walker);
 }

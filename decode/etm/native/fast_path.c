@@ -7,7 +7,6 @@ enum {
 	MIN_BATCH_BYTES = CHUNK_BYTES_WITH_CYCLES,
 	/* The first regions of a piece are all new, and each of them ends a batch. */
 	FIRST_BATCH_BYTES = 512,
-	SPREAD_BITS = 7 * MAX_TIMESTAMP_BYTES,
 };
 
 struct fast_path *fast_path_new(struct walker *walker, struct etm_options options,
@@ -31,11 +30,12 @@ struct fast_path *fast_path_new(struct walker *walker, struct etm_options option
 static void lex(struct fast_path *path, const struct packet_history *history)
 {
 	const struct region_cache *regions = &path->walker->regions;
+	uint64_t latest = max64(history->timestamp, regions->flow->lazy.timestamp);
 	struct batch *batch = &path->batch;
 
-	batch->timestamp = timestamp_spread(history->timestamp);
-	batch->takes_timestamps =
-		!regions->has_transient && history->timestamp >= regions->flow->lazy.timestamp;
+	batch->timestamp = timestamp_spread(min64(latest, TIMESTAMP_SPREAD_LIMIT - 1));
+	batch->takes_timestamps = !regions->has_transient && history->timestamp == latest &&
+				  latest < TIMESTAMP_SPREAD_LIMIT;
 	if (!path->kernel->lex(batch)) {
 		batch->takes_timestamps = false;
 		path->kernel->lex(batch);
@@ -45,31 +45,29 @@ static void lex(struct fast_path *path, const struct packet_history *history)
 /* Just after an atom packet. */
 struct batch_end {
 	size_t token, chunk;
-	uint64_t headers; /* those of that chunk that lie before it */
 	size_t offset;
 };
 
-/* After the packet that has the last of the first `atoms`. */
-static struct batch_end find_end(const struct batch *batch, uint32_t atoms)
+/* Ends the batch after the packet that has the last of the first `atoms`. */
+static struct batch_end cut_batch(struct batch *batch, uint32_t atoms)
 {
-	struct batch_end end = { batch->token_count - 1, batch->chunk_count - 1, 0, 0 };
+	struct batch_end end = { batch->token_count - 1, batch->chunk_count - 1, 0 };
+	struct chunk *chunk;
 	uint64_t tokens;
 
 	while (atoms_before_token(batch, end.token) >= atoms)
 		end.token--;
 	while (batch->chunks[end.chunk].tokens_before > end.token)
 		end.chunk--;
-	tokens = batch->chunks[end.chunk].atoms | batch->chunks[end.chunk].addresses;
-	for (size_t left = end.token - batch->chunks[end.chunk].tokens_before; left; left--)
+	chunk = &batch->chunks[end.chunk];
+	tokens = chunk->atoms | chunk->addresses;
+	for (size_t left = end.token - chunk->tokens_before; left; left--)
 		tokens &= tokens - 1;
-	end.headers = tokens ^ (tokens - 1);
+	chunk->addresses &= tokens ^ (tokens - 1);
+	chunk->timestamps &= tokens ^ (tokens - 1);
+	chunk->cycles &= tokens ^ (tokens - 1);
 	end.offset = end.chunk * chunk_size(batch->config) + (size_t)__builtin_ctzll(tokens) + 1;
 	return end;
-}
-
-static uint64_t whole_timestamp(const struct packet_history *history, uint64_t spread)
-{
-	return history->timestamp >> SPREAD_BITS << SPREAD_BITS | timestamp_gather(spread);
 }
 
 /* Tells the flow where to find the timestamps and cycle counts. */
@@ -81,25 +79,25 @@ static void add_timings(const struct fast_path *path, const struct packet_histor
 	const uint64_t timestamps = path->options.timestamps ? UINT64_MAX : 0;
 	const uint64_t cycles = path->options.cycles ? UINT64_MAX : 0;
 	const size_t stride = chunk_size(batch->config);
+	const uint32_t threshold = history->cycle_threshold;
+	const uint8_t *bytes = batch->bytes;
 	struct timing_chunk *next;
 
 	lazy->config = batch->config;
 	vec_reserve(&lazy->timings, lazy->timings.count + end.chunk + 1);
 	next = lazy->timings.items + lazy->timings.count;
-	for (size_t i = 0; i <= end.chunk; i++) {
-		const struct chunk *chunk = &batch->chunks[i];
-		uint64_t headers = i < end.chunk ? UINT64_MAX : end.headers;
-
-		*next = (struct timing_chunk){
-			.bytes = batch->bytes + i * stride,
+	for (const struct chunk *chunk = batch->chunks; chunk <= batch->chunks + end.chunk; chunk++, bytes += stride) {
+		if (!((chunk->timestamps & timestamps) | (chunk->cycles & cycles)))
+			continue;
+		*next++ = (struct timing_chunk){
+			.bytes = bytes,
 			.atoms = chunk->atoms,
-			.timestamps = chunk->timestamps & headers & timestamps,
-			.cycles = chunk->cycles & headers & cycles,
-			.timestamp = max64(whole_timestamp(history, chunk->timestamp), lazy->timestamp),
+			.timestamps = chunk->timestamps & timestamps,
+			.cycles = chunk->cycles & cycles,
+			.timestamp = chunk->timestamp,
 			.edge = (uint32_t)first_edge + atoms_before_token(batch, chunk->tokens_before),
-			.cycle_threshold = history->cycle_threshold,
+			.cycle_threshold = threshold,
 		};
-		next += (next->timestamps | next->cycles) != 0;
 	}
 	lazy->timings.count = (size_t)(next - lazy->timings.items);
 }
@@ -111,13 +109,14 @@ static void update_history(const struct fast_path *path, struct packet_history *
 	const struct chunk *chunk = &batch->chunks[end.chunk];
 	struct region_cache *regions = &path->walker->regions;
 	size_t addresses =
-		chunk->addresses_before + (size_t)__builtin_popcountll(chunk->addresses & end.headers);
+		chunk->addresses_before + (size_t)__builtin_popcountll(chunk->addresses);
 
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
 		history->addresses[i] = path->addresses[addresses + ADDRESS_HISTORY - 1 - i];
-	history->timestamp =
-		whole_timestamp(history, chunk_timestamp_after(batch, end.chunk, end.headers));
-	if (path->options.timestamps && batch->takes_timestamps && history->timestamp)
+	if (!batch->takes_timestamps)
+		return;
+	history->timestamp = timestamp_gather(timestamp_after_chunk(batch, end.chunk));
+	if (path->options.timestamps && history->timestamp)
 		regions->position->timestamp = regions->flow->lazy.timestamp = history->timestamp;
 }
 
@@ -148,7 +147,7 @@ static void follow(struct fast_path *path, const struct packet_history *history)
 /* The batch starts with an atom packet, at the walker's block. Returns how many bytes it took. */
 static size_t decode_batch(struct fast_path *path, struct packet_history *history)
 {
-	const struct batch *batch = &path->batch;
+	struct batch *batch = &path->batch;
 	struct walker *walker = path->walker;
 	size_t first_edge = walker->regions.flow->edge_count;
 	struct batch_end end;
@@ -157,7 +156,7 @@ static size_t decode_batch(struct fast_path *path, struct packet_history *histor
 	lex(path, history);
 	follow(path, history);
 	atoms = (uint32_t)(walker->regions.flow->edge_count - first_edge);
-	end = find_end(batch, atoms);
+	end = cut_batch(batch, atoms);
 	if (path->options.timestamps || path->options.cycles)
 		add_timings(path, history, end, first_edge);
 	update_history(path, history, end);

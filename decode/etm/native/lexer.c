@@ -3,39 +3,13 @@
 #include "base/bytes.h"
 #include "decode/etm/packet/address.h"
 
-#define CONTINUATION_BITS UINT64_C(0x8080808080808080)
-
-uint64_t timestamp_spread(uint64_t timestamp)
-{
-	uint64_t spread = 0;
-
-	for (unsigned byte = 0; byte < MAX_TIMESTAMP_BYTES; byte++)
-		spread |= (timestamp >> 7 * byte & 0x7f) << 8 * byte;
-	return spread;
-}
-
-uint64_t timestamp_gather(uint64_t spread)
-{
-	spread = (spread & UINT64_C(0x007f007f007f007f)) | (spread >> 1 & UINT64_C(0x3f803f803f803f80));
-	spread = (spread & UINT64_C(0x00003fff00003fff)) | (spread >> 2 & UINT64_C(0x0fffc0000fffc000));
-	return (spread & 0x0fffffff) | (spread >> 32) << 28;
-}
-
-static inline uint64_t apply_timestamp(uint64_t earlier, const uint8_t *header)
-{
-	uint64_t payload = load_word(header + 1), ends = ~payload & CONTINUATION_BITS;
-	uint64_t replaced = ends ^ (ends - 1);
-
-	return (earlier & ~replaced) | (payload & replaced & ~CONTINUATION_BITS);
-}
-
-uint64_t chunk_timestamp_after(const struct batch *batch, size_t index, uint64_t headers)
+uint64_t timestamp_after_chunk(const struct batch *batch, size_t index)
 {
 	const uint8_t *bytes = batch->bytes + index * chunk_size(batch->config);
 	uint64_t timestamp = batch->chunks[index].timestamp;
 
-	for (headers &= batch->chunks[index].timestamps; headers; headers &= headers - 1)
-		timestamp = apply_timestamp(timestamp, bytes + __builtin_ctzll(headers));
+	for (uint64_t headers = batch->chunks[index].timestamps; headers; headers &= headers - 1)
+		timestamp = timestamp_apply(timestamp, bytes + __builtin_ctzll(headers));
 	return timestamp;
 }
 
@@ -50,7 +24,7 @@ bool batch_read_timestamps(struct batch *batch)
 		for (uint64_t left = batch->chunks[i].timestamps; left; left &= left - 1) {
 			uint64_t earlier = latest;
 
-			latest = apply_timestamp(earlier, bytes + __builtin_ctzll(left));
+			latest = timestamp_apply(earlier, bytes + __builtin_ctzll(left));
 			runs_back |= latest < earlier;
 		}
 	}
@@ -154,7 +128,7 @@ static void unpack_portably(struct batch *batch, edge_id *edges)
 		}
 		count += packet.count;
 	}
-	*position = batch->atom_count = count;
+	position[0] = position[1] = batch->atom_count = count;
 }
 
 const struct kernel *kernel_find(enum etm_kernel name)

@@ -6,6 +6,7 @@
 #define DECODE_ETM_NATIVE_LEXER_H
 
 #include "decode/etm/flow/piece.h"
+#include "decode/etm/packet/timestamp.h"
 
 enum {
 	BATCH_BYTES = 4096,
@@ -42,7 +43,7 @@ struct batch {
 
 	/* From the kernel's unpack(). */
 	uint32_t atom_count;
-	uint32_t atoms_before_address[BATCH_BYTES + 2 * BATCH_SLACK]; /* and then `atom_count` */
+	uint32_t atoms_before_address[BATCH_BYTES + 2 * BATCH_SLACK]; /* then `atom_count`, twice */
 	uint32_t atoms_before_group[(BATCH_BYTES + BATCH_SLACK) / GROUP_TOKENS];
 	uint8_t atoms_in_group[BATCH_BYTES + BATCH_SLACK]; /* before each token */
 };
@@ -67,12 +68,7 @@ static inline size_t chunk_size(const struct etm_config *config)
 	return config->cycle_counts ? CHUNK_BYTES_WITH_CYCLES : CHUNK_BYTES;
 }
 
-/* The low 56 bits, seven to a byte as in a packet. That keeps their order. */
-uint64_t timestamp_spread(uint64_t timestamp);
-uint64_t timestamp_gather(uint64_t spread);
-
-/* Applies those timestamps of the chunk that `headers` picks. */
-uint64_t chunk_timestamp_after(const struct batch *batch, size_t index, uint64_t headers);
+uint64_t timestamp_after_chunk(const struct batch *batch, size_t index);
 
 extern const struct kernel avx2_kernel, neon_kernel;
 

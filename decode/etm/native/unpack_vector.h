@@ -123,7 +123,7 @@ static KERNEL void unpack_with_vectors(struct batch *batch, edge_id *edges)
 	for (size_t first = 0; first < count; first += VECTOR_BYTES)
 		position = unpack_vector(batch, first, &writer, position);
 	store64(writer.at, writer.pending, false);
-	*position = batch->atom_count = writer.count;
+	position[0] = position[1] = batch->atom_count = writer.count;
 	spread_bits(edges, bits, writer.count);
 }
 

@@ -88,16 +88,16 @@ static bool follow_last_edge(struct walker *walker)
 	const struct block *block = block_at(flow->cache, edge);
 	uint64_t start = walker->cached->region.start;
 
-	if (link == LINK_UNKNOWN && edge_contradicts(flow->cache, span, edge)) {
+	if (link & LINK_UNKNOWN && edge_contradicts(flow->cache, span, edge)) {
 		flow_drop_edge(flow);
 		lose_code(walker, GAP_CODE_MISMATCH, start + block->offset);
 		return false;
 	}
-	if (walker->regions.config->return_stack && edge_executed(edge) && kind_is_call(block->kind))
+	if (edge_weight(flow->cache->links, edge) & WEIGHT_CALL)
 		push_return(walker->state, start + block_end(block));
 	if (link == LINK_AWAITS_ADDRESS) {
 		move_to(walker, start + block_last(block), PC_AWAITED);
-	} else if (link == LINK_UNKNOWN) {
+	} else if (link & LINK_UNKNOWN) {
 		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge), PC_FOLLOWED);
 	} else {
 		move_to(walker, start + block_at(flow->cache, link)->offset, PC_FOLLOWED);
