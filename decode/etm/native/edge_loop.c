@@ -1,7 +1,6 @@
 #include "decode/etm/native/edge_loop.h"
 
 #include "base/search.h"
-#include "decode/etm/packet/address.h"
 
 enum {
 	LANES = 4,
@@ -11,12 +10,9 @@ enum {
 	MAX_STEPS = 1024,
 };
 
-static inline uint64_t take_address(struct fast_path *path, size_t index)
+static inline uint64_t address_at(const struct fast_path *path, size_t index)
 {
-	uint64_t *address = &path->addresses[ADDRESS_HISTORY + index];
-
-	return *address = plain_address(path->batch.bytes + path->batch.address_offsets[index],
-					address - 1);
+	return path->batch.addresses[ADDRESS_HISTORY + index];
 }
 
 /* Only if it is in the home slot of that region's index. */
@@ -74,11 +70,11 @@ static __attribute__((noinline)) size_t place_quickly(struct fast_path *path, ed
 	const uint64_t base = path->walker->cached->region.start;
 
 	for (size_t atom = positions[index], next; atom != (next = positions[index + 1]); atom = next, index++) {
-		block_id block = find_quickly(blocks, take_address(path, index) - base);
+		block_id block = find_quickly(blocks, address_at(path, index) - base);
 
 		if (!block)
 			break;
-		edges[atom] |= block | AFTER_ADDRESS;
+		edges[atom] += block + AFTER_ADDRESS;
 	}
 	return index;
 }
@@ -97,7 +93,7 @@ static size_t place_targets(struct fast_path *path, edge_id *edges)
 		index = place_quickly(path, edges, index);
 		if (positions[index] == positions[index + 1])
 			return index;
-		block = find(path->walker, path->addresses[ADDRESS_HISTORY + index], positions[index]);
+		block = find(path->walker, address_at(path, index), positions[index]);
 		if (!block)
 			return index;
 		edges[positions[index]] |= block | AFTER_ADDRESS;
@@ -120,12 +116,12 @@ static void split(struct lanes *lanes, const uint32_t *positions, size_t count)
 static struct span *span_at(const struct lanes *lanes, uint32_t atom)
 {
 	const struct flow *flow = lanes->walker->regions.flow;
+	const struct region_change *changes = flow->lazy.regions.items;
+	const size_t first = lanes->first_change;
+	size_t index;
 
-	for (size_t i = flow->lazy.regions.count; i-- > lanes->first_change;) {
-		if (flow->lazy.regions.items[i].edge <= flow->edge_count + atom)
-			return lanes->walker->regions.slots[flow->lazy.regions.items[i].slot].span;
-	}
-	return lanes->first_span;
+	PARTITION(index, flow->lazy.regions.count - first, changes[first + index].edge <= flow->edge_count + atom);
+	return index ? lanes->walker->regions.slots[changes[first + index - 1].slot].span : lanes->first_span;
 }
 
 /* The block of the atom after `at` - 1, for which the trace gave `traced`; or NO_BLOCK. */
@@ -332,7 +328,7 @@ static block_id follow_return(struct follower *follower, struct call call)
 static block_id follow_address(struct follower *follower, block_id link)
 {
 	const uint32_t *position = follower->path->batch.atoms_before_address + follower->address;
-	uint64_t address = take_address(follower->path, follower->address++);
+	uint64_t address = address_at(follower->path, follower->address++);
 	struct walker *walker = follower->path->walker;
 
 	if (position[0] == position[1])

@@ -13,13 +13,12 @@ struct fast_path {
 	size_t batch_size; /* what is lexed beyond a stop is wasted, so this adapts */
 
 	struct batch batch;
-	uint64_t addresses[ADDRESS_HISTORY + BATCH_BYTES]; /* those before the batch, then its own */
 };
 
 /*
  * Each starts at the walker's block, and adds to its flow an edge for each of the first atoms, at
  * least one. It stops before whatever is out of the ordinary, and leaves the last edge for the
- * walker to follow. It fills in the addresses that come before that edge.
+ * walker to follow.
  */
 void follow_in_lanes(struct fast_path *path);
 void follow_with_return_stack(struct fast_path *path);

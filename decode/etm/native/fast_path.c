@@ -34,7 +34,7 @@ static void lex(struct fast_path *path, const struct packet_history *history)
 	struct batch *batch = &path->batch;
 
 	batch->timestamp = timestamp_spread(min64(latest, TIMESTAMP_SPREAD_LIMIT - 1));
-	batch->takes_timestamps = !regions->has_transient && history->timestamp == latest &&
+	batch->takes_timestamps = batch->config->timestamps && !regions->has_transient && history->timestamp == latest &&
 				  latest < TIMESTAMP_SPREAD_LIMIT;
 	if (!path->kernel->lex(batch)) {
 		batch->takes_timestamps = false;
@@ -60,10 +60,9 @@ static struct batch_end cut_batch(struct batch *batch, uint32_t atoms)
 	while (batch->chunks[end.chunk].tokens_before > end.token)
 		end.chunk--;
 	chunk = &batch->chunks[end.chunk];
-	tokens = chunk->atoms | chunk->addresses;
+	tokens = chunk->tokens;
 	for (size_t left = end.token - chunk->tokens_before; left; left--)
 		tokens &= tokens - 1;
-	chunk->addresses &= tokens ^ (tokens - 1);
 	chunk->timestamps &= tokens ^ (tokens - 1);
 	chunk->cycles &= tokens ^ (tokens - 1);
 	end.offset = end.chunk * chunk_size(batch->config) + (size_t)__builtin_ctzll(tokens) + 1;
@@ -106,13 +105,13 @@ static void update_history(const struct fast_path *path, struct packet_history *
 			   struct batch_end end)
 {
 	const struct batch *batch = &path->batch;
-	const struct chunk *chunk = &batch->chunks[end.chunk];
 	struct region_cache *regions = &path->walker->regions;
-	size_t addresses =
-		chunk->addresses_before + (size_t)__builtin_popcountll(chunk->addresses);
+	size_t addresses = batch->address_count;
 
+	while (addresses && batch->address_offsets[addresses - 1] >= end.offset)
+		addresses--;
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
-		history->addresses[i] = path->addresses[addresses + ADDRESS_HISTORY - 1 - i];
+		history->addresses[i] = batch->addresses[addresses + ADDRESS_HISTORY - 1 - i];
 	if (!batch->takes_timestamps)
 		return;
 	history->timestamp = timestamp_gather(timestamp_after_chunk(batch, end.chunk));
@@ -131,12 +130,11 @@ static uint64_t atoms_left(const struct batch *batch, size_t token, uint32_t ato
 static void follow(struct fast_path *path, const struct packet_history *history)
 {
 	struct walker *walker = path->walker;
-	struct flow *flow = walker->regions.flow;
 
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
-		path->addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
-	flow_reserve(flow, path->batch.token_count * MAX_PACKET_ATOMS + BATCH_SLACK);
-	path->kernel->unpack(&path->batch, flow->edges + flow->edge_count);
+		path->batch.addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
+	path->kernel->parse_addresses(&path->batch);
+	path->kernel->unpack(&path->batch, walker->regions.flow);
 	if (path->batch.config->return_stack)
 		follow_with_return_stack(path);
 	else

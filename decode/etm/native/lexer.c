@@ -86,7 +86,7 @@ static size_t lex_packet(struct batch *batch, struct chunk *chunk, size_t offset
 		size = cycle_count_size(config, packet);
 		chunk->cycles |= size ? bit : 0;
 	} else {
-		size = *packet == HEADER_TIMESTAMP_MARKER && config->timestamp_markers;
+		size = *packet == HEADER_TIMESTAMP_MARKER && config->timestamp_markers && batch->takes_timestamps;
 	}
 	return size;
 }
@@ -100,18 +100,29 @@ static bool lex_portably(struct batch *batch)
 		struct chunk *chunk = &batch->chunks[batch->chunk_count++];
 		size_t end = min64(start + stride, batch->size);
 
-		*chunk = (struct chunk){ .tokens_before = (uint16_t)batch->token_count,
-					 .addresses_before = (uint16_t)batch->address_count };
+		*chunk = (struct chunk){ .tokens_before = (uint16_t)batch->token_count };
 		for (; size && offset < end; offset += size)
 			size = lex_packet(batch, chunk, offset, BIT64(offset - start));
+		chunk->tokens = chunk->atoms | chunk->addresses;
 	}
 	return batch_read_timestamps(batch);
 }
 
-static void unpack_portably(struct batch *batch, edge_id *edges)
+void parse_addresses_portably(struct batch *batch)
+{
+	uint64_t *latest = batch->addresses + ADDRESS_HISTORY - 1;
+
+	for (size_t i = 0, count = batch->address_count; i < count; i++, latest++)
+		latest[1] = plain_address(batch->bytes + batch->address_offsets[i], latest);
+}
+
+static void unpack_portably(struct batch *batch, struct flow *flow)
 {
 	uint32_t count = 0, *position = batch->atoms_before_address;
+	edge_id *edges;
 
+	flow_reserve(flow, batch->token_count * MAX_PACKET_ATOMS + BATCH_SLACK);
+	edges = flow->edges + flow->edge_count;
 	for (size_t i = 0; i < batch->token_count; i++) {
 		struct atom_packet packet = atom_packets[batch->tokens[i]];
 
@@ -133,7 +144,7 @@ static void unpack_portably(struct batch *batch, edge_id *edges)
 
 const struct kernel *kernel_find(enum etm_kernel name)
 {
-	static const struct kernel portable_kernel = { lex_portably, unpack_portably };
+	static const struct kernel portable_kernel = { lex_portably, parse_addresses_portably, unpack_portably };
 
 #ifdef __x86_64__
 	if ((name == KERNEL_AVX2 || name == KERNEL_FASTEST) && __builtin_cpu_supports("avx2") &&

@@ -24,7 +24,8 @@ enum {
 struct chunk {
 	uint64_t atoms, addresses, timestamps, cycles;
 	uint64_t timestamp; /* the latest before it, as timestamp_spread() gives it */
-	uint16_t tokens_before, addresses_before, timestamps_before;
+	uint64_t tokens;    /* atoms and addresses */
+	uint16_t tokens_before;
 };
 
 struct batch {
@@ -41,6 +42,9 @@ struct batch {
 	uint8_t tokens[BATCH_BYTES + BATCH_SLACK]; /* the headers of atoms and addresses */
 	uint16_t address_offsets[BATCH_BYTES + BATCH_SLACK];
 
+	/* From the kernel's parse_addresses(), after those before the batch, oldest first. */
+	uint64_t addresses[ADDRESS_HISTORY + BATCH_BYTES + BATCH_SLACK];
+
 	/* From the kernel's unpack(). */
 	uint32_t atom_count;
 	uint32_t atoms_before_address[BATCH_BYTES + 2 * BATCH_SLACK]; /* then `atom_count`, twice */
@@ -51,8 +55,9 @@ struct batch {
 struct kernel {
 	/* Returns false if a timestamp is below the one before it. */
 	bool (*lex)(struct batch *batch);
-	/* Writes EDGE_EXECUTED or 0 for each atom, and up to BATCH_SLACK more. */
-	void (*unpack)(struct batch *batch, edge_id *edges);
+	void (*parse_addresses)(struct batch *batch);
+	/* Past the flow's last edge, writes EDGE_EXECUTED or 0 for each atom. */
+	void (*unpack)(struct batch *batch, struct flow *flow);
 };
 
 /* NULL if this machine cannot run it. */
@@ -74,5 +79,7 @@ extern const struct kernel avx2_kernel, neon_kernel;
 
 /* For the kernels. Sets each chunk's `timestamp`, and returns as lex() does. */
 bool batch_read_timestamps(struct batch *batch);
+void parse_addresses_portably(struct batch *batch);
+void parse_addresses_avx2(struct batch *batch);
 
 #endif

@@ -15,6 +15,12 @@
 #include "decode/etm/native/lexer.h"
 #include "decode/etm/native/vector.h"
 
+/* The packets to look for, besides atoms and addresses. */
+enum {
+	WITH_TIMESTAMPS = 1 << 0,
+	WITH_CYCLES = 1 << 1
+};
+
 /* What each byte would start, if it were a header. */
 struct candidates {
 	uint64_t continued; /* the top bits */
@@ -32,28 +38,29 @@ SPECIALIZED void add_cycle_counts(struct candidates *all, struct window window, 
 	all->one_byte = bytes_within(window, FIRST_CYCLES_HEADER, HEADER_CYCLES_LONG - 1);
 	all->one_count = carry_commits ? bytes_equal(window, HEADER_CYCLES_UNKNOWN) : longs;
 	all->two_counts = carry_commits ? longs : 0;
-	all->timestamps_with_count = bytes_equal(window, HEADER_TIMESTAMP_WITH_CYCLES);
-	all->timestamps |= all->timestamps_with_count;
 }
 
 SPECIALIZED struct candidates classify(const uint8_t *at, const struct etm_config *config,
-				       bool with_cycles)
+				       unsigned kinds)
 {
 	struct window window = load_window(at);
 	struct candidates all = {
 		.continued = top_bits(window),
 		.atoms = bytes_within(window, FIRST_ATOM_HEADER, UINT8_MAX),
 		.addresses = bytes_within(window, HEADER_ADDRESS_MATCH, HEADER_ADDRESS_MATCH + 2),
-		.timestamps = bytes_equal(window, HEADER_TIMESTAMP),
 		.short_addresses = bytes_equal(window, HEADER_ADDRESS_SHORT),
 		.four_bytes = bytes_equal(window, HEADER_ADDRESS_32),
 		.eight_bytes = bytes_equal(window, HEADER_ADDRESS_64),
 	};
 
 	all.addresses |= all.short_addresses | all.four_bytes | all.eight_bytes;
-	if (config->timestamp_markers)
+	if (kinds & WITH_TIMESTAMPS && kinds & WITH_CYCLES)
+		all.timestamps_with_count = bytes_equal(window, HEADER_TIMESTAMP_WITH_CYCLES);
+	if (kinds & WITH_TIMESTAMPS)
+		all.timestamps = bytes_equal(window, HEADER_TIMESTAMP) | all.timestamps_with_count;
+	if (kinds & WITH_TIMESTAMPS && config->timestamp_markers)
 		all.markers = bytes_equal(window, HEADER_TIMESTAMP_MARKER);
-	if (with_cycles)
+	if (kinds & WITH_CYCLES)
 		add_cycle_counts(&all, window, config->counts_carry_commits);
 	return all;
 }
@@ -117,14 +124,17 @@ SPECIALIZED uint64_t runs_of_4(uint64_t bits)
 	return bits & bits >> 2;
 }
 
-/* These three append to a list, eight bytes of trace at a time, and return its new end. */
+/*
+ * These three append to a list, eight bytes of trace at a time, and return its new end. `mask` is
+ * read by bytes, the lowest first.
+ */
 
-SPECIALIZED uint8_t *list_tokens(uint8_t *list, const uint8_t *bytes, uint64_t mask, size_t stride)
+SPECIALIZED uint8_t *list_tokens(uint8_t *list, const uint8_t *bytes, const void *mask, size_t stride)
 {
 #pragma GCC unroll 8
-	for (size_t at = 0; at < stride; at += 8) {
-		uint8_t bits = (uint8_t)(mask >> at);
-		bytes16 tokens = shuffle(load_16(bytes + at), list_bits(bits));
+	for (size_t i = 0; i < stride / 8; i++) {
+		size_t bits = ((const uint8_t *)mask)[i];
+		bytes16 tokens = shuffle(load_16(bytes + 8 * i), list_bits(bits));
 
 		memcpy(list, &tokens, 8);
 		list += __builtin_popcountll(bits);
@@ -132,14 +142,12 @@ SPECIALIZED uint8_t *list_tokens(uint8_t *list, const uint8_t *bytes, uint64_t m
 	return list;
 }
 
-SPECIALIZED uint16_t *list_offsets(uint16_t *list, size_t first, uint64_t mask, size_t stride)
+SPECIALIZED uint16_t *list_offsets(uint16_t *list, halves8 *firsts, const void *mask, size_t stride)
 {
-	halves8 firsts = (halves8){ 0 } + (uint16_t)first;
-
 #pragma GCC unroll 8
-	for (size_t at = 0; at < stride; at += 8, firsts += 8) {
-		uint8_t bits = (uint8_t)(mask >> at);
-		halves8 offsets = (halves8)widen(list_bits(bits)) + firsts;
+	for (size_t i = 0; i < stride / 8; i++, *firsts += 8) {
+		size_t bits = ((const uint8_t *)mask)[i];
+		halves8 offsets = (halves8)widen(list_bits(bits)) + *firsts;
 
 		memcpy(list, &offsets, sizeof(offsets));
 		list += __builtin_popcountll(bits);
@@ -148,17 +156,15 @@ SPECIALIZED uint16_t *list_offsets(uint16_t *list, size_t first, uint64_t mask, 
 }
 
 /* The four bytes after each header. Eight bytes hold at most four timestamps. */
-SPECIALIZED uint32_t *list_payloads(uint32_t *list, const uint8_t *bytes, uint64_t mask,
-				    size_t stride)
+SPECIALIZED uint32_t *list_payloads(uint32_t *list, const uint8_t *bytes, const void *mask, size_t stride)
 {
 	const bytes16 owners = { 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3 };
 	const bytes16 distances = { 1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4 };
 
 #pragma GCC unroll 8
-	for (size_t at = 0; at < stride; at += 8) {
-		uint8_t bits = (uint8_t)(mask >> at);
-		bytes16 payloads =
-			shuffle(load_16(bytes + at), shuffle(list_bits(bits), owners) + distances);
+	for (size_t i = 0; i < stride / 8; i++) {
+		size_t bits = ((const uint8_t *)mask)[i];
+		bytes16 payloads = shuffle(load_16(bytes + 8 * i), shuffle(list_bits(bits), owners) + distances);
 
 		memcpy(list, &payloads, sizeof(payloads));
 		list += __builtin_popcountll(bits);
@@ -166,74 +172,102 @@ SPECIALIZED uint32_t *list_payloads(uint32_t *list, const uint8_t *bytes, uint64
 	return list;
 }
 
+SPECIALIZED void list_packets(struct batch *batch, size_t stride)
+{
+	const struct chunk *end = batch->chunks + batch->chunk_count;
+	const uint8_t *bytes = batch->bytes;
+	uint16_t *address = batch->address_offsets;
+	uint8_t *token = batch->tokens;
+	halves8 firsts = { 0 };
+
+	for (struct chunk *chunk = batch->chunks; chunk < end; chunk++, bytes += stride) {
+		chunk->tokens_before = (uint16_t)(token - batch->tokens);
+		token = list_tokens(token, bytes, &chunk->tokens, stride);
+		address = list_offsets(address, &firsts, &chunk->addresses, stride);
+	}
+	batch->token_count = (size_t)(token - batch->tokens);
+	batch->address_count = (size_t)(address - batch->address_offsets);
+}
+
 /*
  * As batch_read_timestamps(), if none has more than four bytes. resolve_timestamps() turns the
  * payloads after list[0] into the low halves of their values, and returns whether none falls.
  */
-SPECIALIZED bool read_short_timestamps(struct batch *batch, uint32_t *list, uint32_t *end)
+SPECIALIZED bool read_short_timestamps(struct batch *batch, size_t stride)
 {
-	uint64_t high_half = batch->timestamp >> 32 << 32;
+	uint32_t list[1 + BATCH_BYTES / 2 + BATCH_SLACK], *end = list + 1;
+	const uint32_t *latest[ARRAY_SIZE(batch->chunks)];
+	const uint64_t high_half = batch->timestamp >> 32 << 32;
+	const size_t count = batch->chunk_count;
+	const uint8_t *bytes = batch->bytes;
 	bool rises;
 
 	list[0] = (uint32_t)batch->timestamp;
-	/* What fills up the last vector is the highest that there can be. */
-	for (size_t i = 0; i < BATCH_SLACK / 2; i++)
+	for (size_t i = 0; i < count; i++, bytes += stride) {
+		latest[i] = end - 1;
+		if (batch->chunks[i].timestamps)
+			end = list_payloads(end, bytes, &batch->chunks[i].timestamps, stride);
+	}
+	/* The highest that there can be fills up the last vector. */
+	for (size_t i = 0; i < VECTOR_BYTES / sizeof(*end); i++)
 		end[i] = 0x7fffffff;
 	rises = resolve_timestamps(list, (size_t)(end - list) - 1);
-	for (size_t i = 0; i < batch->chunk_count; i++)
-		batch->chunks[i].timestamp = high_half | list[batch->chunks[i].timestamps_before];
+	for (size_t i = 0; i < count; i++)
+		batch->chunks[i].timestamp = high_half | *latest[i];
 	return rises;
 }
 
-SPECIALIZED bool lex_chunks(struct batch *batch, bool with_cycles)
+/* Fills in the chunks' masks. Returns whether a timestamp has more than four bytes. */
+SPECIALIZED bool find_headers(struct batch *batch, unsigned kinds, size_t stride)
 {
-	const size_t stride = with_cycles ? CHUNK_BYTES_WITH_CYCLES : CHUNK_BYTES;
-	const uint64_t taken_timestamps = batch->takes_timestamps ? UINT64_MAX : 0;
 	const struct etm_config config = *batch->config;
-	const uint8_t *const bytes = batch->bytes;
-	const size_t size = batch->size;
-	uint32_t timestamps[1 + BATCH_BYTES / 2 + BATCH_SLACK], *timestamp = timestamps + 1;
-	uint16_t *address = batch->address_offsets;
-	uint8_t *token = batch->tokens;
+	const uint8_t *at = batch->bytes, *const end = at + batch->size;
 	struct chunk *chunk = batch->chunks;
 	uint64_t carried = 0, stops = 0, wide = 0;
 
-	for (size_t start = 0; start < size && !stops; start += stride, chunk++) {
-		struct candidates all = classify(bytes + start, &config, with_cycles);
-		uint64_t possible = (BIT64(min64(size - start, stride)) - 1) & ~carried;
+	for (; !stops; at += stride, chunk++) {
+		struct candidates all = classify(at, &config, kinds);
+		uint64_t possible = (BIT64(stride) - 1) & ~carried, headers;
 		struct payloads payloads = find_payloads(&all, possible);
-		uint64_t headers = possible & ~payloads.all;
 		uint64_t long_stamps = runs_of_4(payloads.timestamps & all.continued);
 		uint64_t long_counts = runs_of_4(payloads.counts & all.continued);
 
-		stops = (headers & ~(all.atoms | all.addresses | all.cycles | all.markers |
-				     (all.timestamps & taken_timestamps))) |
-			(long_stamps & long_stamps >> 4) | (long_counts & long_counts >> 1);
-		headers &= ~stops & (stops - 1);
-		wide |= long_stamps & ~stops & (stops - 1);
+		headers = possible & ~payloads.all;
 		carried = payloads.all >> stride;
-
+		stops = (headers & ~(all.atoms | all.addresses | all.cycles | all.markers | all.timestamps)) |
+			(long_stamps & long_stamps >> 4) | (long_counts & long_counts >> 1);
+		if (__builtin_expect(stops || (size_t)(end - at) <= stride, 0)) {
+			stops |= BIT64(min64((size_t)(end - at), 63));
+			headers &= ~stops & (stops - 1);
+			long_stamps &= ~stops & (stops - 1);
+		}
+		wide |= long_stamps;
 		chunk->atoms = headers & all.atoms;
 		chunk->addresses = headers & all.addresses;
+		chunk->tokens = headers & (all.atoms | all.addresses);
 		chunk->timestamps = headers & all.timestamps;
 		chunk->cycles = headers & all.cycles;
-		chunk->tokens_before = (uint16_t)(token - batch->tokens);
-		chunk->addresses_before = (uint16_t)(address - batch->address_offsets);
-		chunk->timestamps_before = (uint16_t)(timestamp - timestamps - 1);
-		token = list_tokens(token, bytes + start, headers & (all.atoms | all.addresses), stride);
-		address = list_offsets(address, start, headers & all.addresses, stride);
-		if (headers & all.timestamps)
-			timestamp = list_payloads(timestamp, bytes + start, headers & all.timestamps, stride);
 	}
 	batch->chunk_count = (size_t)(chunk - batch->chunks);
-	batch->token_count = (size_t)(token - batch->tokens);
-	batch->address_count = (size_t)(address - batch->address_offsets);
-	return wide ? batch_read_timestamps(batch) : read_short_timestamps(batch, timestamps, timestamp);
+	return wide;
+}
+
+SPECIALIZED bool lex_kinds(struct batch *batch, unsigned kinds)
+{
+	const size_t stride = kinds & WITH_CYCLES ? CHUNK_BYTES_WITH_CYCLES : CHUNK_BYTES;
+	bool is_wide = find_headers(batch, kinds, stride);
+
+	list_packets(batch, stride);
+	return is_wide || !(kinds & WITH_TIMESTAMPS) ? batch_read_timestamps(batch)
+						     : read_short_timestamps(batch, stride);
 }
 
 static KERNEL bool lex_with_vectors(struct batch *batch)
 {
-	return batch->config->cycle_counts ? lex_chunks(batch, true) : lex_chunks(batch, false);
+	if (batch->config->cycle_counts)
+		return batch->takes_timestamps ? lex_kinds(batch, WITH_CYCLES | WITH_TIMESTAMPS)
+					       : lex_kinds(batch, WITH_CYCLES);
+	return batch->takes_timestamps ? lex_kinds(batch, WITH_TIMESTAMPS) : lex_kinds(batch, 0);
 }
 
 #endif

@@ -13,7 +13,8 @@
 #include "decode/etm/native/vector.h"
 
 enum {
-	VECTOR_GROUPS = VECTOR_BYTES / GROUP_TOKENS
+	VECTOR_GROUPS = VECTOR_BYTES / GROUP_TOKENS,
+	MAX_GROUPS = BATCH_BYTES / GROUP_TOKENS
 };
 
 /* A packet of eight atoms or more has one of these bits in its count. */
@@ -21,20 +22,18 @@ enum {
 
 /* Atoms as bits, the oldest lowest. */
 struct bit_writer {
-	uint8_t *at;
-	uint64_t pending;
-	uint32_t count; /* of all so far */
+	uint8_t *bits;
+	uint64_t pending; /* those of the last byte */
+	uint64_t count;
 };
 
 /* At most 56. */
-SPECIALIZED void put_bits(struct bit_writer *writer, uint64_t bits, uint32_t count)
+SPECIALIZED void put_bits(struct bit_writer *writer, uint64_t bits, uint64_t count)
 {
-	uint32_t used = writer->count % 8, whole_bytes = (used + count) / 8;
-	uint64_t word = writer->pending | bits << used;
+	uint64_t used = writer->count % 8, word = writer->pending | bits << used;
 
-	store64(writer->at, word, false);
-	writer->at += whole_bytes;
-	writer->pending = word >> 8 * whole_bytes;
+	store64(writer->bits + writer->count / 8, word, false);
+	writer->pending = word >> ((used + count) & 56);
 	writer->count += count;
 }
 
@@ -63,35 +62,65 @@ SPECIALIZED vector64 running_sums(vector8 counts)
 #define ATOM_COUNT(count, bits) count
 #define LOW_ATOMS(count, bits) (bits) & 0xff
 
-SPECIALIZED uint32_t *unpack_vector(struct batch *batch, size_t first, struct bit_writer *writer,
-				    uint32_t *position)
+/* For each group of tokens. */
+struct groups {
+	uint64_t atoms[MAX_GROUPS];
+	uint64_t sums[MAX_GROUPS]; /* of atoms; above 255 if the group has a long packet */
+	uint8_t addresses[MAX_GROUPS];
+};
+
+SPECIALIZED void join_groups(struct batch *batch, struct groups *groups, size_t count)
 {
 	static const uint8_t count_table[] = { EVERY_ATOM_PACKET(ATOM_COUNT) };
 	static const uint8_t bits_table[] = { EVERY_ATOM_PACKET(LOW_ATOMS) };
-	vector8 tokens = load_vector(batch->tokens + first);
-	vector8 counts = look_up_header(count_table, tokens);
-	vector64 atoms = join_atoms(look_up_header(bits_table, tokens), counts);
-	vector64 sums = running_sums(counts), before = sums << 8;
-	uint32_t addresses = zero_bytes(counts);
 
-	memcpy(batch->atoms_in_group + first, &before, sizeof(before));
-#pragma GCC unroll 4
-	for (size_t i = 0; i < VECTOR_GROUPS; i++, first += GROUP_TOKENS) {
-		uint8_t bits = (uint8_t)(addresses >> i * GROUP_TOKENS);
+	for (size_t group = 0; group < count; group += VECTOR_GROUPS) {
+		vector8 tokens = load_vector(batch->tokens + group * GROUP_TOKENS);
+		vector8 counts = look_up_header(count_table, tokens);
+		vector64 atoms = join_atoms(look_up_header(bits_table, tokens), counts);
+		vector64 sums = running_sums(counts), before = sums << 8;
+		uint32_t addresses = zero_bytes(counts);
 
-		batch->atoms_before_group[first / GROUP_TOKENS] = writer->count;
-		store_positions(position, shuffle((bytes16)(words2){ before[i], 0 }, list_bits(bits)),
-				writer->count);
-		position += __builtin_popcountll(bits);
-		if (__builtin_expect(!(((vector64)counts)[i] & LONG_COUNTS), 1)) {
-			put_bits(writer, atoms[i], (uint32_t)(sums[i] >> 56));
+		sums = sums >> 56 | (vector64)(((vector64)counts & LONG_COUNTS) != 0) << 8;
+		memcpy(batch->atoms_in_group + group * GROUP_TOKENS, &before, sizeof(before));
+		memcpy(groups->atoms + group, &atoms, sizeof(atoms));
+		memcpy(groups->sums + group, &sums, sizeof(sums));
+		memcpy(groups->addresses + group, &addresses, VECTOR_GROUPS);
+	}
+}
+
+SPECIALIZED uint32_t put_groups(struct batch *batch, const struct groups *groups, size_t count, uint8_t *bits)
+{
+	struct bit_writer writer = { .bits = bits };
+
+	for (size_t group = 0; group < count; group++) {
+		const uint8_t *tokens = batch->tokens + group * GROUP_TOKENS;
+
+		batch->atoms_before_group[group] = (uint32_t)writer.count;
+		if (__builtin_expect(groups->sums[group] <= UINT8_MAX, 1)) {
+			put_bits(&writer, groups->atoms[group], groups->sums[group]);
 			continue;
 		}
-		for (size_t token = first; token < first + GROUP_TOKENS; token++)
-			put_bits(writer, atom_packets[batch->tokens[token]].bits,
-				 atom_packets[batch->tokens[token]].count);
+		for (size_t i = 0; i < GROUP_TOKENS; i++)
+			put_bits(&writer, atom_packets[tokens[i]].bits, atom_packets[tokens[i]].count);
 	}
-	return position;
+	put_bits(&writer, 0, 0);
+	return (uint32_t)writer.count;
+}
+
+SPECIALIZED void list_positions(struct batch *batch, const struct groups *groups, size_t count)
+{
+	uint32_t *position = batch->atoms_before_address;
+
+#pragma GCC unroll 2
+	for (size_t group = 0; group < count; group++) {
+		size_t bits = groups->addresses[group];
+
+		store_positions(position, shuffle(load_16(batch->atoms_in_group + group * GROUP_TOKENS), list_bits(bits)),
+				batch->atoms_before_group[group]);
+		position += __builtin_popcountll(bits);
+	}
+	position[0] = position[1] = batch->atom_count;
 }
 
 SPECIALIZED void spread_bits(edge_id *edges, const uint8_t *bits, size_t count)
@@ -111,20 +140,19 @@ SPECIALIZED void spread_bits(edge_id *edges, const uint8_t *bits, size_t count)
 	}
 }
 
-static KERNEL void unpack_with_vectors(struct batch *batch, edge_id *edges)
+static KERNEL void unpack_with_vectors(struct batch *batch, struct flow *flow)
 {
 	uint8_t bits[BATCH_BYTES * MAX_PACKET_ATOMS / 8 + BATCH_SLACK];
-	struct bit_writer writer = { .at = bits };
-	uint32_t *position = batch->atoms_before_address;
-	const size_t count = batch->token_count;
+	const size_t count = (batch->token_count + GROUP_TOKENS - 1) / GROUP_TOKENS;
+	struct groups groups;
 
 	/* These count as addresses, whose positions are the batch's end. */
-	memset(batch->tokens + count, 0, VECTOR_BYTES);
-	for (size_t first = 0; first < count; first += VECTOR_BYTES)
-		position = unpack_vector(batch, first, &writer, position);
-	store64(writer.at, writer.pending, false);
-	position[0] = position[1] = batch->atom_count = writer.count;
-	spread_bits(edges, bits, writer.count);
+	memset(batch->tokens + batch->token_count, 0, VECTOR_BYTES);
+	join_groups(batch, &groups, count);
+	batch->atom_count = put_groups(batch, &groups, count, bits);
+	list_positions(batch, &groups, count);
+	flow_reserve(flow, batch->atom_count + BATCH_SLACK);
+	spread_bits(flow->edges + flow->edge_count, bits, batch->atom_count);
 }
 
 #endif

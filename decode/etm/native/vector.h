@@ -27,7 +27,7 @@ typedef uint64_t words2 __attribute__((vector_size(16)));
 typedef uint16_t halves8 __attribute__((vector_size(16)));
 
 /* The numbers of the bits that are set, a byte each. */
-SPECIALIZED bytes16 list_bits(uint8_t bits)
+SPECIALIZED bytes16 list_bits(size_t bits)
 {
 	static const uint64_t lists[256] = { EVERY_BYTE(LIST_BITS) };
 
