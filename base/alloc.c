@@ -45,10 +45,8 @@ char *xprintf(const char *format, ...)
 	return checked(text);
 }
 
-void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+void *vec_enlarge(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
-	if (items && wanted <= *capacity)
-		return items;
 	*capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
 	if (!*capacity)
 		*capacity = 1;

@@ -14,7 +14,7 @@
                                                                          \
 		for (size_t left_ = (count); left_; left_ /= 2) {        \
 			(index) = low_ + left_ / 2;                      \
-			low_ += (is_before) ? left_ - left_ / 2 : 0;     \
+			low_ += (size_t)(is_before) * (left_ - left_ / 2);\
 		}                                                        \
 		(index) = low_;                                          \
 	} while (0)

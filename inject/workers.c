@@ -162,7 +162,8 @@ static void *work(void *context)
 	struct worker *worker = context;
 
 	for (;;) {
-		if (take_job(worker))
+		/* The sooner a flow is used and freed, the less of the CPU's cache it takes. */
+		if (!has_turn(worker) && take_job(worker))
 			continue;
 		if (!worker->count)
 			break;

@@ -60,6 +60,7 @@ static struct block_index new_index(struct block_cache *cache, uint32_t shift)
 	size_t size = slot_count(&index) * sizeof(struct index_slot);
 
 	index.slots = memset(xalloc_scattered(size), 0, size);
+	index.slots[0].key = 1; /* as 0 has its home there */
 	cache->index_bytes += size;
 	return index;
 }

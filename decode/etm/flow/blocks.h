@@ -53,7 +53,7 @@ enum {
 
 struct index_slot {
 	uint32_t key;
-	block_id block; /* NO_BLOCK in a free one */
+	block_id block; /* NO_BLOCK in a free one, whose key has its home elsewhere */
 };
 
 /* An open-addressed set of blocks. */

@@ -63,18 +63,19 @@ struct lanes {
 };
 
 /* From address `index` on, while they lie in the walker's region and their blocks are at hand. */
-static __attribute__((noinline)) size_t place_quickly(struct fast_path *path, edge_id *edges, size_t index)
+static __attribute__((noinline)) size_t place_quickly(const struct fast_path *path, edge_id *edges, size_t index)
 {
-	const uint32_t *positions = path->batch.atoms_before_address;
 	const struct block_index blocks = path->walker->cached->span->index;
 	const uint64_t base = path->walker->cached->region.start;
 
-	for (size_t atom = positions[index], next; atom != (next = positions[index + 1]); atom = next, index++) {
-		block_id block = find_quickly(blocks, address_at(path, index) - base);
+#pragma GCC unroll 2
+	for (size_t count = path->batch.lone_addresses; index < count; index++) {
+		uint64_t offset = address_at(path, index) - base;
+		size_t home = block_home(&blocks, (uint32_t)offset);
 
-		if (!block)
+		if (__builtin_expect(blocks.slots[home].key != offset, 0))
 			break;
-		edges[atom] += block + AFTER_ADDRESS;
+		edges[path->batch.atoms_before_address[index]] += blocks.slots[home].block + AFTER_ADDRESS;
 	}
 	return index;
 }
@@ -85,19 +86,17 @@ static __attribute__((noinline)) size_t place_quickly(struct fast_path *path, ed
  */
 static size_t place_targets(struct fast_path *path, edge_id *edges)
 {
-	const uint32_t *positions = path->batch.atoms_before_address;
+	size_t index = 0;
 
-	for (size_t index = 0;; index++) {
-		block_id block;
+	for (; (index = place_quickly(path, edges, index)) < path->batch.lone_addresses; index++) {
+		uint32_t atom = path->batch.atoms_before_address[index];
+		block_id block = find(path->walker, address_at(path, index), atom);
 
-		index = place_quickly(path, edges, index);
-		if (positions[index] == positions[index + 1])
-			return index;
-		block = find(path->walker, address_at(path, index), positions[index]);
 		if (!block)
-			return index;
-		edges[positions[index]] |= block | AFTER_ADDRESS;
+			break;
+		edges[atom] += block + AFTER_ADDRESS;
 	}
+	return index;
 }
 
 static void split(struct lanes *lanes, const uint32_t *positions, size_t count)
@@ -327,11 +326,10 @@ static block_id follow_return(struct follower *follower, struct call call)
 
 static block_id follow_address(struct follower *follower, block_id link)
 {
-	const uint32_t *position = follower->path->batch.atoms_before_address + follower->address;
 	uint64_t address = address_at(follower->path, follower->address++);
 	struct walker *walker = follower->path->walker;
 
-	if (position[0] == position[1])
+	if (follower->address > follower->path->batch.lone_addresses)
 		return NO_BLOCK;
 	if (link == LINK_AWAITS_ADDRESS)
 		return find(walker, address, follower->atom);

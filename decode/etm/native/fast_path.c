@@ -45,18 +45,18 @@ static void lex(struct fast_path *path, const struct packet_history *history)
 /* Just after an atom packet. */
 struct batch_end {
 	size_t token, chunk;
-	size_t offset;
+	size_t addresses, offset; /* how many lie before it */
 };
 
 /* Ends the batch after the packet that has the last of the first `atoms`. */
 static struct batch_end cut_batch(struct batch *batch, uint32_t atoms)
 {
-	struct batch_end end = { batch->token_count - 1, batch->chunk_count - 1, 0 };
+	struct batch_end end = { batch->token_count - 1, batch->chunk_count - 1, batch->address_count, 0 };
 	struct chunk *chunk;
 	uint64_t tokens;
 
-	while (atoms_before_token(batch, end.token) >= atoms)
-		end.token--;
+	for (; atoms_before_token(batch, end.token) >= atoms; end.token--)
+		end.addresses -= batch->tokens[end.token] < FIRST_ATOM_HEADER;
 	while (batch->chunks[end.chunk].tokens_before > end.token)
 		end.chunk--;
 	chunk = &batch->chunks[end.chunk];
@@ -106,12 +106,9 @@ static void update_history(const struct fast_path *path, struct packet_history *
 {
 	const struct batch *batch = &path->batch;
 	struct region_cache *regions = &path->walker->regions;
-	size_t addresses = batch->address_count;
 
-	while (addresses && batch->address_offsets[addresses - 1] >= end.offset)
-		addresses--;
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
-		history->addresses[i] = batch->addresses[addresses + ADDRESS_HISTORY - 1 - i];
+		history->addresses[i] = batch->addresses[end.addresses + ADDRESS_HISTORY - 1 - i];
 	if (!batch->takes_timestamps)
 		return;
 	history->timestamp = timestamp_gather(timestamp_after_chunk(batch, end.chunk));

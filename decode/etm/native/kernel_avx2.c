@@ -10,6 +10,7 @@
 
 #include "decode/etm/native/vector.h"
 
+typedef uint8_t bytes16 __attribute__((vector_size(16)));
 typedef int8_t signed_vector8 __attribute__((vector_size(VECTOR_BYTES)));
 
 struct window {
@@ -91,7 +92,7 @@ static inline KERNEL bool resolve_timestamps(uint32_t *list, size_t count)
 /* An index whose top bit is set gives 0. */
 static inline KERNEL vector8 look_up(const uint8_t table[16], vector8 indexes)
 {
-	return (vector8)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256((__m128i)load_16(table)),
+	return (vector8)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)),
 					    (__m256i)indexes);
 }
 
@@ -126,6 +127,8 @@ static inline KERNEL void store_positions(uint32_t *to, bytes16 bytes, uint32_t 
 	_mm256_storeu_si256((void *)to, (__m256i)((vector32)_mm256_cvtepu8_epi32((__m128i)bytes) + first));
 }
 
+#include "decode/etm/native/lists_vector.h"
+/* These use the lists. */
 #include "decode/etm/native/lexer_vector.h"
 #include "decode/etm/native/unpack_vector.h"
 

@@ -10,6 +10,8 @@
 
 #include "decode/etm/native/vector.h"
 
+typedef uint8x16_t bytes16;
+
 /* Byte N lies in part N % 4, which makes it cheap to gather a bit of each in order. */
 struct window {
 	uint8x16x4_t parts;
@@ -116,6 +118,8 @@ static inline void store_positions(uint32_t *to, bytes16 bytes, uint32_t first)
 	vst1q_u32(to + 4, vaddw_high_u16(vdupq_n_u32(first), halves));
 }
 
+#include "decode/etm/native/lists_vector.h"
+/* These use the lists. */
 #include "decode/etm/native/lexer_vector.h"
 #include "decode/etm/native/unpack_vector.h"
 

@@ -139,7 +139,10 @@ static void unpack_portably(struct batch *batch, struct flow *flow)
 		}
 		count += packet.count;
 	}
-	position[0] = position[1] = batch->atom_count = count;
+	*position = batch->atom_count = count;
+	for (position = batch->atoms_before_address; *position != count && *position != position[1];)
+		position++;
+	batch->lone_addresses = (size_t)(position - batch->atoms_before_address);
 }
 
 const struct kernel *kernel_find(enum etm_kernel name)

@@ -47,7 +47,8 @@ struct batch {
 
 	/* From the kernel's unpack(). */
 	uint32_t atom_count;
-	uint32_t atoms_before_address[BATCH_BYTES + 2 * BATCH_SLACK]; /* then `atom_count`, twice */
+	size_t lone_addresses; /* those before the first that no atom follows */
+	uint32_t atoms_before_address[BATCH_BYTES + 2 * BATCH_SLACK]; /* and then `atom_count` */
 	uint32_t atoms_before_group[(BATCH_BYTES + BATCH_SLACK) / GROUP_TOKENS];
 	uint8_t atoms_in_group[BATCH_BYTES + BATCH_SLACK]; /* before each token */
 };

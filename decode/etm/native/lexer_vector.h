@@ -5,8 +5,8 @@
  *	struct window, load_window()	64 bytes
  *	top_bits()			a bit for each of them that is 0x80 or more
  *	bytes_equal(), bytes_within()	and for those of one value, or in a range
- *	shuffle()			a byte of one vector for each index in another
- *	widen()				the low eight bytes as 16-bit numbers
+ *	list_packets()			the batch's tokens, and what its addresses need
+ *	list_payloads()			the four bytes after each header of a mask
  *	resolve_timestamps()		see read_short_timestamps()
  */
 #ifndef DECODE_ETM_NATIVE_LEXER_VECTOR_H
@@ -122,71 +122,6 @@ SPECIALIZED uint64_t runs_of_4(uint64_t bits)
 {
 	bits &= bits >> 1;
 	return bits & bits >> 2;
-}
-
-/*
- * These three append to a list, eight bytes of trace at a time, and return its new end. `mask` is
- * read by bytes, the lowest first.
- */
-
-SPECIALIZED uint8_t *list_tokens(uint8_t *list, const uint8_t *bytes, const void *mask, size_t stride)
-{
-#pragma GCC unroll 8
-	for (size_t i = 0; i < stride / 8; i++) {
-		size_t bits = ((const uint8_t *)mask)[i];
-		bytes16 tokens = shuffle(load_16(bytes + 8 * i), list_bits(bits));
-
-		memcpy(list, &tokens, 8);
-		list += __builtin_popcountll(bits);
-	}
-	return list;
-}
-
-SPECIALIZED uint16_t *list_offsets(uint16_t *list, halves8 *firsts, const void *mask, size_t stride)
-{
-#pragma GCC unroll 8
-	for (size_t i = 0; i < stride / 8; i++, *firsts += 8) {
-		size_t bits = ((const uint8_t *)mask)[i];
-		halves8 offsets = (halves8)widen(list_bits(bits)) + *firsts;
-
-		memcpy(list, &offsets, sizeof(offsets));
-		list += __builtin_popcountll(bits);
-	}
-	return list;
-}
-
-/* The four bytes after each header. Eight bytes hold at most four timestamps. */
-SPECIALIZED uint32_t *list_payloads(uint32_t *list, const uint8_t *bytes, const void *mask, size_t stride)
-{
-	const bytes16 owners = { 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3 };
-	const bytes16 distances = { 1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4 };
-
-#pragma GCC unroll 8
-	for (size_t i = 0; i < stride / 8; i++) {
-		size_t bits = ((const uint8_t *)mask)[i];
-		bytes16 payloads = shuffle(load_16(bytes + 8 * i), shuffle(list_bits(bits), owners) + distances);
-
-		memcpy(list, &payloads, sizeof(payloads));
-		list += __builtin_popcountll(bits);
-	}
-	return list;
-}
-
-SPECIALIZED void list_packets(struct batch *batch, size_t stride)
-{
-	const struct chunk *end = batch->chunks + batch->chunk_count;
-	const uint8_t *bytes = batch->bytes;
-	uint16_t *address = batch->address_offsets;
-	uint8_t *token = batch->tokens;
-	halves8 firsts = { 0 };
-
-	for (struct chunk *chunk = batch->chunks; chunk < end; chunk++, bytes += stride) {
-		chunk->tokens_before = (uint16_t)(token - batch->tokens);
-		token = list_tokens(token, bytes, &chunk->tokens, stride);
-		address = list_offsets(address, &firsts, &chunk->addresses, stride);
-	}
-	batch->token_count = (size_t)(token - batch->tokens);
-	batch->address_count = (size_t)(address - batch->address_offsets);
 }
 
 /*

@@ -4,7 +4,8 @@
  *	look_up_header()	from a table for the 64 atom headers; 0 for any other byte
  *	power_of_2()		of each byte that is below 8
  *	zero_bytes()		a bit for each byte that is 0
- *	store_positions()	the low eight bytes of a bytes16, plus a number, as 32 bits each
+ *	list_positions()	for each address, the atoms before it
+ *	spread_bits()		EDGE_EXECUTED or 0 for each bit
  */
 #ifndef DECODE_ETM_NATIVE_UNPACK_VECTOR_H
 #define DECODE_ETM_NATIVE_UNPACK_VECTOR_H
@@ -66,7 +67,7 @@ SPECIALIZED vector64 running_sums(vector8 counts)
 struct groups {
 	uint64_t atoms[MAX_GROUPS];
 	uint64_t sums[MAX_GROUPS]; /* of atoms; above 255 if the group has a long packet */
-	uint8_t addresses[MAX_GROUPS];
+	uint8_t addresses[MAX_GROUPS + 2 * sizeof(uint64_t)]; /* a bit for each token */
 };
 
 SPECIALIZED void join_groups(struct batch *batch, struct groups *groups, size_t count)
@@ -79,7 +80,7 @@ SPECIALIZED void join_groups(struct batch *batch, struct groups *groups, size_t 
 		vector8 counts = look_up_header(count_table, tokens);
 		vector64 atoms = join_atoms(look_up_header(bits_table, tokens), counts);
 		vector64 sums = running_sums(counts), before = sums << 8;
-		uint32_t addresses = zero_bytes(counts);
+		uint64_t addresses = zero_bytes(counts);
 
 		sums = sums >> 56 | (vector64)(((vector64)counts & LONG_COUNTS) != 0) << 8;
 		memcpy(batch->atoms_in_group + group * GROUP_TOKENS, &before, sizeof(before));
@@ -108,35 +109,17 @@ SPECIALIZED uint32_t put_groups(struct batch *batch, const struct groups *groups
 	return (uint32_t)writer.count;
 }
 
-SPECIALIZED void list_positions(struct batch *batch, const struct groups *groups, size_t count)
+SPECIALIZED size_t count_lone_addresses(const struct batch *batch, uint8_t *addresses, size_t groups)
 {
-	uint32_t *position = batch->atoms_before_address;
+	size_t count = 0;
 
-#pragma GCC unroll 2
-	for (size_t group = 0; group < count; group++) {
-		size_t bits = groups->addresses[group];
+	memset(addresses + groups, 0xff, 2 * sizeof(uint64_t));
+	for (;; addresses += 7) {
+		uint64_t bits = load_word(addresses), pairs = bits & bits >> 1 & (BIT64(56) - 1);
 
-		store_positions(position, shuffle(load_16(batch->atoms_in_group + group * GROUP_TOKENS), list_bits(bits)),
-				batch->atoms_before_group[group]);
-		position += __builtin_popcountll(bits);
-	}
-	position[0] = position[1] = batch->atom_count;
-}
-
-SPECIALIZED void spread_bits(edge_id *edges, const uint8_t *bits, size_t count)
-{
-	static const uint32_t numbers[] = { 0, 1, 2, 3, 4, 5, 6, 7 };
-	const size_t lanes = VECTOR_BYTES / sizeof(*edges);
-
-	for (size_t first = 0; first < count; first += 32) {
-		vector32 word = (vector32){ 0 } + load32(bits + first / 8, false);
-
-#pragma GCC unroll 8
-		for (uint32_t at = 0; at < 32; at += lanes) {
-			vector32 atoms = (word >> ((vector32)load_vector(numbers) + at) & 1) * EDGE_EXECUTED;
-
-			memcpy(edges + first + at, &atoms, sizeof(atoms));
-		}
+		if (pairs)
+			return min64(count + (size_t)__builtin_popcountll(bits & ~pairs & (pairs - 1)), batch->address_count);
+		count += (size_t)__builtin_popcountll(bits << 8);
 	}
 }
 
@@ -150,7 +133,9 @@ static KERNEL void unpack_with_vectors(struct batch *batch, struct flow *flow)
 	memset(batch->tokens + batch->token_count, 0, VECTOR_BYTES);
 	join_groups(batch, &groups, count);
 	batch->atom_count = put_groups(batch, &groups, count, bits);
-	list_positions(batch, &groups, count);
+	list_positions(batch, groups.addresses, count);
+	batch->atoms_before_address[batch->address_count] = batch->atom_count;
+	batch->lone_addresses = count_lone_addresses(batch, groups.addresses, count);
 	flow_reserve(flow, batch->atom_count + BATCH_SLACK);
 	spread_bits(flow->edges + flow->edge_count, bits, batch->atom_count);
 }
