@@ -5,10 +5,12 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
+#include "base/bytes.h"
 
 enum {
 	FIRST_INDEX_BITS = 6,
 	HUGE_FROM = 512 << 10,
+	SUMMED_EDGES = 64,
 	FIRST_CAPACITY = 256,
 	SLOTS_PER_BLOCK = 2, /* at least */
 };
@@ -147,9 +149,9 @@ static block_id add_block(struct block_cache *cache, struct block_index *index, 
 		grow_index(cache, index);
 	if (cache->count == cache->capacity)
 		grow_blocks(cache);
-	id = (block_id)(cache->count * sizeof(struct links));
-	cache->links[cache->count] =
-		(struct links){ { LINK_UNKNOWN, LINK_UNKNOWN }, { block.count, block.count } };
+	id = (block_id)(cache->count * sizeof(struct links)) | (kind_is_call(block.kind) ? ID_CALL : 0) |
+	     (block_id)min64(block.count, ID_MAX_COUNT) << ID_COUNT_SHIFT;
+	cache->links[cache->count] = (struct links){ { LINK_UNKNOWN, LINK_UNKNOWN } };
 	cache->blocks[cache->count++] = block;
 	put_slot(index, (struct index_slot){ key, id });
 	return id;
@@ -185,12 +187,7 @@ static block_id find_or_scan(struct block_cache *cache, struct span *span, uint3
 	/* If it is new, both loads miss the CPU's cache; this way they overlap. */
 	__builtin_prefetch(span->code + offset);
 	block = search(&span->index, home_of(&span->index, offset), offset)->block;
-	if (block)
-		return block;
-	block = add_block(cache, &span->index, offset, scan(span, offset));
-	if (span->flavour & FLAVOUR_RETURN_STACK && kind_is_call(block_at(cache, block)->kind))
-		cache->links[cache->count - 1].weight[1] |= WEIGHT_CALL;
-	return block;
+	return block ? block : add_block(cache, &span->index, offset, scan(span, offset));
 }
 
 block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset)
@@ -247,6 +244,33 @@ block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
 			next = find_or_scan(cache, span, (uint32_t)target);
 	}
 	return *edge_link(cache->links, edge) = next;
+}
+
+uint64_t edges_instructions(const struct block_cache *cache, const edge_id *edges, size_t count)
+{
+	/* The compiler turns these into SSE2 or NEON where it can. */
+	typedef uint32_t four __attribute__((vector_size(16)));
+	uint64_t sum = 0;
+
+	for (; count >= SUMMED_EDGES; count -= SUMMED_EDGES, edges += SUMMED_EDGES) {
+		four sums = { 0 }, all = { 0 }, ids;
+
+#pragma GCC unroll 16
+		for (size_t i = 0; i < SUMMED_EDGES; i += 4) {
+			memcpy(&ids, edges + i, sizeof(ids));
+			sums += ids >> ID_COUNT_SHIFT;
+			all |= (ids >> ID_COUNT_SHIFT) + 1;
+		}
+		if ((all[0] | all[1] | all[2] | all[3]) <= ID_MAX_COUNT) {
+			sum += sums[0] + sums[1] + sums[2] + sums[3];
+			continue;
+		}
+		for (size_t i = 0; i < SUMMED_EDGES; i++)
+			sum += edge_instructions(cache, edges[i]);
+	}
+	while (count--)
+		sum += edge_instructions(cache, *edges++);
+	return sum;
 }
 
 block_id block_literal(struct block_cache *cache, struct block like)

@@ -11,18 +11,23 @@
 
 /*
  * A block is named by the byte offset of its links in the cache's array, and an edge by that of
- * the link it leaves through. That makes following an atom one addition and one load.
+ * the link it leaves through. That makes following an atom one load. The top bits of both repeat
+ * what the fast path needs of the block, so that it reads nothing but links.
  */
 typedef uint32_t block_id;
 typedef uint32_t edge_id;
 
-/* All that the edge loops read of a block. Each pair is for an N atom, and for an E atom. */
-struct links {
-	block_id next[2];
-	uint32_t weight[2]; /* its instructions, and WEIGHT_CALL */
+enum {
+	ID_OFFSET_BITS = 25,
+	ID_OFFSET_MASK = (1 << ID_OFFSET_BITS) - 1,
+	ID_CALL = 1 << ID_OFFSET_BITS,
+	ID_COUNT_SHIFT = ID_OFFSET_BITS + 1,
+	ID_MAX_COUNT = 63, /* stands for any more too */
 };
 
-#define WEIGHT_CALL (UINT32_C(1) << 31)
+struct links {
+	block_id next[2]; /* after an N atom, and after an E atom */
+};
 
 struct block {
 	uint32_t offset;  /* in the code region */
@@ -66,7 +71,6 @@ struct block_index {
 enum {
 	FLAVOUR_WAITS = 1 << 0,
 	FLAVOUR_CHECKED = 1 << 1,
-	FLAVOUR_RETURN_STACK = 1 << 2, /* only then is there a WEIGHT_CALL */
 };
 
 /* The blocks of one piece of code. Links never leave a span. */
@@ -114,6 +118,8 @@ int64_t edge_target(const struct block_cache *cache, const struct span *span, ed
 /* It may move the blocks. Links the edge and returns the link, which keeps LINK_UNKNOWN if following it takes more. */
 block_id block_link(struct block_cache *cache, struct span *span, edge_id edge);
 
+uint64_t edges_instructions(const struct block_cache *cache, const edge_id *edges, size_t count);
+
 /* A block of no span, with these properties and no links. */
 block_id block_literal(struct block_cache *cache, struct block like);
 
@@ -125,23 +131,25 @@ static inline block_id edge_block(edge_id edge)
 /* Also takes an edge, and gives the block that it leaves. */
 static inline struct block *block_at(const struct block_cache *cache, uint32_t id)
 {
-	return &cache->blocks[id / sizeof(struct links)];
+	return &cache->blocks[(id & ID_OFFSET_MASK) / sizeof(struct links)];
 }
 
 static inline block_id *edge_link(const struct links *links, edge_id edge)
 {
-	return (block_id *)((char *)links + edge);
+	return (block_id *)((char *)links + (edge & ID_OFFSET_MASK));
 }
 
-static inline uint32_t edge_weight(const struct links *links, edge_id edge)
-{
-	return *(const uint32_t *)((const char *)links + offsetof(struct links, weight) + edge);
-}
-
-/* As its block's `count`, but more often in the CPU's cache. */
 static inline uint32_t edge_instructions(const struct block_cache *cache, edge_id edge)
 {
-	return (uint16_t)edge_weight(cache->links, edge);
+	uint32_t count = edge >> ID_COUNT_SHIFT;
+
+	return __builtin_expect(count < ID_MAX_COUNT, 1) ? count : block_at(cache, edge)->count;
+}
+
+/* 1 if it is a call that was taken, else 0. */
+static inline uint32_t edge_calls(edge_id edge)
+{
+	return edge / ID_CALL & edge / EDGE_EXECUTED & 1;
 }
 
 static inline edge_id edge_from(block_id block, bool executed)

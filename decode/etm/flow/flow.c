@@ -33,7 +33,19 @@ void flow_add_edge(struct flow *flow, edge_id edge)
 {
 	flow_reserve(flow, 1);
 	flow->edges[flow->edge_count++] = edge;
-	flow->instructions += block_at(flow->cache, edge)->count;
+	flow->instructions += edge_instructions(flow->cache, edge);
+}
+
+void flow_take_edges(struct flow *flow, size_t count)
+{
+	const size_t milestone_edges = 256;
+
+	for (size_t part; count; count -= part) {
+		part = count < milestone_edges ? count : milestone_edges;
+		*vec_add(&flow->lazy.milestones) = (struct milestone){ flow->edge_count, flow->instructions };
+		flow->instructions += edges_instructions(flow->cache, flow->edges + flow->edge_count, part);
+		flow->edge_count += part;
+	}
 }
 
 void flow_drop_edge(struct flow *flow)

@@ -80,11 +80,8 @@ void flow_reserve(struct flow *flow, size_t count);
 void flow_add_edge(struct flow *flow, edge_id edge);
 void flow_drop_edge(struct flow *flow);
 
-/* The flow's instructions so far are those before `edge`. */
-static inline void flow_add_milestone(struct flow *flow, size_t edge)
-{
-	*vec_add(&flow->lazy.milestones) = (struct milestone){ edge, flow->instructions };
-}
+/* Takes in `count` edges that were written past the last one, and adds milestones. */
+void flow_take_edges(struct flow *flow, size_t count);
 
 /* Fills in the mark's position. */
 static inline void flow_add_mark(struct flow *flow, struct mark mark)

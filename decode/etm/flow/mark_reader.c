@@ -81,11 +81,7 @@ bool mark_reader_is_done(const struct mark_reader *reader)
 
 static void move_to(struct flow *flow, size_t edge)
 {
-	uint64_t instructions = flow->instructions;
-
-	for (size_t at = flow->edge_count; at < edge; at++)
-		instructions += edge_instructions(flow->cache, flow->edges[at]);
-	flow->instructions = instructions;
+	flow->instructions += edges_instructions(flow->cache, flow->edges + flow->edge_count, edge - flow->edge_count);
 	flow->edge_count = edge;
 }
 

@@ -3,10 +3,9 @@
 #include "base/search.h"
 
 enum {
-	LANES = 4,
+	LANES = 6,
 	/* In the place of an atom's edge, beside the block that an address has named for it. */
 	AFTER_ADDRESS = LINK_AWAITS_ADDRESS,
-	/* So few that their instructions add up in 31 bits. */
 	MAX_STEPS = 1024,
 };
 
@@ -50,7 +49,6 @@ static block_id find(struct walker *walker, uint64_t address, uint32_t atom)
 struct lane {
 	uint32_t first, at, end; /* atoms */
 	block_id link;		 /* of the edge before `at` */
-	uint64_t instructions;
 };
 
 struct lanes {
@@ -107,7 +105,7 @@ static void split(struct lanes *lanes, const uint32_t *positions, size_t count)
 		size_t index;
 
 		PARTITION(index, count, positions[index] < all * (i + 1) / LANES);
-		lanes->items[i] = (struct lane){ first, first, positions[index], LINK_AWAITS_ADDRESS, 0 };
+		lanes->items[i] = (struct lane){ first, first, positions[index], LINK_AWAITS_ADDRESS };
 		first = positions[index];
 	}
 }
@@ -144,7 +142,6 @@ static bool step_slowly(const struct lanes *lanes, struct lane *lane)
 	if (!block)
 		return false;
 	*edge = block | (*edge & EDGE_EXECUTED);
-	lane->instructions += edge_instructions(lanes->cache, *edge);
 	lane->link = *edge_link(lanes->cache->links, *edge);
 	lane->at++;
 	return true;
@@ -159,8 +156,7 @@ static inline __attribute__((always_inline)) void step_quickly(const struct lane
 {
 	const struct links *links = lanes->cache->links;
 	edge_id *edges[LANES], current[LANES];
-	uint32_t instructions[LANES] = { 0 };
-	size_t steps = MAX_STEPS;
+	size_t steps = SIZE_MAX;
 	ptrdiff_t at;
 
 #pragma GCC unroll 8
@@ -182,7 +178,6 @@ static inline __attribute__((always_inline)) void step_quickly(const struct lane
 #pragma GCC unroll 8
 		for (size_t i = 0; i < count; i++) {
 			edges[i][at] = current[i];
-			instructions[i] += edge_weight(links, current[i]);
 			current[i] = *edge_link(links, current[i]);
 		}
 	}
@@ -190,8 +185,12 @@ static inline __attribute__((always_inline)) void step_quickly(const struct lane
 	for (size_t i = 0; i < count; i++) {
 		items[i].at += (uint32_t)((ptrdiff_t)steps + at);
 		items[i].link = at ? current[i] ^ edges[i][at] : current[i];
-		items[i].instructions += instructions[i];
 	}
+}
+
+static __attribute__((noinline)) void step_in_all(const struct lanes *lanes, struct lane *items)
+{
+	step_quickly(lanes, items, LANES);
 }
 
 /* Until one of the lanes ends or is stuck. */
@@ -199,7 +198,10 @@ static inline __attribute__((always_inline)) void follow_together(const struct l
 								  struct lane *items, size_t count)
 {
 	for (;;) {
-		step_quickly(lanes, items, count);
+		if (count == 1)
+			step_quickly(lanes, items, 1);
+		else
+			step_in_all(lanes, items);
 		for (struct lane *lane = items; lane < items + count; lane++) {
 			if (lane->at == lane->end ||
 			    ((lane->link ^ lanes->edges[lane->at]) & LINK_FLAGS &&
@@ -209,16 +211,12 @@ static inline __attribute__((always_inline)) void follow_together(const struct l
 	}
 }
 
-/* Returns how many atoms were followed, and gives their instructions to the flow. */
+/* Returns how many atoms were followed. */
 static uint32_t finish_lanes(struct lanes *lanes, uint32_t end)
 {
-	struct flow *flow = lanes->walker->regions.flow;
-
 	for (struct lane *lane = lanes->items;; lane++) {
 		if (lane->first < lane->end) {
 			follow_together(lanes, lane, 1);
-			flow_add_milestone(flow, flow->edge_count + lane->first);
-			flow->instructions += lane->instructions;
 			if (lane->at < lane->end || lane->at == end ||
 			    !block_after(lanes, lane->at, lane->link, edge_block(lanes->edges[lane->at])))
 				return lane->at;
@@ -256,7 +254,7 @@ void follow_in_lanes(struct fast_path *path)
 	addresses = place_targets(path, lanes.edges);
 	split(&lanes, batch->atoms_before_address, addresses);
 	follow_together(&lanes, lanes.items, LANES);
-	flow->edge_count += finish_lanes(&lanes, batch->atoms_before_address[addresses]);
+	flow_take_edges(flow, finish_lanes(&lanes, batch->atoms_before_address[addresses]));
 	drop_later_regions(walker, first_region, lanes.first_change);
 }
 
@@ -351,7 +349,7 @@ static bool step_with_returns(struct follower *follower)
 	if (link & LINK_UNKNOWN)
 		link = block_link(flow->cache, walker->cached->span, edge);
 	*top = (struct call){ edge, (uint32_t)(walker->cached - walker->regions.slots) };
-	top += edge_weight(flow->cache->links, edge) / WEIGHT_CALL;
+	top += edge_calls(edge);
 	bottom = oldest_kept(follower->bottom, top);
 	if (*next & AFTER_ADDRESS)
 		link = follow_address(follower, link);
@@ -360,7 +358,6 @@ static bool step_with_returns(struct follower *follower)
 	if (!link || !link_is_block(link))
 		return false;
 	*next = link | (*next & EDGE_EXECUTED);
-	flow->instructions += edge_instructions(flow->cache, edge);
 	follower->top = top;
 	follower->bottom = bottom;
 	follower->atom++;
@@ -375,17 +372,16 @@ static __attribute__((noinline)) void run_with_returns(struct follower *follower
 	const uint32_t slot = (uint32_t)(walker->cached - walker->regions.slots);
 	edge_id *next = follower->edges + follower->atom, *stop = follower->edges + end;
 	struct call *top = follower->top, *bottom = follower->bottom;
-	uint32_t instructions = 0;
 
 	for (edge_id edge = next[-1]; next < stop; *next++ = edge) {
-		uint32_t weight = edge_weight(links, edge);
+		uint32_t calls = edge_calls(edge);
 		block_id link = *edge_link(links, edge);
 
 		*top = (struct call){ edge, slot };
 		edge = link | *next;
 		if (edge & LINK_FLAGS) {
 			bottom = oldest_kept(bottom, top);
-			if (link != LINK_AWAITS_ADDRESS || *next & AFTER_ADDRESS || weight & WEIGHT_CALL ||
+			if (link != LINK_AWAITS_ADDRESS || *next & AFTER_ADDRESS || calls ||
 			    top == bottom || top[-1].slot != slot)
 				break;
 			link = edge_block(*edge_link(links, edge_block(top[-1].edge)));
@@ -394,10 +390,8 @@ static __attribute__((noinline)) void run_with_returns(struct follower *follower
 			edge = link | *next;
 			top--;
 		}
-		top += weight / WEIGHT_CALL;
-		instructions += weight;
+		top += calls;
 	}
-	walker->regions.flow->instructions += instructions & ~WEIGHT_CALL;
 	follower->atom = (uint32_t)(next - follower->edges);
 	follower->top = top;
 	follower->bottom = bottom;
@@ -432,11 +426,9 @@ void follow_with_return_stack(struct fast_path *path)
 	follower.edges[0] |= walker->block;
 	for (size_t i = 0; i < batch->address_count; i++)
 		follower.edges[batch->atoms_before_address[i]] |= AFTER_ADDRESS;
-	do {
-		flow_add_milestone(flow, flow->edge_count + follower.atom - 1);
-	} while (follow_up_to(&follower, (uint32_t)min64(follower.atom + MAX_STEPS, batch->atom_count)) &&
-		 follower.atom < batch->atom_count);
-	flow->edge_count += follower.atom;
-	flow->instructions += edge_instructions(flow->cache, flow->edges[flow->edge_count - 1]);
+	while (follower.atom < batch->atom_count &&
+	       follow_up_to(&follower, (uint32_t)min64(follower.atom + MAX_STEPS, batch->atom_count)))
+		continue;
+	flow_take_edges(flow, follower.atom);
 	store_returns(&follower, walker);
 }

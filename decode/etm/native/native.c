@@ -247,7 +247,6 @@ static const uint8_t *run(struct decoder *decoder, const uint8_t *at, const uint
 static unsigned flavour_of(const struct etm_piece *piece)
 {
 	return (piece->config->waits_are_waypoints ? FLAVOUR_WAITS : 0) |
-	       (piece->config->return_stack ? FLAVOUR_RETURN_STACK : 0) |
 	       (piece->options.check_code ? FLAVOUR_CHECKED : 0);
 }
 

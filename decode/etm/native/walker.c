@@ -93,7 +93,7 @@ static bool follow_last_edge(struct walker *walker)
 		lose_code(walker, GAP_CODE_MISMATCH, start + block->offset);
 		return false;
 	}
-	if (edge_weight(flow->cache->links, edge) & WEIGHT_CALL)
+	if (walker->regions.config->return_stack && edge_calls(edge))
 		push_return(walker->state, start + block_end(block));
 	if (link == LINK_AWAITS_ADDRESS) {
 		move_to(walker, start + block_last(block), PC_AWAITED);
