@@ -146,8 +146,7 @@ void etm_decode_ahead(struct etm_work *work)
 	if (piece->size <= work->join ||
 	    (!piece->first && !packet_find_sync(piece->bytes, ASYNC_SIZE)))
 		return;
-	/* Growing would mean copying. */
-	flow_reserve(flow, piece->size * (flow->cache->edges_per_byte + 2));
+	flow_expect(flow, piece->size);
 	if (!is_for_opencsd(piece) && decode_ahead_natively(work))
 		work->ahead = AHEAD_NATIVELY;
 	else if (decode_ahead_with_opencsd(work))

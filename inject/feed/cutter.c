@@ -62,7 +62,7 @@ static struct piece *cut(struct cutter *cutter, struct source *source, size_t si
 	if (!source->number)
 		source->number = ++cutter->shared->source_count;
 	task->piece.source = source->number;
-	buffer_room(&source->bytes, 1); /* an empty piece needs an address too */
+	buffer_room(&source->bytes, !source->bytes.size); /* an empty piece needs an address too */
 	task->bytes = source->bytes;
 	source->bytes = (struct buffer){ 0 };
 	if (rest) {

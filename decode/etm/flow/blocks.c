@@ -10,7 +10,6 @@
 enum {
 	FIRST_INDEX_BITS = 6,
 	HUGE_FROM = 512 << 10,
-	SUMMED_EDGES = 64,
 	FIRST_CAPACITY = 256,
 	SLOTS_PER_BLOCK = 2, /* at least */
 };
@@ -180,14 +179,37 @@ static struct block scan(const struct span *span, uint32_t offset)
 	return block;
 }
 
+static int32_t displacement(const struct span *span, const struct block *block)
+{
+	return a64_classify(a64_opcode_at(span->code + block_last(block)), false).displacement;
+}
+
+/* One of them will soon be needed, and little of it is in the CPU's cache. */
+static void prefetch_successors(const struct span *span, const struct block *block)
+{
+	uint32_t target;
+
+	if (!block->count)
+		return;
+	target = block_last(block) + (uint32_t)displacement(span, block);
+	__builtin_prefetch(home_of(&span->index, block_end(block)));
+	__builtin_prefetch(home_of(&span->index, target));
+	if (target < span->size)
+		__builtin_prefetch(span->code + target);
+}
+
 static block_id find_or_scan(struct block_cache *cache, struct span *span, uint32_t offset)
 {
-	block_id block;
+	block_id known;
+	struct block block;
 
-	/* If it is new, both loads miss the CPU's cache; this way they overlap. */
 	__builtin_prefetch(span->code + offset);
-	block = search(&span->index, home_of(&span->index, offset), offset)->block;
-	return block ? block : add_block(cache, &span->index, offset, scan(span, offset));
+	known = search(&span->index, home_of(&span->index, offset), offset)->block;
+	if (known)
+		return known;
+	block = scan(span, offset);
+	prefetch_successors(span, &block);
+	return add_block(cache, &span->index, offset, block);
 }
 
 block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset)
@@ -199,11 +221,6 @@ block_id block_find(struct block_cache *cache, struct span *span, uint32_t offse
 	*search(&span->index, home, offset) = *home;
 	*home = (struct index_slot){ offset, block };
 	return block;
-}
-
-static int32_t displacement(const struct span *span, const struct block *block)
-{
-	return a64_classify(a64_opcode_at(span->code + block_last(block)), false).displacement;
 }
 
 bool edge_contradicts(const struct block_cache *cache, const struct span *span, edge_id edge)
@@ -248,26 +265,8 @@ block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
 
 uint64_t edges_instructions(const struct block_cache *cache, const edge_id *edges, size_t count)
 {
-	/* The compiler turns these into SSE2 or NEON where it can. */
-	typedef uint32_t four __attribute__((vector_size(16)));
 	uint64_t sum = 0;
 
-	for (; count >= SUMMED_EDGES; count -= SUMMED_EDGES, edges += SUMMED_EDGES) {
-		four sums = { 0 }, all = { 0 }, ids;
-
-#pragma GCC unroll 16
-		for (size_t i = 0; i < SUMMED_EDGES; i += 4) {
-			memcpy(&ids, edges + i, sizeof(ids));
-			sums += ids >> ID_COUNT_SHIFT;
-			all |= (ids >> ID_COUNT_SHIFT) + 1;
-		}
-		if ((all[0] | all[1] | all[2] | all[3]) <= ID_MAX_COUNT) {
-			sum += sums[0] + sums[1] + sums[2] + sums[3];
-			continue;
-		}
-		for (size_t i = 0; i < SUMMED_EDGES; i++)
-			sum += edge_instructions(cache, edges[i]);
-	}
 	while (count--)
 		sum += edge_instructions(cache, *edges++);
 	return sum;

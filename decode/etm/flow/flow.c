@@ -29,23 +29,22 @@ void flow_reserve(struct flow *flow, size_t count)
 				       sizeof(*flow->edges));
 }
 
+void flow_expect(struct flow *flow, size_t bytes)
+{
+	size_t edges = bytes * (flow->cache->edges_per_byte + 2);
+
+	flow_reserve(flow, edges);
+	flow->marks = vec_grow(flow->marks, &flow->mark_capacity, bytes / 512, sizeof(*flow->marks));
+	vec_reserve(&flow->lazy.regions, bytes / 32);
+	vec_reserve(&flow->lazy.timings, bytes / 40);
+	vec_reserve(&flow->lazy.milestones, edges / 256);
+}
+
 void flow_add_edge(struct flow *flow, edge_id edge)
 {
 	flow_reserve(flow, 1);
 	flow->edges[flow->edge_count++] = edge;
 	flow->instructions += edge_instructions(flow->cache, edge);
-}
-
-void flow_take_edges(struct flow *flow, size_t count)
-{
-	const size_t milestone_edges = 256;
-
-	for (size_t part; count; count -= part) {
-		part = count < milestone_edges ? count : milestone_edges;
-		*vec_add(&flow->lazy.milestones) = (struct milestone){ flow->edge_count, flow->instructions };
-		flow->instructions += edges_instructions(flow->cache, flow->edges + flow->edge_count, part);
-		flow->edge_count += part;
-	}
 }
 
 void flow_drop_edge(struct flow *flow)

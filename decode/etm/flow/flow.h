@@ -77,11 +77,11 @@ void flow_free(struct flow *flow);
 /* Makes room for `count` more edges. */
 void flow_reserve(struct flow *flow, size_t count);
 
+/* Makes room for what that much trace is likely to give, as growing means copying. */
+void flow_expect(struct flow *flow, size_t bytes);
+
 void flow_add_edge(struct flow *flow, edge_id edge);
 void flow_drop_edge(struct flow *flow);
-
-/* Takes in `count` edges that were written past the last one, and adds milestones. */
-void flow_take_edges(struct flow *flow, size_t count);
 
 /* Fills in the mark's position. */
 static inline void flow_add_mark(struct flow *flow, struct mark mark)

@@ -6,6 +6,7 @@ enum {
 	LANES = 6,
 	/* In the place of an atom's edge, beside the block that an address has named for it. */
 	AFTER_ADDRESS = LINK_AWAITS_ADDRESS,
+	PREFETCH_DISTANCE = 24,
 	MAX_STEPS = 1024,
 };
 
@@ -22,23 +23,48 @@ static inline block_id find_quickly(struct block_index index, uint64_t offset)
 	return __builtin_expect(slot->key == offset, 1) ? slot->block : NO_BLOCK;
 }
 
-/* Moves to the region of `address`, if the walker has run in it before, from that atom on. */
-static block_id find(struct walker *walker, uint64_t address, uint32_t atom)
+/* From that atom on. */
+static inline void change_region(struct fast_path *path, struct cached_region *cached, uint32_t atom)
 {
+	struct walker *walker = path->walker;
 	struct flow *flow = walker->regions.flow;
+
+	*vec_add(&flow->lazy.regions) = (struct region_change){ cached->region.start, cached->region.site,
+		(uint32_t)flow->edge_count + atom, (uint32_t)(cached - walker->regions.slots) };
+	path->other_region = walker->cached;
+	walker->cached = cached;
+}
+
+static __attribute__((noinline)) block_id find_slowly(struct fast_path *path, uint64_t address, uint32_t atom)
+{
+	struct walker *walker = path->walker;
 	struct cached_region *cached = region_cache_peek(&walker->regions, address);
-	block_id block;
 
 	if (!cached || !cached->span || !region_has_instruction_at(&cached->region, address))
 		return NO_BLOCK;
 	if (cached != walker->cached)
-		*vec_add(&flow->lazy.regions) = (struct region_change){
-			cached->region.start, cached->region.site, (uint32_t)flow->edge_count + atom,
-			(uint32_t)(cached - walker->regions.slots)
-		};
-	walker->cached = cached;
-	block = find_quickly(cached->span->index, address - cached->region.start);
-	return block ? block : block_find(flow->cache, cached->span, (uint32_t)(address - cached->region.start));
+		change_region(path, cached, atom);
+	return block_find(walker->regions.flow->cache, cached->span, (uint32_t)(address - cached->region.start));
+}
+
+/* For an address that is not at hand in the walker's region. NO_BLOCK if its region is new. */
+static inline block_id find_elsewhere(struct fast_path *path, uint64_t address, uint32_t atom)
+{
+	struct cached_region *other = path->other_region;
+	block_id block = find_quickly(other->span->index, address - other->region.start);
+
+	if (!block)
+		return find_slowly(path, address, atom);
+	change_region(path, other, atom);
+	return block;
+}
+
+static inline block_id find(struct fast_path *path, uint64_t address, uint32_t atom)
+{
+	const struct cached_region *cached = path->walker->cached;
+	block_id block = find_quickly(cached->span->index, address - cached->region.start);
+
+	return block ? block : find_elsewhere(path, address, atom);
 }
 
 /*
@@ -61,12 +87,11 @@ struct lanes {
 };
 
 /* From address `index` on, while they lie in the walker's region and their blocks are at hand. */
-static __attribute__((noinline)) size_t place_quickly(const struct fast_path *path, edge_id *edges, size_t index)
+static inline size_t place_quickly(const struct fast_path *path, edge_id *edges, size_t index)
 {
 	const struct block_index blocks = path->walker->cached->span->index;
 	const uint64_t base = path->walker->cached->region.start;
 
-#pragma GCC unroll 2
 	for (size_t count = path->batch.lone_addresses; index < count; index++) {
 		uint64_t offset = address_at(path, index) - base;
 		size_t home = block_home(&blocks, (uint32_t)offset);
@@ -74,6 +99,7 @@ static __attribute__((noinline)) size_t place_quickly(const struct fast_path *pa
 		if (__builtin_expect(blocks.slots[home].key != offset, 0))
 			break;
 		edges[path->batch.atoms_before_address[index]] += blocks.slots[home].block + AFTER_ADDRESS;
+		__builtin_prefetch(&blocks.slots[block_home(&blocks, (uint32_t)(address_at(path, index + PREFETCH_DISTANCE) - base))]);
 	}
 	return index;
 }
@@ -82,13 +108,13 @@ static __attribute__((noinline)) size_t place_quickly(const struct fast_path *pa
  * Puts each address's block beside the next atom. Returns how many addresses it got through: it
  * stops at one that no atom follows, and at one in a new region.
  */
-static size_t place_targets(struct fast_path *path, edge_id *edges)
+static __attribute__((noinline)) size_t place_targets(struct fast_path *path, edge_id *edges)
 {
 	size_t index = 0;
 
 	for (; (index = place_quickly(path, edges, index)) < path->batch.lone_addresses; index++) {
 		uint32_t atom = path->batch.atoms_before_address[index];
-		block_id block = find(path->walker, address_at(path, index), atom);
+		block_id block = find_elsewhere(path, address_at(path, index), atom);
 
 		if (!block)
 			break;
@@ -224,20 +250,20 @@ static uint32_t finish_lanes(struct lanes *lanes, uint32_t end)
 	}
 }
 
-/* Takes back the changes of region from the flow's end on, and puts the walker in the last one. */
-static void drop_later_regions(struct walker *walker, struct cached_region *first, size_t first_change)
+/* Takes back the changes of region from `atom` on, and puts the walker in the last one. */
+static void drop_later_regions(struct walker *walker, struct cached_region *first, size_t first_change, uint32_t atom)
 {
 	struct flow *flow = walker->regions.flow;
 
 	while (flow->lazy.regions.count > first_change &&
-	       vec_last(&flow->lazy.regions)->edge >= flow->edge_count)
+	       vec_last(&flow->lazy.regions)->edge >= flow->edge_count + atom)
 		flow->lazy.regions.count--;
 	walker->cached = flow->lazy.regions.count > first_change
 				 ? &walker->regions.slots[vec_last(&flow->lazy.regions)->slot]
 				 : first;
 }
 
-void follow_in_lanes(struct fast_path *path)
+uint32_t follow_in_lanes(struct fast_path *path)
 {
 	const struct batch *batch = &path->batch;
 	struct walker *walker = path->walker;
@@ -249,13 +275,15 @@ void follow_in_lanes(struct fast_path *path)
 			       .first_span = first_region->span,
 			       .first_change = flow->lazy.regions.count };
 	size_t addresses;
+	uint32_t atoms;
 
 	lanes.edges[0] |= walker->block | AFTER_ADDRESS;
 	addresses = place_targets(path, lanes.edges);
 	split(&lanes, batch->atoms_before_address, addresses);
 	follow_together(&lanes, lanes.items, LANES);
-	flow_take_edges(flow, finish_lanes(&lanes, batch->atoms_before_address[addresses]));
-	drop_later_regions(walker, first_region, lanes.first_change);
+	atoms = finish_lanes(&lanes, batch->atoms_before_address[addresses]);
+	drop_later_regions(walker, first_region, lanes.first_change, atoms);
+	return atoms;
 }
 
 /* With a return stack, each return waits for the calls before it, so there is one lane. */
@@ -313,7 +341,7 @@ static inline struct call *oldest_kept(struct call *bottom, struct call *top)
 static block_id follow_return(struct follower *follower, struct call call)
 {
 	struct walker *walker = follower->path->walker;
-	block_id block = find(walker, return_address(walker, call), follower->atom), *link;
+	block_id block = find(follower->path, return_address(walker, call), follower->atom), *link;
 
 	if (block && walker->cached == walker->regions.slots + call.slot) {
 		link = edge_link(walker->regions.flow->cache->links, edge_block(call.edge));
@@ -330,7 +358,7 @@ static block_id follow_address(struct follower *follower, block_id link)
 	if (follower->address > follower->path->batch.lone_addresses)
 		return NO_BLOCK;
 	if (link == LINK_AWAITS_ADDRESS)
-		return find(walker, address, follower->atom);
+		return find(follower->path, address, follower->atom);
 	/* With branch broadcast, the targets of direct branches are traced too. */
 	return link_is_block(link) && block_at(walker->regions.flow->cache, link)->offset == address - walker->cached->region.start
 		       ? link
@@ -411,7 +439,7 @@ static bool follow_up_to(struct follower *follower, uint32_t end)
 	return follower->atom == end;
 }
 
-void follow_with_return_stack(struct fast_path *path)
+uint32_t follow_with_return_stack(struct fast_path *path)
 {
 	const struct batch *batch = &path->batch;
 	struct walker *walker = path->walker;
@@ -429,6 +457,6 @@ void follow_with_return_stack(struct fast_path *path)
 	while (follower.atom < batch->atom_count &&
 	       follow_up_to(&follower, (uint32_t)min64(follower.atom + MAX_STEPS, batch->atom_count)))
 		continue;
-	flow_take_edges(flow, follower.atom);
 	store_returns(&follower, walker);
+	return follower.atom;
 }

@@ -10,17 +10,18 @@ struct fast_path {
 	const struct kernel *kernel;
 	struct etm_options options;
 	struct etm_counts *counts;
+	struct cached_region *other_region; /* the last that it left: most jumps lead back there */
 	size_t batch_size; /* what is lexed beyond a stop is wasted, so this adapts */
 
 	struct batch batch;
 };
 
 /*
- * Each starts at the walker's block, and adds to its flow an edge for each of the first atoms, at
- * least one. It stops before whatever is out of the ordinary, and leaves the last edge for the
- * walker to follow.
+ * Each starts at the walker's block, and makes edges of the first atoms that the kernel has put
+ * past the flow's end. It returns how many, at least one. It stops before whatever is out of the
+ * ordinary, and leaves the last edge for the walker to follow.
  */
-void follow_in_lanes(struct fast_path *path);
-void follow_with_return_stack(struct fast_path *path);
+uint32_t follow_in_lanes(struct fast_path *path);
+uint32_t follow_with_return_stack(struct fast_path *path);
 
 #endif

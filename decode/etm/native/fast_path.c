@@ -7,6 +7,7 @@ enum {
 	MIN_BATCH_BYTES = CHUNK_BYTES_WITH_CYCLES,
 	/* The first regions of a piece are all new, and each of them ends a batch. */
 	FIRST_BATCH_BYTES = 512,
+	MILESTONE_EDGES = 256,
 };
 
 struct fast_path *fast_path_new(struct walker *walker, struct etm_options options,
@@ -124,18 +125,28 @@ static uint64_t atoms_left(const struct batch *batch, size_t token, uint32_t ato
 	return (packet.bits | BIT64(packet.count)) >> (atom - atoms_before_token(batch, token));
 }
 
+static void take_edges(const struct fast_path *path, size_t count)
+{
+	struct flow *flow = path->walker->regions.flow;
+
+	for (size_t part; count; count -= part) {
+		part = min64(count, MILESTONE_EDGES);
+		*vec_add(&flow->lazy.milestones) = (struct milestone){ flow->edge_count, flow->instructions };
+		flow->instructions += path->kernel->add_up(flow->cache, flow->edges + flow->edge_count, part);
+		flow->edge_count += part;
+	}
+}
+
 static void follow(struct fast_path *path, const struct packet_history *history)
 {
 	struct walker *walker = path->walker;
 
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
 		path->batch.addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
+	path->other_region = walker->cached;
 	path->kernel->parse_addresses(&path->batch);
 	path->kernel->unpack(&path->batch, walker->regions.flow);
-	if (path->batch.config->return_stack)
-		follow_with_return_stack(path);
-	else
-		follow_in_lanes(path);
+	take_edges(path, path->batch.config->return_stack ? follow_with_return_stack(path) : follow_in_lanes(path));
 	walker->regions.marked = walker->cached;
 }
 

@@ -132,6 +132,6 @@ static inline KERNEL void store_positions(uint32_t *to, bytes16 bytes, uint32_t 
 #include "decode/etm/native/lexer_vector.h"
 #include "decode/etm/native/unpack_vector.h"
 
-const struct kernel avx2_kernel = { lex_with_vectors, parse_addresses_avx2, unpack_with_vectors };
+const struct kernel avx2_kernel = { lex_with_vectors, parse_addresses_avx2, unpack_with_vectors, add_up_with_vectors };
 
 #endif

@@ -147,7 +147,7 @@ static void unpack_portably(struct batch *batch, struct flow *flow)
 
 const struct kernel *kernel_find(enum etm_kernel name)
 {
-	static const struct kernel portable_kernel = { lex_portably, parse_addresses_portably, unpack_portably };
+	static const struct kernel portable_kernel = { lex_portably, parse_addresses_portably, unpack_portably, edges_instructions };
 
 #ifdef __x86_64__
 	if ((name == KERNEL_AVX2 || name == KERNEL_FASTEST) && __builtin_cpu_supports("avx2") &&

@@ -193,8 +193,7 @@ SPECIALIZED bool lex_kinds(struct batch *batch, unsigned kinds)
 	bool is_wide = find_headers(batch, kinds, stride);
 
 	list_packets(batch, stride);
-	return is_wide || !(kinds & WITH_TIMESTAMPS) ? batch_read_timestamps(batch)
-						     : read_short_timestamps(batch, stride);
+	return !kinds || (is_wide ? batch_read_timestamps(batch) : read_short_timestamps(batch, stride));
 }
 
 static KERNEL bool lex_with_vectors(struct batch *batch)

@@ -140,4 +140,26 @@ static KERNEL void unpack_with_vectors(struct batch *batch, struct flow *flow)
 	spread_bits(flow->edges + flow->edge_count, bits, batch->atom_count);
 }
 
+static KERNEL uint64_t add_up_with_vectors(const struct block_cache *cache, const edge_id *edges, size_t count)
+{
+	const size_t lanes = VECTOR_BYTES / sizeof(*edges), whole = count / lanes * lanes;
+	vector32 sums = { 0 }, all = { 0 };
+	uint32_t sum = 0, any = 0;
+
+	/* With one added, a count that does not fit shows in a bit of its own. */
+#pragma GCC unroll 4
+	for (size_t i = 0; i < whole; i += lanes) {
+		vector32 counts = ((vector32)load_vector(edges + i) >> ID_COUNT_SHIFT) + 1;
+
+		sums += counts;
+		all |= counts;
+	}
+	for (size_t i = 0; i < lanes; i++) {
+		sum += sums[i];
+		any |= all[i];
+	}
+	return any > ID_MAX_COUNT ? edges_instructions(cache, edges, count)
+				  : sum - whole + edges_instructions(cache, edges + whole, count - whole);
+}
+
 #endif
