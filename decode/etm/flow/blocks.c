@@ -2,15 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/bytes.h"
 
 enum {
 	FIRST_INDEX_BITS = 6,
-	HUGE_FROM = 512 << 10,
 	FIRST_CAPACITY = 256,
+	MAX_BLOCKS = (1 << ID_OFFSET_BITS) / sizeof(struct links),
 	SLOTS_PER_BLOCK = 2, /* at least */
 };
 
@@ -34,22 +33,6 @@ size_t block_cache_size(const struct block_cache *cache)
 	return cache->count * (sizeof(struct links) + sizeof(struct block)) + cache->index_bytes;
 }
 
-/* For memory that is read all over. A huge page saves a walk of the page tables on most reads. */
-static void *xalloc_scattered(size_t size)
-{
-	const size_t huge_page = 2 << 20;
-	void *memory;
-
-	if (size < HUGE_FROM)
-		return xrealloc(NULL, size);
-	size = size < huge_page ? huge_page : size;
-	memory = aligned_alloc(huge_page, size);
-	if (!memory)
-		return xrealloc(NULL, size);
-	madvise(memory, size, MADV_HUGEPAGE); /* only a matter of speed */
-	return memory;
-}
-
 static size_t slot_count(const struct block_index *index)
 {
 	return (size_t)1 << (32 - index->shift);
@@ -60,7 +43,7 @@ static struct block_index new_index(struct block_cache *cache, uint32_t shift)
 	struct block_index index = { .shift = shift };
 	size_t size = slot_count(&index) * sizeof(struct index_slot);
 
-	index.slots = memset(xalloc_scattered(size), 0, size);
+	index.slots = xzalloc(size);
 	index.slots[0].key = 1; /* as 0 has its home there */
 	cache->index_bytes += size;
 	return index;
@@ -127,16 +110,12 @@ static void grow_index(struct block_cache *cache, struct block_index *index)
 
 static void grow_blocks(struct block_cache *cache)
 {
-	struct links *old = cache->links;
-
-	cache->blocks = vec_grow(cache->blocks, &cache->capacity, old ? cache->count + 1 : FIRST_CAPACITY,
-				 sizeof(*cache->blocks));
-	cache->links = xalloc_scattered(cache->capacity * sizeof(*old));
-	if (old)
-		memcpy(cache->links, old, cache->count * sizeof(*old));
-	else
-		cache->count = 1; /* for NO_BLOCK */
-	free(old);
+	if (cache->count == MAX_BLOCKS)
+		give_up("the trace runs through more than 4 million blocks of code at once");
+	cache->count += !cache->count; /* for NO_BLOCK */
+	cache->capacity = min64(max64(4 * cache->capacity, FIRST_CAPACITY), MAX_BLOCKS);
+	cache->blocks = xrealloc(cache->blocks, cache->capacity * sizeof(*cache->blocks));
+	cache->links = xrealloc(cache->links, cache->capacity * sizeof(*cache->links));
 }
 
 static block_id add_block(struct block_cache *cache, struct block_index *index, uint32_t key,

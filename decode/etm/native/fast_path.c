@@ -6,7 +6,7 @@
 enum {
 	MIN_BATCH_BYTES = CHUNK_BYTES_WITH_CYCLES,
 	/* The first regions of a piece are all new, and each of them ends a batch. */
-	FIRST_BATCH_BYTES = 512,
+	FIRST_BATCH_BYTES = 1024,
 	MILESTONE_EDGES = 256,
 };
 
