@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,11 +14,25 @@ int write_all(int fd, const void *bytes, size_t size)
 	for (size_t done = 0; done < size;) {
 		ssize_t count = write(fd, (const char *)bytes + done, size - done);
 
-		if (count < 0 && errno != EINTR)
+		/* Another program that shares a pipe may have made it non-blocking. */
+		if (count < 0 && errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (count < 0 && errno != EINTR)
 			return -1;
 		done += count > 0 ? (size_t)count : 0;
 	}
 	return 0;
+}
+
+static ssize_t write_to_stream(void *fd, const char *bytes, size_t size)
+{
+	return write_all((int)(intptr_t)fd, bytes, size) ? 0 : (ssize_t)size;
+}
+
+FILE *open_blocking_stream(int fd)
+{
+	return fopencookie((void *)(intptr_t)fd, "w",
+			   (cookie_io_functions_t){ .write = write_to_stream });
 }
 
 int pwrite_all(int fd, const void *bytes, size_t size, uint64_t offset)
@@ -66,6 +82,12 @@ const char *scratch_directory(void)
 	const char *directory = getenv("TMPDIR");
 
 	return directory && directory[0] ? directory : "/tmp";
+}
+
+int fail_in_scratch(void)
+{
+	return fail("temporary file in %s: %s; set TMPDIR to a writable folder with free space",
+		    scratch_directory(), strerror(errno));
 }
 
 int open_scratch(void)

@@ -3,12 +3,17 @@
 #define BASE_IO_H
 
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/error.h"
 
 MUST_CHECK int write_all(int fd, const void *bytes, size_t size);
 MUST_CHECK int pwrite_all(int fd, const void *bytes, size_t size, uint64_t offset);
+
+/* A stream that writes with write_all(), and so waits where stdio would fail. It leaves `fd` open.
+ */
+FILE *open_blocking_stream(int fd);
 
 /* A file that ends early gives ENODATA. */
 MUST_CHECK int pread_all(int fd, void *bytes, size_t size, uint64_t offset);
@@ -21,5 +26,8 @@ const char *scratch_directory(void);
 
 /* A file in scratch_directory() that has no name. */
 int open_scratch(void);
+
+/* Fails with errno's message for such a file, and the remedy. */
+int fail_in_scratch(void);
 
 #endif

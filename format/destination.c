@@ -12,34 +12,44 @@
 #include "base/alloc.h"
 #include "format/directory.h"
 
-/* The temporary name, where a signal handler can reach it. */
-static char draft[PATH_MAX];
-static volatile sig_atomic_t draft_exists;
+/* A temporary name, where a signal handler can reach it. */
+struct draft {
+	char path[PATH_MAX];
+	volatile sig_atomic_t exists;
+};
 
-static void remove_draft(void)
+static struct draft output_draft, text_draft;
+
+static void remove_draft(struct draft *draft)
 {
-	if (draft_exists && unlink(draft))
-		directory_remove_kcore_recording(draft);
-	draft_exists = false;
+	if (draft->exists && unlink(draft->path))
+		directory_remove_kcore_recording(draft->path);
+	draft->exists = false;
 }
 
-static void remove_draft_and_die(int number)
+static void remove_drafts(void)
 {
-	remove_draft();
+	remove_draft(&output_draft);
+	remove_draft(&text_draft);
+}
+
+static void remove_drafts_and_die(int number)
+{
+	remove_drafts();
 	raise(number);
 }
 
-static void guard_draft(void)
+static void guard_drafts(void)
 {
 	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGBUS, SIGXCPU };
 	static bool guarded;
-	struct sigaction action = { .sa_handler = remove_draft_and_die, .sa_flags = SA_RESETHAND };
+	struct sigaction action = { .sa_handler = remove_drafts_and_die, .sa_flags = SA_RESETHAND };
 	struct sigaction before;
 
 	if (guarded)
 		return;
 	guarded = true;
-	atexit(remove_draft);
+	atexit(remove_drafts);
 	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
 		if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
 			sigaction(fatal[i], &action, NULL);
@@ -57,8 +67,8 @@ static int name_draft(const struct destination *destination)
 	const char *slash = strrchr(destination->path, '/');
 	int folder = slash ? (int)(slash + 1 - destination->path) : 0;
 
-	if (snprintf(draft, sizeof(draft), "%.*s.traceinject-XXXXXX", folder, destination->path) >=
-	    (int)sizeof(draft)) {
+	if (snprintf(destination->draft->path, PATH_MAX, "%.*s.traceinject-XXXXXX", folder,
+		     destination->path) >= PATH_MAX) {
 		errno = ENAMETOOLONG;
 		return -1;
 	}
@@ -83,35 +93,35 @@ static int open_file(struct destination *destination)
 {
 	destination->fd = open_nameless(destination);
 	if (destination->fd < 0) {
-		guard_draft();
-		destination->fd = mkostemp(draft, O_CLOEXEC);
-		draft_exists = destination->fd >= 0;
+		guard_drafts();
+		destination->fd = mkostemp(destination->draft->path, O_CLOEXEC);
+		destination->draft->exists = destination->fd >= 0;
 	}
 	return destination->fd < 0 ? fail_errno(destination) : 0;
 }
 
 static int open_directory(struct destination *destination, const char *kcore)
 {
+	struct draft *draft = destination->draft;
 	char *data;
 
 	destination->is_directory = true;
-	guard_draft();
-	if (!mkdtemp(draft))
+	guard_drafts();
+	if (!mkdtemp(draft->path))
 		return fail_errno(destination);
-	draft_exists = true;
-	data = xprintf("%s/data", draft);
+	draft->exists = true;
+	data = xprintf("%s/data", draft->path);
 	destination->fd = open(data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	free(data);
-	return destination->fd < 0 ? fail_errno(destination) : directory_copy_kcore(kcore, draft);
+	return destination->fd < 0 ? fail_errno(destination)
+				   : directory_copy_kcore(kcore, draft->path);
 }
 
 static int open_stream(struct destination *destination, int fd)
 {
 	destination->is_stream = true;
 	destination->fd = fd;
-	if (fd < 0)
-		return fail_errno(destination);
-	return isatty(fd) ? fail("%s is a terminal; the output is binary", destination->name) : 0;
+	return fd < 0 ? fail_errno(destination) : 0;
 }
 
 static void trim_slashes(char *path)
@@ -120,14 +130,16 @@ static void trim_slashes(char *path)
 		path[end - 1] = '\0';
 }
 
-int destination_open(struct destination *destination, const char *path, const char *kcore)
+static int open_path(struct destination *destination, const char *path, const char *kcore,
+		     struct draft *draft)
 {
 	bool standard = strcmp(path, "-") == 0;
 	struct stat status;
 	bool exists = !standard && stat(path, &status) == 0;
 
 	*destination = (struct destination){ .name = xstrdup(standard ? "standard output" : path),
-					     .fd = -1 };
+					     .fd = -1,
+					     .draft = draft };
 	if (standard)
 		return open_stream(destination, dup(STDOUT_FILENO));
 	if (exists && S_ISDIR(status.st_mode)) {
@@ -146,48 +158,88 @@ int destination_open(struct destination *destination, const char *path, const ch
 	return kcore ? open_directory(destination, kcore) : open_file(destination);
 }
 
-static int link_draft(int fd)
+int destination_open(struct destination *destination, const char *path, const char *kcore)
 {
-	char *unique = draft + strlen(draft) - 6;
+	if (open_path(destination, path, kcore, &output_draft))
+		return -1;
+	if (isatty(destination->fd))
+		return fail("%s is a terminal; the output is binary", destination->name);
+	return 0;
+}
+
+/* What fopen() would leave a file with. */
+static mode_t usual_mode(const char *path)
+{
+	struct stat status;
+	mode_t mask = umask(0);
+
+	umask(mask);
+	return stat(path, &status) == 0 ? status.st_mode & 0777 : 0666 & ~mask;
+}
+
+int destination_open_text(struct destination *destination, const char *path)
+{
+	if (open_path(destination, path, NULL, &text_draft))
+		return -1;
+	if (!destination->is_stream)
+		fchmod(destination->fd, usual_mode(path)); /* not every file system has modes */
+	return 0;
+}
+
+static int link_draft(struct draft *draft, int fd)
+{
+	char *unique = draft->path + strlen(draft->path) - 6;
 	char source[64];
 
-	guard_draft();
+	guard_drafts();
 	snprintf(source, sizeof(source), "/proc/self/fd/%d", fd);
 	for (unsigned attempt = 0; attempt < 1000; attempt++) {
 		snprintf(unique, 7, "%06x", ((unsigned)getpid() + attempt * 0x10001) & 0xffffff);
-		draft_exists = linkat(AT_FDCWD, source, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) == 0;
-		if (draft_exists || errno != EEXIST)
+		draft->exists =
+			linkat(AT_FDCWD, source, AT_FDCWD, draft->path, AT_SYMLINK_FOLLOW) == 0;
+		if (draft->exists || errno != EEXIST)
 			break;
 	}
-	return draft_exists ? 0 : -1;
+	return draft->exists ? 0 : -1;
 }
 
 int destination_publish(struct destination *destination)
 {
 	int fd = destination->fd;
 
-	if (!destination->is_stream && !draft_exists && link_draft(fd))
+	if (!destination->is_stream && !destination->draft->exists &&
+	    link_draft(destination->draft, fd))
 		return fail_errno(destination);
 	destination->fd = -1;
 	if (close(fd))
 		return fail_errno(destination);
+	return destination->is_held ? 0 : destination_release(destination);
+}
+
+int destination_release(struct destination *destination)
+{
+	struct draft *draft = destination->draft;
+
 	if (destination->is_stream)
 		return 0;
 	/* A directory cannot be renamed over another. After the swap the old one is the draft. */
 	if (destination->is_directory &&
-	    renameat2(AT_FDCWD, draft, AT_FDCWD, destination->path, RENAME_EXCHANGE) == 0)
+	    renameat2(AT_FDCWD, draft->path, AT_FDCWD, destination->path, RENAME_EXCHANGE) == 0)
 		return 0;
-	if (rename(draft, destination->path))
+	if (rename(draft->path, destination->path))
 		return fail_errno(destination);
-	draft_exists = false;
+	draft->exists = false;
 	return 0;
 }
 
 void destination_close(struct destination *destination)
 {
+	if (!destination->draft)
+		return;
 	if (destination->fd >= 0)
 		close(destination->fd);
-	remove_draft();
+	remove_draft(destination->draft);
 	free(destination->name);
 	free(destination->path);
+	*destination = (struct destination){ 0 };
 }

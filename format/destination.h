@@ -1,6 +1,7 @@
 /*
  * Where the output goes. A file or directory appears whole or not at all, whatever ends the
- * program; a pipe or device is written as it is. There is one destination at a time.
+ * program; a pipe or device is written as it is. There is one destination for a recording
+ * at a time, and one for text.
  */
 #ifndef FORMAT_DESTINATION_H
 #define FORMAT_DESTINATION_H
@@ -15,16 +16,22 @@ struct destination {
 	bool is_stream;
 	char *path; /* of the finished file, with symbolic links followed */
 	bool is_directory;
+	bool is_held; /* set it to keep the name back until destination_release() */
+	struct draft *draft;
 };
 
 /* "-" is standard output. With `kcore`, a file becomes a directory that also has a copy of it. */
 MUST_CHECK int destination_open(struct destination *destination, const char *path,
 				const char *kcore);
 
-/* Gives the output its name. */
-MUST_CHECK int destination_publish(struct destination *destination);
+/* Unlike a recording, text may go to a terminal, and others may read the file. */
+MUST_CHECK int destination_open_text(struct destination *destination, const char *path);
 
-/* Discards the output unless it was published. */
+/* Ends the writing, and gives the output its name unless it is held. */
+MUST_CHECK int destination_publish(struct destination *destination);
+MUST_CHECK int destination_release(struct destination *destination);
+
+/* Discards the output unless it has its name. All zeros may be closed too. */
 void destination_close(struct destination *destination);
 
 #endif

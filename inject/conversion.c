@@ -1,14 +1,15 @@
 #include "inject/conversion.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "inject/cli/interrupt.h"
+#include "inject/cli/overwrite.h"
 #include "inject/workers.h"
 
 void conversion_init(struct conversion *conversion, struct options *options)
 {
 	*conversion = (struct conversion){ .options = options };
+	options->filter.outcome = &conversion->filter_outcome;
 	timeline_init(&conversion->timeline, &options->code);
 }
 
@@ -21,34 +22,6 @@ void conversion_free(struct conversion *conversion)
 	if (conversion->reader)
 		reader_close(conversion->reader);
 	timeline_free(&conversion->timeline);
-}
-
-static bool identify(const char *path, int standard_fd, struct stat *status)
-{
-	return (strcmp(path, "-") ? stat(path, status) : fstat(standard_fd, status)) == 0 &&
-	       (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode));
-}
-
-int refuse_to_overwrite(const char *input, const char *output)
-{
-	struct stat in, out;
-
-	if (output && identify(input, STDIN_FILENO, &in) && identify(output, STDOUT_FILENO, &out) &&
-	    in.st_dev == out.st_dev && in.st_ino == out.st_ino)
-		return fail("%s: this is the input, which is never overwritten", output);
-	return 0;
-}
-
-/* A directory's records are in a file inside it. */
-static int protect_input(const struct conversion *conversion)
-{
-	const struct options *options = conversion->options;
-	const char *output = options->dump ? NULL : options->output;
-
-	return refuse_to_overwrite(options->input, output) ||
-			       refuse_to_overwrite(reader_name(conversion->reader), output)
-		       ? -1
-		       : 0;
 }
 
 /* It is a second pass over the input, so it is taken only if something needs it. */
@@ -68,14 +41,26 @@ static int take_survey(struct conversion *conversion)
 	return 0;
 }
 
+static int open_input(struct conversion *conversion)
+{
+	const struct options *options = conversion->options;
+
+	if (!options->dump && refuse_to_overwrite(options, options->output))
+		return -1;
+	conversion->reader = reader_open(options->input);
+	/* Only a live recording, which has no size, is lost by stopping. */
+	if (!conversion->reader || reader_size(conversion->reader))
+		interrupt_stop_deferring();
+	return conversion->reader ? 0 : -1;
+}
+
 static int study_input(struct conversion *conversion)
 {
 	struct intake *intake = &conversion->intake;
 	const struct plan *plan = &conversion->plan;
-	struct reader *reader = conversion->reader = reader_open(conversion->options->input);
+	struct reader *reader = conversion->reader;
 
-	if (!reader || protect_input(conversion) ||
-	    intake_open(intake, reader, &conversion->timeline) || take_survey(conversion))
+	if (intake_open(intake, reader, &conversion->timeline) || take_survey(conversion))
 		return -1;
 	plan_make(&conversion->plan, conversion->options, intake, &conversion->survey);
 	intake->skips_timeline = !traces_exist(&intake->traces) && !plan->samples_need_code;
@@ -105,15 +90,22 @@ int conversion_run(struct conversion *conversion)
 	const struct options *options = conversion->options;
 
 	progress_start(&conversion->progress, !options->quiet && !options->dump);
-	if (study_input(conversion) || output_open(&conversion->output, &conversion->plan,
-						   &conversion->intake, &conversion->tally))
+	if (open_input(conversion) || study_input(conversion) ||
+	    output_open(&conversion->output, &conversion->plan, &conversion->intake,
+			&conversion->tally))
 		return -1;
 	return process(conversion);
 }
 
-int conversion_publish(struct conversion *conversion)
+int conversion_finish(struct conversion *conversion)
 {
 	if (conversion->options->dump && (fflush(stdout) || ferror(stdout)))
 		return fail("standard output: %s", strerror(errno));
+	conversion->output.writer.destination.is_held = true;
 	return output_finish(&conversion->output, reader_header(conversion->reader));
+}
+
+int conversion_publish(struct conversion *conversion)
+{
+	return destination_release(&conversion->output.writer.destination);
 }

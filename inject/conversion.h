@@ -15,20 +15,19 @@ struct conversion {
 	struct survey survey;
 	struct plan plan;
 	struct tally tally;
+	struct filter_outcome filter_outcome;
 	struct output output;
 };
 
 void conversion_init(struct conversion *conversion, struct options *options);
 
-/* Does all but publish the output. */
+/* In this order: decode, complete the output, and let it replace an earlier one. */
 MUST_CHECK int conversion_run(struct conversion *conversion);
+MUST_CHECK int conversion_finish(struct conversion *conversion);
 MUST_CHECK int conversion_publish(struct conversion *conversion);
 
 /* Removes an output that was not published. */
 void conversion_free(struct conversion *conversion);
-
-/* Fails if the two paths name one file. `output` may be NULL. */
-MUST_CHECK int refuse_to_overwrite(const char *input, const char *output);
 
 static inline bool conversion_input_was_cut(const struct conversion *conversion)
 {

@@ -1,10 +1,28 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "base/io.h"
 #include "inject/cli/escape.h"
+#include "inject/cli/interrupt.h"
+#include "inject/cli/overwrite.h"
 #include "inject/summary/json.h"
 #include "inject/summary/text.h"
+
+static void set_up_streams(void)
+{
+#ifdef __GLIBC__
+	FILE *out = open_blocking_stream(STDOUT_FILENO), *err = open_blocking_stream(STDERR_FILENO);
+
+	stdout = out ? out : stdout;
+	stderr = err ? err : stderr;
+	if (isatty(STDOUT_FILENO))
+		setvbuf(stdout, NULL, _IOLBF, 0);
+#endif
+	/* A line at a time, so that the messages of parallel runs do not mix. */
+	setvbuf(stderr, NULL, _IOLBF, 0);
+}
 
 static void set_up_process(const struct options *options)
 {
@@ -13,6 +31,9 @@ static void set_up_process(const struct options *options)
 	if (!options->dump)
 		signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	/* A dump keeps nothing that Ctrl-C could lose. */
+	if (!options->dump)
+		interrupt_defer(options->input, options->quiet);
 #ifdef __GLIBC__
 	/* Tasks free and allocate large buffers all the time; fresh pages would cost more. */
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -29,27 +50,43 @@ static void say(const char *text)
 }
 
 /* It is opened first, so that a wrong path fails the run before the work is done. */
-static int open_summary(const struct options *options, FILE **file)
+static int open_summary(const struct options *options, struct destination *summary)
 {
-	const char *path = options->summary;
-
-	if (!path)
+	if (!options->summary)
 		return 0;
-	if (refuse_to_overwrite(options->input, path))
+	if (refuse_to_overwrite(options, options->summary) ||
+	    destination_open_text(summary, options->summary)) {
+		destination_close(summary);
 		return -1;
-	*file = strcmp(path, "-") ? fopen(path, "we") : stdout;
-	return *file ? 0 : fail("%s: %s", path, strerror(errno));
+	}
+	summary->is_held = true;
+	return 0;
 }
 
-static int write_summary(const struct findings *findings, FILE *file)
+static int write_summary(const struct findings *findings, struct destination *summary)
 {
+	FILE *file = open_blocking_stream(summary->fd);
 	bool failed;
 
+	if (!file)
+		return fail("%s: %s", summary->name, strerror(errno));
+	fflush(stdout); /* a dump comes first */
 	summary_print_json(findings, file);
 	failed = ferror(file);
 	if (fclose(file) || failed)
-		return fail("%s: %s", findings->conversion->options->summary, strerror(errno));
-	return 0;
+		return fail("%s: %s", summary->name, strerror(errno));
+	return destination_publish(summary);
+}
+
+/* Both files are complete before either replaces an earlier one. */
+static int publish(struct conversion *conversion, const struct findings *findings,
+		   struct destination *summary, bool failed)
+{
+	if (summary->name && write_summary(findings, summary))
+		return -1;
+	if (!failed && conversion_publish(conversion))
+		return -1;
+	return summary->name ? destination_release(summary) : 0;
 }
 
 static void report(const struct findings *findings, bool failed)
@@ -68,15 +105,15 @@ static bool convert(struct options *options)
 {
 	struct conversion conversion;
 	struct findings findings;
-	FILE *summary = NULL;
+	struct destination summary = { 0 };
 	bool failed;
 
 	conversion_init(&conversion, options);
 	failed = open_summary(options, &summary) || conversion_run(&conversion);
 	findings_gather(&findings, &conversion);
-	failed = failed || findings_judge(&findings) || conversion_publish(&conversion);
-	if (summary && write_summary(&findings, summary))
-		failed = true;
+	failed = failed || findings_judge(&findings) || conversion_finish(&conversion);
+	failed = publish(&conversion, &findings, &summary, failed) || failed;
+	destination_close(&summary);
 	report(&findings, failed);
 	findings_free(&findings);
 	conversion_free(&conversion);
@@ -88,8 +125,7 @@ int main(int argc, char **argv)
 	struct options options;
 	int status;
 
-	/* A line at a time, so that the messages of parallel runs do not mix. */
-	setvbuf(stderr, NULL, _IOLBF, 0);
+	set_up_streams();
 	status = options_parse(argc, argv, &options);
 	if (status < 0) {
 		set_up_process(&options);

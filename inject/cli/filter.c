@@ -78,9 +78,14 @@ static bool take_share(const char **at, struct interval *interval)
 	return true;
 }
 
-/* "START,END" in seconds, where either may be left out. */
-static bool take_seconds(const char **at, struct interval *interval)
+/*
+ * "START,END" in seconds, where either may be left out. So may the comma, but not in a list: there
+ * "6, 8" would mean all from 6 on, and all from 8 on.
+ */
+static bool take_seconds(const char **at, struct interval *interval, bool in_list)
 {
+	if (in_list && (*at)[strcspn(*at, ", ")] != ',')
+		return false;
 	*interval = (struct interval){ 0, UINT64_MAX };
 	if (**at != ',' && !take_decimal(at, SECOND_DIGITS, &interval->first))
 		return false;
@@ -94,7 +99,7 @@ static bool take_seconds(const char **at, struct interval *interval)
 
 bool filter_parse_times(struct filter *filter, const char *text)
 {
-	bool shares = strchr(text, '%');
+	bool shares = strchr(text, '%'), is_list = strchr(text + strspn(text, " "), ' ');
 	struct interval interval;
 
 	vec_free(&filter->times.list);
@@ -102,7 +107,7 @@ bool filter_parse_times(struct filter *filter, const char *text)
 	do {
 		text += strspn(text, " ");
 		if (shares ? !take_share(&text, &interval) || interval.last > WHOLE
-			   : !take_seconds(&text, &interval))
+			   : !take_seconds(&text, &interval, is_list))
 			return false;
 		if (!add(&filter->times, interval))
 			return false;
@@ -140,11 +145,35 @@ static bool contains(const struct intervals *intervals, uint64_t value)
 	return !intervals->list.count;
 }
 
+static void note_miss(const struct filter *filter, uint64_t time, uint32_t cpu, uint32_t pid,
+		      uint32_t tid)
+{
+	struct filter_outcome *outcome = filter->outcome;
+
+	if (!outcome->dropped_any || time < outcome->first_time)
+		outcome->first_time = time;
+	if (time > outcome->last_time)
+		outcome->last_time = time;
+	outcome->dropped_any = true;
+	outcome->time_matched |= contains(&filter->times, time);
+	outcome->cpu_matched |= contains(&filter->cpus, cpu);
+	outcome->pid_matched |= contains(&filter->pids, pid);
+	outcome->tid_matched |= contains(&filter->tids, tid);
+}
+
 bool filter_passes(const struct filter *filter, uint64_t time, uint32_t cpu, uint32_t pid,
 		   uint32_t tid)
 {
-	return contains(&filter->times, time) && contains(&filter->cpus, cpu) &&
-	       contains(&filter->pids, pid) && contains(&filter->tids, tid);
+	bool passes = contains(&filter->times, time) && contains(&filter->cpus, cpu) &&
+		      contains(&filter->pids, pid) && contains(&filter->tids, tid);
+
+	if (!filter->outcome || filter->outcome->kept_any)
+		return passes;
+	if (passes)
+		filter->outcome->kept_any = true;
+	else
+		note_miss(filter, time, cpu, pid, tid);
+	return passes;
 }
 
 void filter_free(struct filter *filter)

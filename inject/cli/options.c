@@ -7,7 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "inject/cli/escape.h"
 #include "inject/cli/help.h"
+#include "inject/cli/overwrite.h"
 
 enum {
 	GO_ON = -1,
@@ -81,16 +83,23 @@ static const struct option long_options[] = {
 	{ NULL, 0, NULL, 0 },
 };
 
+static int point_to_help(void)
+{
+	fputs("\nTry 'traceinject --help'.\n", stderr);
+	return EXIT_USAGE;
+}
+
 static PRINTF_LIKE(1, 2) int complain(const char *format, ...)
 {
+	char text[1024];
 	va_list args;
 
 	va_start(args, format);
-	fputs("traceinject: ", stderr);
-	vfprintf(stderr, format, args);
-	fputs("\nTry 'traceinject --help'.\n", stderr);
+	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	return EXIT_USAGE;
+	fputs("traceinject: ", stderr);
+	print_escaped(stderr, text);
+	return point_to_help();
 }
 
 static int expect(bool sound, const char *option, const char *wanted)
@@ -103,7 +112,7 @@ static unsigned number_up_to(const char *text, unsigned highest)
 	char *end;
 	unsigned long number = strtoul(text, &end, 10);
 
-	return *end || number > highest ? 0 : (unsigned)number;
+	return *end || strchr(text, '-') || number > highest ? 0 : (unsigned)number;
 }
 
 static int set_itrace(struct itrace *itrace)
@@ -112,8 +121,10 @@ static int set_itrace(struct itrace *itrace)
 
 	if (itrace_parse(optarg, itrace, &error))
 		return GO_ON;
-	return complain("bad --itrace string: %s\n  --itrace=%s\n  %*s^", error.problem, optarg,
-			(int)(strlen("--itrace=") + error.position), "");
+	fprintf(stderr, "traceinject: bad --itrace string: %s\n  --itrace=", error.problem);
+	print_escaped(stderr, optarg);
+	fprintf(stderr, "\n  %*s^", (int)(strlen("--itrace=") + error.position), "");
+	return point_to_help();
 }
 
 static int choose(bool *flag, const char *option, const char *off, const char *on)
@@ -143,8 +154,9 @@ static int set_checked_option(struct options *options, int option)
 		return expect(filter_parse_numbers(&options->filter.tids, optarg), "--tid",
 			      "a list of numbers");
 	case OPTION_TIME:
-		return expect(filter_parse_times(&options->filter, optarg), "--time",
-			      "START,END in seconds, or shares such as 10%/2 and 0%-10%");
+		return expect(
+			filter_parse_times(&options->filter, optarg), "--time",
+			"START,END in seconds, without a space, or shares such as 10%/2 and 0%-10%");
 	case OPTION_THREADS:
 		options->threads = number_up_to(optarg, MAX_THREADS);
 		return expect(options->threads, "--threads", "a number from 1 to 256");
@@ -223,7 +235,7 @@ static int check_streams(const struct options *options)
 			"standard output is a terminal, and the output is binary; name a file with -o");
 	if (binary_to_stdout && options->summary && strcmp(options->summary, "-") == 0)
 		return complain("the summary and the output cannot both go to standard output");
-	if (options->summary && !options->dump && strcmp(options->summary, options->output) == 0)
+	if (options->summary && !options->dump && summary_overwrites_output(options))
 		return complain("the summary and the output cannot be one file");
 	return GO_ON;
 }
@@ -235,6 +247,14 @@ static int refuse_job(const char *dashes, const char *name)
 			dashes, name, dashes, name);
 }
 
+/* getopt takes an optional value only where it is attached, but people also type "-z 3". */
+static void take_detached_level(int argc, char **argv)
+{
+	if (!optarg && optind < argc && argv[optind][0] &&
+	    !argv[optind][strspn(argv[optind], "0123456789")])
+		optarg = argv[optind++];
+}
+
 int options_parse(int argc, char **argv, struct options *options)
 {
 	int option, index = 0, status = GO_ON;
@@ -244,6 +264,8 @@ int options_parse(int argc, char **argv, struct options *options)
 							long_options, &index)) != -1) {
 		char letter[2] = { (char)(option == '?' ? optopt : option), '\0' };
 
+		if (option == 'z')
+			take_detached_level(argc, argv);
 		if (option == OPTION_PERF_JOB)
 			status = refuse_job("--", long_options[index].name);
 		else if (option == 'j' || option == 's' || option == 'B')

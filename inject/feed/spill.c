@@ -11,11 +11,6 @@ enum {
 	ROTATE_SIZE = 16 << 20
 };
 
-static int fail_in_scratch(void)
-{
-	return fail("temporary file in %s: %s", scratch_directory(), strerror(errno));
-}
-
 void spill_free(struct spill *spill)
 {
 	for (size_t i = 0; i < 2; i++) {

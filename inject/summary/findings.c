@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "inject/cli/interrupt.h"
+
 static int by_gaps(const void *left, const void *right)
 {
 	const struct code_file *a = *(const struct code_file *const *)left;
@@ -45,6 +47,37 @@ static void count_event(struct findings *findings, const char *name, uint64_t sa
 	findings->samples += samples;
 }
 
+static const char *unmatched_option(const struct filter_outcome *outcome)
+{
+	if (!outcome->time_matched)
+		return "--time";
+	if (!outcome->cpu_matched)
+		return "--cpu";
+	if (!outcome->pid_matched)
+		return "--pid";
+	return outcome->tid_matched ? "the combination of filters" : "--tid";
+}
+
+static void explain_empty_filter(const struct conversion *conversion)
+{
+	const uint64_t second = 1000000000;
+	const struct filter_outcome *outcome = &conversion->filter_outcome;
+	const struct survey *survey = &conversion->survey;
+	uint64_t first = outcome->first_time, last = max64(outcome->last_time, survey->last_time);
+
+	if (outcome->kept_any || !outcome->dropped_any)
+		return;
+	if (survey->first_time)
+		first = min64(first, survey->first_time);
+	if (conversion->plan.timed && last)
+		note("%s matched no sample; the recording runs from %" PRIu64 ".%09" PRIu64
+		     " to %" PRIu64 ".%09" PRIu64 " s",
+		     unmatched_option(outcome), first / second, first % second, last / second,
+		     last % second);
+	else
+		note("%s matched no sample; the recording has no times", unmatched_option(outcome));
+}
+
 void findings_gather(struct findings *findings, const struct conversion *conversion)
 {
 	*findings = (struct findings){ .conversion = conversion };
@@ -56,6 +89,9 @@ void findings_gather(struct findings *findings, const struct conversion *convers
 	}
 	if (conversion->tally.undated_instructions)
 		note("some trace has no usable timestamps; there, the period counts instructions");
+	explain_empty_filter(conversion);
+	if (interrupt_was_deferred())
+		note("Ctrl-C ended the recording; all that arrived is used");
 }
 
 void findings_free(struct findings *findings)

@@ -145,6 +145,35 @@ TEST_LOOP(cli_filter, only_the_chosen_samples_are_kept, COUNT_OF(kinds) * COUNT_
 	ck_assert_str_eq(kept_by(filters[filter].options), filters[filter].kept);
 }
 
+static const struct {
+	const char *options;
+	const char *blamed;
+} empty[] = {
+	{ "--time 5,6 --cpu 1", "--time" },
+	{ "--cpu 9", "--cpu" },
+	{ "--pid 99 --time 1,", "--pid" },
+	{ "--tid 99", "--tid" },
+	{ "--pid 200 --tid 101", "the combination of filters" },
+};
+
+TEST_LOOP(cli_filter, one_that_matches_nothing_is_named_with_the_time_span, 2 * COUNT_OF(empty))
+{
+	record(&kinds[iteration % 2]);
+	ck_assert_str_eq(
+		summary_after(empty[iteration / 2].options, ".notes[]"),
+		rig_format(
+			"%s matched no sample; the recording runs from 1.000000000 to 2.000000000 s",
+			empty[iteration / 2].blamed));
+	ck_assert_str_eq(summary_after("--cpu 1", ".notes"), "[]");
+}
+
+TEST(cli_filter, a_recording_without_times_is_called_that)
+{
+	record_etm_loop();
+	ck_assert_str_eq(summary_after("--time 5,6", ".notes[]"),
+			 "--time matched no sample; the recording has no times");
+}
+
 TEST(cli_filter, the_side_band_outside_the_range_still_names_the_samples)
 {
 	record(&kinds[0]);
@@ -159,7 +188,8 @@ static const struct {
 } bad[] = {
 	{ "--time", "soon" },	 { "--time", "2,1" },	 { "--time", "1.2.3,4" },
 	{ "--time", "10%/0" },	 { "--time", "10%/11" }, { "--time", "50%-20%" },
-	{ "--time", "0%-101%" }, { "--cpu", "3-1" },	 { "--cpu", "one" },
+	{ "--time", "0%-101%" }, { "--time", "6, 8" },	 { "--time", "6 ,8" },
+	{ "--time", "6 8" },	 { "--cpu", "3-1" },	 { "--cpu", "one" },
 	{ "--cpu", "" },	 { "--pid", "12x" },	 { "--tid", "99999999999" },
 };
 

@@ -62,6 +62,23 @@ TEST_LOOP(cli_options, wrong_usage_exits_with_2_and_names_the_argument, COUNT_OF
 	expect_usage_error(misuses[iteration].options, misuses[iteration].named);
 }
 
+static const char *const coloured[] = { "'a\033[31m'", "--threads 'a\033[31m'",
+					"'--itrace=a\033[31m'", "'--a\033[31m'" };
+
+TEST_LOOP(cli_options, an_argument_in_a_complaint_is_escaped, COUNT_OF(coloured))
+{
+	ck_assert_ptr_null(strchr(expect_usage_error(coloured[iteration], "a\\x1b[31m"), '\033'));
+}
+
+TEST(cli_options, the_compression_level_may_be_a_word_of_its_own)
+{
+	record_etm_loop();
+	must(run_traceinject("-z 3 -i perf.data -o apart.data"));
+	must(run_traceinject("-z3 -i perf.data -o joined.data"));
+	must(run_shell("cmp apart.data joined.data"));
+	expect_usage_error("-z 23", "-z takes");
+}
+
 static const char *const other_jobs[] = {
 	"-j", "--jit", "-s", "--sched-stat", "--vm-time-correlation", "--guest-data=guest.data,1",
 };

@@ -91,21 +91,188 @@ TEST_LOOP(damage_output, a_closed_pipe_is_an_error, COUNT_OF(writing))
 	assert_contains((const char *)rig_read_file("errors").data, "Broken pipe");
 }
 
-static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGKILL };
-
-TEST_LOOP(damage_output, a_signal_keeps_the_earlier_output, COUNT_OF(signals))
+/* Returns with the product waiting for the end of its input. */
+static struct feeder feed_recording(const char *options)
 {
-	record_long_loop();
-	write_earlier_output();
-
-	struct feeder feeder = feeder_start("--itrace=i1i -o results/out.data");
+	struct feeder feeder = feeder_start(options);
 	struct blob input = rig_read_file("perf.data");
 
 	feeder_give(&feeder, input.data, input.size, 512);
 	feeder_wait_until_taken(&feeder);
+	return feeder;
+}
+
+static const int signals[] = { SIGTERM, SIGHUP, SIGKILL };
+
+TEST_LOOP(damage_output, a_signal_keeps_the_earlier_output_and_leaves_no_summary, COUNT_OF(signals))
+{
+	record_long_loop();
+	write_earlier_output();
+
+	struct feeder feeder =
+		feed_recording("--itrace=i1i -o results/out.data --summary results/summary.json");
+
 	ck_assert_int_eq(kill(feeder.pid, signals[iteration]), 0);
 	ck_assert_int_eq(feeder_finish(&feeder), 128 + signals[iteration]);
 	assert_only_the_earlier_output_is_there();
+}
+
+static void press_ctrl_c_once(const struct feeder *feeder)
+{
+	ck_assert_int_eq(kill(feeder->pid, SIGINT), 0);
+	must(run_shell(
+		"for i in $(seq 600); do grep -q 'Ctrl-C again' errors && exit; sleep .1; done; false"));
+}
+
+TEST(damage_output, ctrl_c_ends_a_live_recording_and_keeps_all_of_it)
+{
+	loop_record((struct scene_options){ .pipe = true }, 4, 3);
+
+	struct feeder feeder = feeder_start("--itrace=i1i -o out.data --summary summary.json");
+	struct blob input = rig_read_file("perf.data");
+	size_t last = 100;
+
+	feeder_give(&feeder, input.data, input.size - last, 512);
+	feeder_wait_until_taken(&feeder);
+	press_ctrl_c_once(&feeder);
+	feeder_give(&feeder, input.data + input.size - last, last, 512);
+	ck_assert_int_eq(feeder_finish(&feeder), 0);
+	ck_assert_str_eq(render_samples("out.data", "ip"), loop_addresses(12));
+	assert_contains(summary_says(".notes"), "Ctrl-C ended the recording");
+}
+
+TEST(damage_output, a_second_ctrl_c_aborts)
+{
+	record_long_loop();
+	write_earlier_output();
+
+	struct feeder feeder = feed_recording("-o results/out.data --summary results/summary.json");
+	struct blob nothing = { 0 };
+
+	press_ctrl_c_once(&feeder);
+	ck_assert_int_eq(kill(feeder.pid, SIGINT), 0);
+	ck_assert(!feeder_receive(&feeder, &nothing));
+	ck_assert_int_eq(feeder_finish(&feeder), 128 + SIGINT);
+	assert_only_the_earlier_output_is_there();
+}
+
+TEST(damage_output, ctrl_c_aborts_when_the_pipe_brings_a_file)
+{
+	loop_record((struct scene_options){ 0 }, 1, 2);
+	write_earlier_output();
+
+	struct feeder feeder = feed_recording("-o results/out.data");
+
+	press_ctrl_c_once(&feeder);
+	ck_assert_int_eq(feeder_finish(&feeder), 128 + SIGINT);
+	assert_only_the_earlier_output_is_there();
+}
+
+TEST(damage_output, a_summary_that_cannot_be_written_keeps_the_earlier_output)
+{
+	loop_record((struct scene_options){ 0 }, 1, 2);
+	write_earlier_output();
+
+	struct outcome outcome = run_traceinject("-i perf.data -o results/out.data --summary %s",
+						 memory_device("full", 7));
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "No space left on device");
+	assert_only_the_earlier_output_is_there();
+}
+
+TEST(damage_output, a_full_disk_keeps_the_earlier_summary)
+{
+	loop_record((struct scene_options){ 0 }, 1, 2);
+	write_earlier_output();
+	assert_contains(
+		run_shell("(ulimit -f 0; '%s' -i perf.data -o /dev/null --summary results/out.data;"
+			  " echo status $?) 2>&1 | cat",
+			  traceinject_path())
+			.out,
+		"File too large\nstatus 1\n");
+	assert_only_the_earlier_output_is_there();
+}
+
+static const char *const onto_the_output[] = {
+	"-o results/new.data --summary results/../results/new.data",
+	"-o results/out.data --summary link",
+	"--summary results/out.data >>results/out.data",
+	"-o results/out.data --summary - >>results/out.data",
+	"-o results --summary results/data",
+};
+
+TEST_LOOP(damage_output, the_summary_never_replaces_the_output, COUNT_OF(onto_the_output))
+{
+	loop_record((struct scene_options){ 0 }, 1, 2);
+	write_earlier_output();
+	ck_assert_int_eq(symlink("results/out.data", "link"), 0);
+	ck_assert_int_eq(run_traceinject("-i perf.data %s", onto_the_output[iteration]).status, 2);
+	assert_only_the_earlier_output_is_there();
+}
+
+static const char *const parts[] = { "rec/data", "rec/data.0", "rec/kcore_dir/kallsyms",
+				     "vmlinux" };
+
+TEST_LOOP(damage_output, no_part_of_the_input_is_written, 2 * COUNT_OF(parts))
+{
+	const char *part = parts[iteration / 2];
+
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		rig_write_file(parts[i], "precious", 8);
+	assert_contains(run_traceinject("-i rec -k vmlinux -o out.data %s %s",
+					iteration % 2 ? "-o" : "--summary", part)
+				.err,
+			"this is the input");
+	ck_assert_str_eq((const char *)rig_read_file(part).data, "precious");
+}
+
+TEST(damage_output, others_may_read_the_summary)
+{
+	umask(022);
+	loop_record((struct scene_options){ 0 }, 1, 2);
+	must(run_traceinject("-i perf.data -o out.data --summary summary.json"));
+	ck_assert_uint_eq(mode_of("summary.json"), S_IFREG | 0644);
+}
+
+static const char *const streamed[] = { "--itrace=i1i", "--dump=flow" };
+
+TEST_LOOP(damage_output, a_full_non_blocking_pipe_is_waited_for, COUNT_OF(streamed))
+{
+	const char *options = rig_format("-i perf.data %s", streamed[iteration]);
+	struct blob got = { 0 };
+
+	record_long_loop();
+	must(run_traceinject("%s >expected", options));
+
+	struct blob expected = rig_read_file("expected");
+	struct feeder feeder = feeder_start_non_blocking(options);
+
+	ck_assert_uint_gt(expected.size, 1 << 18);
+	usleep(300000);
+	while (feeder_receive(&feeder, &got))
+		continue;
+	ck_assert_int_eq(feeder_finish(&feeder), 0);
+	ck_assert_uint_eq(got.size, expected.size);
+	ck_assert_mem_eq(got.data, expected.data, expected.size);
+	blob_free(&got);
+}
+
+TEST(damage_output, records_that_cannot_wait_on_disk_name_the_remedy)
+{
+	struct scene *scene = scene_new((struct scene_options){ .record_times = true });
+
+	loop_start(scene);
+	for (unsigned i = 0; i < 50000; i++)
+		capture_switch(scene->capture, scene->now, SWITCHED_IN);
+	loop_run(scene, 2);
+	scene_finish(scene);
+
+	struct outcome outcome =
+		run_shell("TMPDIR=absent '%s' -i perf.data -o out.data", traceinject_path());
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "absent: No such file or directory; set TMPDIR");
 }
 
 TEST(damage_output, bad_input_keeps_the_earlier_output)

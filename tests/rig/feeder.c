@@ -26,12 +26,12 @@ static _Noreturn void become_product(int input, int output, const char *options)
 	_exit(127);
 }
 
-struct feeder feeder_start(const char *options)
+static struct feeder start(const char *options, int output_flags)
 {
 	int input[2], output[2];
 
 	/* O_DIRECT makes a pipe keep the boundaries between writes. */
-	if (pipe2(input, O_CLOEXEC | O_DIRECT) || pipe2(output, O_CLOEXEC))
+	if (pipe2(input, O_CLOEXEC | O_DIRECT) || pipe2(output, O_CLOEXEC | output_flags))
 		rig_fail("cannot make a pipe");
 
 	struct feeder feeder = { .pid = fork(), .input = input[1], .output = output[0] };
@@ -44,6 +44,16 @@ struct feeder feeder_start(const char *options)
 	close(output[1]);
 	signal(SIGPIPE, SIG_IGN);
 	return feeder;
+}
+
+struct feeder feeder_start(const char *options)
+{
+	return start(options, 0);
+}
+
+struct feeder feeder_start_non_blocking(const char *options)
+{
+	return start(options, O_NONBLOCK);
 }
 
 void feeder_give(struct feeder *feeder, const void *data, size_t size, size_t piece)

@@ -14,6 +14,8 @@ struct feeder {
 
 /* Its standard error goes to the file "errors". */
 struct feeder feeder_start(const char *options);
+/* The same, with a standard output that does not block. */
+struct feeder feeder_start_non_blocking(const char *options);
 
 /* No read by the product returns more than one piece. A piece is at most 4096 bytes. */
 void feeder_give(struct feeder *feeder, const void *data, size_t size, size_t piece);

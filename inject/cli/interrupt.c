@@ -1,0 +1,92 @@
+#include "inject/cli/interrupt.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	NOT_DEFERRING,
+	DEFERRING,
+	DEFERRED
+};
+
+static atomic_int state;
+static bool is_quiet;
+
+static sigset_t only_sigint(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	return set;
+}
+
+static void mask_sigint(int how)
+{
+	sigset_t set = only_sigint();
+
+	pthread_sigmask(how, &set, NULL);
+}
+
+static void die_of_sigint(void)
+{
+	mask_sigint(SIG_UNBLOCK);
+	raise(SIGINT);
+}
+
+/* A thread rather than a handler, so that no system call of the others is interrupted. */
+static void *wait_for_sigint(void *unused)
+{
+	sigset_t set = only_sigint();
+	int number, expected = DEFERRING;
+
+	sigwait(&set, &number);
+	if (atomic_compare_exchange_strong(&state, &expected, DEFERRED)) {
+		if (!is_quiet)
+			fputs("\ntraceinject: waiting for the end of the recording; Ctrl-C again aborts\n",
+			      stderr);
+		sigwait(&set, &number);
+	}
+	die_of_sigint();
+	return unused;
+}
+
+static bool is_pipe(const char *path)
+{
+	struct stat status;
+
+	return (strcmp(path, "-") ? stat(path, &status) : fstat(STDIN_FILENO, &status)) == 0 &&
+	       (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+void interrupt_defer(const char *input, bool quiet)
+{
+	struct sigaction action;
+	pthread_t thread;
+
+	if (!is_pipe(input) || sigaction(SIGINT, NULL, &action) || action.sa_handler == SIG_IGN)
+		return;
+	is_quiet = quiet;
+	state = DEFERRING;
+	mask_sigint(SIG_BLOCK);
+	if (pthread_create(&thread, NULL, wait_for_sigint, NULL) == 0)
+		pthread_detach(thread);
+	else
+		mask_sigint(SIG_UNBLOCK);
+}
+
+void interrupt_stop_deferring(void)
+{
+	if (atomic_exchange(&state, NOT_DEFERRING) == DEFERRED)
+		die_of_sigint();
+}
+
+bool interrupt_was_deferred(void)
+{
+	return state == DEFERRED;
+}
