@@ -10,7 +10,7 @@ BINDIR        ?= $(PREFIX)/bin
 MANDIR        ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
-LIBRARIES := libopencsd libzstd libtraceevent libelf liblzma zlib
+LIBRARIES := libopencsd libzstd libtraceevent libelf liblzma zlib libzip
 WARNINGS  := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-arith -Wwrite-strings \
 	     -Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough
 DEFINES   := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTRACEINJECT_VERSION='"$(VERSION)"'

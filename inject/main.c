@@ -131,7 +131,7 @@ int main(int argc, char **argv)
 		set_up_process(&options);
 		status = convert(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
-	filter_free(&options.filter);
+	options_free(&options);
 	errors_forget();
 	return status;
 }

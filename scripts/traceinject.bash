@@ -22,7 +22,7 @@ _traceinject() {
 		compopt -o filenames 2>/dev/null
 		_traceinject_offer -f -- "$word"
 		;;
-	--symfs | --buildid-dir)
+	--code-dir | --symfs | --buildid-dir)
 		compopt -o filenames 2>/dev/null
 		_traceinject_offer -d -- "$word"
 		;;

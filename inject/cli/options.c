@@ -19,6 +19,7 @@ enum {
 enum {
 	OPTION_BRBE = 256,
 	OPTION_BUILDID_DIR,
+	OPTION_CODE_DIR,
 	OPTION_DECODER,
 	OPTION_DUMP,
 	OPTION_GUEST_VMLINUX,
@@ -43,6 +44,7 @@ static const struct option long_options[] = {
 	{ "brbe", required_argument, NULL, OPTION_BRBE },
 	{ "build-ids", no_argument, NULL, 'b' },
 	{ "buildid-dir", required_argument, NULL, OPTION_BUILDID_DIR },
+	{ "code-dir", required_argument, NULL, OPTION_CODE_DIR },
 	{ "compression-level", optional_argument, NULL, 'z' },
 	{ "cpu", required_argument, NULL, 'C' },
 	{ "decoder", required_argument, NULL, OPTION_DECODER },
@@ -135,6 +137,19 @@ static int choose(bool *flag, const char *option, const char *off, const char *o
 	return complain("%s takes %s or %s, not '%s'", option, off, on, optarg);
 }
 
+/* DIR, DIR,flat or DIR,hierarchy. A folder may have a comma in its name too. */
+static void set_symfs(struct code_options *code)
+{
+	char *comma;
+
+	free(code->symfs);
+	code->symfs = xstrdup(optarg);
+	comma = access(optarg, F_OK) ? strrchr(code->symfs, ',') : NULL;
+	code->symfs_is_flat = comma && strcmp(comma, ",flat") == 0;
+	if (comma && (code->symfs_is_flat || strcmp(comma, ",hierarchy") == 0))
+		*comma = '\0';
+}
+
 static int set_checked_option(struct options *options, int option)
 {
 	bool flow;
@@ -160,6 +175,12 @@ static int set_checked_option(struct options *options, int option)
 	case OPTION_THREADS:
 		options->threads = number_up_to(optarg, MAX_THREADS);
 		return expect(options->threads, "--threads", "a number from 1 to 256");
+	case OPTION_SYMFS:
+		set_symfs(&options->code);
+		return GO_ON;
+	case OPTION_CODE_DIR:
+		*vec_add(&options->code.code_dirs) = optarg;
+		return GO_ON;
 	case OPTION_ITRACE:
 		return set_itrace(&options->itrace);
 	case OPTION_BRBE:
@@ -192,7 +213,7 @@ static int set_option(struct options *options, int option)
 		{ 'o', &options->output, NULL },
 		{ 'k', &options->code.vmlinux, NULL },
 		{ OPTION_SUMMARY, &options->summary, NULL },
-		{ OPTION_SYMFS, &options->code.symfs, NULL },
+		{ OPTION_SYMFS, &options->code.symfs_argument, NULL },
 		{ OPTION_BUILDID_DIR, &options->code.buildid_dir, NULL },
 		{ OPTION_KALLSYMS, &options->code.kallsyms, NULL },
 		{ OPTION_GUEST_VMLINUX, &options->code.guest_vmlinux, NULL },
@@ -284,5 +305,13 @@ int options_parse(int argc, char **argv, struct options *options)
 		return complain("unexpected argument '%s': the input goes after -i, and --itrace "
 				"takes its letters after '='",
 				argv[optind]);
+	options->code.is_checked = !options->no_code_check;
 	return status == GO_ON ? check_streams(options) : status;
+}
+
+void options_free(struct options *options)
+{
+	filter_free(&options->filter);
+	free(options->code.symfs);
+	vec_free(&options->code.code_dirs);
 }

@@ -17,9 +17,14 @@ enum dump_mode {
 };
 
 struct code_options {
-	const char *symfs, *buildid_dir;
+	char *symfs;		    /* the folder alone */
+	const char *symfs_argument; /* with its layout, if any */
+	bool symfs_is_flat;
+	const char *buildid_dir;
+	VEC(const char *) code_dirs;
 	const char *vmlinux, *kallsyms, *guest_vmlinux;
 	bool ignore_vmlinux;
+	bool is_checked; /* the trace will show up code that was wrongly assumed */
 	bool verbose;
 };
 
@@ -39,5 +44,6 @@ struct options {
 
 /* Returns -1 to go on, or an exit status after printing help or a complaint. */
 int options_parse(int argc, char **argv, struct options *options);
+void options_free(struct options *options);
 
 #endif

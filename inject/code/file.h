@@ -10,20 +10,29 @@ enum file_kind {
 	FILE_KERNEL,
 	FILE_MODULE,
 	FILE_GUEST_KERNEL,
-	FILE_PATCH,	/* the bytes of a TEXT_POKE record */
-	FILE_ANONYMOUS, /* memory that no file backs */
-	FILE_UNMAPPED,	/* stands for all addresses that no record covers */
+	FILE_JITDUMP,	 /* stands for the anonymous memory of the process that wrote it */
+	FILE_BPF,	 /* named by a KSYMBOL record */
+	FILE_PATCH,	 /* the bytes of a TEXT_POKE record */
+	FILE_PATCH_SITE, /* stands for the instructions that a kernel may patch with no record */
+	FILE_ANONYMOUS,	 /* memory that no file backs */
+	FILE_UNMAPPED,	 /* stands for all addresses that no record covers */
 	FILE_GUEST_UNMAPPED,
 };
 
 /* Why we do not have it, the more telling reasons last. */
 enum shortfall {
 	NOT_FOUND,
+	WAS_DELETED,
 	NOT_READABLE,
 	NOT_A_REGULAR_FILE,
+	NOT_ELF,
+	NOT_A_JITDUMP,
 	ONLY_DEBUG_INFO,
 	OTHER_BUILD_ID,
 	OTHER_MACHINE,
+	SEVERAL_FOUND,
+	SEVERAL_BUILD_IDS,
+	VMLINUX_IGNORED,
 };
 
 struct code_file {
@@ -40,20 +49,29 @@ struct code_file {
 	bool id_is_listed;  /* in the recording's table */
 	struct image *image;
 	enum shortfall shortfall;
-	uint64_t slide; /* from a kernel's link addresses to where it ran */
+	VEC(char *) tried;	/* paths that explain the shortfall */
+	char *code_dir_path;	/* if it was found there, where perf will not look */
+	const char *assumption; /* why the code may not be what ran, or NULL */
+	uint64_t slide;		/* from a kernel's link addresses to where it ran */
+	bool is_in_cached_kcore;
+	struct code_file *moved; /* stands for its text in anonymous memory */
 
 	/* For the stage that makes samples. */
 	bool hit;
 	uint64_t gaps, mismatches;
 };
 
+void file_free(struct code_file *file);
+
 /* Why trace in it could not be decoded. */
 const char *file_shortfall(const struct code_file *file);
 
-/* The option that would supply it, or NULL. */
-const char *file_remedy(const struct code_file *file);
-
 /* As perf lists it among the build IDs. */
 const char *file_listed_name(const struct code_file *file);
+
+const char *base_name(const char *path);
+
+/* A module goes by "[some_name]" in one place and by ".../some-name.ko.xz" in another. */
+uint64_t module_name_key(const char *path);
 
 #endif

@@ -13,13 +13,13 @@ static bool holds(const struct image *image, uint64_t offset, uint64_t size)
 	return offset <= image->size && size <= image->size - offset;
 }
 
-static void read_notes(struct image *image, uint64_t offset, uint64_t size, bool big_endian)
+static void read_notes(struct image *image, uint64_t offset, uint64_t size)
 {
 	struct cursor notes;
 
 	if (image->build_id.size || !holds(image, offset, size))
 		return;
-	notes = cursor_over(image->bytes + offset, size, big_endian);
+	notes = cursor_over(image->bytes + offset, size, image->big_endian);
 	while (notes.left) {
 		uint32_t name_size = take32(&notes), id_size = take32(&notes),
 			 type = take32(&notes);
@@ -33,7 +33,7 @@ static void read_notes(struct image *image, uint64_t offset, uint64_t size, bool
 	}
 }
 
-static void read_sections(struct image *image, bool big_endian)
+static void read_sections(struct image *image)
 {
 	bool has_code = false, has_placeholder = false;
 	GElf_Shdr header;
@@ -41,20 +41,20 @@ static void read_sections(struct image *image, bool big_endian)
 	for (Elf_Scn *section = NULL;
 	     (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header);) {
 		if (header.sh_type == SHT_NOTE)
-			read_notes(image, header.sh_offset, header.sh_size, big_endian);
+			read_notes(image, header.sh_offset, header.sh_size);
 		if (header.sh_flags & SHF_EXECINSTR && header.sh_size)
 			*(header.sh_type == SHT_NOBITS ? &has_placeholder : &has_code) = true;
 	}
 	image->lacks_code = has_placeholder && !has_code;
 }
 
-static void read_segments(struct image *image, bool big_endian)
+static void read_segments(struct image *image)
 {
 	GElf_Phdr header;
 
 	for (int i = 0; gelf_getphdr(image->elf, i, &header); i++) {
 		if (header.p_type == PT_NOTE)
-			read_notes(image, header.p_offset, header.p_filesz, big_endian);
+			read_notes(image, header.p_offset, header.p_filesz);
 		if (header.p_type == PT_LOAD && header.p_offset < image->size)
 			*vec_add(&image->segments) =
 				(struct segment){ header.p_vaddr,
@@ -81,9 +81,15 @@ static struct image *examine(uint8_t *bytes, size_t size, bool mapped)
 	}
 	image->machine = header.e_machine;
 	image->relocatable = header.e_type == ET_REL;
-	read_sections(image, header.e_ident[EI_DATA] == ELFDATA2MSB);
-	read_segments(image, header.e_ident[EI_DATA] == ELFDATA2MSB);
+	image->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
+	read_sections(image);
+	read_segments(image);
 	return image;
+}
+
+struct image *image_from_buffer(struct buffer buffer)
+{
+	return examine(buffer.bytes, buffer.size, false);
 }
 
 struct image *image_from_copy(const uint8_t *bytes, size_t size)
@@ -122,7 +128,7 @@ struct image *image_open(const char *path, bool may_be_packed)
 	if (!may_be_packed || !decompress(bytes, size, &plain))
 		return examine(bytes, size, true);
 	munmap(bytes, size);
-	return examine(plain.bytes, plain.size, false);
+	return image_from_buffer(plain);
 }
 
 void image_free(struct image *image)
@@ -135,7 +141,39 @@ void image_free(struct image *image)
 	else
 		free(image->bytes);
 	vec_free(&image->segments);
+	vec_free(&image->patch_sites);
 	free(image);
+}
+
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size)
+{
+	for (size_t i = 0; i < image->segments.count; i++) {
+		const struct segment *segment = &image->segments.items[i];
+		uint64_t offset = address - segment->address;
+
+		if (offset < segment->size && size <= segment->size - offset)
+			return image->bytes + segment->offset + offset;
+	}
+	return NULL;
+}
+
+const uint8_t *image_section(const struct image *image, const char *name, GElf_Shdr *header,
+			     size_t *index)
+{
+	size_t names;
+
+	if (elf_getshdrstrndx(image->elf, &names))
+		return NULL;
+	for (Elf_Scn *section = NULL;
+	     (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, header);) {
+		const char *found = elf_strptr(image->elf, names, header->sh_name);
+
+		*index = elf_ndxscn(section);
+		if (found && strcmp(found, name) == 0 && header->sh_type != SHT_NOBITS &&
+		    holds(image, header->sh_offset, header->sh_size))
+			return image->bytes + header->sh_offset;
+	}
+	return NULL;
 }
 
 Elf_Data *image_symbol_table(const struct image *image, size_t *names)
@@ -165,4 +203,27 @@ void image_each_symbol(const struct image *image,
 		if (name && name[0] && symbol.st_shndx != SHN_UNDEF)
 			visit(context, name, &symbol);
 	}
+}
+
+struct wanted_symbol {
+	const char *name;
+	uint64_t value;
+	bool found;
+};
+
+static void match_symbol(void *context, const char *name, const GElf_Sym *symbol)
+{
+	struct wanted_symbol *wanted = context;
+
+	if (!wanted->found && strcmp(name, wanted->name) == 0)
+		*wanted = (struct wanted_symbol){ wanted->name, symbol->st_value, true };
+}
+
+bool image_find_symbol(const struct image *image, const char *name, uint64_t *value)
+{
+	struct wanted_symbol wanted = { .name = name };
+
+	image_each_symbol(image, match_symbol, &wanted);
+	*value = wanted.value;
+	return wanted.found;
 }

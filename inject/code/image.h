@@ -18,17 +18,30 @@ struct image {
 
 	Elf *elf; /* NULL for any other kind of file; then the rest is zero */
 	unsigned machine;
-	bool relocatable;
+	bool relocatable, big_endian;
 	bool lacks_code; /* a separate debug file */
 	struct build_id build_id;
 	VEC(struct segment) segments; /* all within `bytes` */
+	VEC(uint64_t) patch_sites;    /* see patch_sites.h */
 };
 
 /* Modules `may_be_packed` with gzip, xz or zstd. On failure, NULL and errno. */
 struct image *image_open(const char *path, bool may_be_packed);
 
+/* Takes ownership of the bytes. */
+struct image *image_from_buffer(struct buffer buffer) NEVER_NULL;
 struct image *image_from_copy(const uint8_t *bytes, size_t size) NEVER_NULL;
 void image_free(struct image *image);
+
+/* The `size` bytes at that address in a segment, or NULL. */
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size);
+
+/* The contents of the first section of that name, and its index; or NULL. */
+const uint8_t *image_section(const struct image *image, const char *name, GElf_Shdr *header,
+			     size_t *index);
+
+/* The value of the first symbol of that name. */
+bool image_find_symbol(const struct image *image, const char *name, uint64_t *value);
 
 /* Calls `visit` with each defined symbol. */
 void image_each_symbol(const struct image *image,

@@ -1,24 +1,28 @@
 #include "inject/code/library.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <libgen.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "inject/code/loader.h"
+#include "inject/code/patch_sites.h"
 
 void library_free(struct library *library)
 {
-	for (size_t i = 0; i < library->files.count; i++) {
-		image_free(library->files.items[i]->image);
-		free(library->files.items[i]->path);
-		free(library->files.items[i]);
-	}
+	for (size_t i = 0; i < library->files.count; i++)
+		file_free(library->files.items[i]);
 	vec_free(&library->files);
 	table_free(&library->files_by_name, NULL);
 	table_free(&library->listed_ids, free);
 	image_free(library->kcore);
 	symbols_free(&library->symbols);
-	free(library->release);
+	cached_kcore_free(&library->cached_kcore);
+	bpf_programs_free(&library->bpf_programs);
+	search_free(&library->search);
 }
 
 static void open_kcore(struct library *library, const char *directory)
@@ -29,7 +33,8 @@ static void open_kcore(struct library *library, const char *directory)
 	if (!library->kcore)
 		note("%s: %s", kcore, strerror(errno));
 	if (!library->has_kallsyms)
-		library->has_kallsyms = symbols_add_kallsyms(&library->symbols, kallsyms);
+		library->has_kallsyms =
+			symbols_add_kallsyms(&library->symbols, open_regular(kallsyms), kallsyms);
 	free(kcore);
 	free(kallsyms);
 }
@@ -46,26 +51,35 @@ static void open_kcore_beside(struct library *library, const char *kallsyms)
 	free(copy);
 }
 
+/* It may be a pipe, as from <(ssh target cat /proc/kallsyms). */
+static int read_named_kallsyms(struct library *library, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
+		return fail("%s: not a regular file or a pipe", path);
+	library->has_kallsyms =
+		symbols_add_kallsyms(&library->symbols, open(path, O_RDONLY | O_CLOEXEC), path);
+	return library->has_kallsyms ? 0 : fail("%s: %s", path, strerror(errno));
+}
+
 int library_prepare(struct library *library, const struct header *header,
 		    const char *kcore_directory, bool any_machine)
 {
 	const struct code_options *options = library->options;
-	const char *named[] = { options->symfs, options->vmlinux, options->guest_vmlinux };
 
-	for (size_t i = 0; i < ARRAY_SIZE(named); i++) {
-		if (named[i] && access(named[i], R_OK))
-			return fail("%s: %s", named[i], strerror(errno));
-	}
-	if (options->kallsyms && !symbols_add_kallsyms(&library->symbols, options->kallsyms))
-		return fail("%s: %s", options->kallsyms, strerror(errno));
-	library->has_kallsyms = options->kallsyms;
-	library->release = xstrdup(header_text(header, FEATURE_OS_RELEASE));
-	library->any_machine = any_machine;
+	if (search_init(&library->search, options, header_text(header, FEATURE_OS_RELEASE),
+			any_machine) ||
+	    (options->kallsyms && read_named_kallsyms(library, options->kallsyms)))
+		return -1;
+	bpf_programs_read(&library->bpf_programs,
+			  buffer_cursor(&header->features[FEATURE_BPF_PROG_INFO]));
 	library_add_build_ids(library, buffer_cursor(&header->features[FEATURE_BUILD_ID]));
 	if (kcore_directory)
 		open_kcore(library, kcore_directory);
 	else if (options->kallsyms)
 		open_kcore_beside(library, options->kallsyms);
+	library->is_prepared = true;
 	return 0;
 }
 
@@ -97,7 +111,8 @@ static enum file_kind kind_of(const struct mmap_record *mmap)
 		if (starts_with(mmap->path, anonymous[i]))
 			return FILE_ANONYMOUS;
 	}
-	return FILE_PLAIN;
+	return fnmatch("jit-[0-9]*.dump", base_name(mmap->path), 0) == 0 ? FILE_JITDUMP
+									 : FILE_PLAIN;
 }
 
 static struct code_file *add_file(struct library *library, const struct code_file *like,
@@ -149,6 +164,29 @@ struct code_file *library_file(struct library *library, const struct mmap_record
 	if (file->kind == FILE_GUEST_KERNEL && !library->guest_kernel)
 		library->guest_kernel = file;
 	return file;
+}
+
+struct code_file *library_bpf(struct library *library, const struct mmap_record *mmap)
+{
+	struct code_file like = { .kind = FILE_BPF, .mode = MODE_KERNEL, .start = mmap->start };
+
+	return intern(library, &like, mmap->path);
+}
+
+struct code_file *library_moved(struct library *library, struct code_file *file)
+{
+	struct code_file like = {
+		.mode = file->mode,
+		.searched = true,
+		.id = file->id,
+		.id_is_listed = file->id_is_listed,
+		.assumption =
+			"anonymous memory replaced its text, and is taken for a copy on huge pages"
+	};
+
+	if (!file->moved)
+		file->moved = add_file(library, &like, file->path);
+	return file->moved;
 }
 
 struct code_file *library_patch(struct library *library, const uint8_t *bytes, size_t size)
@@ -212,21 +250,82 @@ static bool read_by_address(const struct image *image, uint64_t slide, uint64_t 
 	return false;
 }
 
+/* A jitdump has a segment for each function, too many to go through. */
+static void read_jitdump(const struct image *image, uint64_t address, struct extent *extent)
+{
+	const struct segment *segments = image->segments.items;
+	size_t low = 0, high = image->segments.count;
+
+	while (high - low > 1) {
+		size_t middle = low + (high - low) / 2;
+
+		*(segments[middle].address <= address ? &low : &high) = middle;
+	}
+	for (size_t i = low; i < low + 2 && i < image->segments.count; i++) {
+		if (narrow(extent, address, segments[i].address, segments[i].size,
+			   image->bytes + segments[i].offset))
+			return;
+	}
+}
+
+/* Narrows code to what lies between two patch sites. True, and a hole, if `address` is at one. */
+static bool meets_patch_site(const struct code_file *file, uint64_t address, struct extent *extent)
+{
+	const struct image *image = file->image;
+	size_t next = patch_sites_search(image, address - file->slide);
+	struct extent whole = *extent;
+
+	for (size_t i = next ? next - 1 : 0; i <= next && i < image->patch_sites.count; i++) {
+		if (narrow(extent, address, image->patch_sites.items[i] + file->slide, 4,
+			   whole.code)) {
+			extent->code = NULL;
+			return true;
+		}
+	}
+	extent->code = whole.code + (extent->start - whole.start);
+	return false;
+}
+
+static struct code_file *read_kernel_code(struct library *library, struct code_file *file,
+					  uint64_t address, struct extent *extent)
+{
+	struct code_file site = { .kind = FILE_PATCH_SITE, .mode = file->mode };
+
+	if (!read_by_address(file->image, file->slide, address, extent) ||
+	    !meets_patch_site(file, address, extent))
+		return file;
+	return intern(library, &site,
+		      file->mode == MODE_KERNEL ? "[kernel patch sites]"
+						: "[guest kernel patch sites]");
+}
+
+/* A kcore has the code as it ran, with its patches. Only the recording itself knows better. */
+static const struct image *kcore_for(const struct library *library, const struct code_file *file,
+				     enum cpu_mode mode)
+{
+	if (mode != MODE_KERNEL ||
+	    (file->image && (file->kind == FILE_PATCH || file->kind == FILE_BPF)))
+		return NULL;
+	return library->kcore;
+}
+
 struct code_file *library_read(struct library *library, const struct mapping *mapping,
 			       enum cpu_mode mode, uint64_t address, struct extent *extent)
 {
 	struct code_file *file = mapping ? mapping->file : unmapped_file(library, mode);
 	bool is_kernel = file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
-	bool kcore_applies = mode == MODE_KERNEL && file->kind != FILE_PATCH;
-	const struct image *image;
+	const struct image *image, *kcore;
 
 	loader_load(library, file);
 	image = file->image;
-	/* kcore has the code as it ran, with the patches made at boot, so it comes first. */
-	if ((kcore_applies && read_by_address(library->kcore, 0, address, extent)) || !image)
+	kcore = mapping && file->is_in_cached_kcore ? library->cached_kcore.image
+						    : kcore_for(library, file, mode);
+	if (read_by_address(kcore, 0, address, extent) || !image)
 		return file;
 	if (is_kernel || (file->kind == FILE_MODULE && !image->elf && image->segments.count))
-		read_by_address(image, file->slide, address, extent);
+		return read_kernel_code(library, file, address, extent);
+	if (file->kind == FILE_JITDUMP)
+		read_jitdump(image, address, extent);
 	else if (mapping && mapping->file_offset < image->size)
 		narrow(extent, address, mapping->start, image->size - mapping->file_offset,
 		       image->bytes + mapping->file_offset);

@@ -3,21 +3,23 @@
 #define INJECT_CODE_LIBRARY_H
 
 #include "format/record.h"
-#include "inject/cli/options.h"
-#include "inject/code/file.h"
+#include "inject/code/bpf.h"
+#include "inject/code/cached_kcore.h"
 #include "inject/code/symbols.h"
 #include "inject/timeline/spaces.h"
 
 /* Zeros and `options` make an empty one. */
 struct library {
 	const struct code_options *options;
-	char *release;
-	bool any_machine;
+	struct search search;
+	bool is_prepared;
 	VEC(struct code_file *) files;
 	struct table files_by_name, listed_ids;
 	struct code_file *kernel, *guest_kernel;
 
-	struct image *kcore;
+	struct image *kcore; /* that came with the recording or its kallsyms */
+	struct cached_kcore cached_kcore;
+	struct bpf_programs bpf_programs;
 	struct symbols symbols;
 	bool has_kallsyms, has_vmlinux_symbols;
 };
@@ -32,8 +34,12 @@ MUST_CHECK int library_prepare(struct library *library, const struct header *hea
 void library_add_build_ids(struct library *library, struct cursor table);
 
 struct code_file *library_file(struct library *library, const struct mmap_record *mmap) NEVER_NULL;
+struct code_file *library_bpf(struct library *library, const struct mmap_record *mmap) NEVER_NULL;
 struct code_file *library_patch(struct library *library, const uint8_t *bytes,
 				size_t size) NEVER_NULL;
+
+/* What stands for a loaded file where its text is taken to have moved to anonymous memory. */
+struct code_file *library_moved(struct library *library, struct code_file *file) NEVER_NULL;
 
 struct extent {
 	uint64_t start, end;

@@ -1,23 +1,14 @@
 #include "inject/code/loader.h"
 
+#include "inject/code/jitdump.h"
 #include "inject/code/module.h"
-#include "inject/code/search.h"
+#include "inject/code/patch_sites.h"
 
 struct listing {
 	struct build_id id;
+	bool has_rival; /* another file had the same path, as in two containers */
 	char path[];
 };
-
-/* A module goes by "[some_name]" in one place and by ".../some-name.ko.xz" in another. */
-static uint64_t module_key(const char *path)
-{
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path + (path[0] == '[');
-	uint64_t key = MODE_KERNEL;
-
-	for (; *name && *name != '.' && *name != ']'; name++)
-		key = table_hash(key, *name == '-' ? "_" : name, 1);
-	return key;
-}
 
 static uint64_t listing_key(enum cpu_mode mode, const char *path)
 {
@@ -26,59 +17,97 @@ static uint64_t listing_key(enum cpu_mode mode, const char *path)
 	/* The kernel itself may be listed under the path of its vmlinux. */
 	if (strstr(path, "kernel.kallsyms") || (path[0] != '[' && !strstr(path, ".ko")))
 		return mode;
-	return module_key(path) + mode;
+	return module_name_key(path) + mode;
 }
 
 void loader_list(struct library *library, const struct build_id_entry *entry)
 {
 	uint64_t key = listing_key(entry->mode, entry->path);
 	size_t size = strlen(entry->path) + 1;
-	struct listing *listing;
+	struct listing *listing = table_get(&library->listed_ids, key);
+	bool is_rival = listing && entry->id.size && !build_id_equal(&listing->id, &entry->id) &&
+			entry->mode == MODE_USER;
 
-	if (!entry->id.size || table_get(&library->listed_ids, key))
+	/* Once workers are running, the file may or may not have been loaded already. */
+	if (is_rival && library->is_prepared)
+		note("the recording gives %s a second build ID; mappings without their own take the first",
+		     entry->path);
+	else if (is_rival)
+		listing->has_rival = true;
+	if (!entry->id.size || listing)
 		return;
 	listing = table_get_or_add(&library->listed_ids, key, sizeof(*listing) + size);
 	listing->id = entry->id;
 	memcpy(listing->path, entry->path, size);
 }
 
-struct wanted_symbol {
-	const char *name;
-	uint64_t value;
-	bool found;
-};
-
-static void match_symbol(void *context, const char *name, const GElf_Sym *symbol)
+static const struct listing *listing_of(const struct library *library, const struct code_file *file)
 {
-	struct wanted_symbol *wanted = context;
+	return table_get(&library->listed_ids, listing_key(file->mode, file_listed_name(file)));
+}
 
-	if (!wanted->found && strcmp(name, wanted->name) == 0)
-		*wanted = (struct wanted_symbol){ wanted->name, symbol->st_value, true };
+static struct build_id recorded_id(const struct library *library, const struct code_file *file)
+{
+	const struct listing *listing = listing_of(library, file);
+
+	return file->mapped_id.size || !listing || listing->has_rival ? file->mapped_id
+								      : listing->id;
+}
+
+/* The symbol whose address is a kernel's `reference`. */
+static const char *reference_symbol(const struct code_file *kernel)
+{
+	const char *suffix = strchr(kernel->path, ']');
+
+	return suffix && suffix[1] ? suffix + 1 : "_text";
 }
 
 /* With KASLR the kernel runs at an offset, which one symbol known on both sides gives away. */
 static uint64_t find_slide(const struct library *library, const struct code_file *file)
 {
-	const char *suffix = strchr(file->path, ']');
-	struct wanted_symbol wanted = { .name = suffix && suffix[1] ? suffix + 1 : "_text" };
-	uint64_t ran_at = file->reference;
+	const char *name = reference_symbol(file);
+	uint64_t ran_at = file->reference, linked_at;
 
 	if (!ran_at && file->kind == FILE_KERNEL &&
-	    !symbols_find(&library->symbols, wanted.name, 0, UINT64_MAX))
-		wanted.name = "_stext";
+	    !symbols_find(&library->symbols, name, 0, UINT64_MAX))
+		name = "_stext";
 	if (!ran_at && file->kind == FILE_KERNEL)
-		ran_at = symbols_find(&library->symbols, wanted.name, 0, UINT64_MAX);
-	image_each_symbol(file->image, match_symbol, &wanted);
-	if (ran_at && !wanted.found)
-		note("the vmlinux has no symbol %s, so it is taken to have run where it was linked",
-		     wanted.name);
-	return ran_at && wanted.found ? ran_at - wanted.value : 0;
+		ran_at = symbols_find(&library->symbols, name, 0, UINT64_MAX);
+	if (!ran_at)
+		return 0;
+	if (image_find_symbol(file->image, name, &linked_at))
+		return ran_at - linked_at;
+	note("the vmlinux has no symbol %s, so it is taken to have run where it was linked", name);
+	return 0;
+}
+
+static void look_in_cached_kcore(struct library *library, struct code_file *file)
+{
+	const struct code_file *kernel = library->kernel;
+	struct cached_kcore *kcore = &library->cached_kcore;
+
+	if (!kernel || library->kcore || file->mode != MODE_KERNEL)
+		return;
+	if (!kcore->searched) {
+		struct build_id id = recorded_id(library, kernel);
+
+		cached_kcore_find(kcore, &library->search, &id, reference_symbol(kernel),
+				  kernel->reference);
+	}
+	file->is_in_cached_kcore = file->kind == FILE_MODULE
+					   ? cached_kcore_has_module(kcore, file)
+					   : file->kind == FILE_KERNEL && kcore->image;
 }
 
 static void link_module(struct library *library, struct code_file *file)
 {
 	struct code_file *kernel = library->kernel;
 	struct image *object = file->image;
+	struct module_load load = { .start = file->start,
+				    .end = file->end,
+				    .kernel = &library->symbols,
+				    .release = library->search.release,
+				    .may_estimate = library->options->is_checked };
 
 	if (!library->has_kallsyms && !library->has_vmlinux_symbols && kernel) {
 		library->has_vmlinux_symbols = true;
@@ -86,31 +115,50 @@ static void link_module(struct library *library, struct code_file *file)
 		if (kernel->image)
 			symbols_add_image(&library->symbols, kernel->image, kernel->slide);
 	}
-	file->image = module_link(object, file->start, file->end, &library->symbols);
+	file->image = module_link(object, &load);
 	image_free(object);
+	if (load.has_estimated && !library->kcore && !file->is_in_cached_kcore)
+		file->assumption =
+			"its code follows its .plt, whose size is estimated; a copy of /proc/kallsyms would place it";
+}
+
+static void prepare_image(struct library *library, struct code_file *file)
+{
+	if (file->image->build_id.size)
+		file->id = file->image->build_id;
+	if (file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL) {
+		file->slide = find_slide(library, file);
+		patch_sites_find_in_vmlinux(file->image);
+	} else if (file->kind == FILE_MODULE && file->image->relocatable) {
+		link_module(library, file);
+	} else if (file->kind == FILE_JITDUMP) {
+		jitdump_index(file->image);
+	}
+}
+
+static void find_file(struct library *library, struct code_file *file)
+{
+	const struct listing *listing = listing_of(library, file);
+	bool has_better_path = listing && file->kind == FILE_MODULE && file->path[0] == '[';
+
+	file->id = recorded_id(library, file);
+	file->id_is_listed = listing && build_id_equal(&listing->id, &file->id);
+	look_in_cached_kcore(library, file);
+	if (listing && !file->id.size)
+		file->shortfall = SEVERAL_BUILD_IDS;
+	else
+		search_for(&library->search, file, has_better_path ? listing->path : file->path);
+	if (file->image)
+		prepare_image(library, file);
 }
 
 void loader_load(struct library *library, struct code_file *file)
 {
-	struct search search = { library->options, library->release ? library->release : "",
-				 library->any_machine, file->path };
-	const struct listing *listing;
-
-	if (file->searched || file->kind >= FILE_ANONYMOUS)
+	if (file->searched || file->kind >= FILE_PATCH)
 		return;
 	file->searched = true;
-	listing = table_get(&library->listed_ids, listing_key(file->mode, file_listed_name(file)));
-	file->id = file->mapped_id.size || !listing ? file->mapped_id : listing->id;
-	file->id_is_listed = listing && build_id_equal(&listing->id, &file->id);
-	if (listing && file->kind == FILE_MODULE && file->path[0] == '[')
-		search.path = listing->path;
-	search_for(&search, file);
-	if (!file->image)
-		return;
-	if (file->image->build_id.size)
-		file->id = file->image->build_id;
-	if (file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL)
-		file->slide = find_slide(library, file);
-	else if (file->kind == FILE_MODULE && file->image->relocatable)
-		link_module(library, file);
+	if (file->kind == FILE_BPF)
+		file->image = bpf_programs_find(&library->bpf_programs, file->path, file->start);
+	else
+		find_file(library, file);
 }

@@ -2,6 +2,21 @@
 
 #include "decode/isa/instruction.h"
 #include "format/limits.h"
+#include "inject/code/patch_sites.h"
+
+#define PLT ".plt"
+#define FTRACE_PLT ".text.ftrace_trampoline"
+
+enum {
+	VENEER_SIZE = 12,
+	PLT_ALIGNMENT = 64
+};
+
+/* A table of patch sites, which is relocated as if it lay at the module's start. */
+struct copied_table {
+	size_t section;
+	struct buffer bytes;
+};
 
 struct linker {
 	const struct image *object;
@@ -10,7 +25,18 @@ struct linker {
 	uint64_t *addresses; /* by section; 0 if it is not placed */
 	size_t section_count;
 	struct buffer text;
+	Elf_Data *symbols;
+	size_t names; /* the section of the symbols' strings */
+	struct table shared_veneers;
+	size_t unshared_veneers;
+	struct copied_table alternatives, jump_labels;
 };
+
+/* The kernel makes these executable and fills them, whatever the file says. */
+static bool holds_veneers(const char *name)
+{
+	return strcmp(name, PLT) == 0 || strcmp(name, FTRACE_PLT) == 0;
+}
 
 static bool get_code_section(const struct linker *linker, size_t index, GElf_Shdr *header,
 			     const char **name)
@@ -21,8 +47,10 @@ static bool get_code_section(const struct linker *linker, size_t index, GElf_Shd
 	if (!gelf_getshdr(elf_getscn(elf, index), header) || elf_getshdrstrndx(elf, &names))
 		return false;
 	*name = elf_strptr(elf, names, header->sh_name);
-	return *name && header->sh_flags & SHF_EXECINSTR && header->sh_flags & SHF_ALLOC &&
-	       strncmp(*name, ".init", 5) != 0;
+	if (!*name || strncmp(*name, ".init", 5) == 0)
+		return false;
+	return holds_veneers(*name) ||
+	       (header->sh_flags & SHF_EXECINSTR && header->sh_flags & SHF_ALLOC);
 }
 
 static void place_by_symbol(void *context, const char *name, const GElf_Sym *symbol)
@@ -38,21 +66,83 @@ static void place_by_symbol(void *context, const char *name, const GElf_Sym *sym
 		linker->addresses[symbol->st_shndx] = address - symbol->st_value;
 }
 
-/* The kernel puts code sections in file order. It sizes .plt itself, which hides what follows. */
-static void place_in_order(struct linker *linker)
+/* Calls `visit` with each relocation and the index of the section that it changes. */
+static void each_relocation(struct linker *linker,
+			    void (*visit)(struct linker *linker, size_t section,
+					  const GElf_Rela *entry))
+{
+	GElf_Shdr header;
+	GElf_Rela entry;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(linker->object->elf, section)) &&
+				      gelf_getshdr(section, &header);) {
+		bool applies = header.sh_type == SHT_RELA && header.sh_info < linker->section_count;
+		Elf_Data *list = applies ? elf_getdata(section, NULL) : NULL;
+
+		for (int i = 0; list && gelf_getrela(list, i, &entry); i++)
+			visit(linker, header.sh_info, &entry);
+	}
+}
+
+/* A section gets a veneer for each symbol outside it that it calls, and one for each it jumps to.
+ */
+static void count_veneer(struct linker *linker, size_t section, const GElf_Rela *entry)
+{
+	uint64_t type = GELF_R_TYPE(entry->r_info);
+	uint64_t key = (uint64_t)section << 33 | GELF_R_SYM(entry->r_info) << 1 |
+		       (type == R_AARCH64_CALL26);
+	const char *name;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	if ((type != R_AARCH64_CALL26 && type != R_AARCH64_JUMP26) ||
+	    !get_code_section(linker, section, &header, &name) ||
+	    !gelf_getsym(linker->symbols, (int)GELF_R_SYM(entry->r_info), &symbol) ||
+	    symbol.st_shndx == section)
+		return;
+	if (entry->r_addend)
+		linker->unshared_veneers++;
+	else
+		table_put(&linker->shared_veneers, key, linker);
+}
+
+/* As Linux sizes them where it has no workaround for Cortex-A53 erratum 843419 to make room for. */
+static void size_veneers(const struct linker *linker, const char *name, const char *release,
+			 GElf_Shdr *header)
+{
+	bool is_plt = strcmp(name, PLT) == 0;
+	size_t ftrace_veneers = release[0] && strverscmp(release, "6.2") < 0 ? 2 : 1;
+	size_t plt_veneers = linker->shared_veneers.count + linker->unshared_veneers + 1;
+
+	header->sh_size = VENEER_SIZE * (is_plt ? plt_veneers : ftrace_veneers);
+	header->sh_addralign = is_plt ? PLT_ALIGNMENT : 4;
+}
+
+/* The kernel puts code sections in file order. In a module from lld, the veneers come first. */
+static void place_in_order(struct linker *linker, struct module_load *load)
 {
 	uint64_t next = linker->start;
+	bool is_estimate = false;
 	const char *name;
 	GElf_Shdr header;
 
 	for (size_t i = 1; i < linker->section_count; i++) {
+		uint64_t *address = &linker->addresses[i];
+
 		if (!get_code_section(linker, i, &header, &name))
 			continue;
-		if (!linker->addresses[i] && next)
-			linker->addresses[i] = round_up(next, max64(header.sh_addralign, 1));
-		next = linker->addresses[i] && strcmp(name, ".plt") != 0
-			       ? linker->addresses[i] + header.sh_size
-			       : 0;
+		if (holds_veneers(name))
+			size_veneers(linker, name, load->release, &header);
+		if (*address)
+			is_estimate = false;
+		else if (next && (!is_estimate || load->may_estimate))
+			*address = round_up(next, max64(header.sh_addralign, 1));
+		next = *address ? *address + header.sh_size : 0;
+		if (holds_veneers(name)) {
+			is_estimate = true;
+			*address = 0;
+		}
+		load->has_estimated |= is_estimate && *address && header.sh_size;
 	}
 }
 
@@ -77,16 +167,15 @@ static void copy_section(struct linker *linker, size_t index)
 		memcpy(linker->text.bytes + offset, object->bytes + header.sh_offset, size);
 }
 
-static uint64_t symbol_address(const struct linker *linker, Elf_Data *table, size_t names,
-			       size_t index)
+static uint64_t symbol_address(const struct linker *linker, size_t index)
 {
 	const char *name;
 	GElf_Sym symbol;
 
-	if (!gelf_getsym(table, (int)index, &symbol))
+	if (!gelf_getsym(linker->symbols, (int)index, &symbol))
 		return 0;
 	if (symbol.st_shndx == SHN_UNDEF) {
-		name = elf_strptr(linker->object->elf, names, symbol.st_name);
+		name = elf_strptr(linker->object->elf, linker->names, symbol.st_name);
 		return name ? symbols_find(linker->kernel, name, 0, UINT64_MAX) : 0;
 	}
 	if (symbol.st_shndx >= linker->section_count || !linker->addresses[symbol.st_shndx])
@@ -117,49 +206,78 @@ static void relocate(struct linker *linker, uint64_t place, unsigned type, uint6
 	store32(linker->text.bytes + offset, opcode, false);
 }
 
-static void apply_relocations(struct linker *linker)
+static void copy_table(const struct linker *linker, const char *name, struct copied_table *table)
 {
-	size_t names;
-	Elf_Data *table = image_symbol_table(linker->object, &names), *list;
 	GElf_Shdr header;
-	GElf_Rela entry;
+	const uint8_t *bytes = image_section(linker->object, name, &header, &table->section);
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(linker->object->elf, section)) &&
-				      gelf_getshdr(section, &header);) {
-		if (header.sh_type != SHT_RELA || header.sh_info >= linker->section_count ||
-		    !linker->addresses[header.sh_info])
-			continue;
-		list = elf_getdata(section, NULL);
-		for (int i = 0; list && gelf_getrela(list, i, &entry); i++) {
-			uint64_t symbol =
-				symbol_address(linker, table, names, GELF_R_SYM(entry.r_info));
-
-			relocate(linker, linker->addresses[header.sh_info] + entry.r_offset,
-				 (unsigned)GELF_R_TYPE(entry.r_info),
-				 symbol ? symbol + (uint64_t)entry.r_addend : 0);
-		}
-	}
+	table->bytes.big_endian = linker->object->big_endian;
+	if (bytes && header.sh_size)
+		put_bytes(&table->bytes, bytes, header.sh_size);
 }
 
-struct image *module_link(const struct image *object, uint64_t start, uint64_t end,
-			  const struct symbols *kernel)
+static void relocate_table(const struct linker *linker, struct copied_table *table, size_t section,
+			   const GElf_Rela *entry, uint64_t target)
 {
-	struct linker linker = { .object = object, .kernel = kernel, .start = start, .end = end };
+	if (section == table->section && GELF_R_TYPE(entry->r_info) == R_AARCH64_PREL32 &&
+	    table->bytes.size >= 4 && entry->r_offset <= table->bytes.size - 4)
+		store32(table->bytes.bytes + entry->r_offset,
+			(uint32_t)(target - linker->start - entry->r_offset),
+			table->bytes.big_endian);
+}
+
+static void apply_relocation(struct linker *linker, size_t section, const GElf_Rela *entry)
+{
+	uint64_t symbol, target;
+
+	if (!linker->addresses[section] && section != linker->alternatives.section &&
+	    section != linker->jump_labels.section)
+		return;
+	symbol = symbol_address(linker, GELF_R_SYM(entry->r_info));
+	target = symbol ? symbol + (uint64_t)entry->r_addend : 0;
+	if (linker->addresses[section])
+		relocate(linker, linker->addresses[section] + entry->r_offset,
+			 (unsigned)GELF_R_TYPE(entry->r_info), target);
+	relocate_table(linker, &linker->alternatives, section, entry, target);
+	relocate_table(linker, &linker->jump_labels, section, entry, target);
+}
+
+static void link_sections(struct linker *linker, struct module_load *load)
+{
+	image_each_symbol(linker->object, place_by_symbol, linker);
+	each_relocation(linker, count_veneer);
+	place_in_order(linker, load);
+	for (size_t i = 0; i < linker->section_count; i++)
+		copy_section(linker, i);
+	copy_table(linker, ALTERNATIVES_SECTION, &linker->alternatives);
+	copy_table(linker, JUMP_LABELS_SECTION, &linker->jump_labels);
+	each_relocation(linker, apply_relocation);
+}
+
+struct image *module_link(const struct image *object, struct module_load *load)
+{
+	struct linker linker = {
+		.object = object, .kernel = load->kernel, .start = load->start, .end = load->end
+	};
 	struct image *linked = xzalloc(sizeof(*linked));
 
 	if (elf_getshdrnum(object->elf, &linker.section_count))
 		linker.section_count = 0;
 	linker.addresses = xzalloc(linker.section_count * sizeof(*linker.addresses));
-	image_each_symbol(object, place_by_symbol, &linker);
-	place_in_order(&linker);
-	for (size_t i = 0; i < linker.section_count; i++)
-		copy_section(&linker, i);
-	apply_relocations(&linker);
-	free(linker.addresses);
+	linker.symbols = image_symbol_table(object, &linker.names);
+	link_sections(&linker, load);
 
 	*linked = (struct image){ .bytes = linker.text.bytes,
 				  .size = linker.text.size,
 				  .build_id = object->build_id };
-	*vec_add(&linked->segments) = (struct segment){ start, linked->size, 0 };
+	*vec_add(&linked->segments) = (struct segment){ load->start, linked->size, 0 };
+	patch_sites_find(
+		linked,
+		(struct patch_table){ buffer_cursor(&linker.alternatives.bytes), load->start },
+		(struct patch_table){ buffer_cursor(&linker.jump_labels.bytes), load->start });
+	free(linker.addresses);
+	table_free(&linker.shared_veneers, NULL);
+	buffer_free(&linker.alternatives.bytes);
+	buffer_free(&linker.jump_labels.bytes);
 	return linked;
 }

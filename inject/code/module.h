@@ -4,11 +4,18 @@
 
 #include "inject/code/symbols.h"
 
+struct module_load {
+	uint64_t start, end;
+	const struct symbols *kernel;
+	const char *release;
+	/* Code after a section that the kernel sizes itself, with no symbol to say where it is. */
+	bool may_estimate, has_estimated;
+};
+
 /*
- * The code of `object` as loaded from `start` up to `end`. What cannot be placed, and branches
- * whose targets are unknown, are left as zeros, which the decoder does not pass.
+ * The code of `object` as it was loaded. What cannot be placed, and branches whose targets are
+ * unknown, are left as zeros, which the decoder does not pass.
  */
-struct image *module_link(const struct image *object, uint64_t start, uint64_t end,
-			  const struct symbols *kernel) NEVER_NULL;
+struct image *module_link(const struct image *object, struct module_load *load) NEVER_NULL;
 
 #endif

@@ -1,18 +1,97 @@
 #include "inject/code/search.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "inject/cli/escape.h"
 #include "inject/code/debuginfod.h"
+#include "inject/code/jitdump.h"
+#include "inject/code/perfconfig.h"
+#include "inject/code/zip_entry.h"
+
+#define DELETED " (deleted)"
+
+enum {
+	MAX_TRIED = 8
+};
+
+static const char *tilde_hint(const char *path)
+{
+	return path[0] == '~' ? "; a shell leaves a ~ after = as it is" : "";
+}
+
+static int check_named(const char *path)
+{
+	return path && access(path, R_OK)
+		       ? fail("%s: %s%s", path, strerror(errno), tilde_hint(path))
+		       : 0;
+}
+
+static void list_caches(struct search *search)
+{
+	const char *named = search->options->buildid_dir, *home = getenv("HOME");
+	char *first = named ? xstrdup(named) : perfconfig_buildid_dir();
+
+	if (named && access(named, R_OK))
+		note("--buildid-dir %s: %s%s", named, strerror(errno), tilde_hint(named));
+	if (first)
+		*vec_add(&search->caches) = first;
+	if (search->options->symfs)
+		*vec_add(&search->caches) = xprintf("%s/.debug", search->options->symfs);
+	if (home && !named)
+		*vec_add(&search->caches) = xprintf("%s/.debug", home);
+}
+
+int search_init(struct search *search, const struct code_options *options, const char *release,
+		bool any_machine)
+{
+	*search = (struct search){ .options = options,
+				   .release = xstrdup(release),
+				   .any_machine = any_machine,
+				   .code_dirs.options = options };
+	for (size_t i = 0; i < options->code_dirs.count; i++) {
+		if (check_named(options->code_dirs.items[i]))
+			return -1;
+	}
+	if (check_named(options->symfs) || check_named(options->vmlinux) ||
+	    check_named(options->guest_vmlinux) || check_named(options->kallsyms))
+		return -1;
+	list_caches(search);
+	return 0;
+}
+
+void search_free(struct search *search)
+{
+	for (size_t i = 0; i < search->caches.count; i++)
+		free(search->caches.items[i]);
+	vec_free(&search->caches);
+	code_dirs_free(&search->code_dirs);
+	free(search->release);
+}
+
+static bool is_kernel(const struct code_file *file)
+{
+	return file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
+}
+
+/* `perf inject --jit` marks the files that it makes as for the machine that it runs on. */
+static bool has_right_machine(const struct code_file *file, const struct image *image)
+{
+	return image->machine == EM_AARCH64 || image->machine == EM_ARM ||
+	       fnmatch("jitted-[0-9]*-[0-9]*.so", base_name(file->path), 0) == 0;
+}
 
 static bool is_acceptable(const struct search *search, const struct code_file *file,
 			  const struct image *image, enum shortfall *why)
 {
-	bool is_arm = image->machine == EM_AARCH64 || image->machine == EM_ARM;
-
-	if (image->elf && !is_arm && !search->any_machine)
+	if (!image->elf && is_kernel(file))
+		*why = NOT_ELF;
+	else if (file->kind == FILE_JITDUMP && !jitdump_recognise(image))
+		*why = NOT_A_JITDUMP;
+	else if (image->elf && !has_right_machine(file, image) && !search->any_machine)
 		*why = OTHER_MACHINE;
 	else if (file->id.size && !build_id_equal(&file->id, &image->build_id))
 		*why = OTHER_BUILD_ID;
@@ -23,7 +102,7 @@ static bool is_acceptable(const struct search *search, const struct code_file *f
 	return false;
 }
 
-static void report(const struct code_file *file, const char *path, enum shortfall why)
+static void report(const struct code_file *file, const char *path, bool found, enum shortfall why)
 {
 	struct code_file outcome = { .shortfall = why };
 
@@ -31,84 +110,113 @@ static void report(const struct code_file *file, const char *path, enum shortfal
 	print_escaped(stderr, file->path);
 	fputs(": trying ", stderr);
 	print_escaped(stderr, path);
-	fprintf(stderr, ": %s\n", file->image ? "found" : file_shortfall(&outcome));
+	fprintf(stderr, ": %s\n", found ? "found" : file_shortfall(&outcome));
+}
+
+/* Keeps the paths that failed for the most telling reason. */
+static void blame(struct code_file *file, const char *path, enum shortfall why)
+{
+	if (why < file->shortfall)
+		return;
+	while (why > file->shortfall && file->tried.count)
+		free(file->tried.items[--file->tried.count]);
+	file->shortfall = why;
+	for (size_t i = 0; i < file->tried.count; i++) {
+		if (strcmp(file->tried.items[i], path) == 0)
+			return;
+	}
+	if (file->tried.count < MAX_TRIED)
+		*vec_add(&file->tried) = xstrdup(path);
+}
+
+/* For the place where an option led. Frees `path`. */
+static void blame_absence(struct code_file *file, char *path)
+{
+	if (!file->image)
+		blame(file, path, NOT_FOUND);
+	free(path);
+}
+
+static struct image *open_acceptable(const struct search *search, struct code_file *file,
+				     const char *path)
+{
+	struct image *image = image_open(path, file->kind == FILE_MODULE);
+	enum shortfall why = NOT_FOUND;
+
+	if (!image && errno == ENOENT && strstr(path, ZIP_SEPARATOR))
+		image = zip_entry_open(path);
+	if (!image && errno != ENOENT && errno != ENOTDIR)
+		why = errno == EINVAL ? NOT_A_REGULAR_FILE : NOT_READABLE;
+	if (image && !is_acceptable(search, file, image, &why)) {
+		image_free(image);
+		image = NULL;
+	}
+	if (why != NOT_FOUND)
+		blame(file, path, why);
+	if (search->options->verbose)
+		report(file, path, image, why);
+	return image;
 }
 
 /* Frees `path`, which may be NULL. Does nothing once the file has its image. */
 static void try_path(const struct search *search, struct code_file *file, char *path)
 {
-	enum shortfall why = NOT_FOUND;
-	struct image *image;
-
-	if (file->image || !path) {
-		free(path);
-		return;
-	}
-	image = image_open(path, file->kind == FILE_MODULE);
-	if (!image && errno != ENOENT && errno != ENOTDIR)
-		why = errno == EINVAL ? NOT_A_REGULAR_FILE : NOT_READABLE;
-	if (image && is_acceptable(search, file, image, &why))
-		file->image = image;
-	else
-		image_free(image);
-	if (why > file->shortfall)
-		file->shortfall = why;
-	if (search->options->verbose)
-		report(file, path, why);
+	if (!file->image && path)
+		file->image = open_acceptable(search, file, path);
 	free(path);
 }
 
-static void try_cache_entry(const struct search *search, struct code_file *file, const char *cache,
-			    const struct build_id *id)
+static char *cache_entry(const char *cache, const struct build_id *id)
 {
-	const char *leaf = file->kind == FILE_VDSO ? "vdso" : "elf";
-	enum shortfall before;
 	char text[BUILD_ID_TEXT_SIZE];
 
 	build_id_text(id, text);
-	try_path(search, file, xprintf("%s/.build-id/%.2s/%s/%s", cache, text, text + 2, leaf));
-	/* Before Linux 4.8 the entry was the file itself. That it is a directory is no news. */
-	before = file->shortfall;
-	try_path(search, file, xprintf("%s/.build-id/%.2s/%s", cache, text, text + 2));
-	if (file->shortfall == NOT_A_REGULAR_FILE)
-		file->shortfall = before;
+	return xprintf("%s/.build-id/%.2s/%s", cache, text, text + 2);
 }
 
-/* Frees `cache`. */
-static void try_cache(const struct search *search, struct code_file *file, char *cache)
+/* Frees `entry`. Before Linux 4.8 it was the file itself, not a folder. */
+static void try_cache_entry(const struct search *search, struct code_file *file, char *entry)
 {
-	struct build_id unpadded = build_id_unpadded(&file->id), padded = file->id;
+	char *inside = xprintf("%s/%s", entry, file->kind == FILE_VDSO ? "vdso" : "elf");
+	bool is_file = access(inside, F_OK) && errno == ENOTDIR;
 
-	padded.size = BUILD_ID_MAX;
-	try_cache_entry(search, file, cache, &unpadded);
-	if (unpadded.size < BUILD_ID_MAX)
-		try_cache_entry(search, file, cache, &padded);
-	free(cache);
+	try_path(search, file, is_file ? entry : inside);
+	free(is_file ? inside : entry);
 }
 
 static void try_caches(const struct search *search, struct code_file *file)
 {
-	const struct code_options *options = search->options;
-	const char *home = getenv("HOME");
+	struct build_id unpadded = build_id_unpadded(&file->id), padded = file->id;
 
-	if (!file->id.size)
-		return;
-	if (options->buildid_dir)
-		try_cache(search, file, xstrdup(options->buildid_dir));
-	if (options->symfs)
-		try_cache(search, file, xprintf("%s/.debug", options->symfs));
-	if (home && !options->buildid_dir)
-		try_cache(search, file, xprintf("%s/.debug", home));
+	padded.size = BUILD_ID_MAX;
+	for (size_t i = 0; i < search->caches.count; i++) {
+		try_cache_entry(search, file, cache_entry(search->caches.items[i], &unpadded));
+		if (unpadded.size < BUILD_ID_MAX)
+			try_cache_entry(search, file,
+					cache_entry(search->caches.items[i], &padded));
+	}
+	if (search->options->buildid_dir)
+		blame_absence(file, cache_entry(search->options->buildid_dir, &unpadded));
+}
+
+/* Where a recorded path is, under --symfs if given. NULL if it would lead out of there. */
+static char *rooted(const struct search *search, const char *path, const char *suffix)
+{
+	const struct code_options *options = search->options;
+
+	if (!options->symfs)
+		return xprintf("%s%s", path, suffix);
+	if (options->symfs_is_flat)
+		path = base_name(path);
+	if (strncmp(path, "../", 3) == 0 || strstr(path, "/../") || fnmatch("*/..", path, 0) == 0)
+		return NULL;
+	return xprintf("%s%s%s%s", options->symfs, path[0] == '/' ? "" : "/", path, suffix);
 }
 
 static void try_rooted(const struct search *search, struct code_file *file, const char *path,
 		       const char *suffix)
 {
-	const char *root = search->options->symfs;
-
-	try_path(search, file,
-		 xprintf("%s%s%s%s", root ? root : "", root && path[0] != '/' ? "/" : "", path,
-			 suffix));
+	try_path(search, file, rooted(search, path, suffix));
 }
 
 static void try_installed_kernels(const struct search *search, struct code_file *file)
@@ -151,39 +259,218 @@ static void try_own_vdso(const struct search *search, struct code_file *file)
 		image_free(image);
 }
 
-static void try_by_name(const struct search *search, struct code_file *file)
+/* "/data/base.apk!/lib/x.so" as "/data/base.apk", to be freed, and "!/lib/x.so". Or NULL. */
+static char *split_archive(const char *path, const char **entry)
+{
+	*entry = strstr(path, ZIP_SEPARATOR);
+	return *entry ? xprintf("%.*s", (int)(*entry - path), path) : NULL;
+}
+
+static void try_file_path(const struct search *search, struct code_file *file, const char *path)
 {
 	static const char *const packed[] = { ".xz", ".zst", ".gz" };
+	const char *entry;
+	char *archive = split_archive(path, &entry), *place = rooted(search, path, "");
 
+	try_rooted(search, file, path, "");
+	for (size_t i = 0; file->kind == FILE_MODULE && i < ARRAY_SIZE(packed); i++)
+		try_rooted(search, file, path, packed[i]);
+	if (archive && search->options->symfs_is_flat)
+		try_rooted(search, file, archive, entry);
+	if (place && search->options->symfs)
+		blame_absence(file, xstrdup(place));
+	free(place);
+	free(archive);
+}
+
+static void try_recorded_path(const struct search *search, struct code_file *file, const char *path)
+{
 	if (file->kind == FILE_KERNEL) {
 		try_installed_kernels(search, file);
 	} else if (file->kind == FILE_VDSO) {
 		if (search->options->symfs)
-			try_rooted(search, file, search->path, "");
+			try_file_path(search, file, path);
 		try_own_vdso(search, file);
 	} else if (file->kind != FILE_GUEST_KERNEL) {
-		try_rooted(search, file, search->path, "");
-		for (size_t i = 0; file->kind == FILE_MODULE && i < ARRAY_SIZE(packed); i++)
-			try_rooted(search, file, search->path, packed[i]);
+		try_file_path(search, file, path);
 	}
 }
 
-void search_for(const struct search *search, struct code_file *file)
+/* How many folders, from the innermost, two paths have in common. */
+static size_t shared_folders(const char *a, const char *b)
+{
+	size_t i = (size_t)(base_name(a) - a), j = (size_t)(base_name(b) - b), slashes = 0;
+
+	while (i && j && a[i - 1] == b[j - 1]) {
+		slashes += a[--i] == '/';
+		j--;
+	}
+	/* A relative path's first folder has no slash before it. */
+	return slashes + (slashes && !j && i && a[i - 1] == '/');
+}
+
+static bool is_same_code(const struct image *a, const struct image *b)
+{
+	if (a->build_id.size)
+		return build_id_equal(&a->build_id, &b->build_id);
+	return a->size == b->size && (!a->size || memcmp(a->bytes, b->bytes, a->size) == 0);
+}
+
+struct choice {
+	struct image *image;
+	char *path;
+	size_t shared;
+	char *rival; /* as good a match, with other code */
+};
+
+static void choice_free(struct choice *choice)
+{
+	image_free(choice->image);
+	free(choice->path);
+	free(choice->rival);
+}
+
+/* A build folder may hold a script with a program's name. */
+static bool may_be_code(const struct code_file *file, const struct image *image)
+{
+	return image->elf || file->kind == FILE_JITDUMP || fnmatch("*.apk", file->path, 0) == 0;
+}
+
+static void consider(const struct search *search, struct code_file *file, struct choice *best,
+		     struct choice candidate)
+{
+	if (candidate.shared >= best->shared)
+		candidate.image = open_acceptable(search, file, candidate.path);
+	if (candidate.image && !may_be_code(file, candidate.image)) {
+		blame(file, candidate.path, NOT_ELF);
+	} else if (candidate.image && (!best->image || candidate.shared > best->shared)) {
+		struct choice beaten = *best;
+
+		*best = candidate;
+		candidate = beaten;
+	} else if (candidate.image && !best->rival && !is_same_code(best->image, candidate.image)) {
+		best->rival = xstrdup(candidate.path);
+	}
+	choice_free(&candidate);
+}
+
+/* `entry` is what follows the name of an archive, or "". */
+static void try_base_name(struct search *search, struct code_file *file, const char *path,
+			  const char *entry)
+{
+	struct choice best = { 0 };
+
+	if (file->image || file->shortfall == SEVERAL_FOUND)
+		return;
+	for (const struct indexed_file *found =
+		     code_dirs_named(&search->code_dirs, path, file->kind == FILE_MODULE);
+	     found; found = found->same_name)
+		consider(search, file, &best,
+			 (struct choice){ .path = xprintf("%s%s", found->path, entry),
+					  .shared = shared_folders(path, found->path) });
+	if (best.rival) {
+		blame(file, best.path, SEVERAL_FOUND);
+		blame(file, best.rival, SEVERAL_FOUND);
+	} else if (best.image) {
+		file->image = best.image;
+		file->code_dir_path = best.path;
+		best = (struct choice){ 0 };
+		if (!file->id.size && file->kind != FILE_JITDUMP)
+			file->assumption =
+				"it has no recorded build ID, and was found by its name alone";
+	}
+	choice_free(&best);
+}
+
+static void try_build_id(struct search *search, struct code_file *file)
+{
+	if (file->image || !file->id.size)
+		return;
+	for (const struct indexed_file *found = code_dirs_identified(&search->code_dirs, &file->id);
+	     found && !file->image; found = found->same_id) {
+		file->image = open_acceptable(search, file, found->path);
+		if (file->image)
+			file->code_dir_path = xstrdup(found->path);
+	}
+}
+
+/* By name first even with a build ID, which then only checks the file: that opens far fewer. */
+static void try_code_dirs(struct search *search, struct code_file *file, const char *path)
+{
+	const char *name = file->kind == FILE_KERNEL ? "vmlinux" : path, *entry;
+	char *archive = split_archive(path, &entry);
+
+	if (file->kind != FILE_GUEST_KERNEL)
+		try_base_name(search, file, name, "");
+	if (archive)
+		try_base_name(search, file, archive, entry);
+	try_build_id(search, file);
+	for (size_t i = 0; file->kind != FILE_GUEST_KERNEL && i < search->options->code_dirs.count;
+	     i++)
+		blame_absence(file, xprintf("%s/**/%s", search->options->code_dirs.items[i],
+					    base_name(name)));
+	free(archive);
+}
+
+static void try_named_kernel(const struct search *search, struct code_file *file)
 {
 	const struct code_options *options = search->options;
-	const char *named = file->kind == FILE_KERNEL	      ? options->vmlinux
-			    : file->kind == FILE_GUEST_KERNEL ? options->guest_vmlinux
-							      : NULL;
+	const char *named = file->kind == FILE_KERNEL ? options->vmlinux : options->guest_vmlinux;
 
-	if (file->kind == FILE_KERNEL && options->ignore_vmlinux)
+	if (!named)
 		return;
-	if (named)
-		try_path(search, file, xstrdup(named));
-	try_caches(search, file);
-	try_by_name(search, file);
-	if (!file->image) {
-		struct build_id id = build_id_unpadded(&file->id);
+	try_path(search, file, xstrdup(named));
+	if (file->shortfall == NOT_ELF)
+		note("%s is not an ELF file; give the kernel's vmlinux, not an Image or vmlinuz",
+		     named);
+}
 
+static void try_by_id(struct search *search, struct code_file *file, const char *path)
+{
+	struct build_id id = build_id_unpadded(&file->id);
+
+	try_caches(search, file);
+	try_recorded_path(search, file, path);
+	try_code_dirs(search, file, path);
+	if (!file->image)
 		try_path(search, file, debuginfod_fetch(&id));
+}
+
+/* Nothing vouches for the file, so what the user supplied beats what this machine has. */
+static void try_without_id(struct search *search, struct code_file *file, const char *path,
+			   bool was_deleted)
+{
+	if (search->options->symfs)
+		try_recorded_path(search, file, path);
+	try_code_dirs(search, file, path);
+	if (!search->options->symfs && !was_deleted && file->shortfall != SEVERAL_FOUND)
+		try_recorded_path(search, file, path);
+	if (was_deleted && file->image)
+		file->assumption =
+			"it was deleted while it ran, and another file may have taken its name";
+	else if (was_deleted && file->shortfall == NOT_FOUND)
+		file->shortfall = WAS_DELETED;
+}
+
+void search_for(struct search *search, struct code_file *file, const char *path)
+{
+	bool was_deleted = fnmatch("*" DELETED, path, 0) == 0;
+	char *name = xstrdup(path);
+
+	/* A copy may also have the very name that was recorded. */
+	if (was_deleted) {
+		try_rooted(search, file, path, "");
+		name[strlen(name) - strlen(DELETED)] = '\0';
 	}
+	if (file->kind == FILE_KERNEL && search->options->ignore_vmlinux) {
+		file->shortfall = VMLINUX_IGNORED;
+	} else if (!file->image) {
+		if (is_kernel(file))
+			try_named_kernel(search, file);
+		if (file->id.size)
+			try_by_id(search, file, name);
+		else
+			try_without_id(search, file, name, was_deleted);
+	}
+	free(name);
 }

@@ -1,18 +1,27 @@
-/* Looks for a file's code in all the places where it may be. Code is never guessed. */
+/* Looks for a file's code in all the places where it may be. Code is never guessed in silence. */
 #ifndef INJECT_CODE_SEARCH_H
 #define INJECT_CODE_SEARCH_H
 
-#include "inject/cli/options.h"
+#include "inject/code/code_dirs.h"
 #include "inject/code/file.h"
 
 struct search {
 	const struct code_options *options;
-	const char *release; /* of the recorded kernel */
-	bool any_machine;    /* no Arm code will be read */
-	const char *path;    /* the file's, or a better one from the build-ID table */
+	char *release;	    /* of the recorded kernel */
+	bool any_machine;   /* no Arm code will be read */
+	VEC(char *) caches; /* by build ID */
+	struct code_dirs code_dirs;
 };
 
-/* Sets the file's image, or its shortfall. Its `id` is the recorded one, if any. */
-void search_for(const struct search *search, struct code_file *file);
+/* Fails if a file or folder that an option names cannot be read. Free it either way. */
+MUST_CHECK int search_init(struct search *search, const struct code_options *options,
+			   const char *release, bool any_machine);
+void search_free(struct search *search);
+
+/*
+ * Sets the file's image, or its shortfall. Its `id` is the recorded one, if any. `path` is the
+ * file's, or a better one from the build-ID table.
+ */
+void search_for(struct search *search, struct code_file *file, const char *path);
 
 #endif

@@ -1,9 +1,9 @@
 #include "inject/code/symbols.h"
 
-#include <stdio.h>
-#include <unistd.h>
+#include <ctype.h>
+#include <errno.h>
 
-#include "base/io.h"
+#include "inject/code/text_file.h"
 
 struct symbol {
 	uint64_t address;
@@ -41,43 +41,40 @@ uint64_t symbols_find(const struct symbols *symbols, const char *name, uint64_t 
 	return 0;
 }
 
+struct kallsyms {
+	struct symbols *symbols;
+	const char *path;
+	bool has_bad_line;
+};
+
 /* A line is an address, a type letter, a name and perhaps a module. */
-static void add_line(struct symbols *symbols, const char *line)
+static void add_line(void *context, char *line)
 {
-	char *rest;
-	uint64_t address = strtoull(line, &rest, 16);
+	struct kallsyms *file = context;
+	char *rest = line;
+	char *number = strtok_r(line, " \t", &rest), *type = strtok_r(NULL, " \t", &rest);
+	char *name = strtok_r(NULL, " \t", &rest), *end;
+	uint64_t address;
 
-	rest += strspn(rest, " \t");
-	if (!address || !rest[0] || !strchr("tTwW", rest[0]))
+	if (!number)
 		return;
-	rest += 1 + strspn(rest + 1, " \t");
-	if (rest[0] != '$')
-		add(symbols, rest, strcspn(rest, " \t"), address);
+	address = strtoull(number, &end, 16);
+	if (!isxdigit((unsigned char)*number) || *end || !name || type[1]) {
+		if (!file->has_bad_line)
+			note("%s: lines that are not ADDRESS TYPE NAME are passed over; the first starts with '%.40s'",
+			     file->path, number);
+		file->has_bad_line = true;
+	} else if (address && strchr("tTwW", *type) && *name != '$') {
+		add(file->symbols, name, strlen(name), address);
+	}
 }
 
-/* `text` is several lines where they end in a bare carriage return. */
-static void add_lines(struct symbols *symbols, char *text)
+bool symbols_add_kallsyms(struct symbols *symbols, int fd, const char *path)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	size_t known = symbols->by_name.count;
 
-	text += strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
-	while (text)
-		add_line(symbols, strsep(&text, "\r\n"));
-}
-
-bool symbols_add_kallsyms(struct symbols *symbols, const char *path)
-{
-	int fd = open_regular(path);
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-	char *line = NULL;
-	size_t capacity = 0, known = symbols->by_name.count;
-
-	if (!file)
-		return false;
-	while (getline(&line, &capacity, file) > 0)
-		add_lines(symbols, line);
-	free(line);
-	fclose(file);
+	if (!text_file_read(fd, path, add_line, &(struct kallsyms){ symbols, path, false }))
+		return errno == EILSEQ;
 	if (symbols->by_name.count == known)
 		note("%s gives the address of no function; copy /proc/kallsyms as root, as others "
 		     "may see only zeros",

@@ -12,8 +12,8 @@ struct symbols {
 
 void symbols_free(struct symbols *symbols);
 
-/* On failure, false and errno. */
-bool symbols_add_kallsyms(struct symbols *symbols, const char *path);
+/* Closes `fd`. If that is negative or cannot be read, false and errno. */
+bool symbols_add_kallsyms(struct symbols *symbols, int fd, const char *path);
 
 /* The global symbols of a vmlinux that ran `slide` bytes from where it was linked. */
 void symbols_add_image(struct symbols *symbols, const struct image *image, uint64_t slide);

@@ -3,6 +3,19 @@
 #include <inttypes.h>
 
 #include "inject/cli/interrupt.h"
+#include "inject/summary/advice.h"
+
+static int by_path(const void *left, const void *right)
+{
+	const struct code_file *a = *(const struct code_file *const *)left;
+	const struct code_file *b = *(const struct code_file *const *)right;
+	int order = strcmp(a->path, b->path);
+
+	if (!order)
+		order = memcmp(a->id.bytes, b->id.bytes, BUILD_ID_MAX);
+	return order || !a->assumption || !b->assumption ? order
+							 : strcmp(a->assumption, b->assumption);
+}
 
 static int by_gaps(const void *left, const void *right)
 {
@@ -11,7 +24,14 @@ static int by_gaps(const void *left, const void *right)
 
 	if (a->gaps != b->gaps)
 		return a->gaps > b->gaps ? -1 : 1;
-	return strcmp(a->path, b->path);
+	return by_path(left, right);
+}
+
+static void sort_files(const struct code_file **files, size_t count,
+		       int (*compare)(const void *left, const void *right))
+{
+	if (count)
+		qsort(files, count, sizeof(const struct code_file *), compare);
 }
 
 static void gather_files(struct findings *findings, const struct library *library)
@@ -23,12 +43,16 @@ static void gather_files(struct findings *findings, const struct library *librar
 
 		if (file->gaps)
 			*vec_add(&findings->missing) = file;
+		if (file->hit && file->assumption)
+			*vec_add(&findings->assumed) = file;
+		if (file->code_dir_path && (file->hit || (file->moved && file->moved->hit)))
+			*vec_add(&findings->from_code_dirs) = file;
 		if (file->mismatches > (most_contradicted ? most_contradicted->mismatches : 0))
 			most_contradicted = file;
 	}
-	if (findings->missing.count)
-		qsort(findings->missing.items, findings->missing.count,
-		      sizeof(const struct code_file *), by_gaps);
+	sort_files(findings->missing.items, findings->missing.count, by_gaps);
+	sort_files(findings->assumed.items, findings->assumed.count, by_path);
+	sort_files(findings->from_code_dirs.items, findings->from_code_dirs.count, by_path);
 	if (most_contradicted)
 		note("the trace contradicts the code of %s; is it the file that ran?",
 		     file_listed_name(most_contradicted));
@@ -97,6 +121,8 @@ void findings_gather(struct findings *findings, const struct conversion *convers
 void findings_free(struct findings *findings)
 {
 	vec_free(&findings->missing);
+	vec_free(&findings->assumed);
+	vec_free(&findings->from_code_dirs);
 }
 
 #define NOTHING_DECODED "%s: none of the trace could be decoded: "
@@ -108,11 +134,11 @@ static int explain_nothing_decoded(const struct findings *findings)
 
 	if (findings->missing.count) {
 		const struct code_file *file = findings->missing.items[0];
-		const char *remedy = file_remedy(file);
+		char *advice = advice_text(file, &findings->conversion->options->code);
 
-		return fail(NOTHING_DECODED "%s: %s%s%s", input, file_listed_name(file),
-			    file_shortfall(file), remedy ? "; supply it with " : "",
-			    remedy ? remedy : "");
+		error_set(NOTHING_DECODED "%s: %s", input, file_listed_name(file), advice);
+		free(advice);
+		return -1;
 	}
 	if (!tally->trace_bytes)
 		return fail(NOTHING_DECODED "the bytes that its AUX records announce are missing",

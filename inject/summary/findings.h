@@ -11,7 +11,8 @@ struct event_count {
 
 struct findings {
 	const struct conversion *conversion;
-	VEC(const struct code_file *) missing; /* most gaps first */
+	VEC(const struct code_file *) missing;		       /* most gaps first */
+	VEC(const struct code_file *) assumed, from_code_dirs; /* that ran, by path */
 	struct event_count events[PRODUCT_COUNT];
 	size_t event_count;
 	uint64_t samples;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "inject/cli/escape.h"
+#include "inject/summary/advice.h"
 
 enum {
 	SUMMARY_VERSION = 1
@@ -109,20 +110,43 @@ static void put_gaps(struct json *json, const struct tally *tally)
 	put_number(json, "ambiguous_mappings", tally->ambiguous_mappings);
 }
 
+static void begin_file(struct json *json, const struct code_file *file, const char *reason)
+{
+	char id[BUILD_ID_TEXT_SIZE];
+
+	begin(json, NULL, '{');
+	put_string(json, "path", file_listed_name(file));
+	put_string(json, "build_id", file->id.size ? build_id_text(&file->id, id) : NULL);
+	put_string(json, "reason", reason);
+}
+
 static void put_missing_code(struct json *json, const struct findings *findings)
 {
+	const struct code_options *given = &findings->conversion->options->code;
+
 	begin(json, "missing_code", '[');
 	for (size_t i = 0; i < findings->missing.count; i++) {
 		const struct code_file *file = findings->missing.items[i];
-		char id[BUILD_ID_TEXT_SIZE];
 
-		build_id_text(&file->id, id);
-		begin(json, NULL, '{');
-		put_string(json, "path", file_listed_name(file));
-		put_string(json, "build_id", file->id.size ? id : NULL);
-		put_string(json, "reason", file_shortfall(file));
-		put_string(json, "option", file_remedy(file));
+		begin_file(json, file, file_shortfall(file));
+		begin(json, "tried", '[');
+		for (size_t j = 0; !file->image && j < file->tried.count; j++)
+			put_string(json, NULL, file->tried.items[j]);
+		end(json, ']');
+		put_string(json, "option", advice_option(file, given));
+		put_string(json, "remedy", advice_remedy(file, given));
 		put_number(json, "gaps", file->gaps);
+		end(json, '}');
+	}
+	end(json, ']');
+}
+
+static void put_assumed_code(struct json *json, const struct findings *findings)
+{
+	begin(json, "assumed_code", '[');
+	for (size_t i = 0; i < findings->assumed.count; i++) {
+		begin_file(json, findings->assumed.items[i],
+			   findings->assumed.items[i]->assumption);
 		end(json, '}');
 	}
 	end(json, ']');
@@ -155,6 +179,7 @@ void summary_print_json(const struct findings *findings, FILE *out)
 	put_samples(&json, findings);
 	put_gaps(&json, &conversion->tally);
 	put_missing_code(&json, findings);
+	put_assumed_code(&json, findings);
 	put_brbe(&json, &conversion->tally);
 	put_number(&json, "dropped_records", conversion->tally.dropped_records);
 	begin(&json, "notes", '[');

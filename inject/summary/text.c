@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "inject/cli/escape.h"
+#include "inject/code/zip_entry.h"
+#include "inject/summary/advice.h"
 
 enum {
 	LABEL_WIDTH = 9,
-	MAX_MISSING_SHOWN = 8
+	MAX_FILES_SHOWN = 8
 };
 
 /* A labelled list, which is left out if it stays empty. */
@@ -156,9 +158,10 @@ static void print_changes(const struct tally *tally, FILE *out)
 	end_line(&dropped);
 }
 
-static void print_missing_file(const struct code_file *file, FILE *out)
+static void print_file(const char *label, const struct code_file *file, const char *explanation,
+		       FILE *out)
 {
-	struct line line = { out, "Missing", false };
+	struct line line = { out, label, false };
 	char id[BUILD_ID_TEXT_SIZE];
 
 	print_escaped(next_item(&line), file_listed_name(file));
@@ -166,24 +169,44 @@ static void print_missing_file(const struct code_file *file, FILE *out)
 	if (file->id.size)
 		fprintf(next_item(&line), "build ID %s", id);
 	add_count(&line, file->gaps, "gap", "gaps");
-	fprintf(out, "\n%*s%s", LABEL_WIDTH, "", file_shortfall(file));
-	if (file_remedy(file))
-		fprintf(out, "; supply it with %s", file_remedy(file));
+	fprintf(out, "\n%*s", LABEL_WIDTH, "");
+	print_escaped(out, explanation);
 	end_line(&line);
+}
+
+static size_t files_shown(const struct findings *findings, size_t count)
+{
+	return findings->conversion->options->code.verbose ? count : min64(count, MAX_FILES_SHOWN);
+}
+
+static void print_files_left(const char *label, size_t count, FILE *out)
+{
+	if (count)
+		fprintf(out, "%-*s%zu more; -v lists them\n", LABEL_WIDTH, label, count);
 }
 
 void summary_print_missing(const struct findings *findings, FILE *out)
 {
-	size_t count = findings->missing.count;
-	size_t shown = findings->conversion->options->code.verbose
-			       ? count
-			       : min64(count, MAX_MISSING_SHOWN);
+	size_t shown = files_shown(findings, findings->missing.count);
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct code_file *file = findings->missing.items[i];
+		char *advice = advice_text(file, &findings->conversion->options->code);
+
+		print_file("Missing", file, advice, out);
+		free(advice);
+	}
+	print_files_left("Missing", findings->missing.count - shown, out);
+}
+
+static void print_assumed(const struct findings *findings, FILE *out)
+{
+	size_t shown = files_shown(findings, findings->assumed.count);
 
 	for (size_t i = 0; i < shown; i++)
-		print_missing_file(findings->missing.items[i], out);
-	if (shown < count)
-		fprintf(out, "%-*s%zu more; -v lists them\n", LABEL_WIDTH, "Missing",
-			count - shown);
+		print_file("Assumed", findings->assumed.items[i],
+			   findings->assumed.items[i]->assumption, out);
+	print_files_left("Assumed", findings->assumed.count - shown, out);
 }
 
 static void print_details(const struct tally *tally, FILE *out)
@@ -206,18 +229,45 @@ static void print_option(const char *name, const char *value, FILE *out)
 	print_shell_word(out, value);
 }
 
-static void print_next_command(const struct conversion *conversion, FILE *out)
+/* perf has no --code-dir. With --symfs, it takes its cache from there. */
+static void print_cache_command(const struct findings *findings, FILE *out)
 {
+	const struct code_options *code = &findings->conversion->options->code;
+	char *cache = code->symfs ? xprintf("%s/.debug", code->symfs) : NULL;
+	bool has_files = false;
+
+	for (size_t i = 0; i < findings->from_code_dirs.count; i++) {
+		const struct code_file *file = findings->from_code_dirs.items[i];
+
+		if (!file->id.size || strstr(file->code_dir_path, ZIP_SEPARATOR) ||
+		    strchr(file->code_dir_path, ','))
+			continue;
+		if (!has_files) {
+			fprintf(out, "%-*sperf", LABEL_WIDTH, "Next");
+			print_option("--buildid-dir", cache ? cache : code->buildid_dir, out);
+		}
+		fputs(has_files ? "," : " buildid-cache --update ", out);
+		print_shell_word(out, file->code_dir_path);
+		has_files = true;
+	}
+	fputs(has_files ? "\n" : "", out);
+	free(cache);
+}
+
+static void print_next_commands(const struct findings *findings, FILE *out)
+{
+	const struct conversion *conversion = findings->conversion;
 	const struct options *options = conversion->options;
 	struct line line = { out, "Next", false };
 
 	if (conversion->output.writer.destination.is_stream || options->dump)
 		return;
+	print_cache_command(findings, out);
 	fputs("perf", next_item(&line));
 	print_option("--buildid-dir", options->code.buildid_dir, out);
 	fputs(" report", out);
 	print_option("-i", options->output, out);
-	print_option("--symfs", options->code.symfs, out);
+	print_option("--symfs", options->code.symfs_argument, out);
 	print_option("-k", options->code.vmlinux, out);
 	print_option("--kallsyms", options->code.kallsyms, out);
 	end_line(&line);
@@ -232,8 +282,9 @@ void summary_print_text(const struct findings *findings, FILE *out)
 	print_period(conversion, out);
 	print_losses(conversion, out);
 	print_changes(&conversion->tally, out);
+	print_assumed(findings, out);
 	summary_print_missing(findings, out);
 	if (conversion->options->code.verbose)
 		print_details(&conversion->tally, out);
-	print_next_command(conversion, out);
+	print_next_commands(findings, out);
 }

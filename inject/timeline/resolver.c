@@ -1,6 +1,7 @@
 #include "inject/timeline/resolver.h"
 
 #include "decode/isa/instruction.h"
+#include "inject/timeline/anonymous.h"
 
 enum {
 	MAX_STEPS_BACK = 64
@@ -20,12 +21,14 @@ static struct placement place(const struct timeline *timeline, uint64_t space,
 	struct viewpoint view = question->view;
 	uint64_t from = result.from;
 
+	anonymous_explain(timeline, question->address, question->view, &result);
 	for (unsigned step = 0; from > question->since && step < MAX_STEPS_BACK && !*ambiguous;
 	     step++) {
 		struct placement earlier;
 
 		view.time = from - 1;
 		earlier = spaces_find(&timeline->spaces, space, question->address, view);
+		anonymous_explain(timeline, question->address, question->view, &earlier);
 		from = earlier.from;
 		earlier.start = result.start = max64(result.start, earlier.start);
 		earlier.end = result.end = min64(result.end, earlier.end);
@@ -114,6 +117,8 @@ static struct code_region resolve_locked(struct timeline *timeline, const struct
 	extent = (struct extent){ placement.start, placement.end, NULL };
 	site.file = library_read(&timeline->library, placement.mapping, site.mode,
 				 question->address, &extent);
+	if (placement.is_moved && extent.code)
+		site.file = library_moved(&timeline->library, site.file);
 
 	until = min64(placement.until, life.exit);
 	site.earliest = max64(placement.mapping ? placement.from : 0, life.born.time);

@@ -201,7 +201,7 @@ static struct verdict consult(const struct space *space, uint64_t address, struc
 struct placement spaces_find(const struct spaces *spaces, uint64_t id, uint64_t address,
 			     struct viewpoint view)
 {
-	struct placement placement = { .end = UINT64_MAX, .until = FOREVER };
+	struct placement placement = { .end = UINT64_MAX, .until = FOREVER, .owner = id };
 	const struct space *space = table_get(&spaces->by_id, id);
 	struct verdict verdict;
 	struct birth birth;
@@ -222,6 +222,7 @@ struct placement spaces_find(const struct spaces *spaces, uint64_t id, uint64_t 
 		space = table_get(&spaces->by_id, birth.parent);
 		if (!space)
 			break;
+		placement.owner = birth.parent;
 		view.time = birth.moment.time;
 		birth = birth_at(space, view, &ignored);
 		consult(space, address, birth.moment, view, &placement);

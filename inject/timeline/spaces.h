@@ -12,6 +12,8 @@
 #define SPACE_KERNEL (UINT64_C(1) << 32)
 #define SPACE_GUEST_KERNEL (SPACE_KERNEL + 1)
 #define SPACE_GUEST_USER (SPACE_KERNEL + 2)
+/* Address 0 of this one tells, in `file_offset`, where the process has mapped its jitdump. */
+#define SPACE_JITDUMP(pid) (2 * SPACE_KERNEL + (pid))
 
 struct code_file;
 
@@ -39,7 +41,9 @@ struct placement {
 	const struct mapping *mapping; /* NULL in a hole */
 	uint64_t start, end;
 	uint64_t from, until;
-	uint64_t born; /* the exec or fork that began the space, by its sequence number */
+	uint64_t born;	/* the exec or fork that began the space, by its sequence number */
+	uint64_t owner; /* the space that made the mapping, which may be an ancestor */
+	bool is_moved;	/* see anonymous.h */
 };
 
 struct placement spaces_find(const struct spaces *spaces, uint64_t id, uint64_t address,

@@ -44,6 +44,22 @@ static int add_mapping(struct timeline *timeline, const struct record *record, s
 	mapping = (struct mapping){ moment, mmap.start, mmap.start + mmap.size, mmap.file_offset,
 				    library_file(&timeline->library, &mmap) };
 	spaces_map(&timeline->spaces, space_of(&mmap), &mapping);
+	if (mapping.file->kind == FILE_JITDUMP)
+		spaces_map(&timeline->spaces, SPACE_JITDUMP(mmap.pid),
+			   &(struct mapping){ moment, 0, 1, mmap.start, mapping.file });
+	return 0;
+}
+
+static int add_ksymbol(struct timeline *timeline, const struct record *record, struct moment moment)
+{
+	struct mmap_record mmap;
+	int is_bpf = bpf_parse_ksymbol(record, &mmap);
+
+	if (is_bpf <= 0)
+		return is_bpf;
+	spaces_map(&timeline->spaces, SPACE_KERNEL,
+		   &(struct mapping){ moment, mmap.start, mmap.start + mmap.size, 0,
+				      library_bpf(&timeline->library, &mmap) });
 	return 0;
 }
 
@@ -144,6 +160,8 @@ static int add(struct timeline *timeline, const struct record *record, const str
 	case RECORD_MMAP:
 	case RECORD_MMAP2:
 		return add_mapping(timeline, record, moment);
+	case RECORD_KSYMBOL:
+		return add_ksymbol(timeline, record, moment);
 	case RECORD_TEXT_POKE:
 		return add_patch(timeline, record, moment);
 	case RECORD_COMM:
@@ -183,14 +201,18 @@ int timeline_add(struct timeline *timeline, const struct record *record,
 bool timeline_is_overturned_by(struct timeline *timeline, const struct record *record)
 {
 	struct mmap_record mmap;
+	bool maps_code;
 
-	if (record->type != RECORD_MMAP && record->type != RECORD_MMAP2)
+	if (record->type == RECORD_KSYMBOL)
+		maps_code = bpf_parse_ksymbol(record, &mmap) > 0;
+	else if (record->type == RECORD_MMAP || record->type == RECORD_MMAP2)
+		maps_code = parse_mmap(record, &mmap) == 0 && mmap.executable;
+	else
 		return record->type == RECORD_COMM || record->type == RECORD_TEXT_POKE ||
 		       record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE;
 	/* No lock: only the thread that asks this changes the spaces. */
-	return parse_mmap(record, &mmap) == 0 && mmap.executable &&
-	       spaces_overlap(&timeline->spaces, space_of(&mmap), mmap.start,
-			      mmap.start + mmap.size);
+	return maps_code && spaces_overlap(&timeline->spaces, space_of(&mmap), mmap.start,
+					   mmap.start + mmap.size);
 }
 
 struct tenancy timeline_thread_on(struct timeline *timeline, uint32_t cpu, struct viewpoint view)

@@ -108,6 +108,7 @@ TEST(cli_options, help_lists_every_option_and_has_examples)
 		"--ignore-vmlinux",
 		"--symfs",
 		"--buildid-dir",
+		"--code-dir",
 		"--guestvmlinux",
 		"--threads",
 		"--decoder",

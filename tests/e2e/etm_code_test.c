@@ -3,6 +3,7 @@
 
 #include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/zip_writer.h"
 
 #define LIBRARY "/nowhere/libdemo.so"
 #define LIBRARY_CODE identified(BUILD_ID_A, LOOP_OF_3)
@@ -174,6 +175,194 @@ TEST(etm_code, of_the_vdso_is_found_under_symfs)
 	write_code("root/[vdso]", LIBRARY_CODE);
 	must(run_shell("mkdir -p \"root$(pwd -P)\" && cp app \"root$(pwd -P)\""));
 	assert_found("--symfs root");
+}
+
+/* The steps of the manual's recipe. */
+TEST_LOOP(etm_code, of_the_vdso_is_found_as_a_copy_from_the_targets_cache, 3)
+{
+	record_visit("[vdso]", iteration);
+	put_in_cache("target", "[vdso]", "vdso");
+	must(run_shell("mkdir code && cp target/\\[vdso\\]/*/vdso 'code/[vdso]'"));
+	assert_found("--code-dir code");
+}
+
+TEST_LOOP(etm_code, is_found_below_a_code_dir_by_build_id_under_any_name, 2)
+{
+	record_visit(LIBRARY, iteration);
+	write_code("one/libdemo.so", identified(BUILD_ID_B, LOOP));
+	write_code("two/deep/er/renamed", LIBRARY_CODE);
+	assert_missing("--code-dir one", LIBRARY);
+	assert_found("--code-dir one --code-dir two");
+	ck_assert_str_eq(summary_value(".assumed_code"), "[]");
+}
+
+TEST(etm_code, without_a_build_id_is_found_below_a_code_dir_by_name_and_called_assumed)
+{
+	record_visit(LIBRARY, ID_NOWHERE);
+	write_code("build/a/libdemo.so", LOOP_OF_3);
+	write_code("build/b/libdemo.so", LOOP_OF_3);
+	rig_write_file("build/c/libdemo.so", "#!/bin/sh\n", 10);
+	must(run_shell("ln -s .. build/a/circle && mkfifo build/libdemo.so"));
+	assert_found("--code-dir build");
+	ck_assert_str_eq(summary_value(".assumed_code[].path"), LIBRARY);
+	assert_contains(must(try_decoding("--code-dir build")).err, "Assumed  " LIBRARY);
+}
+
+TEST(etm_code, of_one_name_is_told_apart_by_its_folders_or_else_not_used)
+{
+	record_visit(LIBRARY, ID_NOWHERE);
+	write_code("build/debug/libdemo.so", LOOP);
+	write_code("build/release/libdemo.so", LOOP_OF_3);
+	assert_missing("--code-dir build", LIBRARY);
+	ck_assert_str_eq(summary_value(".missing_code[0].tried | sort[]"),
+			 "build/debug/libdemo.so, build/release/libdemo.so");
+	must(run_shell("mv build/release build/nowhere"));
+	assert_found("--code-dir build");
+}
+
+TEST_LOOP(etm_code, from_a_code_dir_has_symbols_after_the_next_commands, 3)
+{
+	const char *options = "--itrace=i1i --code-dir 'my build'";
+
+	record_visit(LIBRARY, iteration);
+	write_code("my build/libdemo.so", named("demo", LIBRARY_CODE));
+	must(run_traceinject("-i perf.data -o out.data %s 2>said", options));
+	assert_contains(must(run_shell("sed -n 's/^Next *//p' said | sh -e")).out, "[.] demo");
+}
+
+TEST(etm_code, is_found_under_a_flat_symfs)
+{
+	record_visit(LIBRARY, ID_NOWHERE);
+	write_code("a,b/libdemo.so", LIBRARY_CODE);
+	must(run_shell("cp app a,b"));
+	assert_found("--symfs a,b,flat");
+	assert_contains(try_decoding("--symfs a,b,hierarchy").err, "tried a,b/");
+}
+
+TEST(etm_code, is_never_looked_for_outside_symfs)
+{
+	record_visit("/../lib.so", ID_NOWHERE);
+	write_code("lib.so", LIBRARY_CODE);
+	must(run_shell("mkdir -p \"root$(pwd -P)\" && cp app \"root$(pwd -P)\""));
+	assert_missing("--symfs root", "/../lib.so");
+}
+
+TEST(etm_code, is_found_in_the_cache_that_perf_is_configured_with)
+{
+	record_visit(LIBRARY, ID_IN_TABLE);
+	put_in_cache("elsewhere", LIBRARY, "elf");
+	must(run_perf("config --user buildid.dir=$PWD/elsewhere"));
+	assert_found("");
+	must(run_shell("mkdir empty"));
+	assert_missing("--buildid-dir empty", LIBRARY);
+}
+
+TEST(etm_code, advice_shows_what_was_tried_and_repeats_no_option)
+{
+	const char *all = "--symfs root --buildid-dir cache --code-dir build";
+
+	record_visit(LIBRARY, ID_IN_MMAP2);
+	must(run_shell("mkdir -p cache build \"root$(pwd -P)\" && cp app \"root$(pwd -P)\""));
+	assert_missing("--symfs root", LIBRARY);
+	ck_assert_str_eq(summary_value(".missing_code[0] | .tried[], .option"),
+			 "root" LIBRARY ", --code-dir DIR or --buildid-dir DIR");
+	assert_contains(must(try_decoding(all)).err, "not found; tried cache/" CACHE_LINK
+						     ", root" LIBRARY ", build/**/libdemo.so\n");
+	write_code("root" LIBRARY, identified(BUILD_ID_B, LOOP));
+	assert_contains(must(try_decoding(all)).err, "another build ID; tried root" LIBRARY "\n");
+}
+
+TEST(etm_code, a_folder_that_does_not_exist_is_pointed_out)
+{
+	record_visit(LIBRARY, ID_IN_MMAP2);
+	assert_contains(must(try_decoding("--buildid-dir=~/cache")).err,
+			"~/cache: No such file or directory; a shell leaves a ~");
+	ck_assert_int_eq(try_decoding("--code-dir absent").status, 1);
+	assert_contains(summary_value(".error"), "absent: No such file");
+}
+
+#define APK_ENTRY "lib/arm64-v8a/libdemo.so"
+
+static const char *const apk_options[] = { "--symfs root", "--symfs root/data,flat",
+					   "--code-dir root/data" };
+
+TEST_LOOP(etm_code, is_found_inside_an_apk, 2 * COUNT_OF(apk_options))
+{
+	const char *options = apk_options[iteration / 2];
+
+	record_visit("/data/base.apk!/" APK_ENTRY, iteration % 2 ? ID_IN_TABLE : ID_NOWHERE);
+	write_code("entry", LIBRARY_CODE);
+	zip_write("root/data/base.apk", APK_ENTRY, rig_map_file("entry"));
+	must(run_shell(
+		"mkdir -p \"root$(pwd -P)\" && cp app \"root$(pwd -P)\" && cp app root/data"));
+	assert_found(options);
+	zip_write("root/data/base.apk", "classes.dex", rig_map_file("entry"));
+	assert_missing(options, "/data/base.apk!/" APK_ENTRY);
+	must(run_shell("truncate -s 100 root/data/base.apk"));
+	assert_missing(options, "/data/base.apk!/" APK_ENTRY);
+	ck_assert_str_eq(summary_value(".missing_code[0].reason"), "not readable");
+}
+
+TEST_LOOP(etm_code, that_was_deleted_is_known_by_its_build_id, 2)
+{
+	const char *path = rig_format("%s (deleted)", local_library());
+
+	record_visit(path, iteration);
+	write_code("lib.so", identified(BUILD_ID_B, LOOP));
+	assert_missing("", path);
+	write_code("lib.so", LIBRARY_CODE);
+	assert_found("");
+}
+
+TEST(etm_code, that_was_deleted_and_has_no_build_id_must_be_supplied)
+{
+	const char *path = rig_format("%s (deleted)", local_library());
+
+	record_visit(path, ID_NOWHERE);
+	write_code("lib.so", LOOP);
+	write_code("old/lib.so", LOOP_OF_3);
+	assert_missing("", path);
+	assert_contains(summary_value(".missing_code[0].reason"), "deleted");
+	assert_found("--code-dir old");
+	assert_contains(summary_value(".assumed_code[0].reason"), "deleted");
+}
+
+/* As two containers have it, or a program that is rebuilt between two runs. */
+static void record_two_files_of_one_path(bool ids_in_mappings)
+{
+	static const char *const ids[] = { BUILD_ID_A, BUILD_ID_B };
+	struct scene *scene = scene_with_app(TIMELESS, LOOP);
+
+	trace_at(scene, 0x1000, "N");
+	for (unsigned i = 0; i < 2; i++) {
+		uint64_t start = 0x70000 + 0x10000 * i;
+
+		capture_mmap2(scene->capture, scene->now,
+			      (struct rig_mapping){ .start = start,
+						    .size = 0x2000,
+						    .path = LIBRARY,
+						    .build_id = ids_in_mappings ? ids[i] : NULL });
+		capture_build_id(scene->capture, LIBRARY, ids[i], PERF_RECORD_MISC_USER);
+		trace_at(scene, start + 0x1000, "N");
+	}
+	scene_finish(scene);
+	write_code("build/a/libdemo.so", LIBRARY_CODE);
+	write_code("build/b/libdemo.so", identified(BUILD_ID_B, LOOP));
+}
+
+TEST(etm_code, of_two_files_with_one_path_is_told_apart_by_the_mappings)
+{
+	record_two_files_of_one_path(true);
+	assert_samples("--itrace=i1i --code-dir build", "ip",
+		       "1000, 1004, 71000, 71004, 71008, 81000, 81004");
+}
+
+TEST(etm_code, of_two_files_with_one_path_is_not_guessed)
+{
+	record_two_files_of_one_path(false);
+	assert_samples("--itrace=i1i --code-dir build", "ip", "1000, 1004");
+	assert_contains(summary_value(".missing_code[0].reason"), "several build IDs");
+	assert_contains(summary_value(".missing_code[0].remedy"), "--buildid-mmap");
 }
 
 TEST(etm_code, that_is_missing_ends_at_the_next_address)

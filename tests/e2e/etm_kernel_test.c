@@ -1,5 +1,6 @@
 /* Kernel code: vmlinux, kcore, modules, patched text, and guests. */
 #include <elf.h>
+#include <linux/bpf.h>
 
 #include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
@@ -144,6 +145,130 @@ TEST(etm_kernel, is_placed_by_kallsyms_when_the_recording_does_not_map_it)
 	assert_samples("--itrace=i1i -k image --kallsyms symbols", "mode ip", WITH_KERNEL_CODE);
 }
 
+TEST(etm_kernel, is_placed_by_kallsyms_from_a_pipe)
+{
+	finish_with_both_levels(scene_with_app(WITH_KERNEL, LOOP), 1);
+	write_code("image", named("_text", KERNEL_LOOP));
+	write_text("symbols", KALLSYMS);
+	must(run_shell("cat symbols | '%s' -i perf.data -o out.data -k image --kallsyms /dev/stdin",
+		       traceinject_path()));
+	ck_assert_str_eq(one_line(render_samples("out.data", "mode ip")), WITH_KERNEL_CODE);
+	assert_contains(try_decoding("--kallsyms .").err, "not a regular file");
+}
+
+#define CACHED_KCORE ".debug/[kernel.kcore]/" BUILD_ID_A
+
+TEST(etm_kernel, is_read_from_the_cached_kcore_of_the_same_boot)
+{
+	record_moved_kernel(TIMELESS, 1);
+	write_kcore_dir(CACHED_KCORE "/2026010200000000");
+	write_code(CACHED_KCORE "/2026010200000000/kcore",
+		   placed_at(KERNEL_TEXT + SLIDE, LOOP_OF_3));
+	write_text(CACHED_KCORE "/2026010200000000/kallsyms", "ffff800008000000 T _text\n");
+	assert_samples("--itrace=i1i", "mode ip", ONLY_USER_CODE);
+	write_kcore_dir(CACHED_KCORE "/2026010100000000");
+	assert_samples("--itrace=i1i", "mode ip", WITH_KERNEL_CODE);
+}
+
+TEST(etm_kernel, that_is_no_elf_file_is_called_that_and_not_asked_for_again)
+{
+	record_moved_kernel(TIMELESS, 1);
+	write_text("Image", "MZ, and then a kernel");
+
+	const char *said = must(try_decoding("-k Image")).err;
+
+	assert_contains(said, "Image is not an ELF file");
+	assert_contains(said, "--kcore");
+	ck_assert_str_eq(summary_value(".missing_code[0] | .tried[], .option"), "Image, null");
+	must(try_decoding("--ignore-vmlinux"));
+	ck_assert_str_eq(summary_value(".missing_code[0].option"), "null");
+}
+
+TEST(etm_kernel, is_found_below_a_code_dir)
+{
+	record_moved_kernel(TIMELESS, 1);
+	must(run_shell("mkdir -p build/linux && mv image build/linux"));
+	assert_samples("--itrace=i1i --code-dir build", "mode ip", WITH_KERNEL_CODE);
+}
+
+enum {
+	BPF_TEXT = 0x80,
+	FEATURE_BPF_PROG_INFO = 25
+};
+
+static void record_ksymbol(struct scene *scene, uint64_t offset, uint32_t size, const char *name)
+{
+	struct blob body = { 0 };
+
+	blob_u64(&body, KERNEL_TEXT + offset);
+	blob_u32(&body, size);
+	blob_u16(&body, PERF_RECORD_KSYMBOL_TYPE_BPF);
+	blob_u16(&body, 0);
+	blob_string(&body, name, 8);
+	capture_stamped(scene->capture, scene->now, PERF_RECORD_KSYMBOL, 0, body.data, body.size);
+	blob_free(&body);
+}
+
+/* One program of two functions: a loop of two instructions, and one of three 0x20 above it. */
+static void save_bpf_program(struct scene *scene, size_t bytes_cut)
+{
+	const uint32_t code[] = { ASM_NOP, ASM_B_NE(-4), ASM_NOP, ASM_NOP, ASM_B_NE(-8), 0 };
+	struct bpf_prog_info info = { .jited_prog_len = 20,
+				      .nr_jited_ksyms = 2,
+				      .nr_jited_func_lens = 2,
+				      .nr_prog_tags = 2,
+				      .jited_ksyms = 24,
+				      .jited_func_lens = 40,
+				      .prog_tags = 48 };
+	struct blob feature = { 0 };
+
+	blob_u32(&feature, 1);
+	blob_u32(&feature, sizeof(info));
+	blob_u32(&feature, 64);
+	blob_u64(&feature, 0x119);
+	blob_put(&feature, &info, sizeof(info));
+	blob_put(&feature, code, sizeof(code));
+	blob_u64(&feature, KERNEL_TEXT + BPF_TEXT);
+	blob_u64(&feature, KERNEL_TEXT + BPF_TEXT + 0x20);
+	blob_u32(&feature, 8);
+	blob_u32(&feature, 12);
+	blob_hex(&feature, "0123456789abcdef1111111111111111");
+	capture_feature(scene->capture, FEATURE_BPF_PROG_INFO, feature.data,
+			feature.size - bytes_cut);
+	blob_free(&feature);
+}
+
+static void record_bpf(size_t bytes_cut)
+{
+	struct scene *scene = scene_with_app(WITH_KERNEL, LOOP);
+
+	save_bpf_program(scene, bytes_cut);
+	record_ksymbol(scene, BPF_TEXT, 8, "bpf_prog_0123456789abcdef_filter");
+	record_ksymbol(scene, BPF_TEXT + 0x20, 12, "bpf_prog_1111111111111111_helper");
+	trace_at(scene, 0x1000, "N");
+	trace_in_kernel(scene, KERNEL_TEXT + BPF_TEXT, 1, "N");
+	trace_in_kernel(scene, KERNEL_TEXT + BPF_TEXT + 0x20, 1, "N");
+	scene_aux(scene, 0);
+	record_ksymbol(scene, BPF_TEXT, 8, "bpf_prog_2222222222222222_successor");
+	trace_in_kernel(scene, KERNEL_TEXT + BPF_TEXT, 1, "N");
+	scene_finish(scene);
+}
+
+TEST(etm_kernel, bpf_code_comes_from_the_recording_and_is_named_where_it_lacks)
+{
+	record_bpf(0);
+	assert_samples("--itrace=i1i", "ip", "1000, 1004, K+80, K+84, K+a0, K+a4, K+a8");
+	ck_assert_str_eq(summary_value(".missing_code[] | .path, .option"),
+			 "bpf_prog_2222222222222222_successor, null");
+}
+
+TEST(etm_kernel, bpf_code_that_is_cut_short_is_missing)
+{
+	record_bpf(1);
+	assert_samples("--itrace=i1i", "ip", "1000, 1004");
+	ck_assert_str_eq(summary_value(".missing_code | length"), "3");
+}
+
 static void record_poke(struct scene *scene, uint64_t address, uint32_t before, uint32_t after)
 {
 	struct blob body = { 0 };
@@ -262,6 +387,141 @@ TEST_WITH(etm_kernel, modules_do_not_follow_a_call_that_cannot_be_resolved,
 	assert_samples("--itrace=i1i", "ip",
 		       "ffff800007000000, ffff80000700000c, ffff800007000004, ffff800007000008");
 	ck_assert_str_eq(summary_losses(), "missing_code=1");
+}
+
+TEST_LOOP(etm_kernel, modules_come_from_a_cached_kcore_only_if_it_has_them_there, 2)
+{
+	struct scene *scene = scene_with_app(WITH_KERNEL, LOOP);
+
+	scene_kernel(scene, "image", identified(BUILD_ID_A, KERNEL_LOOP), SLIDE);
+	capture_mmap(scene->capture, (struct stamp){ .pid = -1, .event = SCENE_DUMMY_EVENT },
+		     (struct rig_mapping){ .start = KERNEL_TEXT,
+					   .size = 0x1000,
+					   .path = "/nowhere/my-demo.ko",
+					   .cpumode = PERF_RECORD_MISC_KERNEL });
+	trace_at(scene, 0x1000, "N");
+	trace_in_kernel(scene, KERNEL_TEXT, 1, "N");
+	scene_finish(scene);
+	write_kcore_dir(CACHED_KCORE "/1");
+	write_code(CACHED_KCORE "/1/kcore", KERNEL_LOOP);
+	write_text(CACHED_KCORE "/1/modules", rig_format("%s 4096 0 - Live 0xffff800008000000\n",
+							 iteration ? "my_demo" : "other"));
+	assert_samples("--itrace=i1i", "ip", iteration ? "1000, 1004, K+00, K+04" : "1000, 1004");
+}
+
+/* A module at KERNEL_TEXT, in a scene that is still open. */
+static struct scene *scene_with_module(const char *path)
+{
+	struct scene *scene = scene_with_app(WITH_KERNEL, LOOP);
+
+	capture_mmap(scene->capture, (struct stamp){ .pid = -1, .event = SCENE_DUMMY_EVENT },
+		     (struct rig_mapping){ .start = KERNEL_TEXT,
+					   .size = 0x1000,
+					   .path = path,
+					   .cpumode = PERF_RECORD_MISC_KERNEL });
+	trace_at(scene, 0x1000, "N");
+	return scene;
+}
+
+/*
+ * lld leaves the two placeholders in front, and not executable. There is room for three veneers
+ * and a spare one, and then for ftrace's: the code starts at 48 + 12.
+ */
+static const char lld_module_source[] = ".section .plt, \"a\"; .byte 0\n"
+					".section .init.plt, \"a\"; .byte 0\n"
+					".section .text.ftrace_trampoline, \"a\"; .byte 0\n"
+					".section .text.main, \"ax\"; .balign 4\n"
+					".type entry, %function\n"
+					"entry: nop; b.ne entry\n"
+					"bl one; bl one; b one; bl two; bl entry\n"
+					".section .init.text, \"ax\"; bl three\n";
+
+TEST_WITH(etm_kernel, modules_from_lld_start_after_their_veneers, .iterations = 2,
+	  .lacks = lacks_module_tools)
+{
+	struct scene *scene = scene_with_module("[my_demo]");
+	const char *laps = iteration ? "1000, 1004, K+48, K+4c" : "1000, 1004, K+3c, K+40";
+	uint64_t entry = KERNEL_TEXT + (iteration ? 0x48 : 0x3c);
+
+	capture_string_feature(scene->capture, RIG_FEATURE_OSRELEASE,
+			       iteration ? "5.15.0" : "6.12.0");
+	trace_in_kernel(scene, entry, 1, "N");
+	scene_finish(scene);
+	write_text("build/demo.s", lld_module_source);
+	must(run_shell("cd build && " CROSS_CC " -c -o my-demo.ko demo.s && xz my-demo.ko"));
+	assert_samples("--itrace=i1i --code-dir build", "ip", laps);
+	assert_contains(summary_value(".assumed_code[0].reason"), ".plt");
+	assert_samples("--itrace=i1i --code-dir build --no-code-check", "ip", "1000, 1004");
+	write_text("symbols", rig_format("%llx t entry\t[my_demo]\n", (unsigned long long)entry));
+	assert_samples("--itrace=i1i --code-dir build --no-code-check --kallsyms symbols", "ip",
+		       laps);
+	ck_assert_ptr_null(strstr(summary_value(".assumed_code"), ".plt"));
+}
+
+#define ALTERNATIVE(replacement, size)                                   \
+	".section .altinstructions, \"a\"; .word site - ., " replacement \
+	" - .; .hword 1; .byte 4, " size
+#define JUMP_LABEL ".word site - ., other - .; .quad 0"
+
+/* The instruction at K+04 of each, and the table that lists it. */
+static const struct {
+	const char *site, *table;
+	bool is_sure;
+} patchings[] = {
+	{ "b other", ALTERNATIVE("other", "0"), false },
+	{ "nop", ALTERNATIVE("other", "0"), false },
+	{ "nop", ALTERNATIVE("a_branch", "4"), false },
+	{ "nop", ALTERNATIVE("a_barrier", "4"), false },
+	{ "b other", ALTERNATIVE("a_load", "4"), false },
+	{ "nop", ALTERNATIVE("a_load", "4"), true },
+	{ "mov x0, 0", ALTERNATIVE("other", "0"), true },
+	{ "nop", ".section __jump_table, \"aw\"; " JUMP_LABEL, false },
+	{ "b other", ".section __jump_table, \"aw\"; " JUMP_LABEL, false },
+	/* Last, as only a vmlinux has this form. */
+	{ "nop",
+	  ".section .rodata; __start___jump_table: " JUMP_LABEL "; __stop___jump_table:", false },
+};
+
+static void expect_patched_code(struct scene *scene, size_t patching, const char *build,
+				const char *options)
+{
+	bool is_sure = patchings[patching].is_sure;
+
+	write_text("code.s",
+		   rig_format("_text: nop; site: %s; b.ne _text; after: nop; b.ne after\n"
+			      "other: nop; b.ne other\n"
+			      "a_branch: b other; a_barrier: isb; a_load: ldr x0, [x1]\n%s\n",
+			      patchings[patching].site, patchings[patching].table));
+	must(run_shell(CROSS_CC " code.s %s", build));
+	trace_in_kernel(scene, KERNEL_TEXT, 1, "E");
+	trace_in_kernel(scene, KERNEL_TEXT + 12, 1, "N");
+	scene_finish(scene);
+	assert_samples(options, "ip",
+		       is_sure ? "1000, 1004, K+00, K+04, K+08, K+0c, K+10"
+			       : "1000, 1004, K+00, K+0c, K+10");
+	ck_assert_str_eq(summary_losses(), is_sure ? "" : "missing_code=1");
+	if (!is_sure)
+		assert_contains(summary_value(".missing_code[0].remedy"), "--kcore");
+}
+
+TEST_WITH(etm_kernel, stops_where_a_branch_may_have_been_patched, .iterations = COUNT_OF(patchings),
+	  .lacks = lacks_module_tools)
+{
+	struct scene *scene = scene_with_app(WITH_KERNEL, LOOP);
+
+	scene_kernel(scene, "image", placed_at(KERNEL_TEXT - SLIDE, long_loop(16)), SLIDE);
+	trace_at(scene, 0x1000, "N");
+	expect_patched_code(
+		scene, iteration,
+		"-o image -nostdlib -static -Wl,--build-id=none,-e0,-Ttext=0xffff800007e00000",
+		"--itrace=i1i -k image");
+}
+
+TEST_WITH(etm_kernel, modules_stop_where_a_branch_may_have_been_patched,
+	  .iterations = COUNT_OF(patchings) - 1, .lacks = lacks_module_tools)
+{
+	expect_patched_code(scene_with_module(rig_format("%s/demo.ko", rig_absolute("."))),
+			    iteration, "-c -o demo.ko", "--itrace=i1i");
 }
 
 /* Host and guest have different code at the same addresses. */

@@ -1,10 +1,15 @@
 /*
  * The input is a file of code, perhaps compressed, and then perhaps a line "#kallsyms" and the
- * text of that file. An object file is linked as a kernel module.
+ * text of that file. An object file is linked as a kernel module. The same bytes are also read as
+ * a jitdump and as the header feature with BPF programs.
  */
 #include <unistd.h>
 
+#include "base/io.h"
+#include "inject/code/bpf.h"
+#include "inject/code/jitdump.h"
 #include "inject/code/module.h"
+#include "inject/code/patch_sites.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MODULE_START UINT64_C(0xffff800001000000)
@@ -30,7 +35,8 @@ static void check_segments(const struct image *image)
 
 static void check_module(const struct image *object, const struct symbols *kernel)
 {
-	struct image *linked = module_link(object, MODULE_START, MODULE_END, kernel);
+	struct module_load load = { MODULE_START, MODULE_END, kernel, "6.1", true, false };
+	struct image *linked = module_link(object, &load);
 
 	REQUIRE(linked->size <= MODULE_END - MODULE_START);
 	check_segments(linked);
@@ -40,8 +46,11 @@ static void check_module(const struct image *object, const struct symbols *kerne
 /* Frees it. */
 static void check_image(struct image *image, struct symbols *kernel)
 {
+	if (jitdump_recognise(image))
+		jitdump_index(image);
 	check_segments(image);
 	image_each_symbol(image, touch_symbol, NULL);
+	patch_sites_find_in_vmlinux(image);
 	if (image->relocatable)
 		check_module(image, kernel);
 	else
@@ -53,7 +62,7 @@ static void read_kallsyms(struct symbols *kernel, const uint8_t *text, size_t si
 {
 	struct fuzz_file file = fuzz_file(text, size);
 
-	symbols_add_kallsyms(kernel, file.path);
+	symbols_add_kallsyms(kernel, open_regular(file.path), file.path);
 	close(file.fd);
 }
 
@@ -66,6 +75,14 @@ static void read_as_file(const uint8_t *data, size_t size, struct symbols *kerne
 	if (image)
 		check_image(image, kernel);
 	close(file.fd);
+}
+
+static void read_as_bpf_programs(const uint8_t *data, size_t size)
+{
+	struct bpf_programs programs = { 0 };
+
+	bpf_programs_read(&programs, cursor_over(data, size, false));
+	bpf_programs_free(&programs);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -81,6 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* AddressSanitizer guards the end of a copy, but not that of a mapped file. */
 	check_image(image_from_copy(data, code_size), &kernel);
 	read_as_file(data, code_size, &kernel);
+	read_as_bpf_programs(data, code_size);
 	symbols_free(&kernel);
 	return 0;
 }

@@ -1,0 +1,90 @@
+#include "inject/code/cached_kcore.h"
+
+#include <dirent.h>
+
+#include "base/io.h"
+#include "inject/code/symbols.h"
+#include "inject/code/text_file.h"
+
+static bool has_symbol_at(const char *folder, const char *symbol, uint64_t address)
+{
+	char *path = xprintf("%s/kallsyms", folder);
+	struct symbols symbols = { 0 };
+	bool found = symbols_add_kallsyms(&symbols, open_regular(path), path) &&
+		     symbols_find(&symbols, symbol, address, address + 1);
+
+	symbols_free(&symbols);
+	free(path);
+	return found;
+}
+
+/* A line of /proc/modules starts with the name, and has the address as its only "0x" word. */
+static void add_module(void *context, char *line)
+{
+	struct cached_kcore *kcore = context;
+	const char *number = strstr(line, " 0x");
+	uint64_t *address;
+
+	if (!number)
+		return;
+	address = table_get_or_add(&kcore->modules, module_name_key(strsep(&line, " ")),
+				   sizeof(*address));
+	*address = strtoull(number + 1, NULL, 16);
+}
+
+static void open_copy(struct cached_kcore *kcore, const char *folder)
+{
+	char *code = xprintf("%s/kcore", folder), *modules = xprintf("%s/modules", folder);
+
+	kcore->image = image_open(code, false);
+	if (kcore->image)
+		text_file_read(open_regular(modules), modules, add_module, kcore);
+	free(code);
+	free(modules);
+}
+
+/* The copies are named by their dates. */
+static void try_copies(struct cached_kcore *kcore, const char *copies, const char *symbol,
+		       uint64_t address)
+{
+	struct dirent **entries = NULL;
+
+	for (int i = scandir(copies, &entries, NULL, versionsort); i-- > 0;) {
+		char *folder = xprintf("%s/%s", copies, entries[i]->d_name);
+
+		if (!kcore->image && entries[i]->d_name[0] != '.' &&
+		    has_symbol_at(folder, symbol, address))
+			open_copy(kcore, folder);
+		free(folder);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+void cached_kcore_find(struct cached_kcore *kcore, const struct search *search,
+		       const struct build_id *id, const char *symbol, uint64_t address)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+
+	kcore->searched = true;
+	for (size_t i = 0; id->size && address && i < search->caches.count; i++) {
+		char *copies = xprintf("%s/[kernel.kcore]/%s", search->caches.items[i],
+				       build_id_text(id, text));
+
+		try_copies(kcore, copies, symbol, address);
+		free(copies);
+	}
+}
+
+void cached_kcore_free(struct cached_kcore *kcore)
+{
+	image_free(kcore->image);
+	table_free(&kcore->modules, free);
+}
+
+bool cached_kcore_has_module(const struct cached_kcore *kcore, const struct code_file *module)
+{
+	const uint64_t *address = table_get(&kcore->modules, module_name_key(module->path));
+
+	return address && *address == module->start;
+}

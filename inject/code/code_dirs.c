@@ -1,0 +1,103 @@
+#include "inject/code/code_dirs.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <fts.h>
+
+#include "inject/code/file.h"
+
+void code_dirs_free(struct code_dirs *dirs)
+{
+	for (size_t i = 0; i < dirs->files.count; i++)
+		free(dirs->files.items[i]);
+	vec_free(&dirs->files);
+	table_free(&dirs->by_name, NULL);
+	table_free(&dirs->by_id, NULL);
+}
+
+static bool names_module(const char *path)
+{
+	return fnmatch("*.ko", path, 0) == 0 || fnmatch("*.ko.*", base_name(path), 0) == 0;
+}
+
+static uint64_t name_key(const char *path, bool is_module)
+{
+	const char *name = base_name(path);
+
+	return is_module ? module_name_key(path) : table_hash(0, name, strlen(name));
+}
+
+static void add_file(struct code_dirs *dirs, const char *path)
+{
+	uint64_t key = name_key(path, names_module(path));
+	size_t size = strlen(path) + 1;
+	struct indexed_file *file = xzalloc(sizeof(*file) + size);
+
+	memcpy(file->path, path, size);
+	file->same_name = table_get(&dirs->by_name, key);
+	table_put(&dirs->by_name, key, file);
+	*vec_add(&dirs->files) = file;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* Links to folders are not entered: in a copied root they lead to this machine's own files. */
+static void add_tree(struct code_dirs *dirs, const char *top)
+{
+	char *tops[] = { xstrdup(top), NULL };
+	FTS *walk = fts_open(tops, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
+
+	if (!walk)
+		note("%s: %s", top, strerror(errno));
+	for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
+		if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
+			add_file(dirs, entry->fts_path);
+		else if (entry->fts_info == FTS_DNR)
+			note("%s: %s", entry->fts_path, strerror(entry->fts_errno));
+	}
+	if (walk)
+		fts_close(walk);
+	free(tops[0]);
+}
+
+static void index_names(struct code_dirs *dirs)
+{
+	for (size_t i = 0; !dirs->has_names && i < dirs->options->code_dirs.count; i++)
+		add_tree(dirs, dirs->options->code_dirs.items[i]);
+	dirs->has_names = true;
+}
+
+const struct indexed_file *code_dirs_named(struct code_dirs *dirs, const char *path, bool is_module)
+{
+	index_names(dirs);
+	return table_get(&dirs->by_name, name_key(path, is_module || names_module(path)));
+}
+
+static uint64_t id_key(const struct build_id *id)
+{
+	return table_hash(0, id->bytes, BUILD_ID_MAX);
+}
+
+/* Compressed modules are left packed, and so are only found by name. */
+static void index_id(struct code_dirs *dirs, struct indexed_file *file)
+{
+	struct image *image = image_open(file->path, false);
+
+	if (image && image->build_id.size) {
+		file->same_id = table_get(&dirs->by_id, id_key(&image->build_id));
+		table_put(&dirs->by_id, id_key(&image->build_id), file);
+	}
+	image_free(image);
+}
+
+const struct indexed_file *code_dirs_identified(struct code_dirs *dirs, const struct build_id *id)
+{
+	index_names(dirs);
+	for (size_t i = 0; !dirs->has_ids && i < dirs->files.count; i++)
+		index_id(dirs, dirs->files.items[i]);
+	dirs->has_ids = true;
+	return table_get(&dirs->by_id, id_key(id));
+}

@@ -1,0 +1,31 @@
+/* An index of all files below the folders of --code-dir. Each half is made when first needed. */
+#ifndef INJECT_CODE_CODE_DIRS_H
+#define INJECT_CODE_CODE_DIRS_H
+
+#include "base/table.h"
+#include "format/build_id.h"
+#include "inject/cli/options.h"
+
+struct indexed_file {
+	const struct indexed_file *same_name, *same_id; /* the next such, or NULL */
+	char path[];
+};
+
+/* Zeros and `options` make an empty one. */
+struct code_dirs {
+	const struct code_options *options;
+	bool has_names, has_ids;
+	VEC(struct indexed_file *) files;
+	struct table by_name, by_id;
+};
+
+void code_dirs_free(struct code_dirs *dirs);
+
+/* The first file with the base name of `path`, or NULL. A module may be spelled in any way. */
+const struct indexed_file *code_dirs_named(struct code_dirs *dirs, const char *path,
+					   bool is_module);
+
+/* The first file that may have that build ID, or NULL. This opens every file once. */
+const struct indexed_file *code_dirs_identified(struct code_dirs *dirs, const struct build_id *id);
+
+#endif
