@@ -10,7 +10,9 @@ BINDIR        ?= $(PREFIX)/bin
 MANDIR        ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
-LIBRARIES := libopencsd libzstd libtraceevent libelf liblzma zlib libzip
+LIBRARIES := libopencsd libzstd libtraceevent libelf liblzma zlib libminizip
+# The scripts take Debian's package names from that list; pkg-config spells one of them otherwise.
+MODULES   := $(LIBRARIES:libminizip=minizip)
 WARNINGS  := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-arith -Wwrite-strings \
 	     -Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough
 DEFINES   := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTRACEINJECT_VERSION='"$(VERSION)"'
@@ -27,9 +29,9 @@ library_cflags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(1)))
 
 # WERROR=1 is for development; a newer compiler's warnings must not stop a user's build.
 ALL_CFLAGS := -std=c11 -pthread -I. $(DEFINES) $(WARNINGS) $(if $(WERROR),-Werror) \
-	      $(call library_cflags,$(LIBRARIES) $(HEADERS_ONLY)) $(CPPFLAGS) $(CFLAGS)
+	      $(call library_cflags,$(MODULES) $(HEADERS_ONLY)) $(CPPFLAGS) $(CFLAGS)
 # OpenCSD's pkg-config file names only the C++ library.
-ALL_LDLIBS := -pthread -lopencsd_c_api $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -ldl $(LDLIBS)
+ALL_LDLIBS := -pthread -lopencsd_c_api $(shell $(PKG_CONFIG) --libs $(MODULES)) -ldl $(LDLIBS)
 
 SOURCES := $(wildcard base/*.c format/*.c decode/*.c decode/*/*.c decode/*/*/*.c \
 		      inject/*.c inject/*/*.c)
