@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -130,6 +131,14 @@ static void trim_slashes(char *path)
 		path[end - 1] = '\0';
 }
 
+/* Such a file is open in the caller, who would never see one that took its name. */
+static bool names_descriptor(const char *path)
+{
+	return fnmatch("/dev/std*", path, FNM_PATHNAME) == 0 ||
+	       fnmatch("/dev/fd/*", path, FNM_PATHNAME) == 0 ||
+	       fnmatch("/proc/*/fd/*", path, FNM_PATHNAME) == 0;
+}
+
 static int open_path(struct destination *destination, const char *path, const char *kcore,
 		     struct draft *draft)
 {
@@ -147,6 +156,8 @@ static int open_path(struct destination *destination, const char *path, const ch
 			return fail("%s is a directory", path);
 	} else if (exists && !S_ISREG(status.st_mode)) {
 		return open_stream(destination, open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY));
+	} else if (draft == &text_draft && names_descriptor(path)) {
+		return open_stream(destination, open(path, O_WRONLY | O_TRUNC | O_CLOEXEC));
 	}
 	destination->path = exists ? realpath(path, NULL) : xstrdup(path);
 	if (!destination->path)

@@ -107,7 +107,8 @@ static void link_module(struct library *library, struct code_file *file)
 				    .end = file->end,
 				    .kernel = &library->symbols,
 				    .release = library->search.release,
-				    .may_estimate = library->options->is_checked };
+				    .may_estimate = library->options->is_checked &&
+						    !library->kcore && !file->is_in_cached_kcore };
 
 	if (!library->has_kallsyms && !library->has_vmlinux_symbols && kernel) {
 		library->has_vmlinux_symbols = true;
@@ -117,7 +118,7 @@ static void link_module(struct library *library, struct code_file *file)
 	}
 	file->image = module_link(object, &load);
 	image_free(object);
-	if (load.has_estimated && !library->kcore && !file->is_in_cached_kcore)
+	if (load.has_estimated)
 		file->assumption =
 			"its code follows its .plt, whose size is estimated; a copy of /proc/kallsyms would place it";
 }

@@ -69,6 +69,12 @@ TEST(cli_summary, goes_to_standard_output_on_request)
 	ck_assert_str_eq(summary_says(".samples.total"), "4");
 }
 
+TEST(cli_summary, goes_to_a_descriptor_that_the_caller_holds)
+{
+	record_etm_loop();
+	assert_contains(must(try_options("--summary /dev/stdout")).out, "\"total\": 4");
+}
+
 TEST(cli_summary, cannot_share_standard_output_with_the_recording)
 {
 	record_etm_loop();
