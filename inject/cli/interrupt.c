@@ -3,10 +3,11 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/io.h"
 
 enum {
 	NOT_DEFERRING,
@@ -39,6 +40,16 @@ static void die_of_sigint(void)
 	raise(SIGINT);
 }
 
+/* Not through stdio, whose lock a stalled thread may hold. */
+static void announce_wait(void)
+{
+	static const char text[] =
+		"\ntraceinject: waiting for the end of the recording; Ctrl-C again aborts\n";
+	bool is_unsaid = is_quiet || write_all(STDERR_FILENO, text, strlen(text));
+
+	(void)is_unsaid; /* the wait is the same either way */
+}
+
 /* A thread rather than a handler, so that no system call of the others is interrupted. */
 static void *wait_for_sigint(void *unused)
 {
@@ -47,9 +58,7 @@ static void *wait_for_sigint(void *unused)
 
 	sigwait(&set, &number);
 	if (atomic_compare_exchange_strong(&state, &expected, DEFERRED)) {
-		if (!is_quiet)
-			fputs("\ntraceinject: waiting for the end of the recording; Ctrl-C again aborts\n",
-			      stderr);
+		announce_wait();
 		sigwait(&set, &number);
 	}
 	die_of_sigint();

@@ -265,6 +265,7 @@ struct image *module_link(const struct image *object, struct module_load *load)
 		linker.section_count = 0;
 	linker.addresses = xzalloc(linker.section_count * sizeof(*linker.addresses));
 	linker.symbols = image_symbol_table(object, &linker.names);
+	buffer_room(&linker.text, 1); /* so that even an empty image has an address */
 	link_sections(&linker, load);
 
 	*linked = (struct image){ .bytes = linker.text.bytes,
