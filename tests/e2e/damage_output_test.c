@@ -181,12 +181,13 @@ TEST(damage_output, a_summary_that_cannot_be_written_keeps_the_earlier_output)
 	assert_only_the_earlier_output_is_there();
 }
 
+/* The limit is 512 bytes, which any summary exceeds. */
 TEST(damage_output, a_full_disk_keeps_the_earlier_summary)
 {
 	loop_record((struct scene_options){ 0 }, 1, 2);
 	write_earlier_output();
 	assert_contains(
-		run_shell("(ulimit -f 0; '%s' -i perf.data -o /dev/null --summary results/out.data;"
+		run_shell("(ulimit -f 1; '%s' -i perf.data -o /dev/null --summary results/out.data;"
 			  " echo status $?) 2>&1 | cat",
 			  traceinject_path())
 			.out,
