@@ -7,7 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "inject/cli/escape.h"
 #include "inject/cli/help.h"
+#include "inject/cli/overwrite.h"
 
 enum {
 	GO_ON = -1,
@@ -17,6 +19,7 @@ enum {
 enum {
 	OPTION_BRBE = 256,
 	OPTION_BUILDID_DIR,
+	OPTION_CODE_DIR,
 	OPTION_DECODER,
 	OPTION_DUMP,
 	OPTION_GUEST_VMLINUX,
@@ -41,6 +44,7 @@ static const struct option long_options[] = {
 	{ "brbe", required_argument, NULL, OPTION_BRBE },
 	{ "build-ids", no_argument, NULL, 'b' },
 	{ "buildid-dir", required_argument, NULL, OPTION_BUILDID_DIR },
+	{ "code-dir", required_argument, NULL, OPTION_CODE_DIR },
 	{ "compression-level", optional_argument, NULL, 'z' },
 	{ "cpu", required_argument, NULL, 'C' },
 	{ "decoder", required_argument, NULL, OPTION_DECODER },
@@ -81,16 +85,23 @@ static const struct option long_options[] = {
 	{ NULL, 0, NULL, 0 },
 };
 
+static int point_to_help(void)
+{
+	fputs("\nTry 'traceinject --help'.\n", stderr);
+	return EXIT_USAGE;
+}
+
 static PRINTF_LIKE(1, 2) int complain(const char *format, ...)
 {
+	char text[1024];
 	va_list args;
 
 	va_start(args, format);
-	fputs("traceinject: ", stderr);
-	vfprintf(stderr, format, args);
-	fputs("\nTry 'traceinject --help'.\n", stderr);
+	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	return EXIT_USAGE;
+	fputs("traceinject: ", stderr);
+	print_escaped(stderr, text);
+	return point_to_help();
 }
 
 static int expect(bool sound, const char *option, const char *wanted)
@@ -103,7 +114,7 @@ static unsigned number_up_to(const char *text, unsigned highest)
 	char *end;
 	unsigned long number = strtoul(text, &end, 10);
 
-	return *end || number > highest ? 0 : (unsigned)number;
+	return *end || strchr(text, '-') || number > highest ? 0 : (unsigned)number;
 }
 
 static int set_itrace(struct itrace *itrace)
@@ -112,8 +123,10 @@ static int set_itrace(struct itrace *itrace)
 
 	if (itrace_parse(optarg, itrace, &error))
 		return GO_ON;
-	return complain("bad --itrace string: %s\n  --itrace=%s\n  %*s^", error.problem, optarg,
-			(int)(strlen("--itrace=") + error.position), "");
+	fprintf(stderr, "traceinject: bad --itrace string: %s\n  --itrace=", error.problem);
+	print_escaped(stderr, optarg);
+	fprintf(stderr, "\n  %*s^", (int)(strlen("--itrace=") + error.position), "");
+	return point_to_help();
 }
 
 static int choose(bool *flag, const char *option, const char *off, const char *on)
@@ -122,6 +135,19 @@ static int choose(bool *flag, const char *option, const char *off, const char *o
 	if (*flag || strcmp(optarg, off) == 0)
 		return GO_ON;
 	return complain("%s takes %s or %s, not '%s'", option, off, on, optarg);
+}
+
+/* DIR, DIR,flat or DIR,hierarchy. A folder may have a comma in its name too. */
+static void set_symfs(struct code_options *code)
+{
+	char *comma;
+
+	free(code->symfs);
+	code->symfs = xstrdup(optarg);
+	comma = access(optarg, F_OK) ? strrchr(code->symfs, ',') : NULL;
+	code->symfs_is_flat = comma && strcmp(comma, ",flat") == 0;
+	if (comma && (code->symfs_is_flat || strcmp(comma, ",hierarchy") == 0))
+		*comma = '\0';
 }
 
 static int set_checked_option(struct options *options, int option)
@@ -143,11 +169,18 @@ static int set_checked_option(struct options *options, int option)
 		return expect(filter_parse_numbers(&options->filter.tids, optarg), "--tid",
 			      "a list of numbers");
 	case OPTION_TIME:
-		return expect(filter_parse_times(&options->filter, optarg), "--time",
-			      "START,END in seconds, or shares such as 10%/2 and 0%-10%");
+		return expect(
+			filter_parse_times(&options->filter, optarg), "--time",
+			"START,END in seconds, without a space, or shares such as 10%/2 and 0%-10%");
 	case OPTION_THREADS:
 		options->threads = number_up_to(optarg, MAX_THREADS);
 		return expect(options->threads, "--threads", "a number from 1 to 256");
+	case OPTION_SYMFS:
+		set_symfs(&options->code);
+		return GO_ON;
+	case OPTION_CODE_DIR:
+		*vec_add(&options->code.code_dirs) = optarg;
+		return GO_ON;
 	case OPTION_ITRACE:
 		return set_itrace(&options->itrace);
 	case OPTION_BRBE:
@@ -180,7 +213,7 @@ static int set_option(struct options *options, int option)
 		{ 'o', &options->output, NULL },
 		{ 'k', &options->code.vmlinux, NULL },
 		{ OPTION_SUMMARY, &options->summary, NULL },
-		{ OPTION_SYMFS, &options->code.symfs, NULL },
+		{ OPTION_SYMFS, &options->code.symfs_argument, NULL },
 		{ OPTION_BUILDID_DIR, &options->code.buildid_dir, NULL },
 		{ OPTION_KALLSYMS, &options->code.kallsyms, NULL },
 		{ OPTION_GUEST_VMLINUX, &options->code.guest_vmlinux, NULL },
@@ -223,7 +256,7 @@ static int check_streams(const struct options *options)
 			"standard output is a terminal, and the output is binary; name a file with -o");
 	if (binary_to_stdout && options->summary && strcmp(options->summary, "-") == 0)
 		return complain("the summary and the output cannot both go to standard output");
-	if (options->summary && !options->dump && strcmp(options->summary, options->output) == 0)
+	if (options->summary && !options->dump && summary_overwrites_output(options))
 		return complain("the summary and the output cannot be one file");
 	return GO_ON;
 }
@@ -235,6 +268,14 @@ static int refuse_job(const char *dashes, const char *name)
 			dashes, name, dashes, name);
 }
 
+/* getopt takes an optional value only where it is attached, but people also type "-z 3". */
+static void take_detached_level(int argc, char **argv)
+{
+	if (!optarg && optind < argc && argv[optind][0] &&
+	    !argv[optind][strspn(argv[optind], "0123456789")])
+		optarg = argv[optind++];
+}
+
 int options_parse(int argc, char **argv, struct options *options)
 {
 	int option, index = 0, status = GO_ON;
@@ -244,6 +285,8 @@ int options_parse(int argc, char **argv, struct options *options)
 							long_options, &index)) != -1) {
 		char letter[2] = { (char)(option == '?' ? optopt : option), '\0' };
 
+		if (option == 'z')
+			take_detached_level(argc, argv);
 		if (option == OPTION_PERF_JOB)
 			status = refuse_job("--", long_options[index].name);
 		else if (option == 'j' || option == 's' || option == 'B')
@@ -262,5 +305,13 @@ int options_parse(int argc, char **argv, struct options *options)
 		return complain("unexpected argument '%s': the input goes after -i, and --itrace "
 				"takes its letters after '='",
 				argv[optind]);
+	options->code.is_checked = !options->no_code_check;
 	return status == GO_ON ? check_streams(options) : status;
+}
+
+void options_free(struct options *options)
+{
+	filter_free(&options->filter);
+	free(options->code.symfs);
+	vec_free(&options->code.code_dirs);
 }

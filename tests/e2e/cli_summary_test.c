@@ -11,8 +11,8 @@ static void expect_every_key(void)
 {
 	static const char *const keys[][2] = {
 		{ ".", "version input output error input_cut trace instructions spe_records period "
-		       "time samples gaps ambiguous_mappings missing_code brbe dropped_records "
-		       "notes" },
+		       "time samples gaps ambiguous_mappings missing_code assumed_code brbe "
+		       "dropped_records notes" },
 		{ ".trace", "bytes fragments lost_bytes unknown_source_bytes unsynced_bytes "
 			    "opencsd_bytes" },
 		{ ".samples", "total by_event" },
@@ -67,6 +67,12 @@ TEST(cli_summary, goes_to_standard_output_on_request)
 	record_etm_loop();
 	must(try_options("--summary - >summary.json"));
 	ck_assert_str_eq(summary_says(".samples.total"), "4");
+}
+
+TEST(cli_summary, goes_to_a_descriptor_that_the_caller_holds)
+{
+	record_etm_loop();
+	assert_contains(must(try_options("--summary /dev/stdout")).out, "\"total\": 4");
 }
 
 TEST(cli_summary, cannot_share_standard_output_with_the_recording)
