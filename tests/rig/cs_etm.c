@@ -55,6 +55,8 @@ static void put_unit(struct blob *out, const struct trace_unit *unit, unsigned v
 	struct blob registers = { 0 };
 
 	put_registers(&registers, unit, version);
+	for (unsigned i = 0; i < unit->extra_words; i++)
+		blob_u64(&registers, 1 + i);
 	blob_u64(out, magics[unit->kind]);
 	blob_u64(out, unit->cpu);
 	if (version)

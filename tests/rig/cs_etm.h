@@ -35,8 +35,9 @@ struct trace_unit {
 	uint64_t idr2;
 	uint64_t idr8;
 	uint64_t authstatus;
-	uint64_t devarch;  /* ETE only */
-	int64_t ts_source; /* 1 is virtual time, -1 unknown; version 0 has no room for it */
+	uint64_t devarch;     /* ETE only */
+	int64_t ts_source;    /* 1 is virtual time, -1 unknown; version 0 has no room for it */
+	unsigned extra_words; /* as a later recorder may add them */
 };
 
 /*
@@ -45,7 +46,7 @@ struct trace_unit {
  */
 struct trace_unit trace_unit_default(enum unit_kind kind, unsigned cpu);
 
-/* The AUXTRACE_INFO record, in metadata version 0, 1 or 2. */
+/* The AUXTRACE_INFO record, in any metadata version. Those from 1 on are alike. */
 void capture_cs_etm_info(struct capture *capture, unsigned version, bool snapshot,
 			 const struct trace_unit *units, size_t count);
 

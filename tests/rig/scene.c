@@ -66,6 +66,7 @@ static void add_event(struct scene *scene, struct rig_event event, uint64_t firs
 		bits_if(options->record_times || options->metadata == METADATA_V2, PERF_SAMPLE_CPU);
 	event.attr.read_format = PERF_FORMAT_ID;
 	event.attr.sample_id_all = 1;
+	event.attr.use_clockid = options->other_clock;
 	event.attr.exclude_kernel = !options->kernel;
 	event.attr.exclude_hv = !options->kernel;
 	capture_add_event(scene->capture, &event);
@@ -137,6 +138,16 @@ static void announce_trace_ids(struct scene *scene)
 	}
 }
 
+void scene_time_conv(struct scene *scene)
+{
+	struct rig_clock clock = scene->options.clock;
+
+	if (scene->options.other_clock)
+		clock.zero /= 2;
+	if (!scene->options.no_time_conv)
+		capture_time_conv(scene->capture, clock);
+}
+
 struct capture *scene_capture(struct scene *scene)
 {
 	static const unsigned versions[] = {
@@ -147,7 +158,7 @@ struct capture *scene_capture(struct scene *scene)
 	if (scene->started)
 		return scene->capture;
 	scene->started = true;
-	capture_time_conv(scene->capture, options->clock);
+	scene_time_conv(scene);
 	capture_cs_etm_info(scene->capture, versions[options->metadata], options->snapshot,
 			    scene->units, options->cpus);
 	if (options->metadata == METADATA_V2 && !options->no_trace_ids)
@@ -234,17 +245,27 @@ static struct scene_buffer *current_buffer(struct scene *scene)
 	return buffer;
 }
 
+static void put_ignore_packets(struct blob *bytes, size_t count)
+{
+	while (count--)
+		blob_u8(bytes, 0x70);
+}
+
 void scene_aux_bytes(struct scene *scene, const void *data, size_t size, uint64_t flags)
 {
 	const struct scene_options *options = &scene->options;
 	struct scene_buffer *buffer = current_buffer(scene);
 	uint64_t offset = buffer->drained + buffer->pending.size;
+	size_t padding = options->alignment ? -offset % options->alignment : 0;
 	struct stamp stamp = scene->now;
 
+	put_ignore_packets(&buffer->pending, padding + options->skipped);
+	offset += padding;
 	stamp.event = SCENE_TRACE_EVENT;
 	flags |= bits_if(options->raw, RIG_AUX_FLAG_RAW) |
 		 bits_if(options->snapshot, PERF_AUX_FLAG_OVERWRITE);
 	blob_put(&buffer->pending, data, size);
+	size += options->skipped;
 	capture_aux(scene_capture(scene), stamp, options->snapshot ? offset + size : offset, size,
 		    flags);
 }

@@ -34,15 +34,19 @@ struct scene_options {
 	const char *path;
 	bool pipe;
 	enum unit_kind unit;
-	bool raw; /* no frames, as from TRBE */
+	bool raw;	    /* no frames, as from TRBE */
+	unsigned alignment; /* TRBE pads up to it before each AUX record */
+	unsigned skipped;   /* and under an erratum so many bytes at its start */
 	unsigned cpus;
 	bool per_cpu;	   /* an AUX buffer for each CPU; implies record_times */
 	bool record_times; /* records carry their time and CPU */
 	bool timestamps;   /* in the trace; implies record_times */
 	bool virtual_time; /* ts_source says that timestamps convert to perf time; implies them */
-	struct rig_clock clock;	  /* zero makes a tick a nanosecond */
-	bool context_ids;	  /* the thread is in the context ID */
-	bool vmids;		  /* the thread is in the VMID, as on a VHE host */
+	struct rig_clock clock; /* zero makes a tick a nanosecond */
+	bool no_time_conv;	/* as with a timer that needs an erratum workaround */
+	bool other_clock;	/* perf record -k: TIME_CONV does not lead to the records' clock */
+	bool context_ids;	/* the thread is in the context ID */
+	bool vmids;		/* the thread is in the VMID, as on a VHE host */
 	unsigned cycle_threshold; /* not 0 turns cycle counts on */
 	bool return_stack;
 	bool branch_broadcast;
@@ -80,6 +84,8 @@ struct scene *scene_new(struct scene_options options);
 /* Calls scene_aux() if the current CPU has trace left, drains, closes the file, and frees. */
 void scene_finish(struct scene *scene);
 
+/* The TIME_CONV record, if the options have one. */
+void scene_time_conv(struct scene *scene);
 /* The capture, with its opening records (TIME_CONV, AUXTRACE_INFO) written. */
 struct capture *scene_capture(struct scene *scene);
 /* The trace of the current CPU. */

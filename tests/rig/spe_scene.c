@@ -102,7 +102,7 @@ struct scene *spe_scene_without_info(struct spe_options options)
 	describe_machine(scene, &options);
 	/* This keeps the scene from writing CoreSight metadata. */
 	scene->started = true;
-	capture_time_conv(scene->capture, scene->options.clock);
+	scene_time_conv(scene);
 	return scene;
 }
 
