@@ -26,8 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct etm_case etm;
 
-	/* Damaged speculative trace can crash the library itself: see docs/limits.md. */
-	if (etm_case_read(&etm, data, size) && !etm.config.idr8)
+	if (etm_case_read(&etm, data, size))
 		check_cuts(&etm);
 	etm_case_free(&etm);
 	return 0;

@@ -9,7 +9,8 @@
 
 enum {
 	EXCEPTION_HEADER = 0x06,
-	EXCEPTION_SIZE = 3
+	EXCEPTION_SIZE = 3,
+	SAME_CONTEXT_PACKET = 0x80,
 };
 
 struct opencsd {
@@ -30,7 +31,9 @@ struct opencsd {
 	uint64_t fresh_address; /* from an address packet with no instruction since, or 0 */
 	bool in_exception;
 	bool mid_packet;
-	bool is_too_deep; /* a trace info has claimed more speculation than the unit can do */
+	bool is_too_deep;  /* a trace info has claimed more speculation than the unit can do */
+	bool takes_spacer; /* it is in sync, and the last packet does not wait for an address */
+	bool in_spacer;
 };
 
 /* The library counts bytes in 32 bits. It reports only recent ones. */
@@ -132,7 +135,7 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 	const ocsd_etmv4_i_pkt *theirs = parsed;
 	struct packet packet;
 
-	if (operation != OCSD_OP_DATA || !size)
+	if (operation != OCSD_OP_DATA || !size || decoder->in_spacer)
 		return;
 	if (theirs->type == ETM4_PKT_I_NOTSYNC) {
 		if (decoder->counts)
@@ -144,6 +147,7 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 		return;
 	}
 	decoder->parsed_to = index + size;
+	decoder->takes_spacer = theirs->type != ETM4_PKT_I_Q || theirs->Q_pkt.addr_present;
 	decoder->is_too_deep |= theirs->type == ETM4_PKT_I_TRACE_INFO &&
 				theirs->curr_spec_depth > regions->config->idr8;
 	if (decoder->bytes && index + size >= decoder->bytes_index)
@@ -198,9 +202,36 @@ static bool is_speculation_header(uint8_t byte)
 	return byte >= 0x2d && byte <= 0x3f;
 }
 
+static bool needs_spacer(const struct opencsd *decoder, uint8_t header)
+{
+	const struct etm_config *config = decoder->translator.regions.config;
+
+	/* An address with a context has that before it. */
+	return config->idr8 && header >= 0x90 && header <= 0x9e && etm_has_v4_packets(config);
+}
+
 /*
- * OpenCSD 1.3.3 crashes on a mispredict that finds no atom, and on a commit between an exception
- * and its address. Cycle counts can carry commits, and too deep a speculation forces one.
+ * At a mispredict, OpenCSD 1.3.3 removes the addresses since the last atom from its list, and may
+ * then skip the element before one, or crash if there is none. So each gets one that says nothing.
+ */
+static void put_spacer(struct opencsd *decoder, uint64_t index, uint8_t header)
+{
+	static const uint8_t spacer = SAME_CONTEXT_PACKET;
+	uint32_t used;
+
+	if (!needs_spacer(decoder, header) || index != decoder->parsed_to ||
+	    !decoder->takes_spacer || decoder->in_exception)
+		return;
+	decoder->in_spacer = true;
+	ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)index, 1, &spacer,
+			     &used);
+	decoder->in_spacer = false;
+}
+
+/*
+ * OpenCSD 1.3.3 also crashes on a mispredict from a unit that does not speculate, and on a commit
+ * between an exception and its address. Cycle counts can carry commits, and too deep a speculation
+ * forces one.
  */
 static bool is_unsafe_header(const struct opencsd *decoder, uint8_t byte)
 {
@@ -225,7 +256,7 @@ static size_t safe_length(const struct opencsd *decoder, uint64_t index, const u
 	    (index > decoder->parsed_to && index - decoder->parsed_to < EXCEPTION_SIZE))
 		return 1;
 	while (length < size && !is_speculation_header(bytes[length]) &&
-	       bytes[length] != EXCEPTION_HEADER)
+	       bytes[length] != EXCEPTION_HEADER && !needs_spacer(decoder, bytes[length]))
 		length++;
 	return length;
 }
@@ -242,16 +273,19 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 	decoder->fed += size;
 	while (size) {
 		uint32_t length = (uint32_t)safe_length(decoder, index, bytes, size), used = 0;
-		ocsd_datapath_resp_t response =
-			length ? ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA,
-						      (ocsd_trc_index_t)index, length, bytes, &used)
-			       : OCSD_RESP_FATAL_INVALID_DATA;
+		ocsd_datapath_resp_t response = OCSD_RESP_FATAL_INVALID_DATA;
 
+		put_spacer(decoder, index, bytes[0]);
+		if (length)
+			response =
+				ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA,
+						     (ocsd_trc_index_t)index, length, bytes, &used);
 		if (OCSD_DATA_RESP_IS_FATAL(response) || !used) {
 			if (index >= decoder->first_index)
 				translate_gap(&decoder->translator, index + used, GAP_BAD_TRACE);
 			ocsd_dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
-			decoder->in_exception = decoder->is_too_deep = false;
+			decoder->in_exception = decoder->is_too_deep = decoder->takes_spacer =
+				false;
 			used += !used;
 		}
 		bytes += used;
