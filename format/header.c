@@ -140,6 +140,22 @@ bool header_groups_are_sound(const struct header *header)
 	return !cursor.overrun && first_free <= header->events.count;
 }
 
+void header_shift_groups(struct header *header)
+{
+	struct buffer *groups = &header->features[FEATURE_GROUP_DESC];
+	struct cursor cursor = buffer_cursor(groups);
+
+	for (uint32_t left = take32(&cursor); left && !cursor.overrun; left--) {
+		const uint8_t *leader;
+
+		take_sized_text(&cursor);
+		leader = take_array(&cursor, 2, sizeof(uint32_t)); /* and the number of members */
+		if (leader)
+			store32(groups->bytes + (leader - groups->bytes),
+				load32(leader, groups->big_endian) + 1, groups->big_endian);
+	}
+}
+
 void header_cover_times(struct header *header, uint64_t first, uint64_t last)
 {
 	struct cursor cursor = buffer_cursor(&header->features[FEATURE_SAMPLE_TIME]);

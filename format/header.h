@@ -38,6 +38,9 @@ size_t header_attr_size(const struct header *header);
 /* Whether perf would accept the GROUP_DESC feature. */
 bool header_groups_are_sound(const struct header *header);
 
+/* Moves each group of the GROUP_DESC feature up by one event. */
+void header_shift_groups(struct header *header);
+
 /* Widens the SAMPLE_TIME feature to include these times. */
 void header_cover_times(struct header *header, uint64_t first, uint64_t last);
 

@@ -8,7 +8,6 @@
 
 #include "base/alloc.h"
 #include "base/io.h"
-#include "format/limits.h"
 
 enum {
 	READ_SIZE = 64 << 10,
@@ -16,17 +15,6 @@ enum {
 	/* A busy pipe is empty now and then; only a longer pause counts as idle. */
 	IDLE_MILLISECONDS = 50,
 };
-
-ZSTD_DStream *zstd_stream_new(void)
-{
-	ZSTD_DStream *stream = ZSTD_createDStream();
-
-	if (stream)
-		ZSTD_DCtx_setParameter(stream, ZSTD_d_windowLogMax, LIMIT_ZSTD_WINDOW_LOG);
-	else
-		error_set("out of memory");
-	return stream;
-}
 
 static ssize_t read_plain(struct input *input, uint8_t *to, size_t size, uint64_t offset)
 {
@@ -47,29 +35,23 @@ static ssize_t read_plain(struct input *input, uint8_t *to, size_t size, uint64_
 
 static ssize_t read_packed(struct input *input, uint8_t *to, size_t size, uint64_t offset)
 {
-	ZSTD_outBuffer out = { to, size, 0 };
-
 	for (;;) {
-		ZSTD_inBuffer in = { input->packed.bytes, input->packed.size,
-				     input->packed_consumed };
-		size_t result = ZSTD_decompressStream(input->zstd, &out, &in);
-		ssize_t count;
+		const char *problem;
+		ssize_t count =
+			decompressor_run(input->decompressor, &input->unread, to, size, &problem);
 
-		if (out.pos || in.pos > input->packed_consumed)
-			input->is_mid_frame = result;
-		input->packed_consumed = in.pos;
-		if (ZSTD_isError(result))
-			return fail_at(input->name, offset, "zstd: %s", ZSTD_getErrorName(result));
-		if (out.pos)
-			return (ssize_t)out.pos;
-		if (in.pos < in.size)
+		if (count < 0)
+			return fail_at(input->name, offset, "cannot decompress: %s", problem);
+		if (count)
+			return count;
+		if (input->unread.left)
 			continue;
-		input->packed.size = input->packed_consumed = 0;
+		input->packed.size = 0;
 		count = read_plain(input, buffer_room(&input->packed, READ_SIZE), READ_SIZE,
 				   offset);
 		if (count <= 0)
 			return count;
-		input->packed.size = (size_t)count;
+		input->unread = cursor_over(input->packed.bytes, (size_t)count, false);
 	}
 }
 
@@ -89,8 +71,8 @@ static ssize_t refill(struct input *input)
 	if (input->seekable && offset >= input->size)
 		return 0;
 	room = buffer_room(window, READ_SIZE);
-	count = input->zstd ? read_packed(input, room, READ_SIZE, offset)
-			    : read_plain(input, room, READ_SIZE, offset);
+	count = input->decompressor ? read_packed(input, room, READ_SIZE, offset)
+				    : read_plain(input, room, READ_SIZE, offset);
 	if (count > 0)
 		window->size += (size_t)count;
 	return count;
@@ -126,7 +108,7 @@ void input_seek(struct input *input, uint64_t position)
 	input->position = position;
 }
 
-static int start_unpacking(struct input *input)
+static int start_unpacking(struct input *input, enum compression compression)
 {
 	if (input->seekable && lseek(input->fd, (off_t)input->window.size, SEEK_SET) < 0)
 		return fail("%s: %s", input->name, strerror(errno));
@@ -134,12 +116,14 @@ static int start_unpacking(struct input *input)
 	input->packed = input->window;
 	input->window = (struct buffer){ 0 };
 	buffer_room(&input->window, READ_SIZE);
-	input->zstd = zstd_stream_new();
-	return input->zstd ? 0 : -1;
+	input->unread = buffer_cursor(&input->packed);
+	input->decompressor = decompressor_new(compression);
+	return input->decompressor ? 0 : -1;
 }
 
 int input_open(struct input *input, int fd, const char *name)
 {
+	enum compression compression;
 	const uint8_t *magic;
 	struct stat status;
 	ssize_t count;
@@ -152,17 +136,18 @@ int input_open(struct input *input, int fd, const char *name)
 	input->size = input->seekable ? (uint64_t)status.st_size : 0;
 	if (S_ISFIFO(status.st_mode))
 		fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE); /* only a matter of speed */
-	count = input_peek(input, 4, &magic);
-	if (count == 4 && load32(magic, false) == ZSTD_MAGICNUMBER)
-		return start_unpacking(input);
-	return count < 0 ? -1 : 0;
+	count = input_peek(input, COMPRESSION_MAGIC_SIZE, &magic);
+	if (count < 0)
+		return -1;
+	compression = compression_of(magic, (size_t)count);
+	return compression == COMPRESSION_NONE ? 0 : start_unpacking(input, compression);
 }
 
 void input_close(struct input *input)
 {
 	if (input->owns_fd)
 		close(input->fd);
-	ZSTD_freeDStream(input->zstd);
+	decompressor_free(input->decompressor);
 	buffer_free(&input->window);
 	buffer_free(&input->packed);
 	*input = (struct input){ 0 };

@@ -1,12 +1,9 @@
-/* Buffered bytes from a file or a pipe, unpacked if the whole is compressed with zstd. */
+/* Buffered bytes from a file or a pipe, unpacked if the whole is compressed. */
 #ifndef FORMAT_INPUT_H
 #define FORMAT_INPUT_H
 
-#include <sys/types.h>
-#include <zstd.h>
-
-#include "base/bytes.h"
 #include "base/error.h"
+#include "format/decompressor.h"
 
 struct input {
 	const char *name;
@@ -18,10 +15,9 @@ struct input {
 	struct buffer window;
 	size_t consumed; /* of the window */
 
-	ZSTD_DStream *zstd;
+	struct decompressor *decompressor;
 	struct buffer packed;
-	size_t packed_consumed;
-	bool is_mid_frame;
+	struct cursor unread; /* of `packed` */
 
 	/* Called when a pipe has run dry, before sleeping on it. Not 0 fails the read. */
 	int (*on_idle)(void *context);
@@ -49,7 +45,10 @@ void input_consume(struct input *input, size_t size);
 
 void input_seek(struct input *input, uint64_t position);
 
-/* A decompression stream that refuses a window above the limit. */
-ZSTD_DStream *zstd_stream_new(void);
+/* At the end of the input: whether it was compressed and stops short. */
+static inline bool input_is_cut(const struct input *input)
+{
+	return input->decompressor && decompressor_is_mid_stream(input->decompressor);
+}
 
 #endif

@@ -9,7 +9,9 @@ enum {
 	LIMIT_ATTR_SIZE = 4096,
 	LIMIT_FEATURE_BYTES = 1 << 30, /* in all features together */
 	LIMIT_ZSTD_WINDOW_LOG = 27,
-	LIMIT_MODULE_BYTES = 1 << 29, /* unpacked */
+	LIMIT_XZ_MEMORY = 1 << 28,
+	LIMIT_PACKED_TRACE_BYTES = 1 << 30, /* of one compressed AUXTRACE record, unpacked */
+	LIMIT_MODULE_BYTES = 1 << 29,	    /* unpacked */
 };
 
 #endif

@@ -9,6 +9,7 @@
 #include "format/directory.h"
 #include "format/header_read.h"
 #include "format/limits.h"
+#include "format/tail.h"
 #include "format/unpack.h"
 
 enum {
@@ -25,6 +26,15 @@ struct reader {
 	uint64_t payload_left;
 	bool at_end;
 
+	struct buffer init_map; /* simpleperf's records of what was already running */
+	size_t init_map_read;
+	uint64_t tail; /* see tail.h; 0 if there is none */
+
+	bool payload_is_packed;
+	struct decompressor *payload_decompressor; /* once the payload is being taken */
+	uint64_t payload_unpacked;
+	struct buffer trace_record, payload_piece;
+
 	struct directory directory;
 	size_t next_part; /* of directory.parts */
 };
@@ -38,12 +48,15 @@ static int open_input(struct input *input, const char *path)
 	return input_open(input, fd, path);
 }
 
-static int start_data(struct reader *reader)
+/* Its records are passed on as records, so the feature leaves the header. */
+static void start_data(struct reader *reader)
 {
-	if (header_read(&reader->input, &reader->header, &reader->data))
-		return -1;
-	input_seek(&reader->input, reader->data.start);
-	return 0;
+	struct buffer *init_map = &reader->header.features[FEATURE_SIMPLEPERF_INIT_MAP];
+
+	reader->init_map = *init_map;
+	*init_map = (struct buffer){ 0 };
+	header_drop_feature(&reader->header, FEATURE_SIMPLEPERF_INIT_MAP);
+	input_seek(&reader->input, reader->tail ? reader->tail : reader->data.start);
 }
 
 static int open_path(struct reader *reader, const char *path)
@@ -68,10 +81,17 @@ struct reader *reader_open(const char *path)
 {
 	struct reader *reader = xzalloc(sizeof(*reader));
 
-	if (open_path(reader, path) || start_data(reader)) {
+	if (open_path(reader, path) ||
+	    header_read(&reader->input, &reader->header, &reader->data) ||
+	    tail_find(&reader->input, &reader->header, &reader->data, &reader->tail)) {
 		reader_close(reader);
 		return NULL;
 	}
+	if (reader->tail)
+		note("%s lists its processes as they were at its end (--tail-synthesize); those "
+		     "that had ended or run exec by then may lack their names and code",
+		     reader->name);
+	start_data(reader);
 	return reader;
 }
 
@@ -83,10 +103,12 @@ struct reader *reader_twin(const struct reader *reader)
 		return NULL;
 	twin = xzalloc(sizeof(*twin));
 	twin->input = input_twin(&reader->input);
-	if (start_data(twin)) {
+	twin->tail = reader->tail;
+	if (header_read(&twin->input, &twin->header, &twin->data)) {
 		reader_close(twin);
 		return NULL;
 	}
+	start_data(twin);
 	return twin;
 }
 
@@ -95,6 +117,10 @@ void reader_close(struct reader *reader)
 	if (!reader)
 		return;
 	unpacker_free(&reader->unpacker);
+	decompressor_free(reader->payload_decompressor);
+	buffer_free(&reader->trace_record);
+	buffer_free(&reader->payload_piece);
+	buffer_free(&reader->init_map);
 	input_close(&reader->input);
 	header_free(&reader->header);
 	directory_free(&reader->directory);
@@ -113,7 +139,8 @@ static int cut_here(struct reader *reader, uint64_t offset)
 	return 0;
 }
 
-ssize_t reader_take_payload(struct reader *reader, const uint8_t **bytes)
+/* Shows the next bytes of the payload, as they are in the file. */
+static ssize_t peek_payload(struct reader *reader, const uint8_t **bytes)
 {
 	ssize_t count;
 
@@ -124,23 +151,84 @@ ssize_t reader_take_payload(struct reader *reader, const uint8_t **bytes)
 		reader->payload_left = 0;
 		return cut_here(reader, reader->input.position);
 	}
-	if (count > 0) {
-		input_consume(&reader->input, (size_t)count);
-		reader->payload_left -= (uint64_t)count;
-	}
 	return count;
+}
+
+static void consume_payload(struct reader *reader, size_t size)
+{
+	input_consume(&reader->input, size);
+	reader->payload_left -= size;
+}
+
+static ssize_t take_plain_payload(struct reader *reader, const uint8_t **bytes)
+{
+	ssize_t count = peek_payload(reader, bytes);
+
+	if (count > 0)
+		consume_payload(reader, (size_t)count);
+	return count;
+}
+
+static ssize_t unpack_payload(struct reader *reader, uint8_t *plain)
+{
+	const char *problem;
+	ssize_t size, count;
+
+	do {
+		struct cursor packed = { 0 };
+
+		size = peek_payload(reader, &packed.at);
+		if (size < 0)
+			return -1;
+		packed.left = (size_t)size;
+		count = decompressor_run(reader->payload_decompressor, &packed, plain, PAYLOAD_STEP,
+					 &problem);
+		consume_payload(reader, (size_t)size - packed.left);
+	} while (!count && size);
+	if (count < 0)
+		return fail_at(reader->input.name, reader->input.position, "compressed trace: %s",
+			       problem);
+	return count;
+}
+
+ssize_t reader_take_payload(struct reader *reader, const uint8_t **bytes)
+{
+	uint8_t *plain;
+	ssize_t count;
+
+	if (!reader->payload_is_packed)
+		return take_plain_payload(reader, bytes);
+	if (!reader->payload_decompressor)
+		reader->payload_decompressor = decompressor_new(COMPRESSION_ZSTD);
+	*bytes = plain = buffer_room(&reader->payload_piece, PAYLOAD_STEP);
+	count = reader->payload_decompressor ? unpack_payload(reader, plain) : -1;
+	if (count > 0 && (reader->payload_unpacked += (uint64_t)count) > LIMIT_PACKED_TRACE_BYTES)
+		return fail_at(reader->input.name, reader->input.position,
+			       "compressed trace unpacks to more than the limit of %d bytes",
+			       LIMIT_PACKED_TRACE_BYTES);
+	return count;
+}
+
+static void end_packed_payload(struct reader *reader)
+{
+	decompressor_free(reader->payload_decompressor);
+	reader->payload_decompressor = NULL;
+	reader->payload_unpacked = 0;
+	reader->payload_is_packed = false;
 }
 
 static int skip_payload(struct reader *reader)
 {
 	const uint8_t *bytes;
 
+	if (reader->payload_is_packed)
+		end_packed_payload(reader);
 	if (reader->input.seekable && reader->payload_left) {
 		input_seek(&reader->input, reader->input.position + reader->payload_left);
 		reader->payload_left = 0;
 	}
 	while (reader->payload_left) {
-		if (reader_take_payload(reader, &bytes) < 0)
+		if (take_plain_payload(reader, &bytes) < 0)
 			return -1;
 	}
 	return 0;
@@ -185,7 +273,7 @@ static int read_outer(struct reader *reader, struct record *record)
 	if (reader->at_end || offset == reader->data.end)
 		return 0;
 	count = input_peek(input, RECORD_HEADER_SIZE, &bytes);
-	if (!count && input->is_mid_frame)
+	if (!count && input_is_cut(input))
 		return cut_here(reader, offset);
 	if (count < RECORD_HEADER_SIZE)
 		return count <= 0 ? (int)count : bad_record(reader, offset, RECORD_HEADER_SIZE);
@@ -202,6 +290,55 @@ static int read_outer(struct reader *reader, struct record *record)
 	input_consume(input, record->size);
 	record->file = input->name;
 	record->offset = offset;
+	return 1;
+}
+
+static int read_init_map(struct reader *reader, struct record *record)
+{
+	size_t left = reader->init_map.size - reader->init_map_read;
+
+	*record = (struct record){ 0 };
+	if (left >= RECORD_HEADER_SIZE)
+		*record = record_at(reader->init_map.bytes + reader->init_map_read,
+				    reader->header.big_endian);
+	record->file = "simpleperf's init_map feature";
+	record->offset = reader->init_map_read;
+	if (record->size < RECORD_HEADER_SIZE || record->size > left)
+		return fail_at(record->file, record->offset, "a record claims %u bytes, %zu remain",
+			       record->size, left);
+	if (record->type == RECORD_AUXTRACE || record->type == RECORD_TRACING_DATA)
+		return fail_at(record->file, record->offset, "it holds a record of type %" PRIu32,
+			       record->type);
+	reader->init_map_read += record->size;
+	return 1;
+}
+
+static int read_record(struct reader *reader, struct record *record)
+{
+	return reader->init_map_read < reader->init_map.size ? read_init_map(reader, record)
+							     : read_outer(reader, record);
+}
+
+/* perf never compresses trace. simpleperf does if it compresses records, and marks it nowhere. */
+static int expect_trace(struct reader *reader, struct record *record)
+{
+	struct auxtrace_record auxtrace;
+	const uint8_t *start;
+	ssize_t count;
+
+	if (parse_auxtrace(record, &auxtrace) || expect_payload(reader, record, auxtrace.size))
+		return -1;
+	if (!reader->unpacker.zstd)
+		return 1;
+	/* Looking ahead may move the record. */
+	reader->trace_record.size = 0;
+	put_bytes(&reader->trace_record, record->bytes, record->size);
+	record->bytes = reader->trace_record.bytes;
+	count = input_peek(&reader->input, min64(reader->payload_left, COMPRESSION_MAGIC_SIZE),
+			   &start);
+	if (count < 0)
+		return -1;
+	reader->payload_is_packed = compression_of(start, (size_t)count) == COMPRESSION_ZSTD;
 	return 1;
 }
 
@@ -228,10 +365,8 @@ static int read_tracing_data(struct reader *reader, const struct record *record)
 }
 
 /* Handles the records that belong to the container. Gives 1 if the caller should see it too. */
-static int digest(struct reader *reader, const struct record *record, bool was_packed)
+static int digest(struct reader *reader, struct record *record, bool was_packed)
 {
-	struct auxtrace_record auxtrace;
-
 	switch (record->type) {
 	case RECORD_ATTR:
 		if (!reader->data.pipe_mode)
@@ -261,17 +396,25 @@ static int digest(struct reader *reader, const struct record *record, bool was_p
 		return fail_at(
 			record->file, record->offset,
 			"AUX data in a `perf record --threads` directory, where perf puts none");
-	return parse_auxtrace(record, &auxtrace) || expect_payload(reader, record, auxtrace.size)
-		       ? -1
-		       : 1;
+	return expect_trace(reader, record);
 }
 
-/* Gives 1 after opening the next file of a directory, 0 if there is none, or -1. */
+static int go_back_from_tail(struct reader *reader)
+{
+	reader->data.end = reader->tail;
+	reader->at_end = false;
+	input_seek(&reader->input, reader->data.start);
+	return 1;
+}
+
+/* Gives 1 after moving to more records, 0 if there are none, or -1. */
 static int end_part(struct reader *reader)
 {
 	if (unpacker_is_mid_record(&reader->unpacker))
 		cut_here(reader, reader->input.position);
 	unpacker_free(&reader->unpacker);
+	if (reader->tail && !reader->next_part && reader->data.end != reader->tail)
+		return go_back_from_tail(reader);
 	reader->at_end = reader->next_part == reader->directory.parts.count;
 	if (reader->at_end)
 		return 0;
@@ -285,7 +428,7 @@ int reader_next(struct reader *reader, struct record *record)
 {
 	for (;;) {
 		int packed = unpacker_next(&reader->unpacker, record);
-		int result = packed ? packed : read_outer(reader, record);
+		int result = packed ? packed : read_record(reader, record);
 
 		if (result > 0) {
 			result = digest(reader, record, packed);
@@ -305,9 +448,10 @@ const struct header *reader_header(const struct reader *reader)
 struct payload reader_payload(const struct reader *reader)
 {
 	return (struct payload){
-		.fd = reader->input.seekable ? reader->input.fd : -1,
+		.fd = reader->input.seekable && !reader->payload_is_packed ? reader->input.fd : -1,
 		.offset = reader->input.position,
 		.size = reader->payload_left,
+		.is_packed = reader->payload_is_packed,
 	};
 }
 

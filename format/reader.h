@@ -18,7 +18,8 @@ const struct header *reader_header(const struct reader *reader);
 
 /*
  * Gives 1 and a record that is valid until the next call, 0 at the end, or -1. COMPRESSED records
- * are unpacked, and FEATURE and TRACING_DATA records go into the header instead.
+ * are unpacked, and FEATURE and TRACING_DATA records go into the header instead. Records that
+ * describe the start of the recording come first, wherever the recorder has put them.
  */
 MUST_CHECK int reader_next(struct reader *reader, struct record *record);
 
@@ -27,6 +28,8 @@ struct payload {
 	int fd; /* where it can be read later, or -1: then only reader_take_payload() gets it */
 	uint64_t offset;
 	uint64_t size;
+	bool is_packed; /* simpleperf -z: `size` is not that of the trace, which is taken unpacked
+			 */
 };
 
 struct payload reader_payload(const struct reader *reader);

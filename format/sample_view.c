@@ -180,17 +180,62 @@ static size_t fixed_size(const struct sample_view *view, const struct event *as,
 	       (replace & SAMPLE_BRANCH_STACK && as->branch_filter & FILTER_HW_INDEX ? 8 : 0);
 }
 
+/* Of those that fit in `room`. */
+static size_t entries_size(uint64_t replace, const struct sample *changes, size_t room)
+{
+	size_t chain = replace & SAMPLE_CALLCHAIN ? 8 * min64(changes->chain_length, room / 8) : 0;
+	size_t branches = replace & SAMPLE_BRANCH_STACK ? changes->branch_count : 0;
+
+	return chain + BRANCH_ENTRY_SIZE * min64(branches, (room - chain) / BRANCH_ENTRY_SIZE);
+}
+
+/*
+ * How many bytes the dump of the user's stack gives up. The kernel sizes it to fill the record, so
+ * entries may have the part that is not in use. Only the fields that must be there take more.
+ */
+static size_t dump_shrinkage(const struct sample_view *view, size_t fixed, uint64_t replace,
+			     const struct sample *changes)
+{
+	struct cursor dump = sample_field(view, SAMPLE_STACK_USER);
+	uint64_t size = take64(&dump), limit, total;
+
+	if (size < 16 || size % 8)
+		return 0;
+	take_bytes(&dump, size);
+	limit = RECORD_MAX_SIZE + size - round_up(min64(max64(take64(&dump), 8), size), 8);
+	total = fixed + entries_size(replace, changes, limit - min64(limit, fixed));
+	return min64(round_up(total - min64(total, RECORD_MAX_SIZE), 8), size - 8);
+}
+
+static uint8_t *store_dump(uint8_t *at, const struct sample_view *view, size_t shrinkage)
+{
+	struct cursor old = sample_field(view, SAMPLE_STACK_USER);
+	uint64_t size = take64(&old) - shrinkage;
+
+	at = store64(at, size, old.big_endian);
+	at = mempcpy(at, old.at, size);
+	take_bytes(&old, size + shrinkage);
+	return store64(at, min64(take64(&old), size), old.big_endian);
+}
+
 size_t sample_rewrite(const struct sample_view *view, const struct event *as, uint64_t replace,
 		      const struct sample *changes, uint8_t *out)
 {
 	const struct record *record = view->record;
-	size_t fixed = fixed_size(view, as, replace), room = RECORD_MAX_SIZE - fixed;
+	size_t fixed = fixed_size(view, as, replace);
+	size_t shrinkage = as->sample_type & SAMPLE_STACK_USER
+				   ? dump_shrinkage(view, fixed, replace, changes)
+				   : 0;
+	size_t room = RECORD_MAX_SIZE + shrinkage - fixed;
 	size_t rest = view->starts[SAMPLE_FIELD_COUNT];
 	struct cursor old_id = sample_field(view, SAMPLE_ID);
 	uint8_t *at = out + RECORD_HEADER_SIZE;
 
-	if (fixed > RECORD_MAX_SIZE)
+	if (fixed - shrinkage > RECORD_MAX_SIZE)
 		return 0;
+	if (entries_size(replace, changes, SIZE_MAX) > room)
+		note("some samples have no room for their whole branch stack or call chain; "
+		     "record a smaller stack dump (--call-graph dwarf,SIZE)");
 	for (size_t i = 0; i < SAMPLE_FIELD_COUNT; i++) {
 		uint64_t field = as->sample_type & field_order[i];
 		size_t size = (size_t)(view->starts[i + 1] - view->starts[i]);
@@ -199,6 +244,8 @@ size_t sample_rewrite(const struct sample_view *view, const struct event *as, ui
 			at = store_chain(at, changes, &room, as->big_endian);
 		else if (field & replace & SAMPLE_BRANCH_STACK)
 			at = store_stack(at, view, as, changes, room);
+		else if (field == SAMPLE_STACK_USER && shrinkage)
+			at = store_dump(at, view, shrinkage);
 		else if (field && size)
 			at = mempcpy(at, record->bytes + view->starts[i], size);
 		else if (field == SAMPLE_IDENTIFIER)

@@ -26,8 +26,9 @@ size_t sample_branches(const struct sample_view *view, const uint8_t **entries);
 
 /*
  * Writes the sample in the layout of `as`. The call chain and the branch stack come from `changes`
- * if `replace` has their SAMPLE_* bit, cut to what fits in a record. `out` has room for
- * RECORD_MAX_SIZE bytes. Returns the new size, or 0 if the other fields alone are too large.
+ * if `replace` has their SAMPLE_* bit, cut to what fits in a record once a dump of the user's stack
+ * has shrunk. `out` has room for RECORD_MAX_SIZE bytes. Returns the new size, or 0 if the other
+ * fields alone are too large.
  */
 size_t sample_rewrite(const struct sample_view *view, const struct event *as, uint64_t replace,
 		      const struct sample *changes, uint8_t *out);

@@ -1,6 +1,6 @@
 #include "format/unpack.h"
 
-#include "format/input.h"
+#include "format/decompressor.h"
 
 enum {
 	UNPACK_STEP = 128 << 10

@@ -162,3 +162,66 @@ TEST(etm_own_samples, can_hold_the_trace_themselves)
 		       "1 100 2000 1004");
 	ck_assert_str_eq(perf_script_of_output("-F comm"), "app, app, app, app, app");
 }
+
+/* With --call-graph dwarf,65528 the kernel fills the record, however little stack is in use. */
+static size_t record_largest_sample(struct scene *scene, unsigned event, size_t used)
+{
+	enum {
+		LARGEST_BODY = 65528 - 8
+	};
+	struct blob body = { 0 };
+
+	blob_u64(&body, capture_event_id(scene->capture, event, 0));
+	blob_u64(&body, 0x1014);
+	blob_u32(&body, APP_PID);
+	blob_u32(&body, APP_PID);
+	blob_u64(&body, 1350);
+	blob_zeros(&body, 16); /* the CPU and the period */
+
+	size_t size = LARGEST_BODY - body.size - 16;
+
+	blob_u64(&body, size);
+	for (size_t i = 0; i < size; i++)
+		blob_u8(&body, i % 251);
+	blob_u64(&body, used < size ? used : size);
+	capture_record(scene->capture, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, body.data,
+		       body.size);
+	blob_free(&body);
+	return size;
+}
+
+TEST_LOOP(etm_own_samples, of_the_largest_size_give_up_unused_stack_for_branches, 2)
+{
+	struct scene *scene = scene_new(TIMED);
+	unsigned event = add_sampling_event(scene, PERF_SAMPLE_PERIOD | PERF_SAMPLE_STACK_USER);
+	size_t branches = iteration ? 0 : 2;
+	struct rig_record record = { 0 };
+
+	start_app(scene, NESTED_CALLS);
+	trace_between(scene, 0x1000, "EE", 1000, 1200);
+	etm_atom(scene_etm(scene), true);
+	etm_timestamp(scene_etm(scene), 1500);
+
+	size_t size = record_largest_sample(scene, event, iteration ? SIZE_MAX : 512);
+
+	scene->now.time = 2000;
+	scene_finish(scene);
+	ck_assert_int_eq(strstr(must(try_decoding("--itrace=L")).err, "no room") != NULL,
+			 iteration);
+
+	struct readback *output = readback_open("out.data");
+
+	while (record.type != PERF_RECORD_SAMPLE)
+		ck_assert(readback_next_record(output, &record));
+	span_take(&record.body, 48);
+	ck_assert_uint_eq(rig_u64_at(span_take(&record.body, 8).data), branches);
+	span_take(&record.body, branches * sizeof(struct rig_branch));
+	size -= 8 + branches * sizeof(struct rig_branch);
+	ck_assert_uint_eq(rig_u64_at(span_take(&record.body, 8).data), size);
+	ck_assert_uint_eq(span_take(&record.body, size).data[511], 511 % 251);
+	ck_assert_uint_eq(rig_u64_at(span_take(&record.body, 8).data), iteration ? size : 512);
+	ck_assert_uint_eq(record.body.size, 0);
+	readback_close(output);
+	assert_contains(perf_script_of_output("-F ip,brstack"),
+			iteration ? "1014" : "1014 0x1008/0x1010/");
+}
