@@ -1,5 +1,7 @@
 #include "inject/plan.h"
 
+#include "inject/idle_options.h"
+
 enum {
 	PIPE_PERIOD = 10007,
 	/* Real programs run about this many instructions for each byte of trace. */
@@ -17,12 +19,17 @@ bool plan_makes_samples(const struct plan *plan)
 	return false;
 }
 
-bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit)
+static bool vouches_for_timestamps(const struct plan *plan, const struct etm_config *unit)
 {
 	const struct itrace *itrace = &plan->options->itrace;
 
 	return plan->timed && unit->timestamps && !itrace->letters['Z'] &&
 	       (unit->virtual_timestamps || itrace->letters['T']);
+}
+
+bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit)
+{
+	return plan->shares_clock && vouches_for_timestamps(plan, unit);
 }
 
 uint64_t plan_extension(const struct plan *plan, const struct event *event)
@@ -41,8 +48,9 @@ bool plan_sees_brbe(const struct plan *plan, const struct event *event)
 			       FILTER_INDIRECT_CALL | FILTER_CONDITIONAL | FILTER_INDIRECT_JUMP |
 			       FILTER_CALL;
 
-	return plan->is_arm64 && event->sample_type & SAMPLE_BRANCH_STACK &&
-	       event->branch_filter & types && !(event->branch_filter & FILTER_COUNTERS);
+	return (plan->is_arm64 || plan->arch_is_unknown) &&
+	       event->sample_type & SAMPLE_BRANCH_STACK && event->branch_filter & types &&
+	       !(event->branch_filter & FILTER_COUNTERS);
 }
 
 static bool is_prime(uint64_t number)
@@ -119,7 +127,7 @@ static void plan_spe(struct plan *plan)
 	const struct itrace *itrace = &plan->options->itrace;
 	bool counts = itrace->period && itrace->unit == UNIT_INSTRUCTIONS;
 
-	plan->spe_is_dated = plan->timed && !itrace->letters['Z'];
+	plan->spe_is_dated = plan->timed && plan->shares_clock && !itrace->letters['Z'];
 	plan->spe_period = counts ? itrace->period : 1;
 	if (itrace->period && !counts)
 		note("SPE has no periods in time, so every record is kept; i1000i keeps every "
@@ -141,6 +149,10 @@ static void plan_brbe(struct plan *plan, const struct header *header)
 	const struct itrace *itrace = &plan->options->itrace;
 	bool records_every_branch = false;
 
+	if (plan->arch_is_unknown)
+		note("the recording does not say its architecture; branch stacks count as BRBE "
+		     "only where the sampled code is found and is A64, and others are not "
+		     "mended and give no instructions");
 	if (itrace->bare)
 		return;
 	plan->periods[BRBE_BRANCHES] = itrace_has(itrace, "bcr");
@@ -161,22 +173,46 @@ static void plan_brbe(struct plan *plan, const struct header *header)
 	}
 }
 
-static void note_idle_letters(const struct plan *plan)
+/* TIME_CONV leads to perf's own clock, also where the records have another. */
+static bool has_other_clock(const struct header *header)
 {
-	const struct itrace *itrace = &plan->options->itrace;
+	for (size_t i = 0; i < header->events.count; i++) {
+		if (header->events.items[i]->flags & ATTR_USE_CLOCK_ID)
+			return true;
+	}
+	return false;
+}
 
-	if (!plan->has_etm && !plan->has_spe && !plan->has_brbe) {
-		if (itrace->bare || !itrace_is_automatic(itrace))
-			note("--itrace does not apply: this recording has no Arm trace");
-		return;
+static bool has_spe_timestamps(const struct traces *traces, const struct header *header)
+{
+	enum {
+		CONFIG_TIMESTAMPS = 1
+	};
+
+	for (size_t i = 0; i < header->events.count; i++) {
+		const struct event *event = header->events.items[i];
+
+		if (traces_come_from(traces, TRACE_SPE, event) && event->config & CONFIG_TIMESTAMPS)
+			return true;
 	}
-	for (int letter = 1; !itrace->bare && letter < (int)sizeof(itrace->letters); letter++) {
-		if (itrace->letters[letter] &&
-		    !(plan->has_etm && strchr("iybcrlLgGseZT", letter)) &&
-		    !(plan->has_spe && strchr("ifmtaMbcrlseZT", letter)) &&
-		    !(plan->has_brbe && strchr("ibcrs", letter)))
-			note("--itrace=%c does not apply to this recording and is ignored", letter);
+	return false;
+}
+
+static void plan_time(struct plan *plan, const struct traces *traces, const struct header *header)
+{
+	bool stamped = has_spe_timestamps(traces, header);
+	bool wanted = stamped && plan->timed && !plan->options->itrace.letters['Z'];
+
+	for (size_t i = 0; i < traces->etm.unit_count; i++) {
+		stamped |= traces->etm.units[i].timestamps;
+		wanted |= vouches_for_timestamps(plan, &traces->etm.units[i]);
 	}
+	plan->has_timestamps = stamped && plan->timed;
+	if (wanted && !plan->shares_clock)
+		note("the trace's timestamps are not used, because %s; samples have the time of "
+		     "their AUX record",
+		     has_other_clock(header) ? "the records have another clock (perf record -k)"
+					     : "no TIME_CONV record relates them to perf's clock");
 }
 
 void plan_make(struct plan *plan, const struct options *options, const struct intake *intake,
@@ -190,19 +226,24 @@ void plan_make(struct plan *plan, const struct options *options, const struct in
 		.has_etm = intake->traces.has[TRACE_ETM],
 		.has_spe = intake->traces.has[TRACE_SPE],
 		.is_arm64 = strcmp(machine, "aarch64") == 0 || strcmp(machine, "arm64") == 0,
+		.arch_is_unknown = !machine[0],
 		.timed = intake->timed,
+		.shares_clock = intake->clock.multiplier && !has_other_clock(header),
 		.only_calls = options->itrace.letters['c'],
 		.only_returns = options->itrace.letters['r'],
 		.stacks = options->itrace.letters['l'],
 	};
 	for (size_t i = 0; i < header->events.count; i++)
 		plan->has_brbe |= plan_sees_brbe(plan, header->events.items[i]);
+	plan_time(plan, &intake->traces, header);
 	if (plan->has_etm)
 		plan_etm(plan, &intake->traces.etm, survey);
 	if (plan->has_spe)
 		plan_spe(plan);
 	if (plan->has_brbe)
 		plan_brbe(plan, header);
-	plan->samples_need_code = options->build_ids || (plan->has_brbe && !options->keep_brbe);
-	note_idle_letters(plan);
+	plan->samples_need_code =
+		options->build_ids ||
+		(plan->has_brbe && (!options->keep_brbe || plan->arch_is_unknown));
+	idle_options_note(plan, &intake->traces, header);
 }

@@ -29,8 +29,10 @@ enum product {
 struct plan {
 	const struct options *options;
 	bool has_etm, has_spe, has_brbe;
-	bool is_arm64;
-	bool timed; /* the records have times */
+	bool is_arm64, arch_is_unknown;
+	bool timed;	     /* the records have times */
+	bool has_timestamps; /* and so has the trace */
+	bool shares_clock;   /* ticks can be turned into the records' time */
 	bool etm_is_dated, spe_is_dated;
 
 	uint64_t periods[PRODUCT_COUNT]; /* 0 for an event that is not made */

@@ -1,5 +1,7 @@
 #include "inject/samples.h"
 
+#include <elf.h>
+
 #include "format/sample_view.h"
 #include "inject/brbe/check.h"
 #include "inject/brbe/expand.h"
@@ -29,9 +31,21 @@ static int list_files(struct sample_stage *stage, const struct entry *entry)
 	return 0;
 }
 
+/* For a recording that has lost its header features. */
+static bool is_of_a64_code(struct sample_stage *stage, const struct sample_view *view)
+{
+	struct cursor field = sample_field(view, SAMPLE_IP);
+	uint64_t ip = take64(&field);
+	const struct site *site =
+		locate_in_sample(stage->timeline, stage->stack.sample, brbe_mode_at(ip), ip).site;
+
+	return site->file->image && site->file->image->machine == EM_AARCH64;
+}
+
 /* Points the entry at a mended copy if its stack needs one. */
 static int take_brbe(struct sample_stage *stage, struct entry *entry)
 {
+	const struct plan *plan = stage->output->plan;
 	struct brbe_stack *stack = &stage->stack;
 	struct sample_view view;
 	const uint8_t *entries;
@@ -42,7 +56,8 @@ static int take_brbe(struct sample_stage *stage, struct entry *entry)
 	stack->count = sample_branches(&view, &entries);
 	branches_load(stack->entries, entries, stack->count, entry->record.big_endian);
 	memset(stack->follows_removal, 0, stack->count * sizeof(*stack->follows_removal));
-	if (!stage->output->plan->options->keep_brbe &&
+	stack->is_a64 = !plan->arch_is_unknown || is_of_a64_code(stage, &view);
+	if (stack->is_a64 && !plan->options->keep_brbe &&
 	    brbe_check(stack, stage->timeline, stage->output->tally)) {
 		const struct sample changes = { .branches = stack->entries,
 						.branch_count = stack->count };

@@ -6,8 +6,8 @@ struct stages *stages_new(const struct intake *intake, struct output *output)
 {
 	struct stages *stages = xzalloc(sizeof(*stages));
 
-	stages->timeline = stages->samples.timeline = intake->timeline;
-	stages->output = stages->samples.output = output;
+	stages->timeline = stages->samples.timeline = stages->doubts.timeline = intake->timeline;
+	stages->output = stages->samples.output = stages->doubts.output = output;
 	stages->samples.merge = &stages->etm.merge;
 	etm_stage_init(&stages->etm, intake->timeline, output);
 	spe_stage_init(&stages->spe, intake, output);
@@ -18,6 +18,7 @@ void stages_free(struct stages *stages)
 {
 	etm_stage_free(&stages->etm);
 	spe_stage_free(&stages->spe);
+	doubts_free(&stages->doubts);
 	free(stages);
 }
 
@@ -69,6 +70,8 @@ static int advance(struct stages *stages, uint64_t floor)
 
 int stages_complete(struct stages *stages, struct task *task)
 {
+	if (task->kind == TASK_ETM && task->piece.first)
+		doubts_check_etm(&stages->doubts, task);
 	if (task->kind == TASK_ETM)
 		etm_stage_complete(&stages->etm, task);
 	else if (task->kind == TASK_SPE)
@@ -80,5 +83,6 @@ int stages_complete(struct stages *stages, struct task *task)
 
 int stages_finish(struct stages *stages)
 {
+	doubts_note(stages->output->tally);
 	return advance(stages, FOREVER);
 }

@@ -5,6 +5,7 @@
 #ifndef INJECT_STAGES_H
 #define INJECT_STAGES_H
 
+#include "inject/doubts.h"
 #include "inject/etm/stage.h"
 #include "inject/samples.h"
 #include "inject/spe/stage.h"
@@ -15,6 +16,7 @@ struct stages {
 	struct etm_stage etm;
 	struct spe_stage spe;
 	struct sample_stage samples;
+	struct doubts doubts;
 };
 
 struct stages *stages_new(const struct intake *intake, struct output *output) NEVER_NULL;

@@ -11,6 +11,7 @@ struct tally {
 	/* Counted by the feed. */
 	uint64_t trace_bytes, fragments;
 	uint64_t lost_bytes, unknown_source_bytes;
+	uint64_t spe_aux_records, spe_collisions; /* how many of those report one */
 
 	/* Counted by the worker whose turn it is. */
 	uint64_t unsynced_bytes, opencsd_bytes;
@@ -18,6 +19,8 @@ struct tally {
 	uint64_t undated_instructions; /* that a period in time took for a nanosecond each */
 	uint64_t gaps[GAP_REASON_COUNT];
 	uint64_t ambiguous_mappings;
+	uint64_t ambiguous_threads; /* a CPU's trace in one AUX record counts once */
+	uint64_t foreign_contexts, unknown_contexts; /* SPE fragments that have such */
 	uint64_t dropped_records;
 	bool used_trace_time;
 	struct {

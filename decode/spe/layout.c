@@ -9,7 +9,7 @@ static enum spe_field field_of(uint8_t header, unsigned index)
 {
 	if ((header & 0xf8) == SPE_HEADER_PC)
 		return index <= FIELD_PREVIOUS_TARGET ? index : FIELD_UNKNOWN;
-	if ((header & 0xf8) == 0x98) /* counters; number 0 is the total latency */
+	if ((header & 0xf8) == SPE_HEADER_COUNTER) /* number 0 is the total latency */
 		return index ? FIELD_UNKNOWN : FIELD_LATENCY;
 	if (index > 7)
 		return FIELD_COUNT;
@@ -51,6 +51,8 @@ static enum spe_outcome take_payload(struct spe_layout *layout, uint8_t header, 
 		return SPE_CUT;
 	if (field == FIELD_COUNT || (field == FIELD_PC && layout->has & SPE_HAS_PC))
 		return SPE_BAD;
+	if ((header & 0xf8) == SPE_HEADER_COUNTER)
+		layout->counter_offsets[high_index | (header & 7)] = layout->size;
 	layout->offsets[field] = layout->size;
 	layout->masks[field] = UINT64_MAX >> (64 - 8 * size);
 	layout->has |= presence[field];

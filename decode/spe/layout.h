@@ -11,6 +11,7 @@ enum {
 	SPE_HEADER_PADDING = 0x00,
 	SPE_HEADER_END = 0x01,
 	SPE_HEADER_TIMESTAMP = 0x71,
+	SPE_HEADER_COUNTER = 0x98,
 	SPE_HEADER_PC = 0xb0,
 	SPE_PATTERN_SIZE = 128,
 };
@@ -40,6 +41,7 @@ struct spe_layout {
 	uint16_t offsets[FIELD_COUNT];
 	uint16_t size;
 	uint8_t has, operation_class;
+	uint16_t counter_offsets[SPE_COUNTER_COUNT]; /* 0 for one that it lacks */
 };
 
 enum spe_outcome {

@@ -134,9 +134,30 @@ extract(struct spe_record *record, const struct spe_layout *layout, const uint8_
 	};
 }
 
+static void extract_counters(struct spe_counters *counters, const struct spe_layout *layout,
+			     const uint8_t *bytes)
+{
+	*counters = (struct spe_counters){ 0 };
+	for (unsigned i = 0; i < SPE_COUNTER_COUNT; i++) {
+		if (!layout->counter_offsets[i])
+			continue;
+		counters->present |= 1U << i;
+		counters->values[i] = load16(bytes + layout->counter_offsets[i], false);
+	}
+}
+
+static void make_room(struct spe_records *records)
+{
+	records->items = vec_grow(records->items, &records->capacity, records->count + 64,
+				  sizeof(*records->items));
+	if (records->keeps_counters)
+		records->counters =
+			xrealloc(records->counters, records->capacity * sizeof(*records->counters));
+}
+
 /* Moves `*at` past the record only if it is whole. */
 static enum spe_outcome parse_anew(struct known_layouts *known, const uint8_t **at,
-				   const uint8_t *end, struct spe_record *record)
+				   const uint8_t *end, struct spe_records *records)
 {
 	uint8_t padded[SPE_RECORD_MAX_SIZE + 8];
 	struct spe_layout layout;
@@ -145,8 +166,12 @@ static enum spe_outcome parse_anew(struct known_layouts *known, const uint8_t **
 	if (outcome != SPE_WHOLE)
 		return outcome;
 	memset(mempcpy(padded, *at, layout.size), 0, 8);
-	extract(record, &layout, padded);
-	learn(known, &layout);
+	extract(&records->items[records->count], &layout, padded);
+	/* With no layout learnt, every record comes this way. */
+	if (records->keeps_counters)
+		extract_counters(&records->counters[records->count], &layout, padded);
+	else
+		learn(known, &layout);
 	*at += layout.size;
 	return SPE_WHOLE;
 }
@@ -195,7 +220,6 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 	known.count = known.next = known.operation_at = 0;
 	memset(known.by_operation, 0, sizeof(known.by_operation));
 	while (at < end) {
-		struct spe_record *record;
 		enum spe_outcome outcome;
 		const uint8_t *after;
 
@@ -205,20 +229,18 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 			continue;
 		}
 		if (records->count == records->capacity)
-			records->items = vec_grow(records->items, &records->capacity,
-						  records->count + 64, sizeof(*record));
+			make_room(records);
 		after = take_known(&known, at, end, records);
 		if (after != at) {
 			at = after;
 			*resyncing = false;
 			continue;
 		}
-		record = &records->items[records->count];
-		outcome = parse_anew(&known, &at, end, record);
+		outcome = parse_anew(&known, &at, end, records);
 		if (outcome == SPE_CUT)
 			break;
 		if (outcome == SPE_BAD) {
-			*record = (struct spe_record){ 0 };
+			records->items[records->count] = (struct spe_record){ 0 };
 			at++;
 		}
 		records->count += outcome == SPE_WHOLE || !*resyncing;

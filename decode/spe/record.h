@@ -63,6 +63,16 @@ struct spe_record {
 	uint8_t level, target_level;
 };
 
+enum {
+	SPE_COUNTER_COUNT = 32
+};
+
+/* By index: the total, issue and translation latencies, and then whatever the core counts. */
+struct spe_counters {
+	uint32_t present; /* a bit each */
+	uint16_t values[SPE_COUNTER_COUNT];
+};
+
 /* An entry without SPE_HAS_PC stands for bad bytes. */
 struct spe_records {
 	struct spe_record *items;
@@ -73,6 +83,11 @@ struct spe_records {
 	bool sifts;
 	uint32_t wanted_events, wanted_operations;
 	size_t sifted; /* how many were */
+
+	/* If `keeps_counters`, which is slow, each item has its `counters`. The caller frees both.
+	 */
+	bool keeps_counters;
+	struct spe_counters *counters;
 };
 
 enum {

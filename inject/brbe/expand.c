@@ -63,7 +63,7 @@ static void put_run(const struct brbe_stack *stack, size_t newer, struct output 
 void brbe_expand(const struct brbe_stack *stack, struct output *output, uint64_t *counted)
 {
 	const uint64_t *periods = output->plan->periods;
-	bool has_runs = periods[BRBE_INSTRUCTIONS] &&
+	bool has_runs = periods[BRBE_INSTRUCTIONS] && stack->is_a64 &&
 			stack->sample->origin.event->branch_filter & FILTER_ANY;
 
 	for (size_t i = stack->count; i--;) {

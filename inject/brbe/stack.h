@@ -11,6 +11,7 @@ enum {
 
 struct brbe_stack {
 	const struct entry *sample;
+	bool is_a64; /* otherwise it may be from any architecture */
 	size_t count;
 	struct branch entries[BRBE_MAX_ENTRIES]; /* newest first */
 	bool follows_removal[BRBE_MAX_ENTRIES];	 /* the next older entry was removed */

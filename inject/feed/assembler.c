@@ -2,16 +2,19 @@
 
 #include "decode/etm/packet/frames.h"
 #include "format/sample_view.h"
+#include "inject/feed/padding.h"
 
-/* After two more rounds, every record up to an entry's time has been read. */
 enum {
-	SETTLING_ROUNDS = 2
+	/* After two more rounds, every record up to an entry's time has been read. */
+	SETTLING_ROUNDS = 2,
+	SMALLEST_PAGE = 4096,
 };
 
 /* The bytes that an AUX record speaks of. */
 struct claim {
 	struct stream *stream;
 	uint64_t start, end, flags;
+	struct ring ring; /* the stream's, after this record */
 };
 
 void assembler_free(struct assembler *assembler)
@@ -63,46 +66,54 @@ static void load_frames(struct consignment *consignment, uint64_t base, uint64_t
 		queue_pop(&stream->chunks);
 }
 
-/* Trace whose AUX record was lost is still good. What is too short for anything is padding. */
-static void take_unclaimed(struct assembler *assembler, struct stream *stream,
-			   const struct entry *entry, uint64_t end)
+/* Trace whose AUX record was lost is still good. What is too short for anything is perf's padding.
+ */
+static int take_unclaimed(struct assembler *assembler, struct stream *stream,
+			  const struct entry *entry, uint64_t end)
 {
 	struct consignment consignment = new_consignment(assembler, stream, entry);
+	int result;
 
 	load_frames(&consignment, 0, end);
-	if (consignment.size >= 8)
+	consignment.fragment.overwritten = assembler->intake->streams.overwritten;
+	result = consignment.size >= 8 ? padding_strip(&consignment) : 0;
+	if (!result && consignment.size >= 8)
 		dispatch(assembler, &consignment);
 	else
 		consignment_free(&consignment);
+	return result;
 }
 
-static void take_all_unclaimed(struct assembler *assembler, struct stream *stream,
-			       const struct entry *entry)
+static int take_all_unclaimed(struct assembler *assembler, struct stream *stream,
+			      const struct entry *entry)
 {
 	const struct etm_metadata *etm = &assembler->intake->traces.etm;
+	int result = 0;
 
 	if (stream->kind == TRACE_ETM && !assembler->intake->streams.has_aux_records[TRACE_ETM])
 		stream->raw = etm->units[0].protocol == PROTOCOL_ETE;
-	while (!queue_is_empty(&stream->chunks) &&
+	while (!result && !queue_is_empty(&stream->chunks) &&
 	       queue_front(&stream->chunks)->round <= entry->round)
-		take_unclaimed(assembler, stream, entry, UINT64_MAX);
+		result = take_unclaimed(assembler, stream, entry, UINT64_MAX);
+	return result;
 }
 
-static void take_earlier_bytes(struct assembler *assembler, const struct claim *claim,
-			       const struct entry *entry)
+static int take_earlier_bytes(struct assembler *assembler, const struct claim *claim,
+			      const struct entry *entry)
 {
 	struct stream *stream = claim->stream;
 
 	while (!queue_is_empty(&stream->chunks)) {
 		const struct chunk *chunk = queue_front(&stream->chunks);
+		bool is_stale = chunk_is_stale(chunk, claim->end, entry->round);
 
-		if (chunk_is_stale(chunk, claim->end, entry->round))
-			take_unclaimed(assembler, stream, entry, chunk->offset + chunk->bytes.size);
-		else if (chunk->offset < claim->start)
-			take_unclaimed(assembler, stream, entry, claim->start);
-		else
+		if (!is_stale && chunk->offset >= claim->start)
 			break;
+		if (take_unclaimed(assembler, stream, entry,
+				   is_stale ? chunk->offset + chunk->bytes.size : claim->start))
+			return -1;
 	}
+	return 0;
 }
 
 static bool has_bytes_in(const struct claim *claim)
@@ -121,32 +132,64 @@ static bool reports_loss(const struct claim *claim)
 	return claim->flags & (AUX_TRUNCATED | AUX_PARTIAL | wrap);
 }
 
-static void take_claimed(struct assembler *assembler, const struct claim *claim,
-			 const struct entry *entry)
+/* Reading the start costs a system call, so it is done only where a driver may have written it. */
+static int inspect_start(struct consignment *consignment, const struct claim *claim, bool *is_lossy)
+{
+	int barrier = *is_lossy ? padding_starts_with_barrier(consignment) : 0;
+
+	/* A sink that wraps reports it twice, and the barrier is at the right end. */
+	if (barrier > 0)
+		*is_lossy = false;
+	/* Under an erratum, TRBE starts on a page and skips its first bytes. */
+	if (barrier >= 0 && claim->stream->kind == TRACE_ETM && claim->start % SMALLEST_PAGE == 0)
+		return padding_strip(consignment);
+	return barrier < 0 ? -1 : 0;
+}
+
+static int take_claimed(struct assembler *assembler, const struct claim *claim,
+			const struct entry *entry)
 {
 	uint64_t missing = claim->end - claim->start;
-	struct consignment consignment;
-	bool more;
+	bool is_snapshot = claim->flags & AUX_OVERWRITE, is_lossy = reports_loss(claim), more;
 
 	do {
-		uint64_t from = claim->end;
+		struct consignment consignment = new_consignment(assembler, claim->stream, entry);
+		uint64_t from = claim->end, size;
 
-		consignment = new_consignment(assembler, claim->stream, entry);
 		if (has_bytes_in(claim)) {
 			from = queue_front(&claim->stream->chunks)->offset;
 			load_frames(&consignment, claim->start, claim->end);
 		}
-		missing -= min64(missing, consignment.size);
-		more = has_bytes_in(claim);
+		size = consignment.size;
+		if (from == claim->start && inspect_start(&consignment, claim, &is_lossy)) {
+			consignment_free(&consignment);
+			return -1;
+		}
 		/* A snapshot is meant to lose what was overwritten. */
-		if (claim->flags & AUX_OVERWRITE)
-			missing = 0;
+		missing = is_snapshot ? 0 : missing - min64(missing, size);
+		more = has_bytes_in(claim);
+		consignment.fragment.overwritten = is_snapshot && from != claim->start;
 		consignment.fragment.cut_short =
-			more || reports_loss(claim) ||
-			(missing && (!consignment.size || from + consignment.size < claim->end));
+			more || is_lossy || (missing && (!size || from + size < claim->end));
 		dispatch(assembler, &consignment);
 	} while (more);
 	assembler->tally->lost_bytes += missing;
+	return 0;
+}
+
+static struct claim claim_of(struct stream *stream, const struct aux_record *aux)
+{
+	struct claim claim = { .stream = stream,
+			       .flags = aux->flags,
+			       .ring = stream->ring_claimed };
+
+	if (!(aux->flags & AUX_OVERWRITE))
+		claim.end = aux->offset + aux->size;
+	else
+		claim.end =
+			stream->kind == TRACE_SPE ? ring_advance(&claim.ring, aux) : aux->offset;
+	claim.start = claim.end - min64(aux->size, claim.end);
+	return claim;
 }
 
 static bool is_settled(const struct intake *intake, const struct entry *entry)
@@ -154,39 +197,47 @@ static bool is_settled(const struct intake *intake, const struct entry *entry)
 	return intake->at_end || !intake->timed || intake->rounds >= entry->round + SETTLING_ROUNDS;
 }
 
+static int take_aux(struct assembler *assembler, const struct claim *claim,
+		    const struct entry *entry)
+{
+	struct stream *stream = claim->stream;
+
+	stream->raw = claim->flags & AUX_RAW_FORMAT;
+	stream->ring_claimed = claim->ring;
+	if (take_earlier_bytes(assembler, claim, entry) || take_claimed(assembler, claim, entry))
+		return -1;
+	frontier_start(&assembler->frontier, stream);
+	stream->since = entry->view.time;
+	stream->records_left -= stream->records_left != 0;
+	return 0;
+}
+
 /* The handle_ functions give 1 when they are done with the entry, 0 if it must wait, or -1. */
 static int handle_aux(struct assembler *assembler, const struct entry *entry)
 {
 	struct intake *intake = assembler->intake;
 	enum trace_kind kind = traces_kind_of(&intake->traces, entry->origin.event);
-	struct claim claim = { .stream = streams_match(&intake->streams, kind, &entry->origin) };
+	struct stream *stream = streams_match(&intake->streams, kind, &entry->origin);
 	struct aux_record aux;
+	struct claim claim;
+	bool is_news;
 
 	if (parse_aux(&entry->record, &aux))
 		return -1;
-	claim.flags = aux.flags;
-	claim.end = aux.flags & AUX_OVERWRITE ? aux.offset : aux.offset + aux.size;
-	claim.start = claim.end - min64(aux.size, claim.end);
-	if (!claim.stream && aux.size && !intake->at_end)
+	if (!stream && aux.size && !intake->at_end)
 		return 0;
-	if (!claim.stream)
-		claim.stream = streams_get(&intake->streams, kind, false, entry->origin.cpu);
-	if (!aux.size && !reports_loss(&claim))
-		return 1;
-	if (!is_settled(intake, entry) ||
-	    (aux.size && !intake->at_end &&
-	     !stream_has_reached(claim.stream, claim.end, entry->round)))
+	if (!stream)
+		stream = streams_get(&intake->streams, kind, false, entry->origin.cpu);
+	claim = claim_of(stream, &aux);
+	is_news = aux.size || reports_loss(&claim);
+	if (is_news && !is_settled(intake, entry))
 		return 0;
-	if (aux.size) {
-		claim.stream->raw = aux.flags & AUX_RAW_FORMAT;
-		take_earlier_bytes(assembler, &claim, entry);
-	}
-	take_claimed(assembler, &claim, entry);
-	if (aux.size) {
-		frontier_start(&assembler->frontier, claim.stream);
-		claim.stream->since = entry->view.time;
-		claim.stream->records_left -= claim.stream->records_left != 0;
-	}
+	if (aux.size && !intake->at_end && !stream_has_reached(stream, claim.end, entry->round))
+		return 0;
+	if (is_news && (aux.size ? take_aux : take_claimed)(assembler, &claim, entry))
+		return -1;
+	assembler->tally->spe_aux_records += kind == TRACE_SPE;
+	assembler->tally->spe_collisions += kind == TRACE_SPE && aux.flags & AUX_COLLISION;
 	return 1;
 }
 
@@ -197,7 +248,8 @@ static int handle_auxtrace(struct assembler *assembler, const struct entry *entr
 		return 1;
 	if (!is_settled(assembler->intake, entry))
 		return 0;
-	take_all_unclaimed(assembler, entry->stream, entry);
+	if (take_all_unclaimed(assembler, entry->stream, entry))
+		return -1;
 	entry->stream->since = entry->view.time;
 	return 1;
 }
@@ -273,16 +325,19 @@ static int handle(struct assembler *assembler, struct entry *entry)
 	}
 }
 
-static void sweep(struct assembler *assembler)
+static int sweep(struct assembler *assembler)
 {
 	struct intake *intake = assembler->intake;
 	const struct entry end = { .origin = { .pid = NO_TASK, .tid = NO_TASK, .cpu = NO_CPU },
 				   .view.time = intake->now,
 				   .round = UINT64_MAX };
 
-	for (size_t i = 0; i < intake->streams.fed.count; i++)
-		take_all_unclaimed(assembler, intake->streams.fed.items[i], &end);
+	for (size_t i = 0; i < intake->streams.fed.count; i++) {
+		if (take_all_unclaimed(assembler, intake->streams.fed.items[i], &end))
+			return -1;
+	}
 	assembler->swept = true;
+	return 0;
 }
 
 static bool speaks_only_of_trace(const struct record *record)
@@ -302,7 +357,8 @@ enum assembled assembler_next(struct assembler *assembler, struct entry *entry,
 		if (!result && intake->at_end) {
 			if (assembler->swept)
 				return ASSEMBLED_ALL;
-			sweep(assembler);
+			if (sweep(assembler))
+				return ASSEMBLY_FAILED;
 			continue;
 		}
 		if (result > 0)

@@ -7,7 +7,6 @@
 #define MAGIC_ETE UINT64_C(0x5050505050505050)
 
 enum {
-	NEWEST_VERSION = 2,
 	HEADER_WORDS = 3,
 	ETMV3_WORDS = 4,
 	ETMV4_WORDS = 7,
@@ -45,7 +44,7 @@ static void read_registers(uint64_t magic, const uint64_t *words, size_t count,
 	etm_config_derive(config);
 }
 
-/* A block is a magic, the CPU, from version 1 a count, and that many registers. */
+/* A block is a magic, the CPU, from version 1 a count, and registers. New ones come last. */
 static const char *read_block(const uint64_t **at, const uint64_t *end, uint64_t version,
 			      struct etm_config *config)
 {
@@ -63,6 +62,8 @@ static const char *read_block(const uint64_t **at, const uint64_t *end, uint64_t
 	config->cpu = block[1] > UINT32_MAX ? UINT32_MAX : (uint32_t)block[1];
 	read_registers(block[0], block + lead, count, config);
 	*at = block + lead + count;
+	while (!version && *at < end && !required_words(**at))
+		++*at;
 	return NULL;
 }
 
@@ -74,8 +75,6 @@ const char *etm_metadata_parse(const uint64_t *words, size_t count, struct etm_m
 	*metadata = (struct etm_metadata){ 0 };
 	if (count < HEADER_WORDS)
 		return "it is too short";
-	if (words[0] > NEWEST_VERSION)
-		return "its version is above 2";
 	metadata->pmu_type = (uint32_t)(words[1] >> 32);
 	metadata->unit_count = (uint32_t)words[1];
 	metadata->snapshot = words[2];

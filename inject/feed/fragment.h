@@ -11,6 +11,7 @@ struct fragment {
 	bool per_thread;       /* the buffer follows `tid`, not `cpu` */
 	bool raw;	       /* not in frames */
 	bool cut_short;	       /* trace was lost at its end */
+	bool overwritten;      /* its start was, so it begins anywhere */
 	uint64_t since;	       /* it ran at some time from this... */
 	struct viewpoint view; /* ...up to this */
 	struct time_conv clock;

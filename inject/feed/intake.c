@@ -24,13 +24,15 @@ static void set_time(struct intake *intake, struct entry *entry)
 
 static int note_aux(struct intake *intake, const struct entry *entry)
 {
+	enum trace_kind kind = traces_kind_of(&intake->traces, entry->origin.event);
 	struct aux_record aux;
 
 	if (parse_aux(&entry->record, &aux))
 		return -1;
 	intake->streams.overwritten |= aux.flags & AUX_OVERWRITE;
-	intake->streams.has_aux_records[traces_kind_of(&intake->traces, entry->origin.event)] =
-		true;
+	intake->streams.has_aux_records[kind] = true;
+	if (kind == TRACE_SPE && aux.flags & AUX_OVERWRITE)
+		streams_follow_ring(&intake->streams, &entry->origin, &aux);
 	return 0;
 }
 

@@ -10,6 +10,20 @@
 struct tenancy locate_thread(struct timeline *timeline, const struct fragment *fragment,
 			     uint32_t cpu, uint64_t time);
 
+/* Whether some of that trace may be another thread's than locate_thread() says. */
+bool locate_is_unsure(struct timeline *timeline, const struct fragment *fragment, uint32_t cpu,
+		      bool is_dated);
+
+enum context_kind {
+	CONTEXT_KNOWN,
+	CONTEXT_FOREIGN, /* no record knows it, and they say who ran: it is of another PID namespace
+			  */
+	CONTEXT_UNKNOWN, /* no record knows it, and none says better */
+};
+
+enum context_kind locate_context(struct timeline *timeline, const struct fragment *fragment,
+				 uint32_t context);
+
 /* A question about all of the fragment's time. */
 static inline struct question locate_question(const struct fragment *fragment, uint32_t tid,
 					      enum cpu_mode mode, uint64_t address)

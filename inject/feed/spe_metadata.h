@@ -2,6 +2,7 @@
 #ifndef INJECT_FEED_SPE_METADATA_H
 #define INJECT_FEED_SPE_METADATA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

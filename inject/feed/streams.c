@@ -87,20 +87,24 @@ static void remove_overlap(const struct streams *streams, struct stream *stream,
 {
 	uint64_t end = chunk->offset + chunk->bytes.size,
 		 overlap = stream->latest_end - chunk->offset;
+	uint64_t padding = 0;
 	bool may_be_snapshot = streams->overwritten || !streams->has_aux_records[stream->kind];
 
 	if (chunk->offset >= stream->latest_end)
 		return;
-	if (overlap <= MAX_PADDING) {
-		/* perf pads each record to 8 bytes, and the next one has what really lies there. */
-		if (!queue_is_empty(&stream->chunks)) {
-			struct stored *last = &vec_last(&stream->chunks)->bytes;
+	if (overlap > MAX_PADDING && (!may_be_snapshot || end < stream->latest_end))
+		return;
+	/* perf pads each record to 8 bytes, and the next one has what really lies there. */
+	if (!queue_is_empty(&stream->chunks)) {
+		struct stored *last = &vec_last(&stream->chunks)->bytes;
 
-			stored_drop_back(last, min64(overlap, last->size));
-		}
-	} else if (may_be_snapshot && end >= stream->latest_end) {
-		stored_drop_front(&chunk->bytes, overlap);
-		chunk->offset += overlap;
+		padding = min64(min64(overlap, MAX_PADDING), last->size);
+		stored_drop_back(last, padding);
+		stream->chunks.count -= !last->size;
+	}
+	if (overlap > MAX_PADDING) {
+		stored_drop_front(&chunk->bytes, overlap - padding);
+		chunk->offset += overlap - padding;
 	}
 }
 
@@ -116,13 +120,32 @@ struct stream *streams_receive(struct streams *streams, const struct traces *tra
 	stream = choose_stream(streams, traces, &auxtrace, &chunk.bytes);
 	if (!stream || !chunk.bytes.size)
 		return stream;
+	chunk.offset = ring_place_snapshot(&stream->ring_read, auxtrace.offset, chunk.bytes.size);
+	if (chunk.bytes.size > UINT64_MAX - chunk.offset) {
+		error_set_at(record->file, record->offset, "an AUXTRACE range wraps past 2^64");
+		return NULL;
+	}
 	if (!stream->latest_end)
 		*vec_add(&streams->fed) = stream;
-	chunk.offset = auxtrace.offset;
 	remove_overlap(streams, stream, &chunk);
 	stream->latest_end = chunk.offset + chunk.bytes.size;
-	*vec_add(&stream->chunks) = chunk;
+	if (chunk.bytes.size)
+		*vec_add(&stream->chunks) = chunk;
 	return stream;
+}
+
+/* Until bytes come, nothing shows whether the buffers follow CPUs or threads. */
+void streams_follow_ring(struct streams *streams, const struct origin *origin,
+			 const struct aux_record *aux)
+{
+	struct stream *stream = streams_match(streams, TRACE_SPE, origin);
+
+	if (stream) {
+		ring_advance(&stream->ring_read, aux);
+		return;
+	}
+	ring_advance(&streams_get(streams, TRACE_SPE, false, origin->cpu)->ring_read, aux);
+	ring_advance(&streams_get(streams, TRACE_SPE, true, origin->tid)->ring_read, aux);
 }
 
 struct stream *streams_match(struct streams *streams, enum trace_kind kind,

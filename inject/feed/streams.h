@@ -4,6 +4,7 @@
 
 #include "format/reader.h"
 #include "inject/feed/queue.h"
+#include "inject/feed/ring.h"
 #include "inject/feed/spill.h"
 #include "inject/feed/traces.h"
 
@@ -19,7 +20,8 @@ struct stream {
 	bool per_thread;
 	uint32_t owner; /* a thread or a CPU */
 	QUEUE(struct chunk) chunks;
-	uint64_t latest_end; /* of the last chunk */
+	uint64_t latest_end;		     /* of the last chunk */
+	struct ring ring_read, ring_claimed; /* as far as the intake and the assembler have come */
 
 	bool raw;	       /* as its last AUX record said */
 	uint64_t since;	       /* its next trace is no older than this */
@@ -44,6 +46,10 @@ struct stream *streams_get(struct streams *streams, enum trace_kind kind, bool p
 /* Takes the payload of the AUXTRACE record just read. Returns its stream, or NULL. */
 struct stream *streams_receive(struct streams *streams, const struct traces *traces,
 			       struct reader *reader, const struct record *record, uint64_t round);
+
+/* For each AUX record of an SPE snapshot, as it is read. */
+void streams_follow_ring(struct streams *streams, const struct origin *origin,
+			 const struct aux_record *aux);
 
 /* The stream that an AUX record speaks of, or NULL while no bytes have shown how they are kept. */
 struct stream *streams_match(struct streams *streams, enum trace_kind kind,

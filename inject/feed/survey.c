@@ -4,6 +4,7 @@ struct surveyor {
 	struct survey *survey;
 	struct intake *intake;
 	uint64_t announced_bytes[TRACE_KIND_COUNT];
+	bool is_packed, is_padded; /* the file holds fewer bytes than the trace has, or more */
 };
 
 static int count_aux(struct surveyor *surveyor, const struct record *record,
@@ -15,6 +16,7 @@ static int count_aux(struct surveyor *surveyor, const struct record *record,
 	if (parse_aux(record, &aux))
 		return -1;
 	surveyor->announced_bytes[kind] += aux.size;
+	surveyor->is_padded |= kind == TRACE_SPE || aux.flags & AUX_RAW_FORMAT;
 	for (unsigned per_thread = 0; aux.size && per_thread < 2; per_thread++) {
 		struct stream *stream = streams_get(&surveyor->intake->streams, kind, per_thread,
 						    per_thread ? origin->tid : origin->cpu);
@@ -36,8 +38,10 @@ static int look_at(struct surveyor *surveyor, struct reader *reader, const struc
 {
 	struct origin origin;
 
-	if (record->type == RECORD_AUXTRACE)
+	if (record->type == RECORD_AUXTRACE) {
 		surveyor->survey->trace_bytes += reader_payload(reader).size;
+		surveyor->is_packed |= reader_payload(reader).is_packed;
+	}
 	if (record->type >= RECORD_FIRST_TOOL_TYPE)
 		return 0;
 	if (record_origin(reader_header(reader), record, &origin))
@@ -64,8 +68,11 @@ int survey_take(struct survey *survey, struct intake *intake)
 	       !(result = look_at(&surveyor, reader, &record)))
 		continue;
 	reader_close(reader);
+	if (surveyor.is_packed)
+		survey->trace_bytes =
+			surveyor.announced_bytes[TRACE_ETM] + surveyor.announced_bytes[TRACE_SPE];
 	survey->etm_bytes = survey->trace_bytes;
-	if (surveyor.announced_bytes[TRACE_SPE])
+	if (surveyor.is_padded)
 		survey->etm_bytes = min64(survey->etm_bytes, surveyor.announced_bytes[TRACE_ETM]);
 	return result;
 }

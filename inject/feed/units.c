@@ -35,33 +35,43 @@ const struct etm_config *units_of_cpu(struct units *units, uint32_t cpu)
 }
 
 /* `near` is the announcement of a CPU that shares the sink, or NULL. */
-static bool has_id(const struct units *units, const struct etm_config *unit, unsigned trace_id,
-		   const struct etm_hardware_id *near)
+static bool has_announced(const struct units *units, const struct etm_config *unit,
+			  unsigned trace_id, const struct etm_hardware_id *near,
+			  bool sink_is_unknown)
 {
 	const struct etm_hardware_id *id = table_get(&units->announced, unit->cpu);
 
-	if (!id)
-		return unit->trace_id == trace_id;
-	return id->trace_id == trace_id && (!near || !id->has_sink || id->sink == near->sink);
+	if (!id || id->trace_id != trace_id)
+		return false;
+	/* IDs repeat across sinks, so something must say that the two CPUs share one. */
+	return !id->has_sink || (near ? id->sink == near->sink : !sink_is_unknown);
+}
+
+/* The metadata has an ID for every CPU, which counts only where the kernel has announced none. */
+static bool has_legacy_id(const struct units *units, const struct etm_config *unit,
+			  unsigned trace_id)
+{
+	return unit->trace_id == trace_id && !table_get(&units->announced, unit->cpu);
 }
 
 const struct etm_config *units_of_id(struct units *units, uint32_t cpu, unsigned trace_id)
 {
+	const struct etm_metadata *metadata = units->metadata;
 	const struct etm_config *own = units_of_cpu(units, cpu);
 	const struct etm_hardware_id *near = table_get(&units->announced, cpu);
 	bool own_id_was_lost = own && cpu != NO_CPU && !near && units->announced.count;
 
-	if (own && has_id(units, own, trace_id, near))
+	if (own && has_announced(units, own, trace_id, near, false))
 		return own;
-	for (size_t i = 0; units->metadata->units && i < units->metadata->unit_count; i++) {
-		const struct etm_config *unit = &units->metadata->units[i];
-		const struct etm_hardware_id *id = table_get(&units->announced, unit->cpu);
-
-		/* IDs repeat across sinks, and nothing says that these two CPUs share one. */
-		if (own_id_was_lost && (!id || id->has_sink))
-			continue;
-		if (has_id(units, unit, trace_id, near))
-			return unit;
+	for (size_t i = 0; units->announced.count && i < metadata->unit_count; i++) {
+		if (has_announced(units, &metadata->units[i], trace_id, near, own_id_was_lost))
+			return &metadata->units[i];
 	}
-	return own_id_was_lost ? own : NULL;
+	if (own && (own_id_was_lost || has_legacy_id(units, own, trace_id)))
+		return own;
+	for (size_t i = 0; i < metadata->unit_count; i++) {
+		if (has_legacy_id(units, &metadata->units[i], trace_id))
+			return &metadata->units[i];
+	}
+	return NULL;
 }

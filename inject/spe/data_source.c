@@ -53,6 +53,7 @@ static const struct {
 	{ 0x41, 0xd40, arm_sources },	    /* Neoverse V1 */
 	{ 0x41, 0xd4f, arm_sources },	    /* Neoverse V2 */
 	{ 0x41, 0xd84, arm_sources },	    /* Neoverse V3 */
+	{ 0x41, 0xd83, arm_sources },	    /* Neoverse V3AE */
 	{ 0x41, 0xd4b, arm_sources },	    /* Cortex-A78C */
 	{ 0x41, 0xd4d, arm_sources },	    /* Cortex-A715 */
 	{ 0x41, 0xd81, arm_sources },	    /* Cortex-A720 */
@@ -64,6 +65,7 @@ static const struct {
 	{ 0x41, 0xd82, arm_sources },	    /* Cortex-X4 */
 	{ 0x41, 0xd85, arm_sources },	    /* Cortex-X925 */
 	{ 0x4e, 0x010, arm_sources },	    /* NVIDIA Olympus */
+	{ 0x6d, 0xd49, arm_sources },	    /* Azure Cobalt 100, a Neoverse N2 */
 	{ 0xc0, 0xac4, ampere_sources },    /* AmpereOne */
 	{ 0x48, 0xd06, hisilicon_sources }, /* HiSilicon HIP12 */
 };
@@ -82,16 +84,20 @@ struct spe_core spe_core_of(const struct spe_metadata *metadata, const char *cpu
 {
 	struct spe_core common = { 0 };
 
-	if (!metadata->cpu_count)
-		common.sources = sources_of(strtoull(cpuid, NULL, 16));
+	if (!metadata->cpu_count) {
+		common.midr = strtoull(cpuid, NULL, 16);
+		common.sources = sources_of(common.midr);
+	}
 	for (size_t i = 0; i < metadata->cpu_count; i++) {
 		const struct spe_cpu *listed = &metadata->cpus[i];
 		struct spe_core core = { sources_of(listed->midr),
-					 listed->filterable_events & SPE_DATA_SNOOPED };
+					 listed->filterable_events & SPE_DATA_SNOOPED,
+					 listed->midr };
 
 		if (listed->cpu == cpu)
 			return core;
 		common.sources = !i || core.sources == common.sources ? core.sources : NULL;
+		common.midr = !i || core.midr == common.midr ? core.midr : 0;
 		common.reports_snoops = core.reports_snoops && (!i || common.reports_snoops);
 	}
 	return common;

@@ -13,6 +13,7 @@ enum {
 struct spe_core {
 	const uint64_t *sources; /* SOURCE_VALUES of them, or NULL */
 	bool reports_snoops;
+	uint64_t midr;
 };
 
 /* For NO_CPU, what holds for all of them. `cpuid` is the header's text, which may be empty. */

@@ -5,6 +5,10 @@ void placer_start(struct placer *placer, const struct fragment *fragment)
 	placer->fragment = *fragment;
 	placer->generation++;
 	placer->tenancy = (struct tenancy){ 0 };
+	placer->context = 0;
+	placer->context_kind = CONTEXT_KNOWN;
+	memset(placer->has_seen, 0, sizeof(placer->has_seen));
+	placer->asked_records = placer->asked_without_time = false;
 }
 
 static enum cpu_mode mode_of(struct placer *placer, const struct spe_record *record)
@@ -17,21 +21,44 @@ static enum cpu_mode mode_of(struct placer *placer, const struct spe_record *rec
 	return record->level == 1 && placer->kernel_is_at_el2 ? MODE_GUEST_KERNEL : MODE_KERNEL;
 }
 
+static bool is_trusted(struct placer *placer, uint32_t context)
+{
+	if (context != placer->context) {
+		placer->context = context;
+		placer->context_kind = locate_context(placer->timeline, &placer->fragment, context);
+		placer->has_seen[placer->context_kind] = true;
+	}
+	return placer->context_kind != CONTEXT_FOREIGN;
+}
+
 static uint32_t thread_of(struct placer *placer, const struct spe_record *record,
 			  enum cpu_mode mode, uint64_t time)
 {
 	struct tenancy *tenancy = &placer->tenancy;
-	uint64_t end = placer->fragment.view.time;
+	uint64_t end = placer->fragment.view.time, when = time ? min64(time, end) : end;
+	bool at_el2 = record->has & SPE_HAS_CONTEXT_EL2;
 
-	if (record->has & SPE_HAS_CONTEXT_EL2)
-		return record->context[1];
-	if (record->has & SPE_HAS_CONTEXT_EL1 && mode != MODE_GUEST_KERNEL)
-		return record->context[0];
-	time = time ? min64(time, end) : end;
-	if (time < tenancy->from || time >= tenancy->until)
+	if ((at_el2 || (record->has & SPE_HAS_CONTEXT_EL1 && mode != MODE_GUEST_KERNEL)) &&
+	    is_trusted(placer, record->context[at_el2]))
+		return placer->context;
+	if (when < tenancy->from || when >= tenancy->until) {
 		*tenancy = locate_thread(placer->timeline, &placer->fragment, placer->fragment.cpu,
-					 time);
+					 when);
+		placer->asked_records = true;
+		placer->asked_without_time |= !time;
+	}
 	return tenancy->tid;
+}
+
+void placer_end(const struct placer *placer, struct tally *tally)
+{
+	const struct fragment *fragment = &placer->fragment;
+
+	tally->foreign_contexts += placer->has_seen[CONTEXT_FOREIGN];
+	tally->unknown_contexts += placer->has_seen[CONTEXT_UNKNOWN];
+	tally->ambiguous_threads +=
+		placer->asked_records && locate_is_unsure(placer->timeline, fragment, fragment->cpu,
+							  !placer->asked_without_time);
 }
 
 const struct code_region *placer_find(struct placer *placer, const struct spe_record *record,

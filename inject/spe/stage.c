@@ -1,5 +1,7 @@
 #include "inject/spe/stage.h"
 
+#include <inttypes.h>
+
 #include "decode/spe/dump.h"
 
 /* What lasts from fragment to fragment of a CPU or thread. */
@@ -7,6 +9,7 @@ struct spe_buffer {
 	struct spe_core core;
 	uint64_t skipped; /* records since the last one that was kept */
 	bool was_cut;	  /* its last fragment ended inside a record */
+	bool core_was_noted;
 };
 
 struct spe_task {
@@ -40,6 +43,7 @@ void spe_stage_prepare(const struct spe_stage *stage, struct task *task)
 
 	work->records = (struct spe_records){
 		.sifts = plan->spe_period == 1 && !plan->options->dump,
+		.keeps_counters = plan->options->dump,
 		.wanted_events = stage->sampler.wanted_events,
 		.wanted_operations = stage->sampler.wanted_operations,
 	};
@@ -52,6 +56,7 @@ void spe_stage_release(struct task *task)
 	struct spe_task *work = task->work;
 
 	free(work->records.items);
+	free(work->records.counters);
 	free(work);
 }
 
@@ -66,7 +71,7 @@ static void start_fragment(struct spe_stage *stage, const struct fragment *fragm
 						  fragment->per_thread ? NO_CPU : fragment->cpu);
 	}
 	stage->sampler.core = stage->buffer->core;
-	stage->resyncing = stage->buffer->was_cut;
+	stage->resyncing = stage->buffer->was_cut || fragment->overwritten;
 	stage->carry.size = 0;
 	placer_start(&stage->sampler.placer, fragment);
 }
@@ -121,8 +126,23 @@ static void take_records(struct spe_stage *stage, const struct spe_records *reco
 	}
 }
 
+/* Only records that have a data source lose by it. */
+static void note_unknown_core(struct spe_buffer *buffer, const struct spe_records *records)
+{
+	for (size_t i = 0; i < records->count && !buffer->core_was_noted; i++)
+		buffer->core_was_noted = records->items[i].has & SPE_HAS_SOURCE;
+	if (buffer->core_was_noted && buffer->core.midr)
+		note("the SPE data sources of the core with MIDR 0x%08" PRIx64 " are not known; "
+		     "memory levels come from the event bits, which do not show peer caches",
+		     buffer->core.midr);
+	else if (buffer->core_was_noted)
+		note("the recording does not say which kind of core wrote its SPE data sources; "
+		     "memory levels come from the event bits, which do not show peer caches");
+}
+
 static void end_fragment(struct spe_stage *stage, enum gap_reason ending)
 {
+	placer_end(&stage->sampler.placer, stage->output->tally);
 	stage->buffer->was_cut = stage->carry.size;
 	if (ending != GAP_TRACE_ON)
 		put_loss(stage, ending);
@@ -141,6 +161,8 @@ void spe_stage_complete(struct spe_stage *stage, struct task *task)
 	if (stage->output->plan->options->dump)
 		spe_dump(&work->records, (int)piece->fragment.cpu, stdout);
 	stage->output->tally->spe_records += work->records.sifted;
+	if (!stage->buffer->core.sources && !stage->buffer->core_was_noted)
+		note_unknown_core(stage->buffer, &work->records);
 	take_records(stage, &work->records);
 	if (piece->last)
 		end_fragment(stage, piece->ending);

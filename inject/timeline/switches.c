@@ -112,3 +112,20 @@ struct tenancy switches_find(const struct switches *switches, uint32_t cpu, stru
 	}
 	return tenancy;
 }
+
+bool switches_show_other(const struct switches *switches, uint32_t cpu, enum switch_source source,
+			 uint32_t tid, uint64_t since, struct viewpoint view)
+{
+	const struct cpu *entry = table_get(&switches->by_cpu, cpu);
+	const struct history *history = entry ? &entry->histories[source] : NULL;
+
+	for (size_t i = history ? count_past(history, view) : 0; i--;) {
+		const struct task_switch *change = &history->changes.items[i];
+
+		if (change->moment.time <= since)
+			break;
+		if ((change->outgoing ? change->previous_tid : change->next_tid) != tid)
+			return true;
+	}
+	return false;
+}

@@ -39,4 +39,8 @@ struct tenancy {
 
 struct tenancy switches_find(const struct switches *switches, uint32_t cpu, struct viewpoint view);
 
+/* Whether the source shows a thread other than `tid` on the CPU after `since`, up to the view. */
+bool switches_show_other(const struct switches *switches, uint32_t cpu, enum switch_source source,
+			 uint32_t tid, uint64_t since, struct viewpoint view);
+
 #endif

@@ -68,6 +68,7 @@ struct life threads_find(const struct threads *threads, uint32_t tid, struct vie
 
 	if (!naming)
 		return life;
+	life.is_recorded = true;
 	for (size_t i = 0; i < thread->entries.count; i++) {
 		const struct entry *entry = &thread->entries.items[i];
 

@@ -24,6 +24,7 @@ struct life {
 	struct moment born; /* zeros if before the recording */
 	uint64_t exit;	    /* or FOREVER */
 	bool reuses_its_id;
+	bool is_recorded; /* some record names it */
 };
 
 struct life threads_find(const struct threads *threads, uint32_t tid, struct viewpoint view);

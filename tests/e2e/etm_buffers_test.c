@@ -97,6 +97,26 @@ TEST(etm_buffers, of_shared_sinks_hold_several_cpus_under_the_same_ids)
 	assert_samples("--itrace=i1i", "cpu ip", "0 1000, 1 1004, 2 1008, 3 100c");
 }
 
+/* CPU 0 never traced, and the kernel gave the ID that the metadata has for it to CPU 2. */
+TEST_LOOP(etm_buffers, belong_to_the_cpu_that_announced_their_id, 3)
+{
+	struct scene *scene = scene_with_app((struct scene_options){ .cpus = 3,
+								     .per_cpu = iteration < 2,
+								     .metadata = METADATA_V2,
+								     .no_trace_ids = true },
+					     only_branches(8));
+	struct formatter formatter = { 0 };
+
+	announce(scene, 1, 0x30, iteration % 2 ? 7 : -1);
+	announce(scene, 2, scene->units[0].trace_id, iteration % 2 ? 7 : -1);
+	run_own_instruction(scene, 2);
+	move_to_frames(&formatter, scene->units[0].trace_id, scene_etm(scene));
+	scene->now.cpu = 1;
+	finish_frames(scene, &formatter);
+	scene_finish(scene);
+	assert_samples("--itrace=i1i", "cpu ip", "2 1008");
+}
+
 TEST(etm_buffers, can_change_source_at_any_byte)
 {
 	struct scene *scene = scene_of_cpus(3, TIMELESS);
@@ -373,7 +393,8 @@ TEST(etm_losses, a_barrier_parts_the_frames_around_it)
 	assert_both_windows_around_one_loss();
 }
 
-TEST(etm_losses, a_wrapped_sink_starts_with_a_barrier)
+/* Except in snapshot mode, the driver also flags the AUX record. */
+TEST_LOOP(etm_losses, a_wrapped_sink_starts_with_a_barrier, 2)
 {
 	struct scene *scene = scene_after_first_window(false);
 	struct formatter formatter = { 0 };
@@ -383,7 +404,10 @@ TEST(etm_losses, a_wrapped_sink_starts_with_a_barrier)
 	etm_atoms(scene_etm(scene), "NNN");
 	trace_at(scene, 0x1010, "NN");
 	move_to_frames(&formatter, scene->units[0].trace_id, scene_etm(scene));
-	finish_frames(scene, &formatter);
+	formatter_pad(&formatter);
+	scene_aux_bytes(scene, formatter.frames.data, formatter.frames.size,
+			iteration ? PERF_AUX_FLAG_TRUNCATED : 0);
+	blob_free(&formatter.frames);
 	scene_finish(scene);
 	assert_both_windows_around_one_loss();
 	ck_assert_str_eq(summary_losses(), "overflow=1");
@@ -406,5 +430,76 @@ TEST(etm_losses, bytes_before_the_first_sync_point_are_skipped)
 	finish_with_second_window(scene);
 	assert_samples("--itrace=i1i", "ip", "1010, 1014");
 	ck_assert_uint_eq(summary_number(".trace.unsynced_bytes"), 7);
+	ck_assert_str_eq(summary_losses(), "");
+}
+
+TEST_LOOP(etm_losses, the_padding_of_trbe_is_none, 4)
+{
+	struct scene *scene =
+		scene_with_app((struct scene_options){ .unit = UNIT_ETE,
+						       .raw = true,
+						       .alignment = iteration < 2 ? 64 : 4096,
+						       .skipped = iteration < 2 ? 0 : 256 },
+			       LOOP);
+	size_t size = 0;
+
+	for (unsigned i = 0; i < 40; i++) {
+		trace_at(scene, 0x1000, "EEN");
+		size += etm_bytes(scene_etm(scene))->size;
+		scene_aux(scene, 0);
+		if (iteration % 2)
+			scene_drain(scene);
+	}
+	scene_finish(scene);
+	must(try_decoding("--strict"));
+	ck_assert_uint_eq(summary_number(".trace.unsynced_bytes"), 0);
+	ck_assert_uint_eq(summary_number(".trace.bytes"), size);
+	ck_assert_uint_eq(summary_number(".samples.total"), 240);
+}
+
+static struct scene *scene_that_speculates(struct tiny_elf code)
+{
+	struct scene *scene = scene_new(TIMED);
+
+	scene->units[0].idr8 = 16;
+	start_app(scene, code);
+	return scene;
+}
+
+/* OpenCSD 1.3.3 would crash on these. */
+TEST_LOOP(etm_losses, a_mispredict_that_finds_only_addresses_is_bad_trace, 3)
+{
+	struct scene *scene = scene_that_speculates(only_branches(16));
+
+	trace_at(scene, 0x1000, "NN");
+	ETM_RAW(scene_etm(scene), 0x2d, 0x02); /* commits both */
+	for (int i = 0; i <= iteration; i++)
+		etm_address(scene_etm(scene), 0x1008);
+	ETM_RAW(scene_etm(scene), 0x30);
+	trace_at(scene, 0x1010, "NN");
+	ETM_RAW(scene_etm(scene), 0x2d, 0x02);
+	scene_finish(scene);
+	assert_samples("--itrace=i1i", "ip", BOTH_WINDOWS);
+	ck_assert_str_eq(summary_losses(), "bad_trace=1");
+}
+
+TEST(etm_losses, a_mispredict_after_an_address_and_timestamps_is_none)
+{
+	struct scene *scene =
+		scene_that_speculates(APP(ASM_RET, ASM_B_NE(8), ASM_B_NE(8), ASM_B_NE(8)));
+	struct etm_writer *etm = scene_etm(scene);
+
+	trace_at(scene, 0x1000, "E");
+	ETM_RAW(etm, 0x2d, 0x01);
+	etm_address(etm, 0x1004);
+	etm_atom(etm, true);
+	etm_address(etm, 0x100c);
+	etm_timestamp(etm, 1000);
+	etm_timestamp(etm, 1001);
+	ETM_RAW(etm, 0x30); /* it was not taken */
+	etm_atom(etm, false);
+	ETM_RAW(etm, 0x2d, 0x02);
+	scene_finish(scene);
+	assert_samples("--itrace=i1i", "ip", "1000, 1004, 1008");
 	ck_assert_str_eq(summary_losses(), "");
 }

@@ -241,3 +241,25 @@ TEST(spe_context, a_timeless_recording_stays_timeless)
 	ck_assert_str_eq(squeeze(must(run_perf("script -i out.data -F comm,tid,ip")).out),
 			 "two 200 10\n");
 }
+
+/* With every CPU traced and no switch records, the AUX record's thread is only the last one. */
+TEST(spe_context, a_thread_that_only_context_packets_name_keeps_its_id)
+{
+	struct scene *scene = start_threads(with_contexts[0]);
+
+	spe_sample(scene, (struct spe_op){ .pc = 0x10, .context_el1 = 777 });
+	spe_finish(scene);
+	assert_contains(summary_after("--itrace=i", ".notes"), "may have the wrong thread");
+	ck_assert_str_eq(render_samples("out.data", "tid"), "777\n");
+}
+
+TEST(spe_context, context_packets_of_another_pid_namespace_give_way_to_the_records)
+{
+	struct scene *scene = start_threads(with_contexts[1]);
+
+	switch_to(scene, 100, 101, false);
+	spe_sample(scene, (struct spe_op){ .pc = 0x10, .context_el2 = 345678 });
+	spe_finish(scene);
+	assert_contains(summary_after("--itrace=i", ".notes"), "PID namespace");
+	ck_assert_str_eq(render_samples("out.data", "pid tid"), "100 101\n");
+}

@@ -311,3 +311,39 @@ TEST_LOOP(spe_memory, perf_c2c_finds_the_shared_line, COUNT_OF(sharings))
 	expect_one_line(report, "% 0x8 .* 0x1004 .* shared ");
 	ck_assert_ptr_null(strstr(report, "0x600000"));
 }
+
+static const struct {
+	uint64_t midr;
+	uint32_t source;
+	bool is_peer;
+	const char *warning;
+} newer_cores[] = {
+	{ MIDR_OF(0x41, 0xd83), SPE_SOURCE(9), true, "[]" },
+	{ MIDR_OF(0x6d, 0xd49), SPE_SOURCE(9), true, "[]" },
+	{ UNLISTED, SPE_SOURCE(9), false, "core with MIDR 0x410fd8e0 are not known" },
+	{ UNLISTED, 0, false, "[]" },
+	{ 0, SPE_SOURCE(9), false, "does not say which kind of core" },
+};
+
+TEST_LOOP(spe_memory, a_core_whose_sources_are_unknown_is_named, COUNT_OF(newer_cores))
+{
+	struct scene *scene =
+		spe_scene_new((struct spe_options){ .scene = SPE_PER_CPU(1),
+						    .version_2 = true,
+						    .midrs = &newer_cores[iteration].midr });
+	struct rig_sample sample;
+
+	scene_process(scene, 100, "app");
+	spe_sample(scene, (struct spe_op){ .pc = 0x10,
+					   .operation = SPE_LOAD,
+					   .source = newer_cores[iteration].source });
+	spe_finish(scene);
+	assert_contains(summary_after("--itrace=M", ".notes"), newer_cores[iteration].warning);
+
+	struct readback *output = readback_open("out.data");
+
+	ck_assert(readback_next_sample(output, &sample));
+	ck_assert_int_eq(!!(sample.data_src >> PERF_MEM_SNOOPX_SHIFT & PERF_MEM_SNOOPX_PEER),
+			 newer_cores[iteration].is_peer);
+	readback_close(output);
+}

@@ -319,3 +319,55 @@ TEST_LOOP(spe_packets, a_snapshot_that_begins_inside_a_record_skips_it, RECORD_S
 	copy_out(scene, RECORD_SIZE + 8 * (iteration + 1), size);
 	ck_assert_str_eq(finish_copied(scene), "3000\n4000\n");
 }
+
+TEST(spe_packets, collisions_are_reported_and_are_no_loss)
+{
+	struct scene *scene = spe_app();
+
+	for (unsigned i = 0; i < 4; i++) {
+		spe_sample(scene, (struct spe_op){ .pc = 0x10 });
+		spe_aux(scene, i ? PERF_AUX_FLAG_COLLISION : 0);
+	}
+	spe_finish(scene);
+	assert_contains(summary_after("--itrace=i --strict", ".notes"),
+			"3 of 4 AUX records report SPE collisions");
+}
+
+TEST(spe_packets, the_dump_has_every_counter)
+{
+	struct scene *scene = spe_app();
+	struct spe_op op = { .pc = 0x10, .latency = 30, .translation_latency = 4 };
+
+	for (op.issue_latency = 1; op.issue_latency <= 20; op.issue_latency++) {
+		spe_record_body(spe_bytes(scene), &op, (struct spe_style){ 0 });
+		spe_indexed(spe_bytes(scene), SPE_HEADER_COUNTER, 6, 0, false);
+		spe_indexed(spe_bytes(scene), SPE_HEADER_COUNTER, 31, 65535, true);
+		blob_u8(spe_bytes(scene), SPE_HEADER_END);
+	}
+	spe_finish(scene);
+
+	const char *dump = must(run_traceinject("-i perf.data --dump=packets")).out;
+
+	for (unsigned issue = 1; issue <= 20; issue++)
+		assert_contains(dump,
+				rig_format("latency=30 issue-latency=%u translation-latency=4 "
+					   "counter-6=0 counter-31=65535\n",
+					   issue));
+}
+
+/* The buffer's bytes are used up but for perf's padding, which the next record takes back. */
+TEST(spe_packets, a_cpu_that_idles_for_some_rounds_loses_nothing)
+{
+	struct scene *scene = spe_app();
+
+	for (unsigned i = 0; i < 3; i++) {
+		spe_sample(scene, (struct spe_op){ .pc = 0x10 });
+		while (spe_bytes(scene)->size % 8 != 3)
+			blob_u8(spe_bytes(scene), 0);
+		spe_aux(scene, 0);
+		for (unsigned round = 0; round < 4; round++)
+			scene_drain(scene);
+	}
+	spe_finish(scene);
+	ck_assert_str_eq(injected("--itrace=i --strict", "ip"), "10\n10\n10\n");
+}

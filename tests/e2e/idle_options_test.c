@@ -1,0 +1,58 @@
+/* An option or letter that does nothing to this recording gets a line, and no other does. */
+#include "tests/rig/etm_script.h"
+#include "tests/rig/expect.h"
+#include "tests/rig/spe_scene.h"
+#include "tests/rig/test.h"
+
+enum recording {
+	ETM_TIMELESS,
+	ETM_TIMED,
+	ETM_WITH_SAMPLES,
+	SPE
+};
+
+static const struct {
+	enum recording recording;
+	const char *options, *warning;
+} cases[] = {
+	{ ETM_TIMED, "--itrace=bg", "--itrace=g has no effect" },
+	{ ETM_TIMELESS, "--itrace=iT", "--itrace=T has no effect" },
+	{ ETM_TIMELESS, "--itrace=iZ", "--itrace=Z has no effect" },
+	{ SPE, "--itrace=iZ", "[]" },
+	{ ETM_TIMED, "--itrace=iL", "--itrace=L has no effect" },
+	{ ETM_TIMED, "--itrace=iG", "--itrace=G has no effect" },
+	{ ETM_WITH_SAMPLES, "--itrace=iL --strip", "--strip drops the recording's own samples" },
+	{ ETM_WITH_SAMPLES, "--itrace=L --strip", "--strip has no effect" },
+	{ ETM_TIMED, "--brbe=keep", "--brbe has no effect" },
+	{ SPE, "--itrace=iT", "--itrace=T does not apply" },
+	{ SPE, "--decoder=opencsd", "--decoder has no effect" },
+	{ SPE, "--no-code-check", "--no-code-check has no effect" },
+	{ ETM_WITH_SAMPLES, "--itrace=igLGT --decoder=opencsd --no-code-check", "[]" },
+	{ ETM_TIMELESS, "--itrace --strip", "[]" },
+	{ SPE, "--itrace --strip", "[]" },
+};
+
+static void record(enum recording recording)
+{
+	struct scene *scene = recording == SPE
+				      ? spe_app()
+				      : scene_new(recording == ETM_TIMELESS ? TIMELESS : TIMED);
+
+	if (recording == SPE) {
+		spe_sample(scene, (struct spe_op){ .pc = 0x10 });
+		spe_finish(scene);
+		return;
+	}
+	if (recording == ETM_WITH_SAMPLES)
+		add_sampling_event(scene, 0);
+	start_app(scene, LOOP);
+	trace_between(scene, 0x1000, "EN", 1000, 1100);
+	scene_finish(scene);
+}
+
+TEST_LOOP(idle_options, get_a_line, COUNT_OF(cases))
+{
+	record(cases[iteration].recording);
+	assert_contains(summary_after(cases[iteration].options, ".notes"),
+			cases[iteration].warning);
+}
