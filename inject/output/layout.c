@@ -193,25 +193,55 @@ static uint64_t first_free_id(const struct header *input)
 	return highest + ID_DISTANCE;
 }
 
+/* PRODUCT_COUNT if the recording's first event keeps its place. */
+static enum product choose_leader(const struct layout *layout)
+{
+	static const enum product preferred[] = { ETM_INSTRUCTIONS, SPE_GROUP_INSTRUCTIONS,
+						  SPE_GROUP_MEMORY };
+	const struct plan *plan = layout->plan;
+	unsigned product = 0;
+
+	if (!plan->options->strip && !event_is_dummy(layout->counterparts.items[0]))
+		return PRODUCT_COUNT;
+	for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
+		if (plan->periods[preferred[i]])
+			return preferred[i];
+	}
+	while (product < PRODUCT_COUNT && !plan->periods[product])
+		product++;
+	return product;
+}
+
 void layout_make(struct layout *layout, const struct plan *plan, const struct traces *traces,
 		 const struct header *input, struct header *output)
 {
+	struct event **adopted, *made[PRODUCT_COUNT + 1] = { 0 };
+	enum product leader;
+
 	*layout =
 		(struct layout){ .plan = plan, .traces = traces, .next_id = first_free_id(input) };
 	if (!input->events.count)
 		return;
 	layout->added_fields = fields_to_add(plan, input);
+	adopted = xcalloc(input->events.count, sizeof(struct event *));
 	for (size_t i = 0; i < input->events.count; i++)
-		header_add_event(output, layout_adopt(layout, input->events.items[i]));
+		adopted[i] = layout_adopt(layout, input->events.items[i]);
 	for (unsigned product = 0; product < PRODUCT_COUNT; product++) {
-		struct event *event;
-
-		if (!plan->periods[product])
-			continue;
-		event = new_product(layout, source_of(layout, input, product), product);
-		layout->products[product] = event;
-		header_add_event(output, event);
+		if (plan->periods[product])
+			layout->products[product] = made[product] =
+				new_product(layout, source_of(layout, input, product), product);
 	}
+	leader = choose_leader(layout);
+	layout->leader = made[leader];
+	if (made[leader])
+		header_add_event(output, made[leader]);
+	for (size_t i = 0; i < input->events.count; i++)
+		header_add_event(output, adopted[i]);
+	for (unsigned product = 0; product < PRODUCT_COUNT; product++) {
+		if (made[product] && product != leader)
+			header_add_event(output, made[product]);
+	}
+	free(adopted);
 }
 
 void layout_free(struct layout *layout)

@@ -1,6 +1,7 @@
 /*
  * The events of the output. perf must find each record's ID at one position, so the events that we
  * add fit in with the recording's, and where they cannot, every event gains an identifier.
+ * Some readers take the first event for the profile, so that is one with samples.
  */
 #ifndef INJECT_OUTPUT_LAYOUT_H
 #define INJECT_OUTPUT_LAYOUT_H
@@ -14,6 +15,8 @@ struct layout {
 	uint64_t next_id;			/* for an event that has none */
 	VEC(const struct event *) counterparts; /* by the index of the recording's event */
 	const struct event *products[PRODUCT_COUNT];
+	const struct event
+		*leader; /* the product that comes before the recording's events, or NULL */
 };
 
 /* Adds the events to `output`, which owns them. */

@@ -1,19 +1,31 @@
 #include "inject/output/output.h"
 
+#include "format/feature_check.h"
+
 static bool feature_is_kept(const struct header *input, unsigned feature)
 {
-	if (feature == FEATURE_GROUP_DESC)
-		return header_groups_are_sound(input);
-	return feature != FEATURE_AUXTRACE && feature != FEATURE_COMPRESSED &&
-	       feature != FEATURE_DIR_FORMAT;
+	if (!input->has_feature[feature] || feature == FEATURE_AUXTRACE ||
+	    feature == FEATURE_COMPRESSED || feature == FEATURE_DIR_FORMAT)
+		return false;
+	if (feature_is_sound(input, feature))
+		return true;
+	if (input->features[feature].size)
+		note("header feature %u would keep perf from reading the later ones and is left out",
+		     feature);
+	return false;
 }
 
 /* A pipe may bring features at any time, so this is done again at the end. */
-static void copy_new_features(struct header *header, const struct header *input)
+static void copy_new_features(struct output *output, const struct header *input)
 {
+	struct header *header = &output->writer.header;
+
 	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
-		if (!header->has_feature[feature] && feature_is_kept(input, feature))
-			header_copy_feature(header, input, feature);
+		if (header->has_feature[feature] || !feature_is_kept(input, feature))
+			continue;
+		header_copy_feature(header, input, feature);
+		if (feature == FEATURE_GROUP_DESC && output->layout.leader)
+			header_shift_groups(header);
 	}
 }
 
@@ -61,7 +73,7 @@ int output_open(struct output *output, const struct plan *plan, const struct int
 		return -1;
 	header->big_endian = input->big_endian;
 	layout_make(&output->layout, plan, &intake->traces, input, header);
-	copy_new_features(header, input);
+	copy_new_features(output, input);
 	if (plan->own_stacks)
 		header_reset_feature(header, FEATURE_BRANCH_STACK);
 	describe_events(header);
@@ -72,7 +84,7 @@ int output_finish(struct output *output, const struct header *input)
 {
 	struct header *header = &output->writer.header;
 
-	copy_new_features(header, input);
+	copy_new_features(output, input);
 	describe_events(header);
 	if (output->plan->timed && output->last_time && !output->writer.destination.is_stream)
 		header_cover_times(header, output->first_time, output->last_time);

@@ -12,30 +12,57 @@ static bool strips(const struct output *output)
 	return output->plan->options->strip && plan_makes_samples(output->plan);
 }
 
-static void put_with_identifier(struct output *output, const struct record *record, uint64_t id)
+/* Copies the first `size` bytes. */
+static void put_with_identifier(struct output *output, const struct record *record, size_t size,
+				uint64_t id)
 {
 	struct sink *sink = &output->writer.sink;
-	size_t size = record->size + sizeof(id);
-	uint8_t *room = sink_room(sink, size);
+	uint8_t *room = sink_room(sink, size + sizeof(id));
 
-	store64(mempcpy(room, record->bytes, record->size), id, record->big_endian);
-	record_store_header(room, record->type, record->misc, size, record->big_endian);
-	sink_advance(sink, size);
+	store64(mempcpy(room, record->bytes, size), id, record->big_endian);
+	record_store_header(room, record->type, record->misc, size + sizeof(id),
+			    record->big_endian);
+	sink_advance(sink, size + sizeof(id));
+}
+
+static bool is_stripped(const struct output *output, const struct record *record)
+{
+	struct mmap_record mmap;
+
+	if (record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE)
+		return strips(output);
+	/* Only SPE samples have data addresses. llvm-profgen stops at a program's data mappings. */
+	return (record->type == RECORD_MMAP || record->type == RECORD_MMAP2) && strips(output) &&
+	       !output->plan->has_spe && parse_mmap(record, &mmap) == 0 && !mmap.executable;
+}
+
+/* What perf makes up has ID 0, which means the first event and so its kind of trailer. */
+static bool would_be_misread(const struct output *output, const struct entry *entry,
+			     uint64_t fields)
+{
+	const struct event *leader = output->layout.leader;
+	const struct record *record = &entry->record;
+
+	return leader && fields & SAMPLE_IDENTIFIER && fields != event_trailer_fields(leader) &&
+	       !load64(record->bytes + record->size - sizeof(uint64_t), record->big_endian);
 }
 
 static void relay_kernel_record(struct output *output, const struct entry *entry)
 {
 	const struct record *record = &entry->record;
 	const struct event *as = counterpart(output, entry);
+	uint64_t fields = event_trailer_fields(entry->origin.event);
 
-	if ((record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE) &&
-	    strips(output))
+	if (is_stripped(output, record))
 		return;
 	output->latest = max64(output->latest, entry->origin.time);
-	if (event_trailer_fields(as) == event_trailer_fields(entry->origin.event))
+	if (would_be_misread(output, entry, fields))
+		put_with_identifier(output, record, record->size - sizeof(uint64_t),
+				    as->ids.items[0]);
+	else if (event_trailer_fields(as) == fields)
 		writer_put(&output->writer, record);
 	else if (record->size <= RECORD_MAX_SIZE - sizeof(uint64_t))
-		put_with_identifier(output, record, as->ids.items[0]);
+		put_with_identifier(output, record, record->size, as->ids.items[0]);
 	else
 		note("a record has no room for an event ID and is left out");
 }

@@ -102,7 +102,7 @@ TEST_LOOP(spe_groups, physical_addresses_are_there_only_if_recorded, 2)
 	ck_assert_str_eq(injected("--itrace=M", "addr"), "80\n");
 
 	struct readback *file = readback_open("out.data");
-	uint64_t fields = file->events[file->event_count - 1].attr.sample_type;
+	uint64_t fields = readback_event(file, "memory")->attr.sample_type;
 
 	ck_assert_int_eq(!(fields & PERF_SAMPLE_PHYS_ADDR), iteration);
 	ck_assert_uint_eq(fields & PERF_SAMPLE_WEIGHT_TYPE, PERF_SAMPLE_WEIGHT);
