@@ -503,3 +503,34 @@ TEST(etm_losses, a_mispredict_after_an_address_and_timestamps_is_none)
 	assert_samples("--itrace=i1i", "ip", "1000, 1004, 1008");
 	ck_assert_str_eq(summary_losses(), "");
 }
+
+TEST(etm_losses, a_mispredict_that_takes_an_exceptions_address_is_bad_trace)
+{
+	struct scene *scene = scene_that_speculates(only_branches(16));
+
+	trace_at(scene, 0x1000, "NNN");
+	ETM_RAW(scene_etm(scene), 0x2d, 0x02);
+	etm_exception(scene_etm(scene), EXC_IRQ, 0x100c);
+	ETM_RAW(scene_etm(scene), 0x30, 0x2d, 0x01, 0x2d, 0x01);
+	trace_at(scene, 0x1010, "NN");
+	ETM_RAW(scene_etm(scene), 0x2d, 0x02);
+	scene_finish(scene);
+	assert_samples("--itrace=i1i", "ip", "1000, 1004, 1008, 1010, 1014");
+	ck_assert_str_eq(summary_losses(), "bad_trace=1");
+}
+
+TEST(etm_losses, a_commit_between_a_q_and_its_address_is_bad_trace)
+{
+	struct scene *scene = scene_new(TIMED);
+
+	scene->units[0].idr8 = 16;
+	scene->units[0].idr0 |= 3 << 15; /* Q elements */
+	start_app(scene, only_branches(16));
+	trace_at(scene, 0x1000, "NN");
+	ETM_RAW(scene_etm(scene), 0x2d, 0x02, 0xaf, 0x2d, 0x01);
+	trace_at(scene, 0x1010, "NN");
+	ETM_RAW(scene_etm(scene), 0x2d, 0x02);
+	scene_finish(scene);
+	assert_samples("--itrace=i1i", "ip", BOTH_WINDOWS);
+	ck_assert_str_eq(summary_losses(), "bad_trace=1");
+}

@@ -76,10 +76,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	REQUIRE(spe_guess_boundary(input.at, input.left) <= input.left);
 	spe_looks_like_records(input.at, input.left);
+	whole.records.keeps_counters = series >> 28 == 1;
 	decode_chunk(&whole, input.at, input.left);
 	check_cuts(&whole, input, series);
-	if (series >> 28 == 1)
+	if (whole.records.keeps_counters)
 		spe_dump(&whole.records, 0, fuzz_nowhere());
 	free(whole.records.items);
+	free(whole.records.counters);
 	return 0;
 }

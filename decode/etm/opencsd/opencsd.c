@@ -31,8 +31,11 @@ struct opencsd {
 	uint64_t fresh_address; /* from an address packet with no instruction since, or 0 */
 	bool in_exception;
 	bool mid_packet;
-	bool is_too_deep;  /* a trace info has claimed more speculation than the unit can do */
-	bool takes_spacer; /* it is in sync, and the last packet does not wait for an address */
+	bool is_too_deep; /* a trace info has claimed more speculation than the unit can do */
+	/* For a unit that speculates. */
+	bool in_q;	  /* a Q element has yet to get its address */
+	bool got_address; /* a Q or an exception just has */
+	bool is_synced;
 	bool in_spacer;
 };
 
@@ -124,6 +127,27 @@ static void watch_packet(struct opencsd *decoder, uint64_t index, const struct p
 	}
 }
 
+static bool is_q_header(uint8_t byte)
+{
+	return byte >= 0xa0 && byte <= 0xaf;
+}
+
+static bool is_plain_address_header(uint8_t byte)
+{
+	return byte >= 0x90 && byte <= 0x9e;
+}
+
+static void watch_address(struct opencsd *decoder, const ocsd_etmv4_i_pkt *packet, uint8_t header)
+{
+	bool has_address =
+		packet->type == ETM4_PKT_I_Q
+			? packet->Q_pkt.addr_present
+			: is_plain_address_header(header) || (header >= 0x82 && header <= 0x86);
+
+	decoder->got_address = (decoder->in_q || decoder->in_exception) && has_address;
+	decoder->in_q &= !has_address;
+}
+
 /* Elements come only when a later packet commits them, so some things must be seen earlier. */
 static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 		      const ocsd_trc_index_t narrow_index, const void *parsed, const uint32_t size,
@@ -147,7 +171,8 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 		return;
 	}
 	decoder->parsed_to = index + size;
-	decoder->takes_spacer = theirs->type != ETM4_PKT_I_Q || theirs->Q_pkt.addr_present;
+	decoder->is_synced = true;
+	watch_address(decoder, theirs, bytes[0]);
 	decoder->is_too_deep |= theirs->type == ETM4_PKT_I_TRACE_INFO &&
 				theirs->curr_spec_depth > regions->config->idr8;
 	if (decoder->bytes && index + size >= decoder->bytes_index)
@@ -202,26 +227,19 @@ static bool is_speculation_header(uint8_t byte)
 	return byte >= 0x2d && byte <= 0x3f;
 }
 
-static bool needs_spacer(const struct opencsd *decoder, uint8_t header)
+static bool speculates(const struct opencsd *decoder)
 {
 	const struct etm_config *config = decoder->translator.regions.config;
 
-	/* An address with a context has that before it. */
-	return config->idr8 && header >= 0x90 && header <= 0x9e && etm_has_v4_packets(config);
+	return config->idr8 && etm_has_v4_packets(config);
 }
 
-/*
- * At a mispredict, OpenCSD 1.3.3 removes the addresses since the last atom from its list, and may
- * then skip the element before one, or crash if there is none. So each gets one that says nothing.
- */
-static void put_spacer(struct opencsd *decoder, uint64_t index, uint8_t header)
+/* Gives the library an element that says nothing. */
+static void put_spacer(struct opencsd *decoder, uint64_t index)
 {
 	static const uint8_t spacer = SAME_CONTEXT_PACKET;
 	uint32_t used;
 
-	if (!needs_spacer(decoder, header) || index != decoder->parsed_to ||
-	    !decoder->takes_spacer || decoder->in_exception)
-		return;
 	decoder->in_spacer = true;
 	ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)index, 1, &spacer,
 			     &used);
@@ -229,17 +247,43 @@ static void put_spacer(struct opencsd *decoder, uint64_t index, uint8_t header)
 }
 
 /*
+ * OpenCSD 1.3.3 runs off its list of uncommitted elements. A mispredict removes the addresses since
+ * the last atom, and may skip the element before each. Committing a Q or an exception reads up to
+ * two more, although a mispredict may have removed its address. Spacers are there in all cases.
+ */
+static void start_speculative_packet(struct opencsd *decoder, uint64_t index, uint8_t header)
+{
+	if (decoder->got_address) {
+		put_spacer(decoder, index);
+		put_spacer(decoder, index);
+	}
+	if (is_plain_address_header(header) && !decoder->in_exception && !decoder->in_q)
+		put_spacer(decoder, index);
+	decoder->in_q |= is_q_header(header);
+}
+
+/*
  * OpenCSD 1.3.3 also crashes on a mispredict from a unit that does not speculate, and on a commit
- * between an exception and its address. Cycle counts can carry commits, and too deep a speculation
- * forces one.
+ * between an exception or a Q and its address. Cycle counts can carry commits, and too deep a
+ * speculation forces one.
  */
 static bool is_unsafe_header(const struct opencsd *decoder, uint8_t byte)
 {
+	bool awaits_address = decoder->in_exception || decoder->in_q;
+
 	if (byte == EXCEPTION_HEADER)
-		return decoder->is_too_deep;
+		return decoder->is_too_deep || decoder->in_q;
+	if (is_q_header(byte))
+		return speculates(decoder) && (awaits_address || decoder->is_too_deep);
 	if (is_speculation_header(byte))
-		return decoder->in_exception || !decoder->translator.regions.config->idr8;
-	return decoder->in_exception && byte >= 0x0c && byte <= 0x1f;
+		return awaits_address || !decoder->translator.regions.config->idr8;
+	return awaits_address && byte >= 0x0c && byte <= 0x1f;
+}
+
+static bool needs_a_look(const struct opencsd *decoder, uint8_t byte)
+{
+	return is_speculation_header(byte) || byte == EXCEPTION_HEADER ||
+	       ((is_plain_address_header(byte) || is_q_header(byte)) && speculates(decoder));
 }
 
 /* How many bytes the library may have before we look again; 0 for a bad packet. */
@@ -252,11 +296,11 @@ static size_t safe_length(const struct opencsd *decoder, uint64_t index, const u
 		return size;
 	if (index == decoder->parsed_to && is_unsafe_header(decoder, bytes[0]))
 		return 0;
-	if (decoder->in_exception || bytes[0] == EXCEPTION_HEADER ||
+	if (decoder->in_exception || decoder->in_q || bytes[0] == EXCEPTION_HEADER ||
+	    (is_q_header(bytes[0]) && speculates(decoder)) ||
 	    (index > decoder->parsed_to && index - decoder->parsed_to < EXCEPTION_SIZE))
 		return 1;
-	while (length < size && !is_speculation_header(bytes[length]) &&
-	       bytes[length] != EXCEPTION_HEADER && !needs_spacer(decoder, bytes[length]))
+	while (length < size && !needs_a_look(decoder, bytes[length]))
 		length++;
 	return length;
 }
@@ -275,7 +319,9 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 		uint32_t length = (uint32_t)safe_length(decoder, index, bytes, size), used = 0;
 		ocsd_datapath_resp_t response = OCSD_RESP_FATAL_INVALID_DATA;
 
-		put_spacer(decoder, index, bytes[0]);
+		if (length && index == decoder->parsed_to && decoder->is_synced &&
+		    speculates(decoder))
+			start_speculative_packet(decoder, index, bytes[0]);
 		if (length)
 			response =
 				ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA,
@@ -284,8 +330,8 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 			if (index >= decoder->first_index)
 				translate_gap(&decoder->translator, index + used, GAP_BAD_TRACE);
 			ocsd_dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
-			decoder->in_exception = decoder->is_too_deep = decoder->takes_spacer =
-				false;
+			decoder->in_exception = decoder->is_too_deep = false;
+			decoder->in_q = decoder->got_address = decoder->is_synced = false;
 			used += !used;
 		}
 		bytes += used;
