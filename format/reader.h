@@ -28,8 +28,7 @@ struct payload {
 	int fd; /* where it can be read later, or -1: then only reader_take_payload() gets it */
 	uint64_t offset;
 	uint64_t size;
-	bool is_packed; /* simpleperf -z: `size` is not that of the trace, which is taken unpacked
-			 */
+	bool is_packed; /* simpleperf -z: it is taken unpacked, and `size` is the packed one */
 };
 
 struct payload reader_payload(const struct reader *reader);

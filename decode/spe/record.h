@@ -84,8 +84,7 @@ struct spe_records {
 	uint32_t wanted_events, wanted_operations;
 	size_t sifted; /* how many were */
 
-	/* If `keeps_counters`, which is slow, each item has its `counters`. The caller frees both.
-	 */
+	/* If `keeps_counters`, which is slow, each item has `counters`, to be freed too. */
 	bool keeps_counters;
 	struct spe_counters *counters;
 };

@@ -66,8 +66,7 @@ static void load_frames(struct consignment *consignment, uint64_t base, uint64_t
 		queue_pop(&stream->chunks);
 }
 
-/* Trace whose AUX record was lost is still good. What is too short for anything is perf's padding.
- */
+/* Trace whose AUX record was lost is still good. Fewer than 8 bytes are perf's padding. */
 static int take_unclaimed(struct assembler *assembler, struct stream *stream,
 			  const struct entry *entry, uint64_t end)
 {

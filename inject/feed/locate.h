@@ -16,8 +16,7 @@ bool locate_is_unsure(struct timeline *timeline, const struct fragment *fragment
 
 enum context_kind {
 	CONTEXT_KNOWN,
-	CONTEXT_FOREIGN, /* no record knows it, and they say who ran: it is of another PID namespace
-			  */
+	CONTEXT_FOREIGN, /* no record knows it, yet they say who ran: another PID namespace */
 	CONTEXT_UNKNOWN, /* no record knows it, and none says better */
 };
 

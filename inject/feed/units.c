@@ -61,6 +61,8 @@ const struct etm_config *units_of_id(struct units *units, uint32_t cpu, unsigned
 	const struct etm_hardware_id *near = table_get(&units->announced, cpu);
 	bool own_id_was_lost = own && cpu != NO_CPU && !near && units->announced.count;
 
+	if (!metadata->units)
+		return NULL;
 	if (own && has_announced(units, own, trace_id, near, false))
 		return own;
 	for (size_t i = 0; units->announced.count && i < metadata->unit_count; i++) {

@@ -6,6 +6,7 @@
  */
 #include <unistd.h>
 
+#include "format/feature_check.h"
 #include "format/header_write.h"
 #include "format/reader.h"
 #include "format/tracepoint.h"
@@ -239,7 +240,8 @@ static void check_header(const struct header *read)
 	const char *arch = header_text(read, FEATURE_ARCH);
 
 	fuzz_touch(arch, strlen(arch));
-	header_groups_are_sound(read);
+	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
+		feature_is_sound(read, feature);
 	read_build_ids(buffer_cursor(&read->features[FEATURE_BUILD_ID]));
 	if (!read->events.count)
 		return;
@@ -247,6 +249,9 @@ static void check_header(const struct header *read)
 		header_add_event(&copy, event_copy(read->events.items[i]));
 	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
 		header_copy_feature(&copy, read, feature);
+	/* A file's reader would give this one back as records. */
+	header_drop_feature(&copy, FEATURE_SIMPLEPERF_INIT_MAP);
+	header_shift_groups(&copy);
 	header_describe_events(&copy);
 	header_cover_times(&copy, 1, 2);
 	check_file_header(&copy);
