@@ -179,6 +179,7 @@ static const struct {
 } bad_features[] = {
 	{ 1, "0000000000000000" }, /* tracing data without its magic */
 	{ 8, "" },
+	{ 8, "00000000" },
 	{ 8, "ffffff7f00000000" },
 	{ 11, "ffffff0004000000616263" },
 	{ 13, "01000000ffffff7f" },
@@ -193,8 +194,12 @@ static const struct {
 TEST_LOOP(header_features, that_perf_cannot_parse_do_not_hide_compression, COUNT_OF(bad_features))
 {
 	struct scene *scene = scene_new((struct scene_options){ 0 });
+	const uint64_t memory_kib = 16 << 20;
 	struct blob bytes = { 0 };
 
+	/* After an empty feature 8, perf takes this for the length of its string. */
+	capture_omit_feature(scene->capture, RIG_FEATURE_CPUID);
+	capture_feature(scene->capture, 10, &memory_kib, sizeof(memory_kib));
 	blob_hex(&bytes, bad_features[iteration].bytes);
 	capture_feature(scene->capture, bad_features[iteration].feature, bytes.data, bytes.size);
 	loop_start(scene);
