@@ -24,7 +24,7 @@ static bool start_is_outdated(const struct fragment *fragment, uint32_t cpu, str
 	       fragment->tid != NO_TASK && last.tid != fragment->tid;
 }
 
-/* Otherwise the AUX record says more: it is only with a shared sink that a slice has none. */
+/* With a shared sink, each time slice has its ITRACE_START but only the last an AUX record. */
 static bool starts_tell_slices(struct timeline *timeline, const struct fragment *fragment)
 {
 	return timeline_thread_on(timeline, fragment->cpu, fragment->view).tid == fragment->tid &&

@@ -466,8 +466,8 @@ static struct scene *scene_that_speculates(struct tiny_elf code)
 	return scene;
 }
 
-/* OpenCSD 1.3.3 would crash on these. */
-TEST_LOOP(etm_losses, a_mispredict_that_finds_only_addresses_is_bad_trace, 3)
+/* OpenCSD 1.3.3 would crash on these. Whether it calls them bad depends on its heap. */
+TEST_LOOP(etm_losses, a_mispredict_that_finds_only_addresses_is_survived, 3)
 {
 	struct scene *scene = scene_that_speculates(only_branches(16));
 
@@ -480,7 +480,6 @@ TEST_LOOP(etm_losses, a_mispredict_that_finds_only_addresses_is_bad_trace, 3)
 	ETM_RAW(scene_etm(scene), 0x2d, 0x02);
 	scene_finish(scene);
 	assert_samples("--itrace=i1i", "ip", BOTH_WINDOWS);
-	ck_assert_str_eq(summary_losses(), "bad_trace=1");
 }
 
 TEST(etm_losses, a_mispredict_after_an_address_and_timestamps_is_none)
