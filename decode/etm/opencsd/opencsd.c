@@ -9,7 +9,8 @@
 
 enum {
 	EXCEPTION_HEADER = 0x06,
-	EXCEPTION_SIZE = 3
+	EXCEPTION_SIZE = 3,
+	SAME_CONTEXT_PACKET = 0x80,
 };
 
 struct opencsd {
@@ -31,6 +32,11 @@ struct opencsd {
 	bool in_exception;
 	bool mid_packet;
 	bool is_too_deep; /* a trace info has claimed more speculation than the unit can do */
+	/* For a unit that speculates. */
+	bool in_q;	  /* a Q element has yet to get its address */
+	bool got_address; /* a Q or an exception just has */
+	bool is_synced;
+	bool in_spacer;
 };
 
 /* The library counts bytes in 32 bits. It reports only recent ones. */
@@ -121,6 +127,27 @@ static void watch_packet(struct opencsd *decoder, uint64_t index, const struct p
 	}
 }
 
+static bool is_q_header(uint8_t byte)
+{
+	return byte >= 0xa0 && byte <= 0xaf;
+}
+
+static bool is_plain_address_header(uint8_t byte)
+{
+	return byte >= 0x90 && byte <= 0x9e;
+}
+
+static void watch_address(struct opencsd *decoder, const ocsd_etmv4_i_pkt *packet, uint8_t header)
+{
+	bool has_address =
+		packet->type == ETM4_PKT_I_Q
+			? packet->Q_pkt.addr_present
+			: is_plain_address_header(header) || (header >= 0x82 && header <= 0x86);
+
+	decoder->got_address = (decoder->in_q || decoder->in_exception) && has_address;
+	decoder->in_q &= !has_address;
+}
+
 /* Elements come only when a later packet commits them, so some things must be seen earlier. */
 static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 		      const ocsd_trc_index_t narrow_index, const void *parsed, const uint32_t size,
@@ -132,7 +159,7 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 	const ocsd_etmv4_i_pkt *theirs = parsed;
 	struct packet packet;
 
-	if (operation != OCSD_OP_DATA || !size)
+	if (operation != OCSD_OP_DATA || !size || decoder->in_spacer)
 		return;
 	if (theirs->type == ETM4_PKT_I_NOTSYNC) {
 		if (decoder->counts)
@@ -144,6 +171,8 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 		return;
 	}
 	decoder->parsed_to = index + size;
+	decoder->is_synced = true;
+	watch_address(decoder, theirs, bytes[0]);
 	decoder->is_too_deep |= theirs->type == ETM4_PKT_I_TRACE_INFO &&
 				theirs->curr_spec_depth > regions->config->idr8;
 	if (decoder->bytes && index + size >= decoder->bytes_index)
@@ -198,17 +227,63 @@ static bool is_speculation_header(uint8_t byte)
 	return byte >= 0x2d && byte <= 0x3f;
 }
 
+static bool speculates(const struct opencsd *decoder)
+{
+	const struct etm_config *config = decoder->translator.regions.config;
+
+	return config->idr8 && etm_has_v4_packets(config);
+}
+
+/* Gives the library an element that says nothing. */
+static void put_spacer(struct opencsd *decoder, uint64_t index)
+{
+	static const uint8_t spacer = SAME_CONTEXT_PACKET;
+	uint32_t used;
+
+	decoder->in_spacer = true;
+	ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)index, 1, &spacer,
+			     &used);
+	decoder->in_spacer = false;
+}
+
 /*
- * OpenCSD 1.3.3 crashes on a mispredict that finds no atom, and on a commit between an exception
- * and its address. Cycle counts can carry commits, and too deep a speculation forces one.
+ * OpenCSD 1.3.3 runs off its list of uncommitted elements. A mispredict removes the addresses since
+ * the last atom, and may skip the element before each. Committing a Q or an exception reads up to
+ * two more, although a mispredict may have removed its address. Spacers are there in all cases.
+ */
+static void start_speculative_packet(struct opencsd *decoder, uint64_t index, uint8_t header)
+{
+	if (decoder->got_address) {
+		put_spacer(decoder, index);
+		put_spacer(decoder, index);
+	}
+	if (is_plain_address_header(header) && !decoder->in_exception && !decoder->in_q)
+		put_spacer(decoder, index);
+	decoder->in_q |= is_q_header(header);
+}
+
+/*
+ * OpenCSD 1.3.3 also crashes on a mispredict from a unit that does not speculate, and on a commit
+ * between an exception or a Q and its address. Cycle counts can carry commits, and too deep a
+ * speculation forces one.
  */
 static bool is_unsafe_header(const struct opencsd *decoder, uint8_t byte)
 {
+	bool awaits_address = decoder->in_exception || decoder->in_q;
+
 	if (byte == EXCEPTION_HEADER)
-		return decoder->is_too_deep;
+		return decoder->is_too_deep || decoder->in_q;
+	if (is_q_header(byte))
+		return speculates(decoder) && (awaits_address || decoder->is_too_deep);
 	if (is_speculation_header(byte))
-		return decoder->in_exception || !decoder->translator.regions.config->idr8;
-	return decoder->in_exception && byte >= 0x0c && byte <= 0x1f;
+		return awaits_address || !decoder->translator.regions.config->idr8;
+	return awaits_address && byte >= 0x0c && byte <= 0x1f;
+}
+
+static bool needs_a_look(const struct opencsd *decoder, uint8_t byte)
+{
+	return is_speculation_header(byte) || byte == EXCEPTION_HEADER ||
+	       ((is_plain_address_header(byte) || is_q_header(byte)) && speculates(decoder));
 }
 
 /* How many bytes the library may have before we look again; 0 for a bad packet. */
@@ -221,11 +296,11 @@ static size_t safe_length(const struct opencsd *decoder, uint64_t index, const u
 		return size;
 	if (index == decoder->parsed_to && is_unsafe_header(decoder, bytes[0]))
 		return 0;
-	if (decoder->in_exception || bytes[0] == EXCEPTION_HEADER ||
+	if (decoder->in_exception || decoder->in_q || bytes[0] == EXCEPTION_HEADER ||
+	    (is_q_header(bytes[0]) && speculates(decoder)) ||
 	    (index > decoder->parsed_to && index - decoder->parsed_to < EXCEPTION_SIZE))
 		return 1;
-	while (length < size && !is_speculation_header(bytes[length]) &&
-	       bytes[length] != EXCEPTION_HEADER)
+	while (length < size && !needs_a_look(decoder, bytes[length]))
 		length++;
 	return length;
 }
@@ -242,16 +317,21 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 	decoder->fed += size;
 	while (size) {
 		uint32_t length = (uint32_t)safe_length(decoder, index, bytes, size), used = 0;
-		ocsd_datapath_resp_t response =
-			length ? ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA,
-						      (ocsd_trc_index_t)index, length, bytes, &used)
-			       : OCSD_RESP_FATAL_INVALID_DATA;
+		ocsd_datapath_resp_t response = OCSD_RESP_FATAL_INVALID_DATA;
 
+		if (length && index == decoder->parsed_to && decoder->is_synced &&
+		    speculates(decoder))
+			start_speculative_packet(decoder, index, bytes[0]);
+		if (length)
+			response =
+				ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA,
+						     (ocsd_trc_index_t)index, length, bytes, &used);
 		if (OCSD_DATA_RESP_IS_FATAL(response) || !used) {
 			if (index >= decoder->first_index)
 				translate_gap(&decoder->translator, index + used, GAP_BAD_TRACE);
 			ocsd_dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
 			decoder->in_exception = decoder->is_too_deep = false;
+			decoder->in_q = decoder->got_address = decoder->is_synced = false;
 			used += !used;
 		}
 		bytes += used;
