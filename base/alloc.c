@@ -4,12 +4,16 @@
 #include <stdio.h>
 #include <string.h>
 
+_Noreturn void give_up(const char *cause)
+{
+	fprintf(stderr, "traceinject: %s\n", cause);
+	exit(1);
+}
+
 static void *checked(void *memory)
 {
-	if (!memory) {
-		fputs("traceinject: out of memory\n", stderr);
-		exit(1);
-	}
+	if (!memory)
+		give_up("out of memory");
 	return memory;
 }
 

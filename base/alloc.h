@@ -8,6 +8,9 @@
 
 #define NEVER_NULL __attribute__((returns_nonnull))
 
+/* Ends the program, for want of memory or of room in a table. */
+_Noreturn void give_up(const char *cause);
+
 void *xzalloc(size_t size) NEVER_NULL;
 void *xcalloc(size_t count, size_t item_size) NEVER_NULL;
 void *xrealloc(void *memory, size_t size) NEVER_NULL;

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#define BIT64(n) (UINT64_C(1) << (n))
+#include "base/bytes.h"
 
 #define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
 

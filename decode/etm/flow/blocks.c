@@ -125,7 +125,7 @@ static block_id add_block(struct block_cache *cache, struct block_index *index, 
 
 	if (SLOTS_PER_BLOCK * (size_t)++index->count > slot_count(index))
 		grow_index(cache, index);
-	if (cache->count == cache->capacity)
+	if (cache->count >= cache->capacity)
 		grow_blocks(cache);
 	id = (block_id)(cache->count * sizeof(struct links)) | (kind_is_call(block.kind) ? ID_CALL : 0) |
 	     (block_id)min64(block.count, ID_MAX_COUNT) << ID_COUNT_SHIFT;
