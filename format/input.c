@@ -170,8 +170,7 @@ static int copy_rest(struct input *input, int fd)
 
 	while ((count = input_peek(input, READ_SIZE, &bytes)) > 0) {
 		if (write_all(fd, bytes, (size_t)count))
-			return fail("temporary file in %s: %s", scratch_directory(),
-				    strerror(errno));
+			return fail_in_scratch();
 		input_consume(input, (size_t)count);
 	}
 	return (int)count;
@@ -185,7 +184,7 @@ int input_make_seekable(struct input *input)
 		return 0;
 	copy.fd = open_scratch();
 	if (copy.fd < 0)
-		return fail("temporary file in %s: %s", scratch_directory(), strerror(errno));
+		return fail_in_scratch();
 	if (copy_rest(input, copy.fd)) {
 		close(copy.fd);
 		return -1;

@@ -36,7 +36,7 @@ encode(const struct event *event, const struct sample *sample, uint8_t *out, boo
 		at = store64(at, sample->branch_count, big_endian);
 		at = branches_store(at, sample->branches, sample->branch_count, big_endian);
 	}
-	if (fields & SAMPLE_WEIGHT)
+	if (fields & (SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT))
 		at = store64(at, sample->weight, big_endian);
 	if (fields & SAMPLE_DATA_SRC)
 		at = store64(at, sample->data_source, big_endian);

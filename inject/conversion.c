@@ -66,7 +66,8 @@ static int study_input(struct conversion *conversion)
 	intake->skips_timeline = !traces_exist(&intake->traces) && !plan->samples_need_code;
 	return library_prepare(&conversion->timeline.library, reader_header(reader),
 			       reader_kcore_directory(reader),
-			       !traces_exist(&intake->traces) && !plan->has_brbe);
+			       !traces_exist(&intake->traces) &&
+				       (!plan->has_brbe || plan->arch_is_unknown));
 }
 
 static int process(struct conversion *conversion)

@@ -79,6 +79,8 @@ void idle_options_note(const struct plan *plan, const struct traces *traces,
 		"this recording has no ETM trace");
 	note_if(options->no_code_check && !plan->has_etm, "--no-code-check",
 		"this recording has no ETM trace");
+	note_if(options->issue_latency && !plan->has_spe, "--issue-latency",
+		"this recording has no SPE records");
 	note_if(options->keep_brbe && !plan->has_brbe, "--brbe",
 		"this recording has no BRBE branch stacks");
 }

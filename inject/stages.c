@@ -1,6 +1,7 @@
 #include "inject/stages.h"
 
 #include "inject/output/relay.h"
+#include "inject/timeline/anonymous.h"
 
 struct stages *stages_new(const struct intake *intake, struct output *output)
 {
@@ -51,6 +52,8 @@ static int take_records(struct stages *stages, const struct buffer *list)
 
 	for (size_t offset = 0; offset < list->size;) {
 		offset = entry_get(list, offset, &entry);
+		if (anonymous_hides_text(stages->timeline, &entry.record, entry.view))
+			continue;
 		if (entry.record.type == RECORD_FINISHED_ROUND)
 			end_round(stages, entry.view.time);
 		else if (entry.record.type != RECORD_SAMPLE)

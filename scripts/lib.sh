@@ -68,6 +68,7 @@ has_package() {
 	gcc) has_command "${CC:-cc}" ;;
 	libc6-dev) [ -e /usr/include/stdio.h ] ;;
 	zlib1g-dev) pkg-config --exists zlib ;;
+	libminizip-dev) pkg-config --exists minizip ;;
 	libclang-rt-dev) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.tsan*" ;;
 	lib*-dev | check) pkg-config --exists "${1%-dev}" ;;
 	linux-perf | linux-tools-generic) has_perf ;;

@@ -9,8 +9,8 @@ static enum spe_field field_of(uint8_t header, unsigned index)
 {
 	if ((header & 0xf8) == SPE_HEADER_PC)
 		return index <= FIELD_PREVIOUS_TARGET ? index : FIELD_UNKNOWN;
-	if ((header & 0xf8) == SPE_HEADER_COUNTER) /* number 0 is the total latency */
-		return index ? FIELD_UNKNOWN : FIELD_LATENCY;
+	if ((header & 0xf8) == SPE_HEADER_COUNTER) /* the total latency, then that of issue */
+		return index <= 1 ? FIELD_LATENCY + index : FIELD_UNKNOWN;
 	if (index > 7)
 		return FIELD_COUNT;
 	if ((header & 0xcf) == 0x42)

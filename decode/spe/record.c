@@ -125,6 +125,7 @@ extract(struct spe_record *record, const struct spe_layout *layout, const uint8_
 		.context = { (uint32_t)payload(layout, bytes, FIELD_CONTEXT_EL1),
 			     (uint32_t)payload(layout, bytes, FIELD_CONTEXT_EL2) },
 		.latency = (uint16_t)payload(layout, bytes, FIELD_LATENCY),
+		.issue_latency = (uint16_t)payload(layout, bytes, FIELD_ISSUE_LATENCY),
 		.source = (uint16_t)payload(layout, bytes, FIELD_SOURCE),
 		.has = layout->has,
 		.operation = operation_of(layout->operation_class, detail),

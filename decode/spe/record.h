@@ -55,7 +55,7 @@ struct spe_record {
 	uint64_t timestamp;
 	uint32_t events;
 	uint32_t context[2]; /* CONTEXTIDR_EL1 and _EL2 */
-	uint16_t latency;
+	uint16_t latency, issue_latency;
 	uint16_t source;
 	uint8_t has;
 	uint8_t operation; /* an enum spe_operation */

@@ -29,6 +29,7 @@ static const char help[] =
 "      --pid LIST          keep these processes\n"
 "      --tid LIST          keep these threads\n"
 "      --brbe=mend|keep    whether to mend faulty branch stacks (default: mend)\n"
+"      --issue-latency     give SPE samples their issue latency, as perf's ins_lat\n"
 "\n"
 "Finding code (then debuginfod, if DEBUGINFOD_URLS is set)\n"
 "      --code-dir DIR      any file below it, by build ID or name; may be repeated\n"

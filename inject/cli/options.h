@@ -38,7 +38,7 @@ struct options {
 	unsigned threads;
 	int zstd_level;
 	bool strip, keep_unknown, build_ids;
-	bool force_opencsd, no_code_check, keep_brbe;
+	bool force_opencsd, no_code_check, keep_brbe, issue_latency;
 	bool strict, quiet;
 };
 

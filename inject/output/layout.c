@@ -134,8 +134,8 @@ static uint64_t payload_fields(const struct plan *plan, const struct event *sour
 	if (plan->chains && product < ETM_BRANCHES)
 		fields |= SAMPLE_CALLCHAIN;
 	if (is_spe(product))
-		fields |=
-			SAMPLE_WEIGHT | SAMPLE_DATA_SRC | (source->sample_type & SAMPLE_PHYS_ADDR);
+		fields |= (plan->options->issue_latency ? SAMPLE_WEIGHT_STRUCT : SAMPLE_WEIGHT) |
+			  SAMPLE_DATA_SRC | (source->sample_type & SAMPLE_PHYS_ADDR);
 	return fields;
 }
 

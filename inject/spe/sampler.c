@@ -134,6 +134,8 @@ void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *reco
 	sample.address = record->operation == SPE_BRANCH ? record->target : record->data_address;
 	sample.physical_address = record->physical_address;
 	sample.weight = record->latency;
+	if (output->plan->options->issue_latency)
+		sample.weight |= (uint64_t)record->issue_latency << 32;
 	sample.data_source = spe_data_source(&sampler->core, record);
 	put_samples(sampler, record, region, groups, &sample);
 }

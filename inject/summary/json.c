@@ -108,6 +108,8 @@ static void put_gaps(struct json *json, const struct tally *tally)
 		put_number(json, gap_reason_name(reason), tally->gaps[reason]);
 	end(json, '}');
 	put_number(json, "ambiguous_mappings", tally->ambiguous_mappings);
+	put_number(json, "ambiguous_threads", tally->ambiguous_threads);
+	put_number(json, "spe_collisions", tally->spe_collisions);
 }
 
 static void begin_file(struct json *json, const struct code_file *file, const char *reason)

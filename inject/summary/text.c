@@ -144,6 +144,7 @@ static void print_changes(const struct tally *tally, FILE *out)
 	struct line dropped = { out, "Dropped", false };
 
 	add_count(&unsure, tally->ambiguous_mappings, "ambiguous mapping", "ambiguous mappings");
+	add_count(&unsure, tally->ambiguous_threads, "ambiguous thread", "ambiguous threads");
 	end_line(&unsure);
 	add_count(&mended, tally->brbe.types_mended, "branch type", "branch types");
 	add_count(&mended, tally->brbe.reserved_cleared, "entry with reserved bits",

@@ -1,6 +1,7 @@
 #include "inject/timeline/anonymous.h"
 
 enum {
+	MAX_PIECES = 64,
 	HUGE_PAGE_SIZE = 2 << 20,
 	MAX_REMAPS = 8 /* each change of protection is another record */
 };
@@ -61,4 +62,40 @@ void anonymous_explain(const struct timeline *timeline, uint64_t address, struct
 				      : find_jitdump(&timeline->spaces, placement->owner, view);
 	if (jitdump)
 		placement->mapping = jitdump;
+}
+
+static bool covers_moved_text(const struct timeline *timeline, const struct mmap_record *mmap,
+			      struct viewpoint view)
+{
+	uint64_t address = mmap->start;
+
+	for (unsigned piece = 0; piece < MAX_PIECES && address - mmap->start < mmap->size;
+	     piece++) {
+		struct placement placement =
+			spaces_find(&timeline->spaces, mmap->pid, address, view);
+
+		if (!is_kind(placement.mapping, FILE_ANONYMOUS) ||
+		    strcmp(placement.mapping->file->path, mmap->path) != 0)
+			return false;
+		find_moved_text(&timeline->spaces, address, view, &placement);
+		if (placement.is_moved)
+			return true;
+		address = placement.end;
+	}
+	return false;
+}
+
+bool anonymous_hides_text(struct timeline *timeline, const struct record *record,
+			  struct viewpoint view)
+{
+	struct mmap_record mmap;
+	bool hides;
+
+	if ((record->type != RECORD_MMAP && record->type != RECORD_MMAP2) ||
+	    !timeline->library.options->is_checked || parse_mmap(record, &mmap) || !mmap.executable)
+		return false;
+	pthread_mutex_lock(&timeline->lock);
+	hides = covers_moved_text(timeline, &mmap, view);
+	pthread_mutex_unlock(&timeline->lock);
+	return hides;
 }

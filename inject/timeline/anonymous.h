@@ -11,4 +11,8 @@
 void anonymous_explain(const struct timeline *timeline, uint64_t address, struct viewpoint view,
 		       struct placement *placement);
 
+/* Whether the record maps such a copy. perf would find no symbols there if it were told of it. */
+bool anonymous_hides_text(struct timeline *timeline, const struct record *record,
+			  struct viewpoint view);
+
 #endif

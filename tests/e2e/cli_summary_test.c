@@ -11,7 +11,8 @@ static void expect_every_key(void)
 {
 	static const char *const keys[][2] = {
 		{ ".", "version input output error input_cut trace instructions spe_records period "
-		       "time samples gaps ambiguous_mappings missing_code assumed_code brbe "
+		       "time samples gaps ambiguous_mappings ambiguous_threads spe_collisions "
+		       "missing_code assumed_code brbe "
 		       "dropped_records notes" },
 		{ ".trace", "bytes fragments lost_bytes unknown_source_bytes unsynced_bytes "
 			    "opencsd_bytes" },

@@ -250,3 +250,11 @@ TEST_LOOP(killed_brbe, gives_only_branches_where_it_may_be_another_machines, 2)
 			 "[0,2]");
 	ck_assert_str_eq(render_event_samples("out.data", "branches", "addr"), "1000\n1000\n");
 }
+
+TEST(killed_brbe, of_another_machine_still_finds_its_files)
+{
+	record_killed_brbe();
+	must(run_shell("printf '\\076' | dd of=app bs=1 seek=18 conv=notrunc"));
+	ck_assert_ptr_null(
+		strstr(must(convert_by(0, "perf.data", "-b -v")).err, "another machine"));
+}

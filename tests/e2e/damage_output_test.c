@@ -276,6 +276,14 @@ TEST(damage_output, records_that_cannot_wait_on_disk_name_the_remedy)
 	assert_contains(outcome.err, "absent: No such file or directory; set TMPDIR");
 }
 
+TEST(damage_output, a_piped_file_that_cannot_wait_on_disk_names_the_remedy)
+{
+	loop_record((struct scene_options){ 0 }, 1, 2);
+	assert_contains(
+		run_shell("cat perf.data | TMPDIR=absent '%s' -o out.data", traceinject_path()).err,
+		"absent: No such file or directory; set TMPDIR");
+}
+
 TEST(damage_output, bad_input_keeps_the_earlier_output)
 {
 	record_long_loop();

@@ -45,6 +45,8 @@ TEST_LOOP(etm_huge_pages, hold_the_files_code_which_is_called_assumed, COUNT_OF(
 	assert_samples("--itrace=i1i", "ip", APP_LAP ", " APP_LAP);
 	ck_assert_str_eq(summary_value(".ambiguous_mappings, .assumed_code[].path"),
 			 rig_format("0, %s", rig_absolute("app")));
+	ck_assert_str_eq(perf_script_of_output("-F ip,sym"),
+			 "1000 main, 1004 main, 1000 main, 1004 main");
 	assert_contains(must(try_decoding("")).err, "huge pages");
 	assert_samples("--itrace=i1i --no-code-check", "ip", APP_LAP);
 }

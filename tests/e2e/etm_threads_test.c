@@ -366,3 +366,19 @@ TEST_LOOP(etm_mappings, apply_when_they_reach_the_file_after_the_aux_record, 2)
 	ck_assert_str_eq(perf_script_of_output(NAMES),
 			 "app 1000 first (app), app 1004 first (app)");
 }
+
+TEST(etm_threads, that_share_an_aux_record_without_ids_or_time_are_unsure)
+{
+	struct scene *scene = scene_new((struct scene_options){ .per_cpu = true });
+
+	start_two_processes(scene);
+	for (int pid = 100; pid <= 200; pid += 100) {
+		become(scene, pid, pid);
+		scene->now.time += 1000;
+		capture_itrace_start(scene->capture, scene->now);
+		trace_at(scene, 0x1000, "N");
+	}
+	scene_finish(scene);
+	assert_contains(must(try_decoding("--itrace=i1i")).err, "Unsure   1 ambiguous thread\n");
+	ck_assert_uint_eq(summary_number(".ambiguous_threads"), 1);
+}

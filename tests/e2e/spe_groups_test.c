@@ -202,3 +202,28 @@ TEST(spe_groups, perf_script_prints_ip_and_addr)
 	ck_assert_str_eq(squeeze(must(run_perf("script -i out.data -F ip,addr")).out),
 			 "100 10\n200 20\n");
 }
+
+TEST(spe_groups, the_issue_latency_is_the_second_weight_on_request)
+{
+	struct scene *scene = spe_app();
+
+	spe_sample(scene, (struct spe_op){ .pc = 0x1000,
+					   .operation = SPE_LOAD,
+					   .latency = 30,
+					   .issue_latency = 7 });
+	spe_finish(scene);
+	ck_assert_str_eq(injected("--itrace=M", "weight"), "30\n");
+	ck_assert_str_eq(injected("--itrace=M --issue-latency", "weight"),
+			 rig_format("%llu\n", 7ULL << 32 | 30));
+
+	struct readback *file = readback_open("out.data");
+
+	ck_assert_uint_eq(readback_event(file, "memory")->attr.sample_type &
+				  PERF_SAMPLE_WEIGHT_TYPE,
+			  PERF_SAMPLE_WEIGHT_STRUCT);
+	readback_close(file);
+#ifdef __x86_64__
+	ck_assert_str_eq(squeeze(must(run_perf("script -i out.data -F weight,ins_lat")).out),
+			 "30 7\n");
+#endif
+}

@@ -331,6 +331,7 @@ TEST(spe_packets, collisions_are_reported_and_are_no_loss)
 	spe_finish(scene);
 	assert_contains(summary_after("--itrace=i --strict", ".notes"),
 			"3 of 4 AUX records report SPE collisions");
+	ck_assert_str_eq(summary_says(".spe_collisions"), "3");
 }
 
 TEST(spe_packets, the_dump_has_every_counter)
