@@ -29,9 +29,11 @@ char *xprintf(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
 void *vec_enlarge(void *items, size_t *capacity, size_t wanted, size_t item_size) NEVER_NULL;
 
 /* Returns an array with room for `wanted` items, and updates `capacity`. */
-static inline NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+static inline NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t wanted,
+					size_t item_size)
 {
-	return items && wanted <= *capacity ? items : vec_enlarge(items, capacity, wanted, item_size);
+	return items && wanted <= *capacity ? items
+					    : vec_enlarge(items, capacity, wanted, item_size);
 }
 
 #define vec_reserve(vec, wanted) \

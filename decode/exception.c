@@ -45,4 +45,3 @@ enum exception_type exception_from_v3(unsigned number)
 			       : EXCEPTION_OTHER;
 	}
 }
-

@@ -31,7 +31,8 @@ static int take_survey(struct conversion *conversion)
 	struct survey *survey = &conversion->survey;
 
 	if ((traces_exist(&conversion->intake.traces) || filter->times_are_shares) &&
-	    survey_take(survey, &conversion->intake))
+	    survey_take(survey, &conversion->intake,
+			itrace_is_automatic(&conversion->options->itrace)))
 		return -1;
 	if (!filter->times_are_shares)
 		return 0;

@@ -75,7 +75,7 @@ void idle_options_note(const struct plan *plan, const struct traces *traces,
 	note_letters(plan, traces, header);
 	note_if(options->strip && !plan_makes_samples(plan), "--strip",
 		"no samples are made to replace the recording's own");
-	note_if(options->force_opencsd && !plan->has_etm, "--decoder",
+	note_if(options->decoder != DECODER_AUTO && !plan->has_etm, "--decoder",
 		"this recording has no ETM trace");
 	note_if(options->no_code_check && !plan->has_etm, "--no-code-check",
 		"this recording has no ETM trace");

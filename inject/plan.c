@@ -4,8 +4,6 @@
 
 enum {
 	PIPE_PERIOD = 10007,
-	/* Real programs run about this many instructions for each byte of trace. */
-	INSTRUCTIONS_PER_BYTE = 8,
 	TINY_TRACE_INSTRUCTIONS = 500000,
 	WANTED_SAMPLES = 300000,
 };
@@ -65,7 +63,7 @@ static bool is_prime(uint64_t number)
 /* A prime, so that it does not beat with the length of a loop. */
 static uint64_t automatic_period(const struct survey *survey)
 {
-	uint64_t instructions = min64(survey->etm_bytes, BIT64(50)) * INSTRUCTIONS_PER_BYTE;
+	uint64_t instructions = survey->etm_instructions;
 	uint64_t period = instructions / WANTED_SAMPLES;
 
 	if (!survey->done)

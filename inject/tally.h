@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "decode/etm/flow/counts.h"
 #include "decode/gap.h"
 
 struct tally {
@@ -14,7 +15,7 @@ struct tally {
 	uint64_t spe_aux_records, spe_collisions; /* how many of those report one */
 
 	/* Counted by the worker whose turn it is. */
-	uint64_t unsynced_bytes, opencsd_bytes;
+	struct etm_counts etm;
 	uint64_t instructions, spe_records;
 	uint64_t undated_instructions; /* that a period in time took for a nanosecond each */
 	uint64_t gaps[GAP_REASON_COUNT];

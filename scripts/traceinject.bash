@@ -26,7 +26,7 @@ _traceinject() {
 		compopt -o filenames 2>/dev/null
 		_traceinject_offer -d -- "$word"
 		;;
-	--decoder) _traceinject_offer -W 'auto opencsd' -- "$word" ;;
+	--decoder) _traceinject_offer -W 'auto portable opencsd' -- "$word" ;;
 	--dump) _traceinject_offer -W 'packets flow' -- "$word" ;;
 	--brbe) _traceinject_offer -W 'mend keep' -- "$word" ;;
 	--itrace) _traceinject_offer -W 'i1000i i1000ig i1000il64 i100000il64 b bl M' -- "$word" ;;

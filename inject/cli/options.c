@@ -139,6 +139,17 @@ static int choose(bool *flag, const char *option, const char *off, const char *o
 	return complain("%s takes %s or %s, not '%s'", option, off, on, optarg);
 }
 
+static int set_decoder(struct options *options)
+{
+	static const char *const names[] = { "auto", "portable", "opencsd" };
+
+	for (options->decoder = 0; options->decoder < ARRAY_SIZE(names); options->decoder++) {
+		if (strcmp(optarg, names[options->decoder]) == 0)
+			return GO_ON;
+	}
+	return complain("--decoder takes auto, portable or opencsd, not '%s'", optarg);
+}
+
 /* DIR, DIR,flat or DIR,hierarchy. A folder may have a comma in its name too. */
 static void set_symfs(struct code_options *code)
 {
@@ -188,7 +199,7 @@ static int set_checked_option(struct options *options, int option)
 	case OPTION_BRBE:
 		return choose(&options->keep_brbe, "--brbe", "mend", "keep");
 	case OPTION_DECODER:
-		return choose(&options->force_opencsd, "--decoder", "auto", "opencsd");
+		return set_decoder(options);
 	case OPTION_DUMP:
 		status = choose(&flow, "--dump", "packets", "flow");
 		options->dump = flow ? DUMP_FLOW : DUMP_PACKETS;

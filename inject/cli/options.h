@@ -28,6 +28,12 @@ struct code_options {
 	bool verbose;
 };
 
+enum decoder_choice {
+	DECODER_AUTO,
+	DECODER_PORTABLE,
+	DECODER_OPENCSD
+};
+
 struct options {
 	const char *input, *output; /* "-" for the standard streams */
 	const char *summary;
@@ -38,7 +44,8 @@ struct options {
 	unsigned threads;
 	int zstd_level;
 	bool strip, keep_unknown, build_ids;
-	bool force_opencsd, no_code_check, keep_brbe, issue_latency;
+	enum decoder_choice decoder;
+	bool no_code_check, keep_brbe, issue_latency;
 	bool strict, quiet;
 };
 

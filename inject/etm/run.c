@@ -83,7 +83,9 @@ static bool reaches_sample(const void *context, uint64_t ticks)
 
 	if (run->sampler.output->plan->unit == UNIT_TICKS)
 		return ticks - min64(ticks, clock->now.ticks) >= left;
-	return max64(time_from_ticks(&clock->conversion, ticks), clock->now.time) - clock->now.time >= left;
+	return max64(time_from_ticks(&clock->conversion, ticks), clock->now.time) -
+		       clock->now.time >=
+	       left;
 }
 
 /* The first edge on which a sample may fall. The sampler has taken all that was read. */
@@ -96,7 +98,8 @@ static size_t next_sample(const struct run *run, struct mark_reader *reader)
 		return gap;
 	if (run->clock.is_dated && run->sampler.output->plan->unit != UNIT_INSTRUCTIONS)
 		return min64(gap, mark_reader_find_time(reader, reaches_sample, run));
-	return min64(gap, mark_reader_find_instruction(reader, reader->flow.instructions + meter_left(meter)));
+	return min64(gap, mark_reader_find_instruction(reader, reader->flow.instructions +
+								       meter_left(meter)));
 }
 
 /* Reads on to the end of a step, if there is one. */

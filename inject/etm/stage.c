@@ -39,7 +39,8 @@ static struct etm_options options_for(const struct plan *plan, const struct etm_
 		.timestamps = is_dated || options->dump,
 		.cycles = unit->cycle_counts &&
 			  (is_dated || plan->stacks || plan->periods[ETM_CYCLES] || options->dump),
-		.opencsd = options->force_opencsd,
+		.opencsd = options->decoder == DECODER_OPENCSD,
+		.kernel = options->decoder == DECODER_PORTABLE ? KERNEL_PORTABLE : KERNEL_FASTEST,
 	};
 }
 
@@ -145,8 +146,7 @@ static void decode(const struct etm_stage *stage, struct run *run, struct task *
 	etm_decode_in_turn(work, &run->decoder);
 	if (task->piece.last && task->piece.ending != GAP_TRACE_ON)
 		last->marks[last->mark_count - 1].detail = (uint8_t)task->piece.ending;
-	tally->unsynced_bytes += work->counts.unsynced_bytes;
-	tally->opencsd_bytes += work->counts.opencsd_bytes;
+	etm_counts_add(&tally->etm, &work->counts);
 	if (stage->plan->options->dump)
 		dump(stage, run, work);
 }

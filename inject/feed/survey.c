@@ -1,10 +1,14 @@
 #include "inject/feed/survey.h"
 
+#include "inject/feed/density.h"
+
 struct surveyor {
 	struct survey *survey;
 	struct intake *intake;
 	uint64_t announced_bytes[TRACE_KIND_COUNT];
 	bool is_packed, is_padded; /* the file holds fewer bytes than the trace has, or more */
+	bool estimates, etm_is_raw;
+	struct density density;
 };
 
 static int count_aux(struct surveyor *surveyor, const struct record *record,
@@ -17,6 +21,7 @@ static int count_aux(struct surveyor *surveyor, const struct record *record,
 		return -1;
 	surveyor->announced_bytes[kind] += aux.size;
 	surveyor->is_padded |= kind == TRACE_SPE || aux.flags & AUX_RAW_FORMAT;
+	surveyor->etm_is_raw |= kind == TRACE_ETM && aux.flags & AUX_RAW_FORMAT;
 	for (unsigned per_thread = 0; aux.size && per_thread < 2; per_thread++) {
 		struct stream *stream = streams_get(&surveyor->intake->streams, kind, per_thread,
 						    per_thread ? origin->tid : origin->cpu);
@@ -41,6 +46,7 @@ static int look_at(struct surveyor *surveyor, struct reader *reader, const struc
 	if (record->type == RECORD_AUXTRACE) {
 		surveyor->survey->trace_bytes += reader_payload(reader).size;
 		surveyor->is_packed |= reader_payload(reader).is_packed;
+		return surveyor->estimates ? density_add(&surveyor->density, reader) : 0;
 	}
 	if (record->type >= RECORD_FIRST_TOOL_TYPE)
 		return 0;
@@ -54,9 +60,21 @@ static int look_at(struct surveyor *surveyor, struct reader *reader, const struc
 	return record->type == RECORD_AUX ? count_aux(surveyor, record, &origin) : 0;
 }
 
-int survey_take(struct survey *survey, struct intake *intake)
+static uint64_t estimate_instructions(struct surveyor *surveyor)
 {
-	struct surveyor surveyor = { .survey = survey, .intake = intake };
+	uint64_t bytes = surveyor->survey->trace_bytes;
+
+	if (surveyor->is_padded)
+		bytes = min64(bytes, surveyor->announced_bytes[TRACE_ETM]);
+	return density_instructions(&surveyor->density, surveyor->intake->traces.etm.units,
+				    surveyor->etm_is_raw, bytes);
+}
+
+int survey_take(struct survey *survey, struct intake *intake, bool estimates)
+{
+	struct surveyor surveyor = { .survey = survey,
+				     .intake = intake,
+				     .estimates = estimates && intake->traces.has[TRACE_ETM] };
 	struct reader *reader = reader_twin(intake->reader);
 	struct record record;
 	int result;
@@ -71,8 +89,8 @@ int survey_take(struct survey *survey, struct intake *intake)
 	if (surveyor.is_packed)
 		survey->trace_bytes =
 			surveyor.announced_bytes[TRACE_ETM] + surveyor.announced_bytes[TRACE_SPE];
-	survey->etm_bytes = survey->trace_bytes;
-	if (surveyor.is_padded)
-		survey->etm_bytes = min64(survey->etm_bytes, surveyor.announced_bytes[TRACE_ETM]);
+	if (surveyor.estimates)
+		survey->etm_instructions = estimate_instructions(&surveyor);
+	density_free(&surveyor.density);
 	return result;
 }

@@ -6,12 +6,13 @@
 
 struct survey {
 	bool done; /* never for a pipe */
-	uint64_t trace_bytes, etm_bytes;
+	uint64_t trace_bytes;
+	uint64_t etm_instructions; /* an estimate, if one was asked for */
 	uint64_t first_time, last_time;
 	size_t stream_counts[2]; /* with AUX records: if they follow CPUs; if threads */
 };
 
 /* Also sets each stream's `records_left`. */
-MUST_CHECK int survey_take(struct survey *survey, struct intake *intake);
+MUST_CHECK int survey_take(struct survey *survey, struct intake *intake, bool estimates);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef INJECT_FEED_UNITS_H
 #define INJECT_FEED_UNITS_H
 
-#include "inject/feed/etm_metadata.h"
 #include "format/record.h"
+#include "inject/feed/etm_metadata.h"
 
 /* Zeros and `metadata` make an empty one. */
 struct units {

@@ -143,12 +143,12 @@ static int explain_nothing_decoded(const struct findings *findings)
 	if (!tally->trace_bytes)
 		return fail(NOTHING_DECODED "the bytes that its AUX records announce are missing",
 			    input);
-	if (tally->unknown_source_bytes > tally->unsynced_bytes)
+	if (tally->unknown_source_bytes > tally->etm.unsynced_bytes)
 		return fail(NOTHING_DECODED "its trace IDs belong to no CPU in the metadata",
 			    input);
 	if (tally->gaps[GAP_CODE_MISMATCH])
 		return fail(NOTHING_DECODED "it contradicts the code that was found", input);
-	if (tally->unsynced_bytes)
+	if (tally->etm.unsynced_bytes)
 		return fail(NOTHING_DECODED "it has no sync point with valid trace after it",
 			    input);
 	return fail(NOTHING_DECODED "it is damaged or cut short", input);
@@ -175,8 +175,8 @@ int findings_judge(const struct findings *findings)
 {
 	const struct conversion *conversion = findings->conversion;
 	const struct tally *tally = &conversion->tally;
-	bool has_lost = tally->lost_bytes || tally->unknown_source_bytes || tally->unsynced_bytes ||
-			tally_losses(tally);
+	bool has_lost = tally->lost_bytes || tally->unknown_source_bytes ||
+			tally->etm.unsynced_bytes || tally_losses(tally);
 
 	/* A dump is how one finds out why. */
 	if (has_lost && !tally->instructions && !tally->spe_records && !conversion->options->dump)

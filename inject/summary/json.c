@@ -67,8 +67,14 @@ static void put_trace(struct json *json, const struct tally *tally)
 	put_number(json, "fragments", tally->fragments);
 	put_number(json, "lost_bytes", tally->lost_bytes);
 	put_number(json, "unknown_source_bytes", tally->unknown_source_bytes);
-	put_number(json, "unsynced_bytes", tally->unsynced_bytes);
-	put_number(json, "opencsd_bytes", tally->opencsd_bytes);
+	put_number(json, "unsynced_bytes", tally->etm.unsynced_bytes);
+	put_number(json, "opencsd_bytes", tally->etm.opencsd_bytes);
+	begin(json, "native_bytes", '{');
+	put_number(json, "general", tally->etm.loop_bytes[LOOP_GENERAL]);
+	put_number(json, "lanes", tally->etm.loop_bytes[LOOP_LANES]);
+	put_number(json, "return_stack", tally->etm.loop_bytes[LOOP_RETURN_STACK]);
+	put_number(json, "lexed", tally->etm.lexed_bytes);
+	end(json, '}');
 	end(json, '}');
 	put_number(json, "instructions", tally->instructions);
 	put_number(json, "spe_records", tally->spe_records);

@@ -130,7 +130,7 @@ static void print_losses(const struct conversion *conversion, FILE *out)
 		fputs("the end of the recording", next_item(&line));
 	add_bytes(&line, tally->lost_bytes, "not in the file");
 	add_bytes(&line, tally->unknown_source_bytes, "of unknown CPUs");
-	add_bytes(&line, tally->unsynced_bytes, "before sync points");
+	add_bytes(&line, tally->etm.unsynced_bytes, "before sync points");
 	for (unsigned reason = GAP_TRACE_ON + 1; reason < GAP_REASON_COUNT; reason++)
 		add_count(&line, tally->gaps[reason], names[reason][0], names[reason][1]);
 	if (!line.has_items && tally->trace_bytes)
@@ -216,7 +216,7 @@ static void print_details(const struct tally *tally, FILE *out)
 
 	add_count(&line, tally->fragments, "fragment", "fragments");
 	add_count(&line, tally->gaps[GAP_TRACE_ON], "pause in tracing", "pauses in tracing");
-	add_bytes(&line, tally->opencsd_bytes, "through OpenCSD");
+	add_bytes(&line, tally->etm.opencsd_bytes, "through OpenCSD");
 	fputs(tally->used_trace_time ? "dated by the trace" : "not dated by the trace",
 	      next_item(&line));
 	end_line(&line);

@@ -162,7 +162,8 @@ static uint64_t add_edge(struct story *story, const struct flow *flow, size_t in
 	edge_id edge = flow->edges[index];
 	const struct block *block;
 
-	REQUIRE(region && edge_block(edge) != NO_BLOCK && edge / sizeof(*block) < flow->cache->count);
+	REQUIRE(region && edge_block(edge) != NO_BLOCK &&
+		edge / sizeof(*block) < flow->cache->count);
 	block = block_at(flow->cache, edge);
 	REQUIRE(block->count && block->kind < KIND_COUNT);
 	add_event(story, (struct story_event){ .value = region->value + block->offset,
@@ -184,8 +185,7 @@ static bool repeats_gap(const struct mark *last, const struct mark *mark)
 
 static void add_mark(struct story *story, const struct mark *mark)
 {
-	if (mark->type == MARK_REGION ||
-	    repeats_gap(&story->last, mark))
+	if (mark->type == MARK_REGION || repeats_gap(&story->last, mark))
 		return;
 	add_event(story, (struct story_event){ .value = mark->value,
 					       .site = (uintptr_t)mark->site,
@@ -286,7 +286,9 @@ static void decode_piece(struct etm_work *work, struct etm_source *source, struc
 
 struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 {
-	static const enum etm_kernel kernels[] = { [CUT_NOWHERE] = KERNEL_NONE, [CUT_AT_SYNCS] = KERNEL_FASTEST, [CUT_ANYWHERE] = KERNEL_PORTABLE };
+	static const enum etm_kernel kernels[] = { [CUT_NOWHERE] = KERNEL_NONE,
+						   [CUT_AT_SYNCS] = KERNEL_FASTEST,
+						   [CUT_ANYWHERE] = KERNEL_PORTABLE };
 	struct cursor left = cursor_over(etm->trace, etm->trace_size, false);
 	struct etm_work work = { .piece = etm_case_piece(etm),
 				 .flows = { { .cache = &etm->cache }, { .cache = &etm->cache } } };

@@ -73,7 +73,8 @@ static struct index_slot *next_slot(const struct block_index *index, const struc
 }
 
 /* From `slot` on, the first that has the key or is free. */
-static struct index_slot *search(const struct block_index *index, struct index_slot *slot, uint32_t key)
+static struct index_slot *search(const struct block_index *index, struct index_slot *slot,
+				 uint32_t key)
 {
 	while (slot->block && slot->key != key)
 		slot = next_slot(index, slot);
@@ -127,7 +128,8 @@ static block_id add_block(struct block_cache *cache, struct block_index *index, 
 		grow_index(cache, index);
 	if (cache->count >= cache->capacity)
 		grow_blocks(cache);
-	id = (block_id)(cache->count * sizeof(struct links)) | (kind_is_call(block.kind) ? ID_CALL : 0) |
+	id = (block_id)(cache->count * sizeof(struct links)) |
+	     (kind_is_call(block.kind) ? ID_CALL : 0) |
 	     (block_id)min64(block.count, ID_MAX_COUNT) << ID_COUNT_SHIFT;
 	cache->links[cache->count] = (struct links){ { LINK_UNKNOWN, LINK_UNKNOWN } };
 	cache->blocks[cache->count++] = block;
@@ -229,7 +231,8 @@ block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
 	block_id next = *edge_link(cache->links, edge);
 	bool taken = edge_is_taken(cache, edge);
 
-	if (!(next & LINK_UNKNOWN) || block.kind == KIND_PLAIN || edge_contradicts(cache, span, edge))
+	if (!(next & LINK_UNKNOWN) || block.kind == KIND_PLAIN ||
+	    edge_contradicts(cache, span, edge))
 		return next;
 	if (taken && kind_is_indirect(block.kind)) {
 		next = LINK_AWAITS_ADDRESS;
@@ -262,7 +265,8 @@ block_id block_literal(struct block_cache *cache, struct block like)
 	     slot = search(index, next_slot(index, slot), key)) {
 		const struct block *block = block_at(cache, slot->block);
 
-		if (block->offset == like.offset && block->kind == like.kind && block->flags == like.flags)
+		if (block->offset == like.offset && block->kind == like.kind &&
+		    block->flags == like.flags)
 			return slot->block;
 	}
 	return add_block(cache, index, key, like);

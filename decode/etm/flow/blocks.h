@@ -30,9 +30,9 @@ struct links {
 };
 
 struct block {
-	uint32_t offset;  /* in the code region */
-	uint16_t count;	  /* of instructions */
-	uint8_t kind;	  /* of the last one; an enum instruction_kind */
+	uint32_t offset; /* in the code region */
+	uint16_t count;	 /* of instructions */
+	uint8_t kind;	 /* of the last one; an enum instruction_kind */
 	uint8_t flags;
 };
 
@@ -93,7 +93,7 @@ struct block_cache {
 	size_t count, capacity;
 	struct block_index literals;
 	struct span *spans[SPAN_BUCKETS];
-	size_t index_bytes; /* spans and all */
+	size_t index_bytes;    /* spans and all */
 	size_t edges_per_byte; /* of trace, lately: a hint for the size of the next flow */
 };
 
@@ -115,7 +115,8 @@ bool edge_contradicts(const struct block_cache *cache, const struct span *span, 
 /* Where the edge leads from the span's start, unless it is a taken indirect branch. */
 int64_t edge_target(const struct block_cache *cache, const struct span *span, edge_id edge);
 
-/* It may move the blocks. Links the edge and returns the link, which keeps LINK_UNKNOWN if following it takes more. */
+/* It may move the blocks. Links the edge and returns the link, which keeps LINK_UNKNOWN if
+ * following it takes more. */
 block_id block_link(struct block_cache *cache, struct span *span, edge_id edge);
 
 uint64_t edges_instructions(const struct block_cache *cache, const edge_id *edges, size_t count);

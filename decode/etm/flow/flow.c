@@ -34,7 +34,8 @@ void flow_expect(struct flow *flow, size_t bytes)
 	size_t edges = bytes * (flow->cache->edges_per_byte + 2);
 
 	flow_reserve(flow, edges);
-	flow->marks = vec_grow(flow->marks, &flow->mark_capacity, bytes / 512, sizeof(*flow->marks));
+	flow->marks =
+		vec_grow(flow->marks, &flow->mark_capacity, bytes / 512, sizeof(*flow->marks));
 	vec_reserve(&flow->lazy.regions, bytes / 32);
 	vec_reserve(&flow->lazy.timings, bytes / 40);
 	vec_reserve(&flow->lazy.milestones, edges / 256);
@@ -120,7 +121,8 @@ void flow_add_timestamp(struct flow *flow, uint64_t timestamp, uint32_t cycles)
 {
 	flow->lazy.time_runs_back |= timestamp < flow->lazy.timestamp;
 	flow->lazy.timestamp = timestamp;
-	flow_add_mark(flow, (struct mark){ .type = MARK_TIMESTAMP, .value = timestamp, .cycles = cycles });
+	flow_add_mark(flow, (struct mark){
+				    .type = MARK_TIMESTAMP, .value = timestamp, .cycles = cycles });
 }
 
 void flow_add_gap(struct flow *flow, enum gap_reason reason, uint64_t next_address)

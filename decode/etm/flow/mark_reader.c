@@ -32,8 +32,7 @@ static void load_timing(struct mark_reader *reader)
 {
 	const struct lazy_marks *lazy = &reader->source->lazy;
 
-	if (!has_timing(&reader->timing) && reader->chunk < lazy->timings.count)
-	{
+	if (!has_timing(&reader->timing) && reader->chunk < lazy->timings.count) {
 		reader->timing = lazy->timings.items[reader->chunk++];
 		reader->timing.timestamp = timestamp_gather(reader->timing.timestamp);
 	}
@@ -62,9 +61,10 @@ static struct mark take_timing(struct mark_reader *reader)
 void mark_reader_open(struct mark_reader *reader, const struct flow *source,
 		      struct mark_needs needs)
 {
-	*reader = (struct mark_reader){ .source = source,
-					.needs = needs,
-					.flow = { .cache = source->cache, .edges = source->edges } };
+	*reader =
+		(struct mark_reader){ .source = source,
+				      .needs = needs,
+				      .flow = { .cache = source->cache, .edges = source->edges } };
 	load_timing(reader);
 }
 
@@ -81,12 +81,14 @@ bool mark_reader_is_done(const struct mark_reader *reader)
 
 static void move_to(struct flow *flow, size_t edge)
 {
-	flow->instructions += edges_instructions(flow->cache, flow->edges + flow->edge_count, edge - flow->edge_count);
+	flow->instructions += edges_instructions(flow->cache, flow->edges + flow->edge_count,
+						 edge - flow->edge_count);
 	flow->edge_count = edge;
 }
 
 /* The reader's place, or the last milestone after it that lies before both limits. */
-static struct milestone last_milestone(const struct mark_reader *reader, size_t edge, uint64_t count)
+static struct milestone last_milestone(const struct mark_reader *reader, size_t edge,
+				       uint64_t count)
 {
 	const struct milestone *milestones = reader->source->lazy.milestones.items;
 	size_t index;
@@ -134,8 +136,9 @@ size_t mark_reader_find_time(const struct mark_reader *reader,
 
 	PARTITION(index, reader->source->lazy.timings.count,
 		  !is_late(context, timestamp_gather(chunks[index].timestamp)));
-	return index && chunks[index - 1].edge > reader->flow.edge_count ? chunks[index - 1].edge - 1
-									 : reader->flow.edge_count;
+	return index && chunks[index - 1].edge > reader->flow.edge_count
+		       ? chunks[index - 1].edge - 1
+		       : reader->flow.edge_count;
 }
 
 /* How many chunks start before `edge`. */
@@ -189,8 +192,8 @@ static size_t first_needed(struct mark_reader *reader, size_t edge)
 
 	/* Time that passes between two instructions counts for the next, so it takes two. */
 	if (reader->needs.timestamps)
-		edge = reader->first_timestamp =
-			previous(reader, MARK_TIMESTAMP, previous(reader, MARK_TIMESTAMP, edge + 1));
+		edge = reader->first_timestamp = previous(
+			reader, MARK_TIMESTAMP, previous(reader, MARK_TIMESTAMP, edge + 1));
 	else if (reader->needs.cycles)
 		edge = previous(reader, MARK_CYCLES, edge + 1);
 	/* A gap is reported at the last instruction before it. */
@@ -204,8 +207,9 @@ static size_t first_needed(struct mark_reader *reader, size_t edge)
 static void put_region(struct mark_reader *reader, struct region_change change)
 {
 	reader->region = change;
-	flow_add_mark(&reader->flow,
-		      (struct mark){ .type = MARK_REGION, .value = change.base, .site = change.site });
+	flow_add_mark(
+		&reader->flow,
+		(struct mark){ .type = MARK_REGION, .value = change.base, .site = change.site });
 }
 
 static void put_mark(struct mark_reader *reader, const struct mark *mark)
@@ -213,8 +217,10 @@ static void put_mark(struct mark_reader *reader, const struct mark *mark)
 	reader->flow.edge_count = mark->edge;
 	reader->flow.instructions = mark->instructions;
 	if (mark->type == MARK_REGION)
-		put_region(reader, (struct region_change){ mark->value, mark->site, mark->edge, 0 });
-	else if (mark->type != MARK_TIMESTAMP || mark->cycles || mark->edge >= reader->first_timestamp)
+		put_region(reader,
+			   (struct region_change){ mark->value, mark->site, mark->edge, 0 });
+	else if (mark->type != MARK_TIMESTAMP || mark->cycles ||
+		 mark->edge >= reader->first_timestamp)
 		flow_add_mark(&reader->flow, *mark);
 }
 

@@ -28,7 +28,7 @@ typedef void code_finder(void *owner, struct region_cache *regions, uint64_t add
 struct cached_region {
 	struct code_region region;
 	struct etm_context context; /* for which it holds */
-	struct span *span; /* for the native decoder to fill in */
+	struct span *span;	    /* for the native decoder to fill in */
 };
 
 enum {

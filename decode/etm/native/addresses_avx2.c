@@ -27,7 +27,8 @@ static inline KERNEL lanes pick(lanes from, lanes indexes)
 
 static inline KERNEL lanes look_up(const uint8_t table[16], lanes indexes)
 {
-	return pick((lanes)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)), indexes);
+	return pick((lanes)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)),
+		    indexes);
 }
 
 /* A packet in each half: its payload in two lanes, then its header in each byte of the third. */
@@ -44,7 +45,8 @@ static inline KERNEL struct packets parse(struct halves payloads, lanes headers)
 {
 	/* By the header's low four bits. */
 	static const uint8_t bytes_back[16] = { 0, 4, 8 };
-	static const uint8_t longs[16] = { [HEADER_ADDRESS_32 & 15] = 0xff, [HEADER_ADDRESS_64 & 15] = 0xff };
+	static const uint8_t longs[16] = { [HEADER_ADDRESS_32 & 15] = 0xff,
+					   [HEADER_ADDRESS_64 & 15] = 0xff };
 	const lanes lanes_before = { 0xfffefdfc, 0x03020100, 0x07060504, 0x0b0a0908,
 				     0xfffefdfc, 0x03020100, 0x07060504, 0x0b0a0908 };
 	lanes forms = headers & 0x0f0f0f0f, is_long = look_up(longs, forms);
@@ -71,10 +73,12 @@ static inline KERNEL struct packets load_packets(const uint8_t *bytes, const uin
 
 	return parse((struct halves){ (lanes)_mm256_unpacklo_epi64(first, second),
 				      (lanes)_mm256_unpackhi_epi64(first, second) },
-		     (lanes)_mm256_unpacklo_epi64(_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d)));
+		     (lanes)_mm256_unpacklo_epi64(_mm256_unpackhi_epi32(a, b),
+						  _mm256_unpackhi_epi32(c, d)));
 }
 
-static inline KERNEL struct halves apply(const struct packets *packets, struct halves earlier, lanes sources)
+static inline KERNEL struct halves apply(const struct packets *packets, struct halves earlier,
+					 lanes sources)
 {
 	return (struct halves){
 		packets->bits.low | (pick(earlier.low, sources) & ~packets->replaced.low),
@@ -90,7 +94,8 @@ static inline KERNEL void merge_sources(struct packets *packets)
 	packets->bits = apply(packets, packets->bits, sources);
 	packets->replaced.low |= pick(packets->replaced.low, sources);
 	packets->replaced.high |= pick(packets->replaced.high, sources);
-	packets->sources = (lanes)_mm256_min_epi8((__m256i)sources, (__m256i)pick(sources, sources));
+	packets->sources =
+		(lanes)_mm256_min_epi8((__m256i)sources, (__m256i)pick(sources, sources));
 }
 
 /* The last four of `a`, then the first four of `b`. */
@@ -109,7 +114,8 @@ static inline KERNEL struct halves resolve(struct packets packets, struct halves
 	merge_sources(&packets);
 	merge_sources(&packets);
 	sources = packets.sources & 0x0f0f0f0f;
-	return apply(&packets, middle(earlier, apply(&packets, middle(earlier, earlier), sources)), sources);
+	return apply(&packets, middle(earlier, apply(&packets, middle(earlier, earlier), sources)),
+		     sources);
 }
 
 KERNEL void parse_addresses_avx2(struct batch *batch)
@@ -127,10 +133,12 @@ KERNEL void parse_addresses_avx2(struct batch *batch)
 		uint64_t *to = batch->addresses + ADDRESS_HISTORY + first;
 
 		latest = resolve(load_packets(bytes, batch->address_offsets + first), latest);
-		_mm256_storeu2_m128i((void *)(to + 4), (void *)to,
-				     _mm256_unpacklo_epi32((__m256i)latest.low, (__m256i)latest.high));
-		_mm256_storeu2_m128i((void *)(to + 6), (void *)(to + 2),
-				     _mm256_unpackhi_epi32((__m256i)latest.low, (__m256i)latest.high));
+		_mm256_storeu2_m128i(
+			(void *)(to + 4), (void *)to,
+			_mm256_unpacklo_epi32((__m256i)latest.low, (__m256i)latest.high));
+		_mm256_storeu2_m128i(
+			(void *)(to + 6), (void *)(to + 2),
+			_mm256_unpackhi_epi32((__m256i)latest.low, (__m256i)latest.high));
 	}
 }
 

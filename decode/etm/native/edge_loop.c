@@ -24,18 +24,22 @@ static inline block_id find_quickly(struct block_index index, uint64_t offset)
 }
 
 /* From that atom on. */
-static inline void change_region(struct fast_path *path, struct cached_region *cached, uint32_t atom)
+static inline void change_region(struct fast_path *path, struct cached_region *cached,
+				 uint32_t atom)
 {
 	struct walker *walker = path->walker;
 	struct flow *flow = walker->regions.flow;
 
-	*vec_add(&flow->lazy.regions) = (struct region_change){ cached->region.start, cached->region.site,
-		(uint32_t)flow->edge_count + atom, (uint32_t)(cached - walker->regions.slots) };
+	*vec_add(&flow->lazy.regions) =
+		(struct region_change){ cached->region.start, cached->region.site,
+					(uint32_t)flow->edge_count + atom,
+					(uint32_t)(cached - walker->regions.slots) };
 	path->other_region = walker->cached;
 	walker->cached = cached;
 }
 
-static __attribute__((noinline)) block_id find_slowly(struct fast_path *path, uint64_t address, uint32_t atom)
+static __attribute__((noinline)) block_id find_slowly(struct fast_path *path, uint64_t address,
+						      uint32_t atom)
 {
 	struct walker *walker = path->walker;
 	struct cached_region *cached = region_cache_peek(&walker->regions, address);
@@ -44,7 +48,8 @@ static __attribute__((noinline)) block_id find_slowly(struct fast_path *path, ui
 		return NO_BLOCK;
 	if (cached != walker->cached)
 		change_region(path, cached, atom);
-	return block_find(walker->regions.flow->cache, cached->span, (uint32_t)(address - cached->region.start));
+	return block_find(walker->regions.flow->cache, cached->span,
+			  (uint32_t)(address - cached->region.start));
 }
 
 /* For an address that is not at hand in the walker's region. NO_BLOCK if its region is new. */
@@ -98,8 +103,10 @@ static inline size_t place_quickly(const struct fast_path *path, edge_id *edges,
 
 		if (__builtin_expect(blocks.slots[home].key != offset, 0))
 			break;
-		edges[path->batch.atoms_before_address[index]] += blocks.slots[home].block + AFTER_ADDRESS;
-		__builtin_prefetch(&blocks.slots[block_home(&blocks, (uint32_t)(address_at(path, index + PREFETCH_DISTANCE) - base))]);
+		edges[path->batch.atoms_before_address[index]] +=
+			blocks.slots[home].block + AFTER_ADDRESS;
+		__builtin_prefetch(&blocks.slots[block_home(
+			&blocks, (uint32_t)(address_at(path, index + PREFETCH_DISTANCE) - base))]);
 	}
 	return index;
 }
@@ -131,7 +138,8 @@ static void split(struct lanes *lanes, const uint32_t *positions, size_t count)
 		size_t index;
 
 		PARTITION(index, count, positions[index] < all * (i + 1) / LANES);
-		lanes->items[i] = (struct lane){ first, first, positions[index], LINK_AWAITS_ADDRESS };
+		lanes->items[i] =
+			(struct lane){ first, first, positions[index], LINK_AWAITS_ADDRESS };
 		first = positions[index];
 	}
 }
@@ -143,8 +151,10 @@ static struct span *span_at(const struct lanes *lanes, uint32_t atom)
 	const size_t first = lanes->first_change;
 	size_t index;
 
-	PARTITION(index, flow->lazy.regions.count - first, changes[first + index].edge <= flow->edge_count + atom);
-	return index ? lanes->walker->regions.slots[changes[first + index - 1].slot].span : lanes->first_span;
+	PARTITION(index, flow->lazy.regions.count - first,
+		  changes[first + index].edge <= flow->edge_count + atom);
+	return index ? lanes->walker->regions.slots[changes[first + index - 1].slot].span
+		     : lanes->first_span;
 }
 
 /* The block of the atom after `at` - 1, for which the trace gave `traced`; or NO_BLOCK. */
@@ -244,14 +254,16 @@ static uint32_t finish_lanes(struct lanes *lanes, uint32_t end)
 		if (lane->first < lane->end) {
 			follow_together(lanes, lane, 1);
 			if (lane->at < lane->end || lane->at == end ||
-			    !block_after(lanes, lane->at, lane->link, edge_block(lanes->edges[lane->at])))
+			    !block_after(lanes, lane->at, lane->link,
+					 edge_block(lanes->edges[lane->at])))
 				return lane->at;
 		}
 	}
 }
 
 /* Takes back the changes of region from `atom` on, and puts the walker in the last one. */
-static void drop_later_regions(struct walker *walker, struct cached_region *first, size_t first_change, uint32_t atom)
+static void drop_later_regions(struct walker *walker, struct cached_region *first,
+			       size_t first_change, uint32_t atom)
 {
 	struct flow *flow = walker->regions.flow;
 
@@ -296,9 +308,9 @@ struct call {
 
 struct follower {
 	struct fast_path *path;
-	edge_id *edges; /* as for the lanes, but with no blocks beside AFTER_ADDRESS */
-	uint32_t atom;	/* the next */
-	size_t address; /* likewise */
+	edge_id *edges;		   /* as for the lanes, but with no blocks beside AFTER_ADDRESS */
+	uint32_t atom;		   /* the next */
+	size_t address;		   /* likewise */
 	struct call *top, *bottom; /* the calls lie from `bottom` up to `top` */
 	struct call calls[RETURN_STACK_SIZE + MAX_STEPS + 1];
 };
@@ -315,8 +327,8 @@ static void load_returns(struct follower *follower, const struct walk_state *sta
 {
 	follower->top = follower->bottom = follower->calls;
 	for (unsigned age = state->return_count; age--;)
-		*follower->top++ =
-			(struct call){ (state->return_top - age) % RETURN_STACK_SIZE, REGION_SLOTS };
+		*follower->top++ = (struct call){ (state->return_top - age) % RETURN_STACK_SIZE,
+						  REGION_SLOTS };
 }
 
 static void store_returns(const struct follower *follower, struct walker *walker)
@@ -360,7 +372,8 @@ static block_id follow_address(struct follower *follower, block_id link)
 	if (link == LINK_AWAITS_ADDRESS)
 		return find(follower->path, address, follower->atom);
 	/* With branch broadcast, the targets of direct branches are traced too. */
-	return link_is_block(link) && block_at(walker->regions.flow->cache, link)->offset == address - walker->cached->region.start
+	return link_is_block(link) && block_at(walker->regions.flow->cache, link)->offset ==
+					      address - walker->cached->region.start
 		       ? link
 		       : NO_BLOCK;
 }
@@ -455,7 +468,8 @@ uint32_t follow_with_return_stack(struct fast_path *path)
 	for (size_t i = 0; i < batch->address_count; i++)
 		follower.edges[batch->atoms_before_address[i]] |= AFTER_ADDRESS;
 	while (follower.atom < batch->atom_count &&
-	       follow_up_to(&follower, (uint32_t)min64(follower.atom + MAX_STEPS, batch->atom_count)))
+	       follow_up_to(&follower,
+			    (uint32_t)min64(follower.atom + MAX_STEPS, batch->atom_count)))
 		continue;
 	store_returns(&follower, walker);
 	return follower.atom;

@@ -1,4 +1,5 @@
-/* The fast path's second pass. It follows a batch's atoms through the code, and writes the edges. */
+/* The fast path's second pass. It follows a batch's atoms through the code, and writes the edges.
+ */
 #ifndef DECODE_ETM_NATIVE_EDGE_LOOP_H
 #define DECODE_ETM_NATIVE_EDGE_LOOP_H
 

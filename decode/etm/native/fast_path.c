@@ -35,8 +35,8 @@ static void lex(struct fast_path *path, const struct packet_history *history)
 	struct batch *batch = &path->batch;
 
 	batch->timestamp = timestamp_spread(min64(latest, TIMESTAMP_SPREAD_LIMIT - 1));
-	batch->takes_timestamps = batch->config->timestamps && !regions->has_transient && history->timestamp == latest &&
-				  latest < TIMESTAMP_SPREAD_LIMIT;
+	batch->takes_timestamps = batch->config->timestamps && !regions->has_transient &&
+				  history->timestamp == latest && latest < TIMESTAMP_SPREAD_LIMIT;
 	if (!path->kernel->lex(batch)) {
 		batch->takes_timestamps = false;
 		path->kernel->lex(batch);
@@ -52,7 +52,8 @@ struct batch_end {
 /* Ends the batch after the packet that has the last of the first `atoms`. */
 static struct batch_end cut_batch(struct batch *batch, uint32_t atoms)
 {
-	struct batch_end end = { batch->token_count - 1, batch->chunk_count - 1, batch->address_count, 0 };
+	struct batch_end end = { batch->token_count - 1, batch->chunk_count - 1,
+				 batch->address_count, 0 };
 	struct chunk *chunk;
 	uint64_t tokens;
 
@@ -86,7 +87,8 @@ static void add_timings(const struct fast_path *path, const struct packet_histor
 	lazy->config = batch->config;
 	vec_reserve(&lazy->timings, lazy->timings.count + end.chunk + 1);
 	next = lazy->timings.items + lazy->timings.count;
-	for (const struct chunk *chunk = batch->chunks; chunk <= batch->chunks + end.chunk; chunk++, bytes += stride) {
+	for (const struct chunk *chunk = batch->chunks; chunk <= batch->chunks + end.chunk;
+	     chunk++, bytes += stride) {
 		if (!((chunk->timestamps & timestamps) | (chunk->cycles & cycles)))
 			continue;
 		*next++ = (struct timing_chunk){
@@ -95,7 +97,8 @@ static void add_timings(const struct fast_path *path, const struct packet_histor
 			.timestamps = chunk->timestamps & timestamps,
 			.cycles = chunk->cycles & cycles,
 			.timestamp = chunk->timestamp,
-			.edge = (uint32_t)first_edge + atoms_before_token(batch, chunk->tokens_before),
+			.edge = (uint32_t)first_edge +
+				atoms_before_token(batch, chunk->tokens_before),
 			.cycle_threshold = threshold,
 		};
 	}
@@ -131,8 +134,10 @@ static void take_edges(const struct fast_path *path, size_t count)
 
 	for (size_t part; count; count -= part) {
 		part = min64(count, MILESTONE_EDGES);
-		*vec_add(&flow->lazy.milestones) = (struct milestone){ flow->edge_count, flow->instructions };
-		flow->instructions += path->kernel->add_up(flow->cache, flow->edges + flow->edge_count, part);
+		*vec_add(&flow->lazy.milestones) =
+			(struct milestone){ flow->edge_count, flow->instructions };
+		flow->instructions +=
+			path->kernel->add_up(flow->cache, flow->edges + flow->edge_count, part);
 		flow->edge_count += part;
 	}
 }
@@ -146,7 +151,8 @@ static void follow(struct fast_path *path, const struct packet_history *history)
 	path->other_region = walker->cached;
 	path->kernel->parse_addresses(&path->batch);
 	path->kernel->unpack(&path->batch, walker->regions.flow);
-	take_edges(path, path->batch.config->return_stack ? follow_with_return_stack(path) : follow_in_lanes(path));
+	take_edges(path, path->batch.config->return_stack ? follow_with_return_stack(path)
+							  : follow_in_lanes(path));
 	walker->regions.marked = walker->cached;
 }
 
@@ -169,10 +175,13 @@ static size_t decode_batch(struct fast_path *path, struct packet_history *histor
 	walker->regions.ahead = batch->bytes + end.offset;
 	walk_resume(walker, atoms_left(batch, end.token, atoms));
 
-	path->batch_size = atoms == batch->atom_count ? min64(2 * path->batch_size, BATCH_BYTES)
-						      : max64(path->batch_size / 2, MIN_BATCH_BYTES);
-	path->counts->lexed_bytes += min64(batch->chunk_count * chunk_size(batch->config), batch->size);
-	path->counts->loop_bytes[batch->config->return_stack ? LOOP_RETURN_STACK : LOOP_LANES] += end.offset;
+	path->batch_size = atoms == batch->atom_count
+				   ? min64(2 * path->batch_size, BATCH_BYTES)
+				   : max64(path->batch_size / 2, MIN_BATCH_BYTES);
+	path->counts->lexed_bytes +=
+		min64(batch->chunk_count * chunk_size(batch->config), batch->size);
+	path->counts->loop_bytes[batch->config->return_stack ? LOOP_RETURN_STACK : LOOP_LANES] +=
+		end.offset;
 	return end.offset;
 }
 

@@ -19,8 +19,7 @@ struct window {
 
 static inline KERNEL struct window load_window(const uint8_t *at)
 {
-	return (struct window){ load_vector(at),
-				load_vector(at + 32) };
+	return (struct window){ load_vector(at), load_vector(at + 32) };
 }
 
 static inline KERNEL uint64_t top_bits(struct window window)
@@ -41,8 +40,9 @@ static inline KERNEL uint64_t bytes_within(struct window window, uint8_t first, 
 	uint8_t shift = (uint8_t)(INT8_MAX - last);
 	int8_t below = (int8_t)(INT8_MAX - (last - first) - 1);
 
-	return top_bits((struct window){ (vector8)((signed_vector8)(window.low + shift) > below),
-					 (vector8)((signed_vector8)(window.high + shift) > below) });
+	return top_bits(
+		(struct window){ (vector8)((signed_vector8)(window.low + shift) > below),
+				 (vector8)((signed_vector8)(window.high + shift) > below) });
 }
 
 static inline KERNEL bytes16 shuffle(bytes16 bytes, bytes16 indexes)
@@ -92,8 +92,9 @@ static inline KERNEL bool resolve_timestamps(uint32_t *list, size_t count)
 /* An index whose top bit is set gives 0. */
 static inline KERNEL vector8 look_up(const uint8_t table[16], vector8 indexes)
 {
-	return (vector8)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)),
-					    (__m256i)indexes);
+	return (vector8)_mm256_shuffle_epi8(
+		_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)),
+		(__m256i)indexes);
 }
 
 static inline KERNEL vector8 look_up_header(const uint8_t table[64], vector8 bytes)
@@ -104,8 +105,8 @@ static inline KERNEL vector8 look_up_header(const uint8_t table[64], vector8 byt
 	for (uint8_t row = 0; row < 64; row += 16) {
 		vector8 indexes = bytes ^ (uint8_t)(FIRST_ATOM_HEADER + row);
 
-		values |= look_up(table + row,
-				  (vector8)_mm256_adds_epu8((__m256i)indexes, _mm256_set1_epi8(0x70)));
+		values |= look_up(table + row, (vector8)_mm256_adds_epu8((__m256i)indexes,
+									 _mm256_set1_epi8(0x70)));
 	}
 	return values;
 }
@@ -124,7 +125,8 @@ static inline KERNEL uint32_t zero_bytes(vector8 bytes)
 
 static inline KERNEL void store_positions(uint32_t *to, bytes16 bytes, uint32_t first)
 {
-	_mm256_storeu_si256((void *)to, (__m256i)((vector32)_mm256_cvtepu8_epi32((__m128i)bytes) + first));
+	_mm256_storeu_si256((void *)to,
+			    (__m256i)((vector32)_mm256_cvtepu8_epi32((__m128i)bytes) + first));
 }
 
 #include "decode/etm/native/lists_vector.h"
@@ -132,6 +134,7 @@ static inline KERNEL void store_positions(uint32_t *to, bytes16 bytes, uint32_t 
 #include "decode/etm/native/lexer_vector.h"
 #include "decode/etm/native/unpack_vector.h"
 
-const struct kernel avx2_kernel = { lex_with_vectors, parse_addresses_avx2, unpack_with_vectors, add_up_with_vectors };
+const struct kernel avx2_kernel = { lex_with_vectors, parse_addresses_avx2, unpack_with_vectors,
+				    add_up_with_vectors };
 
 #endif

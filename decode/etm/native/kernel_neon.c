@@ -123,6 +123,7 @@ static inline void store_positions(uint32_t *to, bytes16 bytes, uint32_t first)
 #include "decode/etm/native/lexer_vector.h"
 #include "decode/etm/native/unpack_vector.h"
 
-const struct kernel neon_kernel = { lex_with_vectors, parse_addresses_portably, unpack_with_vectors, add_up_with_vectors };
+const struct kernel neon_kernel = { lex_with_vectors, parse_addresses_portably, unpack_with_vectors,
+				    add_up_with_vectors };
 
 #endif

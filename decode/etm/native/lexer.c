@@ -86,7 +86,8 @@ static size_t lex_packet(struct batch *batch, struct chunk *chunk, size_t offset
 		size = cycle_count_size(config, packet);
 		chunk->cycles |= size ? bit : 0;
 	} else {
-		size = *packet == HEADER_TIMESTAMP_MARKER && config->timestamp_markers && batch->takes_timestamps;
+		size = *packet == HEADER_TIMESTAMP_MARKER && config->timestamp_markers &&
+		       batch->takes_timestamps;
 	}
 	return size;
 }
@@ -128,7 +129,8 @@ static void unpack_portably(struct batch *batch, struct flow *flow)
 
 		if (i % GROUP_TOKENS == 0)
 			batch->atoms_before_group[i / GROUP_TOKENS] = count;
-		batch->atoms_in_group[i] = (uint8_t)(count - batch->atoms_before_group[i / GROUP_TOKENS]);
+		batch->atoms_in_group[i] =
+			(uint8_t)(count - batch->atoms_before_group[i / GROUP_TOKENS]);
 		*position = count;
 		position += !packet.count;
 		/* Four at a time, as the count is hard to predict. */
@@ -140,14 +142,16 @@ static void unpack_portably(struct batch *batch, struct flow *flow)
 		count += packet.count;
 	}
 	*position = batch->atom_count = count;
-	for (position = batch->atoms_before_address; *position != count && *position != position[1];)
+	for (position = batch->atoms_before_address;
+	     *position != count && *position != position[1];)
 		position++;
 	batch->lone_addresses = (size_t)(position - batch->atoms_before_address);
 }
 
 const struct kernel *kernel_find(enum etm_kernel name)
 {
-	static const struct kernel portable_kernel = { lex_portably, parse_addresses_portably, unpack_portably, edges_instructions };
+	static const struct kernel portable_kernel = { lex_portably, parse_addresses_portably,
+						       unpack_portably, edges_instructions };
 
 #ifdef __x86_64__
 	if ((name == KERNEL_AVX2 || name == KERNEL_FASTEST) && __builtin_cpu_supports("avx2") &&

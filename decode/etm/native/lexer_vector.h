@@ -80,8 +80,8 @@ SPECIALIZED uint64_t counts_of(const struct candidates *all, uint64_t headers)
 	uint64_t firsts = numbers_after(all, all->two_counts & headers);
 	uint64_t stamps = numbers_after(all, all->timestamps_with_count & headers);
 
-	return firsts |
-	       numbers_after(all, (all->one_count & headers) | ((firsts | stamps) & ~all->continued));
+	return firsts | numbers_after(all, (all->one_count & headers) |
+						   ((firsts | stamps) & ~all->continued));
 }
 
 SPECIALIZED struct payloads payloads_of(const struct candidates *all, uint64_t headers)
@@ -104,9 +104,9 @@ SPECIALIZED struct payloads payloads_of(const struct candidates *all, uint64_t h
  */
 SPECIALIZED struct payloads find_payloads(const struct candidates *all, uint64_t possible)
 {
-	uint64_t candidates = possible & (all->short_addresses | all->four_bytes | all->eight_bytes |
-					  all->timestamps | all->one_byte | all->one_count |
-					  all->two_counts);
+	uint64_t candidates =
+		possible & (all->short_addresses | all->four_bytes | all->eight_bytes |
+			    all->timestamps | all->one_byte | all->one_count | all->two_counts);
 	struct payloads payloads = payloads_of(all, candidates);
 	uint64_t headers;
 
@@ -169,7 +169,8 @@ SPECIALIZED bool find_headers(struct batch *batch, unsigned kinds, size_t stride
 
 		headers = possible & ~payloads.all;
 		carried = payloads.all >> stride;
-		stops = (headers & ~(all.atoms | all.addresses | all.cycles | all.markers | all.timestamps)) |
+		stops = (headers &
+			 ~(all.atoms | all.addresses | all.cycles | all.markers | all.timestamps)) |
 			(long_stamps & long_stamps >> 4) | (long_counts & long_counts >> 1);
 		if (__builtin_expect(stops || (size_t)(end - at) <= stride, 0)) {
 			stops |= BIT64(min64((size_t)(end - at), 63));
@@ -193,7 +194,8 @@ SPECIALIZED bool lex_kinds(struct batch *batch, unsigned kinds)
 	bool is_wide = find_headers(batch, kinds, stride);
 
 	list_packets(batch, stride);
-	return !kinds || (is_wide ? batch_read_timestamps(batch) : read_short_timestamps(batch, stride));
+	return !kinds ||
+	       (is_wide ? batch_read_timestamps(batch) : read_short_timestamps(batch, stride));
 }
 
 static KERNEL bool lex_with_vectors(struct batch *batch)

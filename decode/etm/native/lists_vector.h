@@ -43,7 +43,8 @@ SPECIALIZED bytes16 load_16(const uint8_t *at)
  * read by bytes, the lowest first.
  */
 
-SPECIALIZED uint8_t *list_tokens(uint8_t *list, const uint8_t *bytes, const void *mask, size_t stride)
+SPECIALIZED uint8_t *list_tokens(uint8_t *list, const uint8_t *bytes, const void *mask,
+				 size_t stride)
 {
 #pragma GCC unroll 8
 	for (size_t i = 0; i < stride / 8; i++) {
@@ -70,7 +71,8 @@ SPECIALIZED uint16_t *list_offsets(uint16_t *list, halves8 *firsts, const void *
 }
 
 /* The four bytes after each header. Eight bytes hold at most four timestamps. */
-SPECIALIZED uint32_t *list_payloads(uint32_t *list, const uint8_t *bytes, const void *mask, size_t stride)
+SPECIALIZED uint32_t *list_payloads(uint32_t *list, const uint8_t *bytes, const void *mask,
+				    size_t stride)
 {
 	const bytes16 owners = { 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3 };
 	const bytes16 distances = { 1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4 };
@@ -78,7 +80,8 @@ SPECIALIZED uint32_t *list_payloads(uint32_t *list, const uint8_t *bytes, const 
 #pragma GCC unroll 8
 	for (size_t i = 0; i < stride / 8; i++) {
 		size_t bits = ((const uint8_t *)mask)[i];
-		bytes16 payloads = shuffle(load_16(bytes + 8 * i), shuffle(list_bits(bits), owners) + distances);
+		bytes16 payloads = shuffle(load_16(bytes + 8 * i),
+					   shuffle(list_bits(bits), owners) + distances);
 
 		memcpy(list, &payloads, sizeof(payloads));
 		list += __builtin_popcountll(bits);
@@ -111,7 +114,9 @@ SPECIALIZED void list_positions(struct batch *batch, const uint8_t *addresses, s
 	for (size_t group = 0; group < count; group++) {
 		size_t bits = addresses[group];
 
-		store_positions(position, shuffle(load_16(batch->atoms_in_group + group * GROUP_TOKENS), list_bits(bits)),
+		store_positions(position,
+				shuffle(load_16(batch->atoms_in_group + group * GROUP_TOKENS),
+					list_bits(bits)),
 				batch->atoms_before_group[group]);
 		position += __builtin_popcountll(bits);
 	}
@@ -127,7 +132,8 @@ SPECIALIZED void spread_bits(edge_id *edges, const uint8_t *bits, size_t count)
 
 #pragma GCC unroll 8
 		for (uint32_t at = 0; at < 32; at += lanes) {
-			vector32 atoms = (word >> ((vector32)load_vector(numbers) + at) & 1) * EDGE_EXECUTED;
+			vector32 atoms =
+				(word >> ((vector32)load_vector(numbers) + at) & 1) * EDGE_EXECUTED;
 
 			memcpy(edges + first + at, &atoms, sizeof(atoms));
 		}

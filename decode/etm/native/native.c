@@ -268,14 +268,16 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 					 .history = &state->history,
 					 .end = piece->bytes + piece->size + piece->lookahead } },
 	};
-	uint64_t fast_bytes = counts->loop_bytes[LOOP_LANES] + counts->loop_bytes[LOOP_RETURN_STACK];
+	uint64_t fast_bytes =
+		counts->loop_bytes[LOOP_LANES] + counts->loop_bytes[LOOP_RETURN_STACK];
 	size_t stop;
 
 	if (piece->options.kernel != KERNEL_NONE)
 		decoder.fast_path = fast_path_new(&decoder.walker, piece->options, counts);
 	stop = (size_t)(run(&decoder, piece->bytes + from, piece->bytes + to) - piece->bytes);
 	free(decoder.fast_path);
-	fast_bytes = counts->loop_bytes[LOOP_LANES] + counts->loop_bytes[LOOP_RETURN_STACK] - fast_bytes;
+	fast_bytes =
+		counts->loop_bytes[LOOP_LANES] + counts->loop_bytes[LOOP_RETURN_STACK] - fast_bytes;
 	counts->loop_bytes[LOOP_GENERAL] += stop - from - fast_bytes;
 	return stop;
 }

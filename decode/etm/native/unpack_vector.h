@@ -90,7 +90,8 @@ SPECIALIZED void join_groups(struct batch *batch, struct groups *groups, size_t 
 	}
 }
 
-SPECIALIZED uint32_t put_groups(struct batch *batch, const struct groups *groups, size_t count, uint8_t *bits)
+SPECIALIZED uint32_t put_groups(struct batch *batch, const struct groups *groups, size_t count,
+				uint8_t *bits)
 {
 	struct bit_writer writer = { .bits = bits };
 
@@ -103,13 +104,15 @@ SPECIALIZED uint32_t put_groups(struct batch *batch, const struct groups *groups
 			continue;
 		}
 		for (size_t i = 0; i < GROUP_TOKENS; i++)
-			put_bits(&writer, atom_packets[tokens[i]].bits, atom_packets[tokens[i]].count);
+			put_bits(&writer, atom_packets[tokens[i]].bits,
+				 atom_packets[tokens[i]].count);
 	}
 	put_bits(&writer, 0, 0);
 	return (uint32_t)writer.count;
 }
 
-SPECIALIZED size_t count_lone_addresses(const struct batch *batch, uint8_t *addresses, size_t groups)
+SPECIALIZED size_t count_lone_addresses(const struct batch *batch, uint8_t *addresses,
+					size_t groups)
 {
 	size_t count = 0;
 
@@ -118,7 +121,9 @@ SPECIALIZED size_t count_lone_addresses(const struct batch *batch, uint8_t *addr
 		uint64_t bits = load_word(addresses), pairs = bits & bits >> 1 & (BIT64(56) - 1);
 
 		if (pairs)
-			return min64(count + (size_t)__builtin_popcountll(bits & ~pairs & (pairs - 1)), batch->address_count);
+			return min64(
+				count + (size_t)__builtin_popcountll(bits & ~pairs & (pairs - 1)),
+				batch->address_count);
 		count += (size_t)__builtin_popcountll(bits << 8);
 	}
 }
@@ -140,7 +145,8 @@ static KERNEL void unpack_with_vectors(struct batch *batch, struct flow *flow)
 	spread_bits(flow->edges + flow->edge_count, bits, batch->atom_count);
 }
 
-static KERNEL uint64_t add_up_with_vectors(const struct block_cache *cache, const edge_id *edges, size_t count)
+static KERNEL uint64_t add_up_with_vectors(const struct block_cache *cache, const edge_id *edges,
+					   size_t count)
 {
 	const size_t lanes = VECTOR_BYTES / sizeof(*edges), whole = count / lanes * lanes;
 	vector32 sums = { 0 }, all = { 0 };
@@ -158,8 +164,9 @@ static KERNEL uint64_t add_up_with_vectors(const struct block_cache *cache, cons
 		sum += sums[i];
 		any |= all[i];
 	}
-	return any > ID_MAX_COUNT ? edges_instructions(cache, edges, count)
-				  : sum - whole + edges_instructions(cache, edges + whole, count - whole);
+	return any > ID_MAX_COUNT
+		       ? edges_instructions(cache, edges, count)
+		       : sum - whole + edges_instructions(cache, edges + whole, count - whole);
 }
 
 #endif

@@ -71,7 +71,7 @@ bool walk_find_block(struct walker *walker)
 	if (!walker->block && pc_is_known(walker) && locate_pc(walker))
 		walker->block =
 			block_find(walker->regions.flow->cache, walker->cached->span,
-				     (uint32_t)(walker->state->pc - walker->cached->region.start));
+				   (uint32_t)(walker->state->pc - walker->cached->region.start));
 	return walker->block;
 }
 
@@ -98,7 +98,8 @@ static bool follow_last_edge(struct walker *walker)
 	if (link == LINK_AWAITS_ADDRESS) {
 		move_to(walker, start + block_last(block), PC_AWAITED);
 	} else if (link & LINK_UNKNOWN) {
-		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge), PC_FOLLOWED);
+		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge),
+			PC_FOLLOWED);
 	} else {
 		move_to(walker, start + block_at(flow->cache, link)->offset, PC_FOLLOWED);
 		walker->block = link;
@@ -114,7 +115,7 @@ static bool enter_block(struct walker *walker)
 		 */
 		lose_code(walker,
 			  walker->regions.config->return_stack ? GAP_UNTRACED_PATH
-								 : GAP_CODE_MISMATCH,
+							       : GAP_CODE_MISMATCH,
 			  walker->state->pc);
 		return false;
 	}

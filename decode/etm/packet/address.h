@@ -9,9 +9,9 @@
 static inline size_t plain_address_size(const uint8_t *packet)
 {
 	static const uint8_t sizes[256] = {
-		[HEADER_ADDRESS_MATCH] = 1, [HEADER_ADDRESS_MATCH + 1] = 1,
+		[HEADER_ADDRESS_MATCH] = 1,	[HEADER_ADDRESS_MATCH + 1] = 1,
 		[HEADER_ADDRESS_MATCH + 2] = 1, [HEADER_ADDRESS_SHORT] = 2,
-		[HEADER_ADDRESS_32] = 5, [HEADER_ADDRESS_64] = 9,
+		[HEADER_ADDRESS_32] = 5,	[HEADER_ADDRESS_64] = 9,
 	};
 
 	return (size_t)sizes[packet[0]] + (packet[0] == HEADER_ADDRESS_SHORT && packet[1] & 0x80);

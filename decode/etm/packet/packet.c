@@ -2,9 +2,13 @@
 
 #include <string.h>
 
-#define ATOM_PACKET(count, bits) { bits, count }
+#define ATOM_PACKET(count, bits) \
+	{                        \
+		bits, count      \
+	}
 
-const struct atom_packet atom_packets[256] = { [FIRST_ATOM_HEADER] = EVERY_ATOM_PACKET(ATOM_PACKET) };
+const struct atom_packet atom_packets[256] = { [FIRST_ATOM_HEADER] =
+						       EVERY_ATOM_PACKET(ATOM_PACKET) };
 
 const uint8_t async_packet[ASYNC_SIZE] = { [ASYNC_SIZE - 1] = 0x80 };
 
@@ -341,12 +345,14 @@ size_t packet_parse(const struct etm_config *config, struct packet_history *hist
 	return (size_t)(parser.at - bytes);
 }
 
-__attribute__((flatten)) struct timing packet_parse_timing(const struct etm_config *config, const uint8_t *bytes,
-				  uint64_t earlier, uint32_t cycle_threshold)
+__attribute__((flatten)) struct timing packet_parse_timing(const struct etm_config *config,
+							   const uint8_t *bytes, uint64_t earlier,
+							   uint32_t cycle_threshold)
 {
 	struct packet packet = { 0 };
 	struct parser parser = { .config = config,
-				 .history = { .timestamp = earlier, .cycle_threshold = cycle_threshold },
+				 .history = { .timestamp = earlier,
+					      .cycle_threshold = cycle_threshold },
 				 .packet = &packet,
 				 .at = bytes + 1,
 				 .end = bytes + PACKET_MAX_SIZE };

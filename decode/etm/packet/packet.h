@@ -11,7 +11,7 @@ enum {
 	MAX_PACKET_ATOMS = 24,
 };
 
-/* Those that the fast path knows. */
+/* Those that more than the general parser know. */
 enum packet_header {
 	HEADER_TIMESTAMP = 0x02,
 	HEADER_TIMESTAMP_WITH_CYCLES = 0x03,
@@ -19,6 +19,7 @@ enum packet_header {
 	HEADER_CYCLES_LONG = 0x0e,
 	HEADER_CYCLES_UNKNOWN = 0x0f,
 	LAST_CYCLES_HEADER = 0x1f,
+	HEADER_IGNORE = 0x70, /* with which TRBE's driver pads */
 	HEADER_TIMESTAMP_MARKER = 0x88,
 	HEADER_ADDRESS_MATCH = 0x90, /* the latest; the two after it are for older ones */
 	HEADER_ADDRESS_SHORT = 0x95,

@@ -12,14 +12,18 @@
 static inline uint64_t timestamp_spread(uint64_t timestamp)
 {
 	timestamp = (timestamp & 0x0fffffff) | timestamp >> 28 << 32;
-	timestamp = (timestamp & UINT64_C(0x00003fff00003fff)) | (timestamp & UINT64_C(0x0fffc0000fffc000)) << 2;
-	return (timestamp & UINT64_C(0x007f007f007f007f)) | (timestamp & UINT64_C(0x3f803f803f803f80)) << 1;
+	timestamp = (timestamp & UINT64_C(0x00003fff00003fff)) |
+		    (timestamp & UINT64_C(0x0fffc0000fffc000)) << 2;
+	return (timestamp & UINT64_C(0x007f007f007f007f)) |
+	       (timestamp & UINT64_C(0x3f803f803f803f80)) << 1;
 }
 
 static inline uint64_t timestamp_gather(uint64_t spread)
 {
-	spread = (spread & UINT64_C(0x007f007f007f007f)) | (spread >> 1 & UINT64_C(0x3f803f803f803f80));
-	spread = (spread & UINT64_C(0x00003fff00003fff)) | (spread >> 2 & UINT64_C(0x0fffc0000fffc000));
+	spread = (spread & UINT64_C(0x007f007f007f007f)) |
+		 (spread >> 1 & UINT64_C(0x3f803f803f803f80));
+	spread = (spread & UINT64_C(0x00003fff00003fff)) |
+		 (spread >> 2 & UINT64_C(0x0fffc0000fffc000));
 	return (spread & 0x0fffffff) | spread >> 32 << 28;
 }
 
