@@ -33,6 +33,9 @@ struct instruction {
 
 struct walk {
 	uint64_t random_state;
+	unsigned calm; /* how many times rarer the odd things are */
+	unsigned timestamp_steps;
+	bool time_runs_back;
 	struct instruction code[COUNT_OF(regions)][REGION_LENGTH];
 	struct scene *scene;
 	struct etm_writer *etm;
@@ -55,6 +58,11 @@ static unsigned below(struct walk *walk, unsigned limit)
 static bool one_in(struct walk *walk, unsigned count)
 {
 	return !below(walk, count);
+}
+
+static bool rarely(struct walk *walk, unsigned count)
+{
+	return one_in(walk, count * walk->calm);
 }
 
 static uint32_t encode(struct walk *walk, enum kind kind, int64_t distance)
@@ -93,7 +101,7 @@ static void map_region(struct walk *walk, size_t region)
 		enum kind kind = i + 1 < REGION_LENGTH ? random_kind(walk) : INDIRECT_JUMP;
 		int64_t distance = 4 * ((int64_t)below(walk, REGION_LENGTH) - (int64_t)i);
 
-		if (kind == CALL && one_in(walk, 20))
+		if (kind == CALL && rarely(walk, 20))
 			distance = 0x100000;
 		opcodes[i] = encode(walk, kind, distance);
 		walk->code[region][i] =
@@ -125,7 +133,7 @@ static uint64_t random_target(struct walk *walk)
 {
 	const struct etm_writer *etm = walk->etm;
 
-	if (one_in(walk, 40))
+	if (rarely(walk, 40))
 		return UNMAPPED;
 	if (one_in(walk, 4))
 		return etm->history[below(walk, etm->history_count)].address;
@@ -185,9 +193,12 @@ static void put_timing(struct walk *walk)
 		else
 			etm_cycles(walk->etm, cycles);
 	}
-	if (!options->timestamps || !one_in(walk, 8))
+	if (!options->timestamps || !one_in(walk, walk->calm > 1 ? walk->timestamp_steps : 8))
 		return;
-	walk->ticks += below(walk, magnitude * 64);
+	walk->ticks += below(walk, walk->calm > 1 ? (magnitude / 64 + 2) * walk->timestamp_steps
+						  : magnitude * 64);
+	if (walk->time_runs_back && one_in(walk, 3000))
+		walk->ticks -= below(walk, 500);
 	if (options->cycle_threshold && one_in(walk, 2))
 		etm_timestamp_cycles(walk->etm, walk->ticks, cycles);
 	else
@@ -240,7 +251,7 @@ static void take_indirect_branch(struct walk *walk, enum kind kind)
 	if (kind == RETURN && walk->return_count && !one_in(walk, 8)) {
 		walk->address = walk->returns[--walk->return_count];
 		walk->target_is_implied = true;
-	} else if (!walk->scene->options.return_stack && one_in(walk, 30)) {
+	} else if (!walk->scene->options.return_stack && rarely(walk, 30)) {
 		/* With a return stack, OpenCSD 1.3.3 would pop it here. */
 		etm_exception_at_target(walk->etm, random_exception(walk), random_address(walk));
 		put_exception_handler(walk);
@@ -342,12 +353,12 @@ static void take_step(struct walk *walk)
 
 	if (!instruction_at(walk, walk->address))
 		run_missing_code(walk);
-	else if (one_in(walk, 60))
+	else if (rarely(walk, 60))
 		interrupt_trace(walk);
-	else if (one_in(walk, 30))
+	else if (rarely(walk, 30))
 		take_exception(walk);
 	/* OpenCSD 1.3.3 does not pop the return stack at a source address. */
-	else if (is_ete && !walk->target_is_implied && one_in(walk, 8))
+	else if (is_ete && !walk->target_is_implied && rarely(walk, 8))
 		run_to_source_address(walk);
 	else
 		run_to_atom(walk);
@@ -361,19 +372,19 @@ static struct scene_options random_options(struct walk *walk)
 	options.unit = one_in(walk, 2) ? UNIT_ETE : UNIT_ETMV4;
 	options.raw = one_in(walk, 2);
 	options.per_cpu = options.context_ids = one_in(walk, 2);
-	options.virtual_time = one_in(walk, 2);
+	options.virtual_time = one_in(walk, walk->calm > 1 ? 6 : 2) == (walk->calm == 1);
 	options.cycle_threshold = one_in(walk, 3) ? 1 + below(walk, 300) : 0;
 	options.return_stack = one_in(walk, 2);
 	options.branch_broadcast = !options.return_stack && one_in(walk, 2);
 	return options;
 }
 
-const char *record_random_trace(uint64_t seed, unsigned steps)
+static const char *record(struct walk walk, uint64_t seed, unsigned steps)
 {
-	struct walk walk = { .random_state = seed * 0x9e3779b97f4a7c15U, .ticks = 1000 };
-
+	walk.random_state = seed * 0x9e3779b97f4a7c15U;
 	walk.scene = scene_new(random_options(&walk));
 	walk.etm = scene_etm(walk.scene);
+	walk.etm->timestamp_bytes = walk.calm > 1 && seed % 4 == 0 ? seed / 4 % 9 : 0;
 	scene_process(walk.scene, APP_PID, "random");
 	for (int i = 1; i < THREADS; i++)
 		scene_thread(walk.scene, APP_PID + i, "random");
@@ -385,4 +396,22 @@ const char *record_random_trace(uint64_t seed, unsigned steps)
 	end_aux_record(&walk);
 	scene_finish(walk.scene);
 	return blob_to_text(&walk.expected);
+}
+
+const char *record_random_trace(uint64_t seed, unsigned steps)
+{
+	return record((struct walk){ .calm = 1, .ticks = 1000 }, seed, steps);
+}
+
+const char *record_calm_trace(uint64_t seed, unsigned steps)
+{
+	static const unsigned timestamp_steps[] = { 1, 2, 2, 5, 300 };
+	/* The timestamps soon carry into their fifth byte. */
+	const struct walk walk = { .calm = 100,
+				   .ticks = (1 << 28) - 50000,
+				   .timestamp_steps =
+					   timestamp_steps[seed % COUNT_OF(timestamp_steps)],
+				   .time_runs_back = seed % 3 == 0 };
+
+	return record(walk, seed, steps);
 }

@@ -10,4 +10,10 @@
  */
 const char *record_random_trace(uint64_t seed, unsigned steps);
 
+/*
+ * The same with all that stops the fast path a hundred times rarer, and with timestamps as dense
+ * as Linux asks for. With some seeds a few of them run back.
+ */
+const char *record_calm_trace(uint64_t seed, unsigned steps);
+
 #endif

@@ -7,7 +7,20 @@ enum {
 	MIN_BATCH_BYTES = CHUNK_BYTES_WITH_CYCLES,
 	/* The first regions of a piece are all new, and each of them ends a batch. */
 	FIRST_BATCH_BYTES = 1024,
+	/* A shorter batch costs more than it saves, and the next is likely to be short too. */
+	SHORT_BATCH_BYTES = 8,
+	PAUSE_BYTES = 128,
 	MILESTONE_EDGES = 256,
+};
+
+struct fast_path {
+	struct walker *walker;
+	const struct kernel *kernel;
+	struct etm_options options;
+	struct etm_counts *counts;
+	size_t batch_size; /* what is lexed beyond a stop is wasted, so this adapts */
+	uintptr_t paused_until;
+	struct batch batch;
 };
 
 struct fast_path *fast_path_new(struct walker *walker, struct etm_options options,
@@ -20,6 +33,7 @@ struct fast_path *fast_path_new(struct walker *walker, struct etm_options option
 	path->options = options;
 	path->counts = counts;
 	path->batch_size = FIRST_BATCH_BYTES;
+	path->paused_until = 0;
 	path->batch.config = walker->regions.config;
 	return path;
 }
@@ -145,15 +159,31 @@ static void take_edges(const struct fast_path *path, size_t count)
 static void follow(struct fast_path *path, const struct packet_history *history)
 {
 	struct walker *walker = path->walker;
+	struct targets targets = { walker, walker->cached };
 
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
 		path->batch.addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
-	path->other_region = walker->cached;
 	path->kernel->parse_addresses(&path->batch);
 	path->kernel->unpack(&path->batch, walker->regions.flow);
-	take_edges(path, path->batch.config->return_stack ? follow_with_return_stack(path)
-							  : follow_in_lanes(path));
+	take_edges(path, path->batch.config->return_stack
+				 ? follow_with_return_stack(&targets, &path->batch)
+				 : follow_in_lanes(&targets, &path->batch));
 	walker->regions.marked = walker->cached;
+}
+
+/* Counts the `size` bytes that were taken, and sets the next batch's size. */
+static void count_batch(struct fast_path *path, size_t size, bool took_all)
+{
+	const struct batch *batch = &path->batch;
+
+	path->batch_size = took_all ? min64(2 * path->batch_size, BATCH_BYTES)
+				    : max64(path->batch_size / 2, MIN_BATCH_BYTES);
+	if (size < SHORT_BATCH_BYTES)
+		path->paused_until = (uintptr_t)batch->bytes + PAUSE_BYTES;
+	path->counts->lexed_bytes +=
+		min64(batch->chunk_count * chunk_size(batch->config), batch->size);
+	path->counts->loop_bytes[batch->config->return_stack ? LOOP_RETURN_STACK : LOOP_LANES] +=
+		size;
 }
 
 /* The batch starts with an atom packet, at the walker's block. Returns how many bytes it took. */
@@ -175,13 +205,7 @@ static size_t decode_batch(struct fast_path *path, struct packet_history *histor
 	walker->regions.ahead = batch->bytes + end.offset;
 	walk_resume(walker, atoms_left(batch, end.token, atoms));
 
-	path->batch_size = atoms == batch->atom_count
-				   ? min64(2 * path->batch_size, BATCH_BYTES)
-				   : max64(path->batch_size / 2, MIN_BATCH_BYTES);
-	path->counts->lexed_bytes +=
-		min64(batch->chunk_count * chunk_size(batch->config), batch->size);
-	path->counts->loop_bytes[batch->config->return_stack ? LOOP_RETURN_STACK : LOOP_LANES] +=
-		end.offset;
+	count_batch(path, end.offset, atoms == batch->atom_count);
 	return end.offset;
 }
 
@@ -190,7 +214,8 @@ const uint8_t *fast_path_run(struct fast_path *path, struct packet_history *hist
 {
 	struct walker *walker = path->walker;
 
-	while (at < end && *at >= FIRST_ATOM_HEADER && walker->regions.end - at > BATCH_OVERRUN) {
+	while (at < end && (uintptr_t)at >= path->paused_until && *at >= FIRST_ATOM_HEADER &&
+	       walker->regions.end - at > BATCH_OVERRUN) {
 		size_t readable = (size_t)(walker->regions.end - at) - BATCH_OVERRUN;
 
 		walker->regions.ahead = at;

@@ -66,6 +66,11 @@ struct kernel {
 /* NULL if this machine cannot run it. */
 const struct kernel *kernel_find(enum etm_kernel name);
 
+static inline uint64_t batch_address(const struct batch *batch, size_t index)
+{
+	return batch->addresses[ADDRESS_HISTORY + index];
+}
+
 static inline uint32_t atoms_before_token(const struct batch *batch, size_t token)
 {
 	return batch->atoms_before_group[token / GROUP_TOKENS] + batch->atoms_in_group[token];

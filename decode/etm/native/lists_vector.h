@@ -1,6 +1,6 @@
 /*
- * Lists what a mask picks, for a kernel that can shuffle 16 bytes but cannot compress them. Its
- * file includes this after it has defined:
+ * Lists what a mask picks, with shuffles of 16 bytes. A kernel's file includes this after it has
+ * defined:
  *
  *	bytes16, shuffle()	a byte of one vector for each index in another
  *	widen()			the low eight bytes as 16-bit numbers

@@ -1,0 +1,235 @@
+/*
+ * Without a return stack, what follows an address does not depend on what came before it. So the
+ * batch is split at addresses into lanes, whose loads overlap.
+ */
+#include "base/search.h"
+#include "decode/etm/native/edge_loop.h"
+
+enum {
+	LANES = 6,		/* more do not fit the registers of x86-64 */
+	PREFETCH_DISTANCE = 24, /* in addresses, and less than BATCH_SLACK */
+};
+
+struct lane {
+	uint32_t first, at, end; /* atoms; one that is not the last ends where an address leads */
+	block_id link;		 /* of the edge before `at` */
+};
+
+struct lanes {
+	struct walker *walker;
+	struct block_cache *cache;
+	edge_id *edges; /* from the batch's first. Before `at`, each holds only what trace says */
+	struct span *first_span;
+	size_t first_change;
+	struct lane items[LANES];
+};
+
+/* From address `index` on, while they lie in the walker's region and their blocks are at hand. */
+static inline size_t place_quickly(const struct targets *targets, const struct batch *batch,
+				   edge_id *edges, size_t index)
+{
+	const struct block_index blocks = targets->walker->cached->span->index;
+	const uint64_t base = targets->walker->cached->region.start;
+
+	for (size_t count = batch->lone_addresses; index < count; index++) {
+		uint64_t offset = batch_address(batch, index) - base;
+		size_t home = block_home(&blocks, (uint32_t)offset);
+
+		if (__builtin_expect(blocks.slots[home].key != offset, 0))
+			break;
+		edges[batch->atoms_before_address[index]] +=
+			blocks.slots[home].block + AFTER_ADDRESS;
+		__builtin_prefetch(&blocks.slots[block_home(
+			&blocks,
+			(uint32_t)(batch_address(batch, index + PREFETCH_DISTANCE) - base))]);
+	}
+	return index;
+}
+
+/*
+ * Puts each address's block beside the next atom. Returns how many addresses it got through: it
+ * stops at one that no atom follows, and at one in a new region.
+ */
+static __attribute__((noinline)) size_t place_targets(struct targets *targets,
+						      const struct batch *batch, edge_id *edges)
+{
+	size_t index = 0;
+
+	for (; (index = place_quickly(targets, batch, edges, index)) < batch->lone_addresses;
+	     index++) {
+		uint32_t atom = batch->atoms_before_address[index];
+		block_id block = targets_search(targets, batch_address(batch, index), atom);
+
+		if (!block)
+			break;
+		edges[atom] += block + AFTER_ADDRESS;
+	}
+	return index;
+}
+
+static void split(struct lanes *lanes, const uint32_t *positions, size_t count)
+{
+	uint32_t first = 0, all = positions[count];
+
+	for (uint32_t i = 0; i < LANES; i++) {
+		size_t index;
+
+		PARTITION(index, count, positions[index] < all * (i + 1) / LANES);
+		lanes->items[i] =
+			(struct lane){ first, first, positions[index], LINK_AWAITS_ADDRESS };
+		first = positions[index];
+	}
+}
+
+static struct span *span_at(const struct lanes *lanes, uint32_t atom)
+{
+	const struct flow *flow = lanes->walker->regions.flow;
+	const struct region_change *changes = flow->lazy.regions.items;
+	const size_t first = lanes->first_change;
+	size_t index;
+
+	PARTITION(index, flow->lazy.regions.count - first,
+		  changes[first + index].edge <= flow->edge_count + atom);
+	return index ? lanes->walker->regions.slots[changes[first + index - 1].slot].span
+		     : lanes->first_span;
+}
+
+/* The block of the atom after `at` - 1, for which the trace gave `traced`; or NO_BLOCK. */
+static block_id block_after(const struct lanes *lanes, uint32_t at, block_id link, block_id traced)
+{
+	if (link & LINK_UNKNOWN)
+		link = block_link(lanes->cache, span_at(lanes, at - 1), lanes->edges[at - 1]);
+	if (link == LINK_AWAITS_ADDRESS)
+		return traced;
+	/* With branch broadcast, the targets of direct branches are traced too. */
+	if (traced && span_at(lanes, at) != span_at(lanes, at - 1))
+		return NO_BLOCK;
+	return link_is_block(link) && (!traced || traced == link) ? link : NO_BLOCK;
+}
+
+static bool step_slowly(const struct lanes *lanes, struct lane *lane)
+{
+	edge_id *edge = &lanes->edges[lane->at];
+	block_id block = block_after(lanes, lane->at, lane->link, edge_block(*edge));
+
+	if (!block)
+		return false;
+	*edge = block | (*edge & EDGE_EXECUTED);
+	lane->link = *edge_link(lanes->cache->links, *edge);
+	lane->at++;
+	return true;
+}
+
+/*
+ * An edge is the link before it, XOR what the trace says. Its low bits are then clear unless the
+ * link is unknown, or an address came where none was awaited, or the other way round.
+ */
+static inline __attribute__((always_inline)) void step_quickly(const struct lanes *lanes,
+							       struct lane *items, size_t count)
+{
+	const struct links *links = lanes->cache->links;
+	edge_id *edges[LANES], current[LANES];
+	size_t steps = SIZE_MAX;
+	ptrdiff_t at;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++)
+		steps = min64(steps, items[i].end - items[i].at);
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++) {
+		edges[i] = lanes->edges + items[i].at + steps;
+		current[i] = items[i].link;
+	}
+	for (at = -(ptrdiff_t)steps; at; at++) {
+		edge_id all = 0;
+
+#pragma GCC unroll 8
+		for (size_t i = 0; i < count; i++)
+			all |= current[i] ^= edges[i][at];
+		if (__builtin_expect(all & LINK_FLAGS, 0))
+			break;
+#pragma GCC unroll 8
+		for (size_t i = 0; i < count; i++) {
+			edges[i][at] = current[i];
+			current[i] = *edge_link(links, current[i]);
+		}
+	}
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++) {
+		items[i].at += (uint32_t)((ptrdiff_t)steps + at);
+		items[i].link = at ? current[i] ^ edges[i][at] : current[i];
+	}
+}
+
+static __attribute__((noinline)) void step_in_all(const struct lanes *lanes, struct lane *items)
+{
+	step_quickly(lanes, items, LANES);
+}
+
+/* Until one of the lanes ends or is stuck. */
+static inline __attribute__((always_inline)) void follow_together(const struct lanes *lanes,
+								  struct lane *items, size_t count)
+{
+	for (;;) {
+		if (count == 1)
+			step_quickly(lanes, items, 1);
+		else
+			step_in_all(lanes, items);
+		for (struct lane *lane = items; lane < items + count; lane++) {
+			if (lane->at == lane->end ||
+			    ((lane->link ^ lanes->edges[lane->at]) & LINK_FLAGS &&
+			     !step_slowly(lanes, lane)))
+				return;
+		}
+	}
+}
+
+/* Returns how many atoms were followed. */
+static uint32_t finish_lanes(struct lanes *lanes, uint32_t end)
+{
+	for (struct lane *lane = lanes->items;; lane++) {
+		if (lane->first < lane->end) {
+			follow_together(lanes, lane, 1);
+			if (lane->at < lane->end || lane->at == end ||
+			    !block_after(lanes, lane->at, lane->link,
+					 edge_block(lanes->edges[lane->at])))
+				return lane->at;
+		}
+	}
+}
+
+/* Takes back the changes of region from `atom` on, and puts the walker in the last one. */
+static void drop_later_regions(struct walker *walker, struct cached_region *first,
+			       size_t first_change, uint32_t atom)
+{
+	struct flow *flow = walker->regions.flow;
+
+	while (flow->lazy.regions.count > first_change &&
+	       vec_last(&flow->lazy.regions)->edge >= flow->edge_count + atom)
+		flow->lazy.regions.count--;
+	walker->cached = flow->lazy.regions.count > first_change
+				 ? &walker->regions.slots[vec_last(&flow->lazy.regions)->slot]
+				 : first;
+}
+
+uint32_t follow_in_lanes(struct targets *targets, const struct batch *batch)
+{
+	struct walker *walker = targets->walker;
+	struct flow *flow = walker->regions.flow;
+	struct cached_region *first_region = walker->cached;
+	struct lanes lanes = { .walker = walker,
+			       .cache = flow->cache,
+			       .edges = flow->edges + flow->edge_count,
+			       .first_span = first_region->span,
+			       .first_change = flow->lazy.regions.count };
+	size_t addresses;
+	uint32_t atoms;
+
+	lanes.edges[0] |= walker->block | AFTER_ADDRESS;
+	addresses = place_targets(targets, batch, lanes.edges);
+	split(&lanes, batch->atoms_before_address, addresses);
+	follow_together(&lanes, lanes.items, LANES);
+	atoms = finish_lanes(&lanes, batch->atoms_before_address[addresses]);
+	drop_later_regions(walker, first_region, lanes.first_change, atoms);
+	return atoms;
+}

@@ -1,0 +1,320 @@
+/* Each kernel must agree with the general parser. The iteration is the seed. */
+#include <stdlib.h>
+
+#include "decode/etm/native/lexer.h"
+#include "tests/rig/test.h"
+
+enum {
+	SEEDS = 12,
+	BATCHES = 150
+};
+
+static uint64_t random_state;
+
+static uint32_t below(uint32_t limit)
+{
+	random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+	return (uint32_t)(random_state >> 33) % limit;
+}
+
+/* Often one that would be a header, were it not in a payload. */
+static uint8_t payload_byte(void)
+{
+	static const uint8_t headers[] = { 0x95, 0x9a, 0x9d, 0x90, 0xc0, 0x00,
+					   0x02, 0x03, 0x0c, 0x0e, 0x0f };
+
+	return below(2) ? headers[below(COUNT_OF(headers))] : (uint8_t)below(256);
+}
+
+static void put_payload(struct blob *trace, unsigned size)
+{
+	while (size--)
+		blob_u8(trace, payload_byte());
+}
+
+static void put_address(struct blob *trace)
+{
+	static const uint8_t forms[][2] = { { 0x90, 0 }, { 0x91, 0 }, { 0x92, 0 }, { 0x95, 1 },
+					    { 0x95, 1 }, { 0x9a, 4 }, { 0x9d, 8 } };
+	const uint8_t *form = forms[below(COUNT_OF(forms))];
+
+	blob_u8(trace, form[0]);
+	put_payload(trace, form[1]);
+	put_payload(trace, form[0] == 0x95 && trace->data[trace->size - 1] & 0x80);
+}
+
+static void put_count(struct blob *trace)
+{
+	for (unsigned more = below(3) ? 0 : below(below(500) ? 5 : 7); more; more--)
+		blob_u8(trace, payload_byte() | 0x80);
+	blob_u8(trace, payload_byte() & 0x7f);
+}
+
+static void put_cycles(struct blob *trace, const struct etm_config *config)
+{
+	uint8_t header = (uint8_t)(0x0c + below(below(2) ? 4 : 20));
+
+	blob_u8(trace, header);
+	put_payload(trace, header < 0x0e);
+	if ((header == 0x0e || header == 0x0f) && config->counts_carry_commits)
+		put_count(trace);
+	if (header == 0x0e)
+		put_count(trace);
+}
+
+struct clock {
+	uint64_t now;
+	unsigned fewest_bytes, step_bits;
+};
+
+static void put_timestamp(struct blob *trace, const struct etm_config *config, struct clock *clock)
+{
+	uint64_t before = clock->now;
+	bool has_count = config->cycle_counts && below(2);
+	unsigned shift = 0;
+
+	clock->now += below(2000) ? below(1U << below(clock->step_bits)) : -(uint64_t)below(200);
+	blob_u8(trace, has_count ? 0x03 : 0x02);
+	for (; (before ^ clock->now) >> shift > 0x7f || shift / 7 + 1 < clock->fewest_bytes;
+	     shift += 7)
+		blob_u8(trace, (uint8_t)(clock->now >> shift | 0x80));
+	blob_u8(trace, clock->now >> shift & 0x7f);
+	if (has_count)
+		put_count(trace);
+}
+
+static void put_packet(struct blob *trace, const struct etm_config *config, struct clock *clock)
+{
+	unsigned kind = below(10);
+
+	if (!below(4000))
+		blob_u8(trace, (uint8_t)below(FIRST_ATOM_HEADER));
+	else if (kind < 2 && (trace->data[trace->size - 1] >= FIRST_ATOM_HEADER || !below(50)))
+		put_address(trace);
+	else if (kind < 5 && config->timestamps)
+		put_timestamp(trace, config, clock);
+	else if (kind == 5 && config->cycle_counts)
+		put_cycles(trace, config);
+	else if (kind == 6 && config->timestamp_markers)
+		blob_u8(trace, 0x88);
+	else
+		blob_u8(trace,
+			(uint8_t)(below(20) ? 0xf5 + below(11) : FIRST_ATOM_HEADER + below(64)));
+}
+
+/* It ends where the lexer may read no further. */
+static uint8_t *random_trace(const struct etm_config *config, uint64_t timestamp, size_t size)
+{
+	struct clock clock = { timestamp, below(2) ? 1 : 1 + below(below(20) ? 8 : 9),
+			       1 + below(16) };
+	struct blob trace = { 0 };
+	uint8_t *exact = rig_alloc(size + BATCH_OVERRUN);
+
+	blob_u8(&trace, 0xf7);
+	while (trace.size < size + BATCH_OVERRUN)
+		put_packet(&trace, config, &clock);
+	memcpy(exact, trace.data, size + BATCH_OVERRUN);
+	blob_free(&trace);
+	return exact;
+}
+
+static size_t number_size(const uint8_t *bytes)
+{
+	size_t size = 1;
+
+	while (bytes[size - 1] & 0x80 && size <= MAX_TIMESTAMP_BYTES)
+		size++;
+	return size;
+}
+
+static bool is_for_lexer(const struct batch *batch, const uint8_t *at, const struct packet *packet)
+{
+	switch (packet->kind) {
+	case PACKET_ATOMS:
+		return true;
+	case PACKET_ADDRESS:
+		return !packet->has_context && !packet->thumb;
+	case PACKET_TIMESTAMP:
+		return batch->takes_timestamps && number_size(at + 1) <= MAX_TIMESTAMP_BYTES &&
+		       (*at == 0x02 || batch->config->cycle_counts);
+	case PACKET_CYCLES:
+		return batch->config->cycle_counts;
+	default:
+		return *at == 0x88 && packet->kind == PACKET_NO_FLOW && batch->takes_timestamps;
+	}
+}
+
+struct progress {
+	struct packet_history history;
+	size_t tokens, atoms, addresses, timings;
+	size_t lone_addresses; /* as in the batch */
+	bool has_fallen;
+};
+
+#define REQUIRE(condition)                                              \
+	do {                                                            \
+		if (!(condition))                                       \
+			ck_abort_msg("at %zu: %s", offset, #condition); \
+	} while (0)
+
+static void check_packet(const struct batch *batch, const edge_id *edges, size_t offset,
+			 const struct packet *packet, struct progress *done)
+{
+	const struct chunk *chunk = &batch->chunks[offset / chunk_size(batch->config)];
+	unsigned bit = offset % chunk_size(batch->config);
+
+	REQUIRE((size_t)(chunk - batch->chunks) < batch->chunk_count);
+	REQUIRE((chunk->atoms >> bit & 1) == (packet->kind == PACKET_ATOMS));
+	REQUIRE((chunk->timestamps >> bit & 1) == (packet->kind == PACKET_TIMESTAMP));
+	REQUIRE((chunk->cycles >> bit & 1) == (packet->kind == PACKET_CYCLES));
+	REQUIRE(chunk->tokens_before +
+			(size_t)__builtin_popcountll(chunk->tokens & (BIT64(bit) - 1)) ==
+		done->tokens);
+	done->timings += packet->kind == PACKET_TIMESTAMP || packet->kind == PACKET_CYCLES;
+	if (packet->kind == PACKET_ATOMS || packet->kind == PACKET_ADDRESS)
+		REQUIRE(atoms_before_token(batch, done->tokens++) == done->atoms);
+	for (uint64_t atoms = packet->value; packet->kind == PACKET_ATOMS && atoms > 1; atoms >>= 1)
+		REQUIRE(edges[done->atoms++] == (atoms & 1 ? EDGE_EXECUTED : 0));
+	if (packet->kind == PACKET_ATOMS && done->lone_addresses + 1 == done->addresses &&
+	    batch->atoms_before_address[done->lone_addresses] +
+			    atom_packets[batch->bytes[offset]].count ==
+		    done->atoms)
+		done->lone_addresses++;
+	if (packet->kind != PACKET_ADDRESS)
+		return;
+	REQUIRE(batch->atoms_before_address[done->addresses] == done->atoms);
+	REQUIRE(batch_address(batch, done->addresses++) == packet->value);
+}
+
+/* Goes through the batch with the general parser. */
+static struct progress check_batch(const struct batch *batch, const edge_id *edges,
+				   struct packet_history history)
+{
+	struct progress done = { history, 0, 0, 0, 0, 0, false };
+	size_t offset = 0, chunk = 0, size;
+	struct packet packet;
+
+	for (; offset < batch->size; offset += size) {
+		uint64_t earlier = done.history.timestamp;
+
+		if (batch->takes_timestamps && offset >= chunk * chunk_size(batch->config) &&
+		    chunk < batch->chunk_count)
+			REQUIRE(timestamp_gather(batch->chunks[chunk++].timestamp) == earlier);
+		size = packet_parse(batch->config, &done.history, batch->bytes + offset,
+				    PACKET_MAX_SIZE, &packet);
+		if (!is_for_lexer(batch, batch->bytes + offset, &packet))
+			break;
+		done.has_fallen |= done.history.timestamp < earlier;
+		check_packet(batch, edges, offset, &packet, &done);
+	}
+	REQUIRE(batch->token_count == done.tokens && batch->address_count == done.addresses);
+	REQUIRE(batch->atom_count == done.atoms &&
+		batch->atoms_before_address[done.addresses] == done.atoms);
+	REQUIRE(batch->lone_addresses == done.lone_addresses);
+	return done;
+}
+
+struct totals {
+	size_t atoms, addresses, timings, falls, false_alarms;
+};
+
+static void try_batch(const struct kernel *kernel, struct batch *batch, struct totals *totals)
+{
+	const struct etm_config config = { .protocol = PROTOCOL_ETE,
+					   .timestamps = below(4),
+					   .timestamp_markers = !below(3),
+					   .cycle_counts = below(2),
+					   .counts_carry_commits = below(2),
+					   .cycle_count_bits = 20 };
+	struct packet_history history = { .timestamp = (uint64_t)(1 + below(1 << 20))
+						       << (10 + below(26)) };
+	struct flow flow = { 0 };
+	struct progress done;
+	bool rises;
+
+	history.timestamp -= below(1000);
+	memset(batch, payload_byte(), sizeof(*batch));
+	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
+		history.addresses[i] = batch->addresses[ADDRESS_HISTORY - 1 - i] =
+			(uint64_t)below(UINT32_MAX) << (2 + below(31));
+	batch->config = &config;
+	batch->size = 1 + below(below(3) ? BATCH_BYTES : 200);
+	batch->bytes = random_trace(&config, history.timestamp, batch->size);
+	batch->timestamp = timestamp_spread(history.timestamp);
+	batch->takes_timestamps = config.timestamps && below(10);
+	rises = kernel->lex(batch);
+	kernel->parse_addresses(batch);
+	kernel->unpack(batch, &flow);
+	done = check_batch(batch, flow.edges, history);
+	if (rises && done.has_fallen)
+		ck_abort_msg("a timestamp fell unnoticed");
+	totals->atoms += done.atoms;
+	totals->addresses += done.addresses;
+	totals->timings += done.timings;
+	totals->falls += done.has_fallen;
+	totals->false_alarms += !rises && !done.has_fallen;
+	free((void *)batch->bytes);
+	flow_free(&flow);
+}
+
+static void check_lexing(const struct kernel *kernel, int seed)
+{
+	struct batch *batch = rig_alloc(sizeof(*batch));
+	struct totals totals = { 0 };
+
+	random_state = (uint64_t)seed;
+	for (unsigned i = 0; i < BATCHES; i++)
+		try_batch(kernel, batch, &totals);
+	ck_assert_uint_gt(totals.atoms, 500 * BATCHES);
+	ck_assert_uint_gt(totals.addresses, 30 * BATCHES);
+	ck_assert_uint_gt(totals.timings, 50 * BATCHES);
+	ck_assert_uint_gt(totals.falls, 0);
+	/* Only a packet that ends the batch can cause one. */
+	ck_assert_uint_lt(totals.false_alarms, BATCHES / 10);
+	free(batch);
+}
+
+/* Some of the blocks are too long for their names to tell. */
+static void check_adding_up(const struct kernel *kernel)
+{
+	struct block_cache cache = { 0 };
+	edge_id edges[300];
+	uint64_t sum = 0;
+
+	for (size_t count = 0; count < COUNT_OF(edges); count++) {
+		uint16_t length =
+			(uint16_t)(count < 200 ? below(ID_MAX_COUNT) : ID_MAX_COUNT + count - 200);
+
+		ck_assert_uint_eq(kernel->add_up(&cache, edges, count), sum);
+		edges[count] = edge_from(
+			block_literal(&cache, (struct block){ .count = length, .kind = KIND_CALL }),
+			below(2));
+		sum += length;
+	}
+	block_cache_free(&cache);
+}
+
+static const struct kernel *vector_kernel(void)
+{
+	return kernel_find(KERNEL_AVX2) ? kernel_find(KERNEL_AVX2) : kernel_find(KERNEL_NEON);
+}
+
+static const char *lacks_vectors(void)
+{
+	return vector_kernel() ? NULL : "AVX2 or NEON";
+}
+
+TEST_LOOP(lexer, portable_kernel_agrees_with_the_general_parser, SEEDS)
+{
+	check_lexing(kernel_find(KERNEL_PORTABLE), iteration);
+	check_adding_up(kernel_find(KERNEL_PORTABLE));
+}
+
+TEST_WITH(lexer, vector_kernel_agrees_with_the_general_parser, .iterations = SEEDS,
+	  .lacks = lacks_vectors)
+{
+	ck_assert_ptr_eq(kernel_find(KERNEL_FASTEST), vector_kernel());
+	ck_assert_ptr_ne(kernel_find(KERNEL_PORTABLE), vector_kernel());
+	check_lexing(vector_kernel(), iteration);
+	check_adding_up(vector_kernel());
+}
