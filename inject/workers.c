@@ -7,7 +7,7 @@ enum {
 	JOB_BYTES = 48 << 10,
 	JOB_TASKS = 32,
 	/* A thread works this far ahead rather than wait for its turn. */
-	JOBS_PER_WORKER = 4,
+	JOBS_PER_WORKER = 2,
 	MAX_CACHE_SIZE = 24 << 20,
 	/* Most waits are shorter than falling asleep and being woken. */
 	SPINS = 200,

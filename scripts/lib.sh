@@ -140,6 +140,70 @@ set_up_tests() {
 	set_up check jq zstd xz-utils gzip bzip2 "$@"
 }
 
+# Downloads packages and all they depend on, with an apt state of its own.
+download_for_arm64() {
+	local state=$1
+
+	mkdir -p "$state/lists/partial" "$state/archives/partial"
+	: >"$state/status"
+	cat >"$state/apt.conf" <<-END
+		#clear APT::Architectures;
+		#clear APT::Update::Post-Invoke;
+		#clear APT::Update::Post-Invoke-Success;
+		APT::Architecture "arm64";
+		APT::Architectures { "arm64"; };
+		APT::Sandbox::User "$(id -un)";
+		Dir::State "$state";
+		Dir::State::status "$state/status";
+		Dir::Cache "$state";
+		Debug::NoLocking "true";
+	END
+	# A source without arm64 is no obstacle.
+	apt-get -qq -c "$state/apt.conf" update || true
+	apt-get -qq -c "$state/apt.conf" install --download-only --no-install-recommends "${@:2}"
+}
+
+# arm64_sysroot FOLDER PACKAGE...: unpacks these there, unless that has been done. They come from
+# the machine's apt sources, which must carry arm64 as Debian's do.
+arm64_sysroot() {
+	local sysroot=$1 state package link
+
+	shift
+	[ "$(cat "$sysroot/packages" 2>/dev/null)" != "$*" ] || return 0
+	say "Fetching for arm64: $*"
+	state=$(fresh_folder arm64-apt)
+	download_for_arm64 "$state" libc6-dev "$@"
+	rm -rf "$sysroot"
+	mkdir -p "$sysroot/usr/lib"
+	ln -s usr/lib "$sysroot/lib"
+	for package in "$state"/archives/*.deb; do
+		dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$sysroot"
+	done
+	# Absolute links would lead out of the sysroot.
+	find "$sysroot" -type l -lname '/*' | while read -r link; do
+		ln -sfnr "$sysroot$(readlink "$link")" "$link"
+	done
+	rm -rf "$state"
+	echo "$*" >"$sysroot/packages"
+}
+
+# Builds these targets for arm64, in $BUILD/arm64. The programs run with `on_arm64`.
+cross_build() {
+	local sysroot=$BUILT/arm64-sysroot packages
+	local libraries=$sysroot/usr/lib/aarch64-linux-gnu
+
+	read -ra packages < <(library_packages)
+	arm64_sysroot "$sysroot" "${packages[@]}" check
+	PKG_CONFIG_SYSROOT_DIR=$sysroot \
+		PKG_CONFIG_LIBDIR=$libraries/pkgconfig:$sysroot/usr/share/pkgconfig \
+		build BUILD="$BUILD/arm64" CC="aarch64-linux-gnu-gcc --sysroot=$sysroot" WERROR=1 \
+		LDFLAGS="-L$libraries -Wl,-rpath-link,$libraries" "$@"
+}
+
+on_arm64() {
+	qemu-aarch64 -L "$BUILT/arm64-sysroot" "$@"
+}
+
 # Runs an arm64 program of tests/programs under emulation: record_run NAME OUT.run [ARGUMENT]
 # The run names the program by path, so it gets a copy that rebuilding leaves alone.
 record_run() {

@@ -14,7 +14,7 @@ enum {
 };
 
 static const char usage_text[] =
-	"usage: mkcapture run [--instructions N] -o X.run PROGRAM [ARGUMENT...]\n"
+	"usage: mkcapture run [--instructions N] [-o X.run] PROGRAM [ARGUMENT...]\n"
 	"       mkcapture etm [OPTION...] -o perf.data X.run\n"
 	"       mkcapture repeat --size N -i in.data -o out.data\n"
 	"\n"
@@ -118,15 +118,16 @@ static void make_run(int argc, char **argv)
 	};
 	char **program = parse_options(argc, argv, settings);
 
-	if (!output || !*program)
+	if (!*program)
 		usage();
 
 	struct run *run = run_record((const char *const *)program, limit);
 
-	run_save(run, output);
+	if (output)
+		run_save(run, output);
 	fprintf(stderr,
-		"%s: %" PRIu64 " instructions, %" PRIu64 " distinct blocks, %" PRIu64 " threads\n",
-		output, run_instruction_count(run), run->block_count, run->thread_count);
+		"%" PRIu64 " instructions, %" PRIu64 " distinct blocks, %" PRIu64 " threads\n",
+		run_instruction_count(run), run->block_count, run->thread_count);
 }
 
 /* Returns the path of the run. */

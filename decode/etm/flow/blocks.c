@@ -8,7 +8,7 @@
 
 enum {
 	FIRST_INDEX_BITS = 6,
-	FIRST_CAPACITY = 256,
+	FIRST_CAPACITY = 8192,
 	MAX_BLOCKS = (1 << ID_OFFSET_BITS) / sizeof(struct links),
 	SLOTS_PER_BLOCK = 2, /* at least */
 };
@@ -114,7 +114,8 @@ static void grow_blocks(struct block_cache *cache)
 	if (cache->count == MAX_BLOCKS)
 		give_up("the trace runs through more than 4 million blocks of code at once");
 	cache->count += !cache->count; /* for NO_BLOCK */
-	cache->capacity = min64(max64(4 * cache->capacity, FIRST_CAPACITY), MAX_BLOCKS);
+	/* Room that is never touched costs nothing, but each move leaves used pages behind. */
+	cache->capacity = cache->capacity ? MAX_BLOCKS : FIRST_CAPACITY;
 	cache->blocks = xrealloc(cache->blocks, cache->capacity * sizeof(*cache->blocks));
 	cache->links = xrealloc(cache->links, cache->capacity * sizeof(*cache->links));
 }
