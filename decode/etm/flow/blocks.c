@@ -1,28 +1,67 @@
 #include "decode/etm/flow/blocks.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/bytes.h"
 
 enum {
 	FIRST_INDEX_BITS = 6,
+	MAPPED_INDEX_SIZE = 256 << 10,
 	FIRST_CAPACITY = 8192,
 	MAX_BLOCKS = (1 << ID_OFFSET_BITS) / sizeof(struct links),
 	SLOTS_PER_BLOCK = 2, /* at least */
 };
+
+static size_t slot_count(const struct block_index *index)
+{
+	return (size_t)1 << (32 - index->shift);
+}
+
+static size_t index_size(const struct block_index *index)
+{
+	return slot_count(index) * sizeof(*index->slots);
+}
+
+/* A large one has pages of its own, as the heap would keep those of each size that it outgrew. */
+static struct block_index new_index(struct block_cache *cache, uint32_t shift)
+{
+	struct block_index index = { .shift = shift };
+	size_t size = index_size(&index);
+
+	index.slots = size < MAPPED_INDEX_SIZE
+			      ? xzalloc(size)
+			      : mmap(NULL, size, PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	if (index.slots == MAP_FAILED)
+		give_up("out of memory");
+	index.slots[0].key = 1; /* as 0 has its home there */
+	cache->index_bytes += size;
+	return index;
+}
+
+static void free_index(struct block_cache *cache, const struct block_index *index)
+{
+	if (!index->slots)
+		return;
+	cache->index_bytes -= index_size(index);
+	if (index_size(index) < MAPPED_INDEX_SIZE)
+		free(index->slots);
+	else
+		munmap(index->slots, index_size(index));
+}
 
 void block_cache_free(struct block_cache *cache)
 {
 	for (size_t bucket = 0; bucket < SPAN_BUCKETS; bucket++) {
 		for (struct span *span = cache->spans[bucket], *next; span; span = next) {
 			next = span->next_in_bucket;
-			free(span->index.slots);
+			free_index(cache, &span->index);
 			free(span);
 		}
 	}
-	free(cache->literals.slots);
+	free_index(cache, &cache->literals);
 	free(cache->links);
 	free(cache->blocks);
 	*cache = (struct block_cache){ 0 };
@@ -31,22 +70,6 @@ void block_cache_free(struct block_cache *cache)
 size_t block_cache_size(const struct block_cache *cache)
 {
 	return cache->count * (sizeof(struct links) + sizeof(struct block)) + cache->index_bytes;
-}
-
-static size_t slot_count(const struct block_index *index)
-{
-	return (size_t)1 << (32 - index->shift);
-}
-
-static struct block_index new_index(struct block_cache *cache, uint32_t shift)
-{
-	struct block_index index = { .shift = shift };
-	size_t size = slot_count(&index) * sizeof(struct index_slot);
-
-	index.slots = xzalloc(size);
-	index.slots[0].key = 1; /* as 0 has its home there */
-	cache->index_bytes += size;
-	return index;
 }
 
 struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, uint32_t size,
@@ -105,8 +128,7 @@ static void grow_index(struct block_cache *cache, struct block_index *index)
 		if (old.slots[slot].block)
 			put_slot(index, old.slots[slot]);
 	}
-	cache->index_bytes -= slot_count(&old) * sizeof(struct index_slot);
-	free(old.slots);
+	free_index(cache, &old);
 }
 
 static void grow_blocks(struct block_cache *cache)
