@@ -61,7 +61,7 @@ SPECIALIZED vector64 running_sums(vector8 counts)
 }
 
 #define ATOM_COUNT(count, bits) count
-#define LOW_ATOMS(count, bits) (bits) & 0xff
+#define LOW_ATOMS(count, bits) ((bits)&0xff)
 
 /* For each group of tokens. */
 struct groups {

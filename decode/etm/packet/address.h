@@ -19,9 +19,9 @@ static inline size_t plain_address_size(const uint8_t *packet)
 
 /* The header's low four bits tell the forms apart, with the top bit of the next byte. */
 #define ADDRESS_FORM(header, top_bit) (((header)&15) * 2 + (top_bit))
-#define BOTH_FORMS(header, value) [ADDRESS_FORM(header, 0)] = value, value
+#define BOTH_FORMS(header, value) [ADDRESS_FORM(header, 0)] = (value), (value)
 #define SHORT_FORMS(one_byte, two_bytes) \
-	[ADDRESS_FORM(HEADER_ADDRESS_SHORT, 0)] = one_byte, two_bytes
+	[ADDRESS_FORM(HEADER_ADDRESS_SHORT, 0)] = (one_byte), (two_bytes)
 
 /* `latest` points at the last of three earlier addresses. It reads 9 bytes. */
 static inline uint64_t plain_address(const uint8_t *packet, const uint64_t *latest)
