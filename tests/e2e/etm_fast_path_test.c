@@ -133,6 +133,23 @@ TEST(etm_fast_path, a_timestamp_far_from_any_sample_still_holds_the_clock)
 	assert_samples("--itrace=i1000i", "time", "1500, 2600, 2600, 3000");
 }
 
+TEST(etm_fast_path, a_direct_branch_cannot_lead_to_another_mapping_of_its_file)
+{
+	struct scene *scene = scene_with_app(TIMELESS, LOOP);
+	struct etm_writer *etm = scene_etm(scene);
+
+	scene_map(scene, "app", placed_at(0x9000, LOOP));
+	trace_at(scene, 0x9000, "E");
+	etm_resume(etm, 0x1000, AT_EL(0));
+	for (unsigned i = 0; i < 10000; i++) {
+		etm_atom(etm, true);
+		etm_address(etm, i < 5000 ? 0x1000 : 0x9000);
+	}
+	scene_finish(scene);
+	must(try_decoding("--itrace=i1000i"));
+	ck_assert_str_eq(summary_losses(), "code_mismatch=1");
+}
+
 TEST(etm_fast_path, the_automatic_period_does_not_depend_on_timestamps)
 {
 	const struct run *run = run_program("branchy", "100000");

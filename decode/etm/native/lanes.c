@@ -19,7 +19,7 @@ struct lanes {
 	struct walker *walker;
 	struct block_cache *cache;
 	edge_id *edges; /* from the batch's first. Before `at`, each holds only what trace says */
-	struct span *first_span;
+	struct cached_region *first_region;
 	size_t first_change;
 	struct lane items[LANES];
 };
@@ -81,7 +81,7 @@ static void split(struct lanes *lanes, const uint32_t *positions, size_t count)
 	}
 }
 
-static struct span *span_at(const struct lanes *lanes, uint32_t atom)
+static struct cached_region *region_at(const struct lanes *lanes, uint32_t atom)
 {
 	const struct flow *flow = lanes->walker->regions.flow;
 	const struct region_change *changes = flow->lazy.regions.items;
@@ -90,19 +90,20 @@ static struct span *span_at(const struct lanes *lanes, uint32_t atom)
 
 	PARTITION(index, flow->lazy.regions.count - first,
 		  changes[first + index].edge <= flow->edge_count + atom);
-	return index ? lanes->walker->regions.slots[changes[first + index - 1].slot].span
-		     : lanes->first_span;
+	return index ? &lanes->walker->regions.slots[changes[first + index - 1].slot]
+		     : lanes->first_region;
 }
 
 /* The block of the atom after `at` - 1, for which the trace gave `traced`; or NO_BLOCK. */
 static block_id block_after(const struct lanes *lanes, uint32_t at, block_id link, block_id traced)
 {
 	if (link & LINK_UNKNOWN)
-		link = block_link(lanes->cache, span_at(lanes, at - 1), lanes->edges[at - 1]);
+		link = block_link(lanes->cache, region_at(lanes, at - 1)->span,
+				  lanes->edges[at - 1]);
 	if (link == LINK_AWAITS_ADDRESS)
 		return traced;
 	/* With branch broadcast, the targets of direct branches are traced too. */
-	if (traced && span_at(lanes, at) != span_at(lanes, at - 1))
+	if (traced && region_at(lanes, at) != region_at(lanes, at - 1))
 		return NO_BLOCK;
 	return link_is_block(link) && (!traced || traced == link) ? link : NO_BLOCK;
 }
@@ -199,28 +200,24 @@ static uint32_t finish_lanes(struct lanes *lanes, uint32_t end)
 }
 
 /* Takes back the changes of region from `atom` on, and puts the walker in the last one. */
-static void drop_later_regions(struct walker *walker, struct cached_region *first,
-			       size_t first_change, uint32_t atom)
+static void drop_later_regions(const struct lanes *lanes, uint32_t atom)
 {
-	struct flow *flow = walker->regions.flow;
+	struct flow *flow = lanes->walker->regions.flow;
 
-	while (flow->lazy.regions.count > first_change &&
+	while (flow->lazy.regions.count > lanes->first_change &&
 	       vec_last(&flow->lazy.regions)->edge >= flow->edge_count + atom)
 		flow->lazy.regions.count--;
-	walker->cached = flow->lazy.regions.count > first_change
-				 ? &walker->regions.slots[vec_last(&flow->lazy.regions)->slot]
-				 : first;
+	lanes->walker->cached = region_at(lanes, atom);
 }
 
 uint32_t follow_in_lanes(struct targets *targets, const struct batch *batch)
 {
 	struct walker *walker = targets->walker;
 	struct flow *flow = walker->regions.flow;
-	struct cached_region *first_region = walker->cached;
 	struct lanes lanes = { .walker = walker,
 			       .cache = flow->cache,
 			       .edges = flow->edges + flow->edge_count,
-			       .first_span = first_region->span,
+			       .first_region = walker->cached,
 			       .first_change = flow->lazy.regions.count };
 	size_t addresses;
 	uint32_t atoms;
@@ -230,6 +227,6 @@ uint32_t follow_in_lanes(struct targets *targets, const struct batch *batch)
 	split(&lanes, batch->atoms_before_address, addresses);
 	follow_together(&lanes, lanes.items, LANES);
 	atoms = finish_lanes(&lanes, batch->atoms_before_address[addresses]);
-	drop_later_regions(walker, first_region, lanes.first_change, atoms);
+	drop_later_regions(&lanes, atoms);
 	return atoms;
 }
