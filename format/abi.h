@@ -30,6 +30,7 @@ enum record_type {
 	RECORD_ITRACE_START = 12,
 	RECORD_SWITCH = 14,
 	RECORD_SWITCH_CPU_WIDE = 15,
+	RECORD_KSYMBOL = 17,
 	RECORD_TEXT_POKE = 20,
 	RECORD_AUX_OUTPUT_HW_ID = 21,
 	/* The kernel writes the types above, the recording tool those below. */

@@ -148,7 +148,10 @@ static const char *step_xz(struct decompressor *decompressor, struct step *step)
 ssize_t decompressor_run(struct decompressor *decompressor, struct cursor *packed, uint8_t *plain,
 			 size_t room, const char **problem)
 {
-	struct step step = { .packed = packed->at, .packed_size = packed->left, .room = room };
+	/* zlib counts in 32 bits. */
+	struct step step = { .packed = packed->at,
+			     .packed_size = min64(packed->left, UINT32_MAX),
+			     .room = room };
 
 	step.plain = plain;
 	if (decompressor->compression == COMPRESSION_GZIP)

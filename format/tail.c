@@ -1,14 +1,11 @@
 #include "format/tail.h"
 
+#include "base/text.h"
+
 static bool opens_recording(uint32_t type)
 {
 	return type == RECORD_ATTR || type == RECORD_TIME_CONV || type == RECORD_ID_INDEX ||
 	       type == RECORD_AUXTRACE_INFO || type == RECORD_THREAD_MAP;
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* perf takes any unique start of an option. */

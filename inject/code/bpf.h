@@ -5,11 +5,6 @@
 #include "format/record.h"
 #include "inject/code/image.h"
 
-enum {
-	RECORD_KSYMBOL = 17,
-	FEATURE_BPF_PROG_INFO = 25
-};
-
 /* Gives 1 and the mapping if the record announces BPF code, 0 for any other, or -1. */
 MUST_CHECK int bpf_parse_ksymbol(const struct record *record, struct mmap_record *mmap);
 

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/search.h"
+#include "base/text.h"
 #include "inject/code/loader.h"
 #include "inject/code/patch_sites.h"
 
@@ -73,7 +75,7 @@ int library_prepare(struct library *library, const struct header *header,
 	    (options->kallsyms && read_named_kallsyms(library, options->kallsyms)))
 		return -1;
 	bpf_programs_read(&library->bpf_programs,
-			  buffer_cursor(&header->features[FEATURE_BPF_PROG_INFO]));
+			  buffer_cursor(&header->features[FEATURE_BPF_PROGRAMS]));
 	library_add_build_ids(library, buffer_cursor(&header->features[FEATURE_BUILD_ID]));
 	if (kcore_directory)
 		open_kcore(library, kcore_directory);
@@ -89,11 +91,6 @@ void library_add_build_ids(struct library *library, struct cursor table)
 
 	while (take_build_id_entry(&table, &entry))
 		loader_list(library, &entry);
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static enum file_kind kind_of(const struct mmap_record *mmap)
@@ -254,14 +251,10 @@ static bool read_by_address(const struct image *image, uint64_t slide, uint64_t 
 static void read_jitdump(const struct image *image, uint64_t address, struct extent *extent)
 {
 	const struct segment *segments = image->segments.items;
-	size_t low = 0, high = image->segments.count;
+	size_t next;
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		*(segments[middle].address <= address ? &low : &high) = middle;
-	}
-	for (size_t i = low; i < low + 2 && i < image->segments.count; i++) {
+	PARTITION(next, image->segments.count, segments[next].address <= address);
+	for (size_t i = next ? next - 1 : 0; i <= next && i < image->segments.count; i++) {
 		if (narrow(extent, address, segments[i].address, segments[i].size,
 			   image->bytes + segments[i].offset))
 			return;

@@ -1,5 +1,6 @@
 #include "inject/code/patch_sites.h"
 
+#include "base/search.h"
 #include "decode/isa/instruction.h"
 
 #define NOP 0xd503201fU
@@ -122,16 +123,9 @@ void patch_sites_find_in_vmlinux(struct image *image)
 
 size_t patch_sites_search(const struct image *image, uint64_t address)
 {
-	size_t low = 0, high = image->patch_sites.count;
+	const uint64_t *sites = image->patch_sites.items;
+	size_t i;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		uint64_t site = image->patch_sites.items[middle];
-
-		if (site <= address && address - site >= 4)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	PARTITION(i, image->patch_sites.count, sites[i] <= address && address - sites[i] >= 4);
+	return i;
 }

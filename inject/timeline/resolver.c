@@ -144,7 +144,7 @@ struct code_region resolve(struct timeline *timeline, const struct question *que
 
 bool region_opcode(const struct code_region *region, uint64_t address, uint32_t *opcode)
 {
-	if (!region->code || region->size < 4 || address - region->start > region->size - 4)
+	if (!region_has_instruction_at(region, address))
 		return false;
 	*opcode = a64_opcode_at(region->code + (address - region->start));
 	return true;
