@@ -36,6 +36,10 @@ enum compression compression_of(const uint8_t *start, size_t size)
 		if (size >= strlen(magics[i]) && memcmp(start, magics[i], strlen(magics[i])) == 0)
 			return i;
 	}
+	/* pzstd starts with a frame that only tells the size of the next. */
+	if (size >= 4 &&
+	    (load32(start, false) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)
+		return COMPRESSION_ZSTD;
 	return COMPRESSION_NONE;
 }
 
@@ -145,6 +149,19 @@ static const char *step_xz(struct decompressor *decompressor, struct step *step)
 					     : "it is damaged";
 }
 
+/* gzip and xz allow zeros after a stream, as from a device that writes whole blocks. */
+static bool skip_padding(const struct decompressor *decompressor, struct cursor *packed)
+{
+	size_t count = 0;
+
+	if (decompressor->is_mid_stream || decompressor->compression == COMPRESSION_ZSTD)
+		return false;
+	while (count < packed->left && !packed->at[count])
+		count++;
+	take_bytes(packed, count);
+	return count;
+}
+
 ssize_t decompressor_run(struct decompressor *decompressor, struct cursor *packed, uint8_t *plain,
 			 size_t room, const char **problem)
 {
@@ -153,6 +170,8 @@ ssize_t decompressor_run(struct decompressor *decompressor, struct cursor *packe
 			     .packed_size = min64(packed->left, UINT32_MAX),
 			     .room = room };
 
+	if (skip_padding(decompressor, packed))
+		return 0;
 	step.plain = plain;
 	if (decompressor->compression == COMPRESSION_GZIP)
 		*problem = step_gzip(decompressor, &step);

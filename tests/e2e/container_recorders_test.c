@@ -146,6 +146,22 @@ TEST_LOOP(compressed_files, are_read_whole, 4 * COUNT_OF(compressors))
 	expect_lines(render_samples("out.data", "ip"), loop_addresses(4000));
 }
 
+static const char *const framings[] = {
+	"gzip <perf.data; head -c 512 /dev/zero",
+	"xz <perf.data; head -c 8 /dev/zero",
+	"xz <perf.data; head -c 512 /dev/zero",
+	/* A skippable frame, as pzstd writes. */
+	"printf 'P*M\\030\\4\\0\\0\\0size'; zstd <perf.data",
+};
+
+TEST_LOOP(compressed_files, may_have_padding, 2 * COUNT_OF(framings))
+{
+	loop_record((struct scene_options){ .pipe = iteration & 1 }, 3, 2);
+	must(run_shell("{ %s; } >packed", framings[iteration / 2]));
+	must(convert_by(0, "packed", "--itrace=i1i --strict"));
+	expect_lines(render_samples("out.data", "ip"), loop_addresses(6));
+}
+
 TEST_LOOP(compressed_files, that_are_cut_or_damaged_say_so, 2)
 {
 	loop_record((struct scene_options){ .path = "plain.data", .pipe = true }, 3, 2);
