@@ -3,6 +3,7 @@
 enum {
 	MAGIC = 0x4a695444,
 	FILE_HEADER_SIZE_AT_LEAST = 40,
+	MACHINE_OFFSET = 12,
 	PREFIX_SIZE = 16,
 	CODE_LOAD = 0,
 	CODE_MOVE = 1,
@@ -15,6 +16,11 @@ bool jitdump_recognise(const struct image *image)
 {
 	return image->size >= FILE_HEADER_SIZE_AT_LEAST &&
 	       (load32(image->bytes, false) == MAGIC || load32(image->bytes, true) == MAGIC);
+}
+
+unsigned jitdump_machine(const struct image *image)
+{
+	return load32(image->bytes + MACHINE_OFFSET, load32(image->bytes, true) == MAGIC);
 }
 
 /* Moving code rewrites its branches, so its new place is unknown. */

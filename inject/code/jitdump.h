@@ -9,6 +9,9 @@
 
 bool jitdump_recognise(const struct image *image);
 
+/* Of a recognised image, as in an ELF header. */
+unsigned jitdump_machine(const struct image *image);
+
 /* Gives a recognised image its segments, which are sorted and do not overlap. */
 void jitdump_index(struct image *image);
 

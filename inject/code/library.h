@@ -12,7 +12,7 @@
 struct library {
 	const struct code_options *options;
 	struct search search;
-	bool is_prepared;
+	bool is_prepared, has_etm;
 	VEC(struct code_file *) files;
 	struct table files_by_name, listed_ids;
 	struct code_file *kernel, *guest_kernel;
@@ -25,6 +25,12 @@ struct library {
 };
 
 void library_free(struct library *library);
+
+/* Code may be guessed only where a wrong guess shows, and only ETM trace is checked against it. */
+static inline bool library_may_assume(const struct library *library)
+{
+	return library->has_etm && library->options->is_checked;
+}
 
 /* `kcore_directory` may be NULL. Fails if a file that an option names cannot be read. */
 MUST_CHECK int library_prepare(struct library *library, const struct header *header,

@@ -107,7 +107,7 @@ static void link_module(struct library *library, struct code_file *file)
 				    .end = file->end,
 				    .kernel = &library->symbols,
 				    .release = library->search.release,
-				    .may_estimate = library->options->is_checked &&
+				    .may_estimate = library_may_assume(library) &&
 						    !library->kcore && !file->is_in_cached_kcore };
 
 	if (!library->has_kallsyms && !library->has_vmlinux_symbols && kernel) {

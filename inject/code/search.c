@@ -80,7 +80,10 @@ static bool is_kernel(const struct code_file *file)
 /* `perf inject --jit` marks the files that it makes as for the machine that it runs on. */
 static bool has_right_machine(const struct code_file *file, const struct image *image)
 {
-	return image->machine == EM_AARCH64 || image->machine == EM_ARM ||
+	bool is_jitdump = file->kind == FILE_JITDUMP;
+	unsigned machine = is_jitdump ? jitdump_machine(image) : image->machine;
+
+	return (!image->elf && !is_jitdump) || machine == EM_AARCH64 || machine == EM_ARM ||
 	       fnmatch("jitted-[0-9]*-[0-9]*.so", base_name(file->path), 0) == 0;
 }
 
@@ -91,7 +94,7 @@ static bool is_acceptable(const struct search *search, const struct code_file *f
 		*why = NOT_ELF;
 	else if (file->kind == FILE_JITDUMP && !jitdump_recognise(image))
 		*why = NOT_A_JITDUMP;
-	else if (image->elf && !has_right_machine(file, image) && !search->any_machine)
+	else if (!has_right_machine(file, image) && !search->any_machine)
 		*why = OTHER_MACHINE;
 	else if (file->id.size && !build_id_equal(&file->id, &image->build_id))
 		*why = OTHER_BUILD_ID;

@@ -170,6 +170,7 @@ int intake_open(struct intake *intake, struct reader *reader, struct timeline *t
 		if (intake_read(intake))
 			return -1;
 	}
+	timeline->library.has_etm = intake->traces.has[TRACE_ETM];
 	return 0;
 }
 

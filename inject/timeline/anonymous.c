@@ -56,7 +56,7 @@ void anonymous_explain(const struct timeline *timeline, uint64_t address, struct
 
 	if (!is_kind(placement->mapping, FILE_ANONYMOUS))
 		return;
-	if (timeline->library.options->is_checked)
+	if (library_may_assume(&timeline->library))
 		find_moved_text(&timeline->spaces, address, view, placement);
 	jitdump = placement->is_moved ? NULL
 				      : find_jitdump(&timeline->spaces, placement->owner, view);
@@ -92,7 +92,8 @@ bool anonymous_hides_text(struct timeline *timeline, const struct record *record
 	bool hides;
 
 	if ((record->type != RECORD_MMAP && record->type != RECORD_MMAP2) ||
-	    !timeline->library.options->is_checked || parse_mmap(record, &mmap) || !mmap.executable)
+	    !library_may_assume(&timeline->library) || parse_mmap(record, &mmap) ||
+	    !mmap.executable)
 		return false;
 	pthread_mutex_lock(&timeline->lock);
 	hides = covers_moved_text(timeline, &mmap, view);

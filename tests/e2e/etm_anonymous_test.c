@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "tests/rig/etm_script.h"
+#include "tests/rig/spe_scene.h"
 #include "tests/rig/test.h"
 
 #define APP_LAP "1000, 1004"
@@ -74,6 +75,21 @@ TEST(etm_huge_pages, are_not_assumed_where_a_larger_mapping_covers_a_file)
 	assert_samples("--itrace=i1i", "ip", APP_LAP);
 	ck_assert_str_eq(summary_value(".assumed_code, .missing_code[].path"), "[], //anon");
 	assert_contains(summary_value(".missing_code[0].remedy"), "jitdump");
+}
+
+/* Nothing would show that a JIT has taken the place of an unloaded library. */
+TEST(etm_huge_pages, are_not_assumed_without_etm_trace)
+{
+	struct scene *scene = spe_scene_new((struct spe_options){ .scene = SPE_PER_CPU(1) });
+
+	scene_process(scene, APP_PID, "app");
+	scene->now.time += 100;
+	scene_map(scene, "app", LOOP);
+	map_anonymous(scene, 0x1000, 0x1000);
+	spe_sample(scene, (struct spe_op){ .pc = 0x1000 });
+	spe_finish(scene);
+	assert_samples("--itrace=i1i", "ip", "1000");
+	assert_contains(perf_script_of_output("-F ip,dso"), "/tmp/perf-100.map");
 }
 
 static struct blob jitdump_start(void)
@@ -168,6 +184,18 @@ TEST(etm_jit, another_file_of_that_name_is_no_jitdump)
 	write_code("dumps/jit-100.dump", LOOP);
 	assert_samples("--itrace=i1i --code-dir dumps", "ip", APP_LAP);
 	assert_contains(summary_value(".missing_code[0].reason"), "not a jitdump");
+}
+
+TEST(etm_jit, a_jitdump_of_another_machine_is_not_used)
+{
+	struct blob dump = jitdump_start();
+
+	record_jit(TIMELESS, "/nowhere/jit-100.dump");
+	jitdump_add(&dump, CODE_LOAD, JIT_TEXT, LOOP);
+	dump.data[12] = EM_X86_64;
+	save_jitdump(&dump);
+	assert_samples("--itrace=i1i --code-dir dumps", "ip", APP_LAP);
+	assert_contains(summary_value(".missing_code[0].reason"), "another machine");
 }
 
 TEST(etm_jit, files_that_perf_inject_made_on_another_machine_are_used)
