@@ -145,6 +145,21 @@ void image_free(struct image *image)
 	free(image);
 }
 
+void image_drop_pages(const struct image *image)
+{
+	const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+
+	/* Pages that a segment only shares may hold headers, to which libelf may have written. */
+	for (size_t i = 0; image->mapped && i < image->segments.count; i++) {
+		const struct segment *segment = &image->segments.items[i];
+		uint64_t start = (segment->offset / page + 1) * page;
+		uint64_t end = (segment->offset + segment->size) / page * page;
+
+		if (start < end)
+			madvise(image->bytes + start, end - start, MADV_DONTNEED);
+	}
+}
+
 const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size)
 {
 	for (size_t i = 0; i < image->segments.count; i++) {

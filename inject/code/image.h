@@ -33,6 +33,9 @@ struct image *image_from_buffer(struct buffer buffer) NEVER_NULL;
 struct image *image_from_copy(const uint8_t *bytes, size_t size) NEVER_NULL;
 void image_free(struct image *image);
 
+/* Unmaps the pages of its segments, which come back from the file if they are read again. */
+void image_drop_pages(const struct image *image);
+
 /* The `size` bytes at that address in a segment, or NULL. */
 const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size);
 

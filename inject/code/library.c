@@ -196,6 +196,14 @@ struct code_file *library_patch(struct library *library, const uint8_t *bytes, s
 	return add_file(library, &like, "[patched kernel text]");
 }
 
+void library_drop_pages(const struct library *library)
+{
+	for (size_t i = 0; i < library->files.count; i++) {
+		if (library->files.items[i]->image)
+			image_drop_pages(library->files.items[i]->image);
+	}
+}
+
 /* A kernel is worth trying even where no record maps it. */
 static struct code_file *unmapped_file(struct library *library, enum cpu_mode mode)
 {

@@ -47,6 +47,9 @@ struct code_file *library_patch(struct library *library, const uint8_t *bytes,
 /* What stands for a loaded file where its text is taken to have moved to anonymous memory. */
 struct code_file *library_moved(struct library *library, struct code_file *file) NEVER_NULL;
 
+/* For when much code has been read: a block that is decoded is seldom read again. */
+void library_drop_pages(const struct library *library);
+
 struct extent {
 	uint64_t start, end;
 	const uint8_t *code; /* at `start`; NULL in a hole */

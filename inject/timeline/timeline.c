@@ -225,6 +225,13 @@ struct tenancy timeline_thread_on(struct timeline *timeline, uint32_t cpu, struc
 	return tenancy;
 }
 
+void timeline_drop_code_pages(struct timeline *timeline)
+{
+	pthread_mutex_lock(&timeline->lock);
+	library_drop_pages(&timeline->library);
+	pthread_mutex_unlock(&timeline->lock);
+}
+
 void timeline_forget_before(struct timeline *timeline, uint64_t time)
 {
 	pthread_mutex_lock(&timeline->lock);

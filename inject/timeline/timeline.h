@@ -33,6 +33,7 @@ MUST_CHECK int timeline_add(struct timeline *timeline, const struct record *reco
 bool timeline_is_overturned_by(struct timeline *timeline, const struct record *record);
 
 struct tenancy timeline_thread_on(struct timeline *timeline, uint32_t cpu, struct viewpoint view);
+void timeline_drop_code_pages(struct timeline *timeline);
 void timeline_forget_before(struct timeline *timeline, uint64_t time);
 
 #endif
