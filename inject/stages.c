@@ -73,6 +73,8 @@ static int advance(struct stages *stages, uint64_t floor)
 
 int stages_complete(struct stages *stages, struct task *task)
 {
+	if (task->kind != TASK_RECORDS)
+		stages->output->tally->source_bytes += task_trace_size(task);
 	if (task->kind == TASK_ETM && task->piece.first)
 		doubts_check_etm(&stages->doubts, task);
 	if (task->kind == TASK_ETM)

@@ -7,6 +7,7 @@
 
 #include "decode/etm/flow/counts.h"
 #include "decode/gap.h"
+#include "decode/loss.h"
 
 struct tally {
 	/* Counted by the feed. */
@@ -16,6 +17,9 @@ struct tally {
 
 	/* Counted by the worker whose turn it is. */
 	struct etm_counts etm;
+	uint64_t source_bytes;			/* that reached a decoder, which frames do not */
+	uint64_t passed_over[LOSS_CAUSE_COUNT]; /* of those */
+	uint64_t chains, cut_chains; /* in the output, and how many of those lack known frames */
 	uint64_t instructions, spe_records;
 	uint64_t undated_instructions; /* that a period in time took for a nanosecond each */
 	uint64_t gaps[GAP_REASON_COUNT];
@@ -29,6 +33,12 @@ struct tally {
 		uint64_t types_mended, reserved_cleared, entries_removed;
 	} brbe;
 };
+
+static inline void tally_count_chain(struct tally *tally, bool is_cut)
+{
+	tally->chains++;
+	tally->cut_chains += is_cut;
+}
 
 /* The gaps other than pauses. */
 static inline uint64_t tally_losses(const struct tally *tally)

@@ -30,7 +30,7 @@ _traceinject() {
 	--dump) _traceinject_offer -W 'packets flow' -- "$word" ;;
 	--brbe) _traceinject_offer -W 'mend keep' -- "$word" ;;
 	--itrace) _traceinject_offer -W 'i1000i i1000ig i1000il64 i100000il64 b bl M' -- "$word" ;;
-	--threads | --time | -C | --cpu | --pid | --tid) COMPREPLY=() ;;
+	--threads | --max-loss | --time | -C | --cpu | --pid | --tid) COMPREPLY=() ;;
 	*)
 		_traceinject_offer -W "$("$1" --help 2>/dev/null | grep '^ *-' |
 			grep -oE -e '--[a-z][a-z-]*' | sort -u)" -- "$word"

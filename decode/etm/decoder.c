@@ -75,6 +75,9 @@ static void decode_rest(struct etm_work *work, struct etm_source *source, size_t
 	if (source->opencsd)
 		opencsd_decode(source->opencsd, piece, piece->bytes + stop, piece->size - stop,
 			       &work->flows[1], &work->counts);
+	else if (stop < piece->size)
+		flow_add_loss(&work->flows[1],
+			      (struct loss){ LOSS_BAD_TRACE, NULL, piece->size - stop });
 }
 
 static void discard_ahead(struct etm_work *work)
@@ -234,12 +237,18 @@ static void go_on_with_opencsd(struct etm_work *work, struct etm_source *source)
 
 static void end_fragment(struct etm_work *work, struct etm_source *source)
 {
-	if (source->opencsd)
-		opencsd_finish(source->opencsd, &work->piece, &work->flows[1], true);
-	else
-		flow_add_gap(&work->flows[1],
-			     native_is_mid_packet(&source->native) ? GAP_TRUNCATED : GAP_TRACE_ON,
-			     walk_next_address(&source->native.walk));
+	struct native_state *state = &source->native;
+	struct flow *flow = &work->flows[1];
+	bool is_cut = native_is_mid_packet(state);
+
+	if (source->opencsd) {
+		opencsd_finish(source->opencsd, &work->piece, flow, true);
+		return;
+	}
+	flow_add_gap(flow, is_cut ? GAP_TRUNCATED : GAP_TRACE_ON, walk_next_address(&state->walk));
+	if (is_cut && !source->rejected)
+		loss_count_skipped(&state->position.loss, flow, LOSS_TRUNCATED, state->partial,
+				   state->partial_size);
 }
 
 void etm_decode_in_turn(struct etm_work *work, struct etm_source *source)

@@ -50,6 +50,7 @@ static const char help[] =
 "Reporting\n"
 "      --summary FILE      also write the summary as JSON\n"
 "      --strict            fail if any trace was lost\n"
+"      --max-loss PERCENT  fail if more than this share of the trace's bytes was lost\n"
 "  -q, --quiet             print only errors\n"
 "  -v, --verbose           also print where code was looked for\n"
 "  -h, --help\n"

@@ -28,6 +28,7 @@ enum {
 	OPTION_ITRACE,
 	OPTION_KALLSYMS,
 	OPTION_KEEP_UNKNOWN,
+	OPTION_MAX_LOSS,
 	OPTION_NO_CODE_CHECK,
 	OPTION_PERF_JOB,
 	OPTION_PID,
@@ -59,6 +60,7 @@ static const struct option long_options[] = {
 	{ "itrace", optional_argument, NULL, OPTION_ITRACE },
 	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS },
 	{ "keep-unknown", no_argument, NULL, OPTION_KEEP_UNKNOWN },
+	{ "max-loss", required_argument, NULL, OPTION_MAX_LOSS },
 	{ "no-code-check", no_argument, NULL, OPTION_NO_CODE_CHECK },
 	{ "output", required_argument, NULL, 'o' },
 	{ "pid", required_argument, NULL, OPTION_PID },
@@ -117,6 +119,16 @@ static unsigned number_up_to(const char *text, unsigned highest)
 	unsigned long number = strtoul(text, &end, 10);
 
 	return *end || strchr(text, '-') || number > highest ? 0 : (unsigned)number;
+}
+
+/* Plain decimals only: strtod() would also take signs, exponents, hexadecimals and "nan". */
+static bool parse_percent(const char *text, double *percent)
+{
+	char *end;
+
+	*percent = strtod(text, &end);
+	return end != text && end == text + strspn(text, "0123456789.") &&
+	       (!*end || strcmp(end, "%") == 0) && *percent <= 100;
 }
 
 static int set_itrace(struct itrace *itrace)
@@ -188,6 +200,9 @@ static int set_checked_option(struct options *options, int option)
 	case OPTION_THREADS:
 		options->threads = number_up_to(optarg, MAX_THREADS);
 		return expect(options->threads, "--threads", "a number from 1 to 256");
+	case OPTION_MAX_LOSS:
+		return expect(parse_percent(optarg, &options->max_loss), "--max-loss",
+			      "a percentage from 0 to 100, such as 2.5");
 	case OPTION_SYMFS:
 		set_symfs(&options->code);
 		return GO_ON;
@@ -294,7 +309,9 @@ int options_parse(int argc, char **argv, struct options *options)
 {
 	int option, index = 0, status = GO_ON;
 
-	*options = (struct options){ .input = "-", .output = "-", .threads = usable_cores() };
+	*options = (struct options){
+		.input = "-", .output = "-", .threads = usable_cores(), .max_loss = 100
+	};
 	while (status == GO_ON && (option = getopt_long(argc, argv, ":i:o:k:C:z::bfqvhjsB",
 							long_options, &index)) != -1) {
 		char letter[2] = { (char)(option == '?' ? optopt : option), '\0' };

@@ -47,6 +47,7 @@ struct options {
 	enum decoder_choice decoder;
 	bool no_code_check, keep_brbe, issue_latency;
 	bool strict, quiet;
+	double max_loss; /* in percent */
 };
 
 /* Returns -1 to go on, or an exit status after printing help or a complaint. */

@@ -59,12 +59,25 @@ struct code_file {
 	/* For the stage that makes samples. */
 	bool hit;
 	uint64_t gaps, mismatches;
+	uint64_t missing_bytes; /* of trace that was lost in those gaps */
 };
 
 void file_free(struct code_file *file);
 
 /* Why trace in it could not be decoded. */
 const char *file_shortfall(const struct code_file *file);
+
+/* Else only the file that was found gives it, and that may not be what ran. */
+static inline bool file_id_was_recorded(const struct code_file *file)
+{
+	return file->mapped_id.size || file->id_is_listed;
+}
+
+/* Whether the trace shows that another file than this one ran. */
+static inline bool file_is_refuted(const struct code_file *file)
+{
+	return file->mismatches && !file_id_was_recorded(file);
+}
 
 /* As perf lists it among the build IDs. */
 const char *file_listed_name(const struct code_file *file);

@@ -247,3 +247,14 @@ size_t callstack_chain(const struct callstack *stack, const struct chain_request
 	}
 	return length;
 }
+
+bool callstack_is_cut(const struct callstack *stack, const struct chain_request *request)
+{
+	if (request->frames < request->longest)
+		return false;
+	for (size_t depth = request->frames - request->longest; depth < request->frames; depth++) {
+		if (stack->frames.items[depth].kind == FRAME_BARRIER)
+			return false;
+	}
+	return true;
+}

@@ -74,4 +74,7 @@ struct chain_request {
 size_t callstack_chain(const struct callstack *stack, const struct chain_request *request,
 		       uint64_t *chain);
 
+/* Whether that chain leaves out frames for lack of room. */
+bool callstack_is_cut(const struct callstack *stack, const struct chain_request *request);
+
 #endif

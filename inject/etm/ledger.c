@@ -14,6 +14,18 @@ void ledger_count_site(struct ledger *ledger, const struct site *site)
 	ledger->output->tally->ambiguous_mappings++;
 }
 
+void ledger_count_losses(struct ledger *ledger, const struct flow *flow)
+{
+	for (size_t i = 0; i < flow->losses.count; i++) {
+		const struct loss *loss = &flow->losses.items[i];
+		const struct site *site = loss->site;
+
+		ledger->output->tally->passed_over[loss->cause] += loss->bytes;
+		if (site && loss->cause == LOSS_MISSING_CODE)
+			site->file->missing_bytes += loss->bytes;
+	}
+}
+
 void ledger_count_gap(struct ledger *ledger, const struct mark *gap, const struct sample *place)
 {
 	const struct site *site = gap->site;

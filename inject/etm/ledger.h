@@ -31,6 +31,8 @@ static inline void ledger_count_instructions(struct ledger *ledger, uint64_t cou
 
 void ledger_count_site(struct ledger *ledger, const struct site *site);
 
+void ledger_count_losses(struct ledger *ledger, const struct flow *flow);
+
 /* `place` is where the gap is, for an error record. */
 void ledger_count_gap(struct ledger *ledger, const struct mark *gap, const struct sample *place);
 

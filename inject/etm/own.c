@@ -46,9 +46,12 @@ static int serve(const struct entry *entry, struct output *output, const struct 
 		take_branches(&changes, &tracker->history, request.ip);
 	if (tracker && plan->own_chains)
 		request.frames = callstack_depth_at(tracker->stack, request.ip);
-	if (plan->own_chains)
-		changes.chain_length =
-			callstack_chain(tracker ? tracker->stack : NULL, &request, chain);
+	if (plan->own_chains) {
+		const struct callstack *stack = tracker ? tracker->stack : NULL;
+
+		changes.chain_length = callstack_chain(stack, &request, chain);
+		tally_count_chain(output->tally, stack && callstack_is_cut(stack, &request));
+	}
 	return relay_sample(output, entry, plan_extension(plan, entry->origin.event), &changes);
 }
 

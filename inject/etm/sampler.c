@@ -56,6 +56,7 @@ static void put_sample(struct sampler *sampler, enum product product, struct sam
 	const struct plan *plan = sampler->output->plan;
 	const struct tracker *tracker = &sampler->tracker;
 	uint64_t chain[2 * ITRACE_MAX_DEPTH];
+	bool is_cut = false;
 
 	sample->branches = tracker->history.newest;
 	sample->branch_count = plan->stacks ? history_count(&tracker->history) : 0;
@@ -66,8 +67,10 @@ static void put_sample(struct sampler *sampler, enum product product, struct sam
 
 		sample->chain_length = callstack_chain(tracker->stack, &request, chain);
 		sample->chain = chain;
+		is_cut = callstack_is_cut(tracker->stack, &request);
 	}
-	output_put_sample(sampler->output, product, sample);
+	if (output_put_sample(sampler->output, product, sample) && plan->chains)
+		tally_count_chain(sampler->output->tally, is_cut);
 	sample->chain = NULL;
 }
 

@@ -147,6 +147,8 @@ static void decode(const struct etm_stage *stage, struct run *run, struct task *
 	if (task->piece.last && task->piece.ending != GAP_TRACE_ON)
 		last->marks[last->mark_count - 1].detail = (uint8_t)task->piece.ending;
 	etm_counts_add(&tally->etm, &work->counts);
+	for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++)
+		ledger_count_losses(&run->sampler.ledger, &work->flows[i]);
 	if (stage->plan->options->dump)
 		dump(stage, run, work);
 }

@@ -68,6 +68,7 @@ int output_open(struct output *output, const struct plan *plan, const struct int
 		.filter = filter_is_set(&options->filter) ? &options->filter : NULL,
 		.to_skip = options->itrace.skip,
 		.first_time = FOREVER,
+		.can_refute = intake->traces.has[TRACE_ETM] && !options->no_code_check,
 	};
 	if (open_writer(output, intake->reader))
 		return -1;
@@ -80,10 +81,26 @@ int output_open(struct output *output, const struct plan *plan, const struct int
 	return writer_start(&output->writer);
 }
 
+static void put_build_id(struct output *output, const struct code_file *file)
+{
+	const struct build_id_entry entry = { file->id, file->mode, file_listed_name(file) };
+
+	writer_put_build_id(&output->writer, &entry);
+}
+
+static void list_unproven_files(struct output *output)
+{
+	for (size_t i = 0; i < output->unproven.count; i++) {
+		if (!file_is_refuted(output->unproven.items[i]))
+			put_build_id(output, output->unproven.items[i]);
+	}
+}
+
 int output_finish(struct output *output, const struct header *input)
 {
 	struct header *header = &output->writer.header;
 
+	list_unproven_files(output);
 	copy_new_features(output, input);
 	describe_events(header);
 	if (output->plan->timed && output->last_time && !output->writer.destination.is_stream)
@@ -94,6 +111,7 @@ int output_finish(struct output *output, const struct header *input)
 void output_close(struct output *output)
 {
 	layout_free(&output->layout);
+	vec_free(&output->unproven);
 	writer_close(&output->writer);
 }
 
@@ -120,11 +138,13 @@ void output_put_loss(struct output *output, enum gap_reason reason, const struct
 
 void output_list_file(struct output *output, struct code_file *file)
 {
-	const struct build_id_entry entry = { file->id, file->mode, file_listed_name(file) };
-
 	file->hit = true;
-	if (file->id.size && !file->id_is_listed)
-		writer_put_build_id(&output->writer, &entry);
+	if (!file->id.size || file->id_is_listed)
+		return;
+	if (file_id_was_recorded(file) || !output->can_refute)
+		put_build_id(output, file);
+	else
+		*vec_add(&output->unproven) = file;
 }
 
 /* At a round, perf delivers everything up to the latest time that it had seen at the one before. */

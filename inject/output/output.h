@@ -15,6 +15,8 @@ struct output {
 	const struct filter *filter; /* NULL if all samples pass */
 	uint64_t to_skip;
 	uint64_t counts[PRODUCT_COUNT];
+	bool can_refute; /* the trace may show that a file is not the one that ran */
+	VEC(const struct code_file *) unproven; /* hit, with a build ID that was not recorded */
 
 	uint64_t first_time, last_time;	  /* of the samples made */
 	uint64_t latest, latest_at_round; /* of all records */
@@ -26,20 +28,22 @@ MUST_CHECK int output_open(struct output *output, const struct plan *plan,
 MUST_CHECK int output_finish(struct output *output, const struct header *input);
 void output_close(struct output *output);
 
-static inline void output_put_sample(struct output *output, enum product product,
+/* False if the options leave it out. */
+static inline bool output_put_sample(struct output *output, enum product product,
 				     const struct sample *sample)
 {
 	if (output->to_skip) {
 		output->to_skip--;
-		return;
+		return false;
 	}
 	if (output->filter &&
 	    !filter_passes(output->filter, sample->time, sample->cpu, sample->pid, sample->tid))
-		return;
+		return false;
 	output->counts[product]++;
 	output->first_time = min64(output->first_time, sample->time);
 	output->last_time = max64(output->last_time, sample->time);
 	writer_put_sample(&output->writer, output->layout.products[product], sample);
+	return true;
 }
 
 /* Counts a gap that lost trace, and writes an error record if asked to. `place` says where. */
@@ -47,7 +51,7 @@ void output_put_loss(struct output *output, enum gap_reason reason, const struct
 
 void output_list_file(struct output *output, struct code_file *file);
 
-/* Lists the file's build ID, the first time. */
+/* Lists the file's build ID once. One that was not recorded waits for the end of the trace. */
 static inline void output_hit_file(struct output *output, struct code_file *file)
 {
 	if (!file->hit)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "decode/spe/dump.h"
+#include "decode/spe/layout.h"
 
 /* What lasts from fragment to fragment of a CPU or thread. */
 struct spe_buffer {
@@ -140,10 +141,20 @@ static void note_unknown_core(struct spe_buffer *buffer, const struct spe_record
 		     "memory levels come from the event bits, which do not show peer caches");
 }
 
+static size_t unpadded_size(const struct buffer *bytes)
+{
+	size_t size = bytes->size;
+
+	while (size && bytes->bytes[size - 1] == SPE_HEADER_PADDING)
+		size--;
+	return size;
+}
+
 static void end_fragment(struct spe_stage *stage, enum gap_reason ending)
 {
 	placer_end(&stage->sampler.placer, stage->output->tally);
 	stage->buffer->was_cut = stage->carry.size;
+	stage->output->tally->passed_over[LOSS_TRUNCATED] += unpadded_size(&stage->carry);
 	if (ending != GAP_TRACE_ON)
 		put_loss(stage, ending);
 	else if (stage->carry.size)

@@ -17,11 +17,13 @@ static int by_path(const void *left, const void *right)
 							 : strcmp(a->assumption, b->assumption);
 }
 
-static int by_gaps(const void *left, const void *right)
+static int by_loss(const void *left, const void *right)
 {
 	const struct code_file *a = *(const struct code_file *const *)left;
 	const struct code_file *b = *(const struct code_file *const *)right;
 
+	if (a->missing_bytes != b->missing_bytes)
+		return a->missing_bytes > b->missing_bytes ? -1 : 1;
 	if (a->gaps != b->gaps)
 		return a->gaps > b->gaps ? -1 : 1;
 	return by_path(left, right);
@@ -45,12 +47,13 @@ static void gather_files(struct findings *findings, const struct library *librar
 			*vec_add(&findings->missing) = file;
 		if (file->hit && file->assumption)
 			*vec_add(&findings->assumed) = file;
-		if (file->code_dir_path && (file->hit || (file->moved && file->moved->hit)))
+		if (file->code_dir_path && !file_is_refuted(file) &&
+		    (file->hit || (file->moved && file->moved->hit)))
 			*vec_add(&findings->from_code_dirs) = file;
 		if (file->mismatches > (most_contradicted ? most_contradicted->mismatches : 0))
 			most_contradicted = file;
 	}
-	sort_files(findings->missing.items, findings->missing.count, by_gaps);
+	sort_files(findings->missing.items, findings->missing.count, by_loss);
 	sort_files(findings->assumed.items, findings->assumed.count, by_path);
 	sort_files(findings->from_code_dirs.items, findings->from_code_dirs.count, by_path);
 	if (most_contradicted)
@@ -102,9 +105,25 @@ static void explain_empty_filter(const struct conversion *conversion)
 		note("%s matched no sample; the recording has no times", unmatched_option(outcome));
 }
 
+static void explain_cut_chains(const struct conversion *conversion)
+{
+	const struct tally *tally = &conversion->tally;
+	uint64_t depth = conversion->options->itrace.chain_depth;
+
+	if (!tally->cut_chains)
+		return;
+	note("%" PRIu64 " of %" PRIu64 " call chains were cut at a depth of %" PRIu64
+	     " and lack their outermost callers%s",
+	     tally->cut_chains, tally->chains, depth,
+	     depth == ITRACE_MAX_DEPTH ? ""
+	     : conversion->plan.chains ? "; give g a larger number in --itrace"
+				       : "; give G a larger number in --itrace");
+}
+
 void findings_gather(struct findings *findings, const struct conversion *conversion)
 {
-	*findings = (struct findings){ .conversion = conversion };
+	*findings = (struct findings){ .conversion = conversion,
+				       .losses = losses_of(&conversion->tally) };
 	gather_files(findings, &conversion->timeline.library);
 	for (unsigned product = 0; product < PRODUCT_COUNT; product++) {
 		if (conversion->plan.periods[product])
@@ -113,6 +132,7 @@ void findings_gather(struct findings *findings, const struct conversion *convers
 	}
 	if (conversion->tally.undated_instructions)
 		note("some trace has no usable timestamps; there, the period counts instructions");
+	explain_cut_chains(conversion);
 	explain_empty_filter(conversion);
 	if (interrupt_was_deferred())
 		note("Ctrl-C ended the recording; all that arrived is used");
@@ -171,6 +191,17 @@ static int judge_strictly(const struct conversion *conversion)
 	return 0;
 }
 
+static int judge_loss(const struct losses *losses, double limit)
+{
+	char share[PERCENT_TEXT_SIZE];
+
+	if (loss_percent(losses, losses->bytes) <= limit)
+		return 0;
+	return fail("--max-loss %g: %s of the trace was lost (%" PRIu64 " of %" PRIu64 " bytes)",
+		    limit, loss_percent_text(losses, losses->bytes, share), losses->bytes,
+		    losses->whole);
+}
+
 int findings_judge(const struct findings *findings)
 {
 	const struct conversion *conversion = findings->conversion;
@@ -181,5 +212,7 @@ int findings_judge(const struct findings *findings)
 	/* A dump is how one finds out why. */
 	if (has_lost && !tally->instructions && !tally->spe_records && !conversion->options->dump)
 		return explain_nothing_decoded(findings);
-	return conversion->options->strict ? judge_strictly(conversion) : 0;
+	if (conversion->options->strict && judge_strictly(conversion))
+		return -1;
+	return judge_loss(&findings->losses, conversion->options->max_loss);
 }

@@ -80,6 +80,25 @@ static void put_trace(struct json *json, const struct tally *tally)
 	put_number(json, "spe_records", tally->spe_records);
 }
 
+static void put_share(struct json *json, const struct losses *losses, uint64_t bytes)
+{
+	put_number(json, "bytes", bytes);
+	start_value(json, "percent");
+	fprintf(json->out, "%.6g", loss_percent(losses, bytes));
+}
+
+static void put_losses(struct json *json, const struct losses *losses)
+{
+	begin(json, "loss", '{');
+	put_share(json, losses, losses->bytes);
+	put_number(json, "of_bytes", losses->whole);
+	begin(json, "by_cause", '{');
+	for (unsigned cause = LOSS_NONE + 1; cause < LOSS_CAUSE_COUNT; cause++)
+		put_number(json, loss_cause_name(cause), losses->by_cause[cause]);
+	end(json, '}');
+	end(json, '}');
+}
+
 static void put_timing(struct json *json, const struct conversion *conversion)
 {
 	const struct plan *plan = &conversion->plan;
@@ -144,6 +163,9 @@ static void put_missing_code(struct json *json, const struct findings *findings)
 		put_string(json, "option", advice_option(file, given));
 		put_string(json, "remedy", advice_remedy(file, given));
 		put_number(json, "gaps", file->gaps);
+		begin(json, "loss", '{');
+		put_share(json, &findings->losses, file->missing_bytes);
+		end(json, '}');
 		end(json, '}');
 	}
 	end(json, ']');
@@ -185,6 +207,8 @@ void summary_print_json(const struct findings *findings, FILE *out)
 	put_trace(&json, &conversion->tally);
 	put_timing(&json, conversion);
 	put_samples(&json, findings);
+	put_number(&json, "cut_call_chains", conversion->tally.cut_chains);
+	put_losses(&json, &findings->losses);
 	put_gaps(&json, &conversion->tally);
 	put_missing_code(&json, findings);
 	put_assumed_code(&json, findings);

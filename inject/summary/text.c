@@ -113,7 +113,16 @@ static void print_period(const struct conversion *conversion, FILE *out)
 	end_line(&line);
 }
 
-static void print_losses(const struct conversion *conversion, FILE *out)
+static void add_share(struct line *line, const struct losses *losses, uint64_t bytes)
+{
+	char share[PERCENT_TEXT_SIZE];
+
+	if (bytes)
+		fprintf(next_item(line), "%s of the trace",
+			loss_percent_text(losses, bytes, share));
+}
+
+static void print_losses(const struct findings *findings, FILE *out)
 {
 	static const char *const names[GAP_REASON_COUNT][2] = {
 		[GAP_OVERFLOW] = { "overflow", "overflows" },
@@ -123,14 +132,17 @@ static void print_losses(const struct conversion *conversion, FILE *out)
 		[GAP_CODE_MISMATCH] = { "code mismatch", "code mismatches" },
 		[GAP_UNTRACED_PATH] = { "untraced path", "untraced paths" },
 	};
+	const struct conversion *conversion = findings->conversion;
+	const struct losses *losses = &findings->losses;
 	const struct tally *tally = &conversion->tally;
 	struct line line = { out, "Lost", false };
 
+	add_share(&line, losses, losses->bytes);
 	if (conversion_input_was_cut(conversion))
 		fputs("the end of the recording", next_item(&line));
 	add_bytes(&line, tally->lost_bytes, "not in the file");
 	add_bytes(&line, tally->unknown_source_bytes, "of unknown CPUs");
-	add_bytes(&line, tally->etm.unsynced_bytes, "before sync points");
+	add_bytes(&line, losses->by_cause[LOSS_UNSYNCED], "before sync points");
 	for (unsigned reason = GAP_TRACE_ON + 1; reason < GAP_REASON_COUNT; reason++)
 		add_count(&line, tally->gaps[reason], names[reason][0], names[reason][1]);
 	if (!line.has_items && tally->trace_bytes)
@@ -159,8 +171,8 @@ static void print_changes(const struct tally *tally, FILE *out)
 	end_line(&dropped);
 }
 
-static void print_file(const char *label, const struct code_file *file, const char *explanation,
-		       FILE *out)
+static void print_file(const struct findings *findings, const char *label,
+		       const struct code_file *file, const char *explanation, FILE *out)
 {
 	struct line line = { out, label, false };
 	char id[BUILD_ID_TEXT_SIZE];
@@ -169,6 +181,7 @@ static void print_file(const char *label, const struct code_file *file, const ch
 	build_id_text(&file->id, id);
 	if (file->id.size)
 		fprintf(next_item(&line), "build ID %s", id);
+	add_share(&line, &findings->losses, file->missing_bytes);
 	add_count(&line, file->gaps, "gap", "gaps");
 	fprintf(out, "\n%*s", LABEL_WIDTH, "");
 	print_escaped(out, explanation);
@@ -194,7 +207,7 @@ void summary_print_missing(const struct findings *findings, FILE *out)
 		const struct code_file *file = findings->missing.items[i];
 		char *advice = advice_text(file, &findings->conversion->options->code);
 
-		print_file("Missing", file, advice, out);
+		print_file(findings, "Missing", file, advice, out);
 		free(advice);
 	}
 	print_files_left("Missing", findings->missing.count - shown, out);
@@ -205,7 +218,7 @@ static void print_assumed(const struct findings *findings, FILE *out)
 	size_t shown = files_shown(findings, findings->assumed.count);
 
 	for (size_t i = 0; i < shown; i++)
-		print_file("Assumed", findings->assumed.items[i],
+		print_file(findings, "Assumed", findings->assumed.items[i],
 			   findings->assumed.items[i]->assumption, out);
 	print_files_left("Assumed", findings->assumed.count - shown, out);
 }
@@ -281,7 +294,7 @@ void summary_print_text(const struct findings *findings, FILE *out)
 	print_decoded(conversion, out);
 	print_samples(findings, out);
 	print_period(conversion, out);
-	print_losses(conversion, out);
+	print_losses(findings, out);
 	print_changes(&conversion->tally, out);
 	print_assumed(findings, out);
 	summary_print_missing(findings, out);

@@ -217,6 +217,17 @@ static void add_flow(struct story *story, const struct flow *flow)
 	REQUIRE(flow->instructions == instructions);
 }
 
+static void add_losses(struct story *story, const struct flow *flow)
+{
+	for (size_t i = 0; i < flow->losses.count; i++) {
+		const struct loss *loss = &flow->losses.items[i];
+
+		REQUIRE(loss->cause != LOSS_NONE && loss->bytes);
+		story->lost_bytes[loss->cause] += loss->bytes;
+		story->lost_by_site += loss->bytes * (uintptr_t)loss->site;
+	}
+}
+
 static void print_from(const char *name, const struct buffer *events, size_t first)
 {
 	const struct story_event *event = (const void *)events->bytes;
@@ -248,6 +259,8 @@ void story_require_same(const struct story *expected, struct story *actual)
 		print_difference(&expected->events, &actual->events);
 	REQUIRE(same_flow);
 	REQUIRE(expected->unsynced_bytes == actual->unsynced_bytes);
+	REQUIRE(memcmp(expected->lost_bytes, actual->lost_bytes, sizeof(actual->lost_bytes)) == 0);
+	REQUIRE(expected->lost_by_site == actual->lost_by_site);
 	buffer_free(&actual->events);
 }
 
@@ -280,8 +293,11 @@ static void decode_piece(struct etm_work *work, struct etm_source *source, struc
 		add_flow(story, &work->flows[i]);
 	}
 	/* OpenCSD reports the bytes that it skips in lumps, and not always the last. */
-	if (!story->by_opencsd)
-		story->unsynced_bytes += work->counts.unsynced_bytes;
+	if (story->by_opencsd)
+		return;
+	story->unsynced_bytes += work->counts.unsynced_bytes;
+	add_losses(story, &work->flows[0]);
+	add_losses(story, &work->flows[1]);
 }
 
 struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)

@@ -51,7 +51,9 @@ struct story {
 	struct buffer events;
 	struct mark last; /* if it is the last event */
 	uint64_t unsynced_bytes;
-	bool by_opencsd; /* from the start */
+	uint64_t lost_bytes[LOSS_CAUSE_COUNT];
+	uint64_t lost_by_site; /* a checksum of which site lost how much */
+	bool by_opencsd;       /* from the start */
 };
 
 /* Frees `actual`. */

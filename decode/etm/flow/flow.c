@@ -5,7 +5,7 @@
 
 void flow_clear(struct flow *flow)
 {
-	flow->edge_count = flow->mark_count = 0;
+	flow->edge_count = flow->mark_count = flow->losses.count = 0;
 	flow->instructions = 0;
 	flow->lazy.regions.count = flow->lazy.timings.count = flow->lazy.milestones.count = 0;
 	flow->lazy.timestamp = 0;
@@ -16,6 +16,7 @@ void flow_free(struct flow *flow)
 {
 	free(flow->edges);
 	free(flow->marks);
+	vec_free(&flow->losses);
 	vec_free(&flow->lazy.regions);
 	vec_free(&flow->lazy.timings);
 	vec_free(&flow->lazy.milestones);
@@ -130,4 +131,14 @@ void flow_add_gap(struct flow *flow, enum gap_reason reason, uint64_t next_addre
 	flow_add_mark(flow, (struct mark){ .type = MARK_GAP,
 					   .detail = (uint8_t)reason,
 					   .value = next_address });
+}
+
+void flow_add_loss(struct flow *flow, struct loss loss)
+{
+	struct loss *last = flow->losses.count ? vec_last(&flow->losses) : NULL;
+
+	if (last && last->cause == loss.cause && last->site == loss.site)
+		last->bytes += loss.bytes;
+	else
+		*vec_add(&flow->losses) = loss;
 }

@@ -10,6 +10,7 @@
 #include "decode/etm/packet/config.h"
 #include "decode/exception.h"
 #include "decode/gap.h"
+#include "decode/loss.h"
 
 enum mark_type {
 	MARK_REGION,	/* later blocks lie at `value` + their offset, in `site` */
@@ -61,6 +62,13 @@ struct lazy_marks {
 	bool time_runs_back; /* somewhere in the flow */
 };
 
+/* Bytes of trace that gave no edge. */
+struct loss {
+	enum loss_cause cause;
+	const void *site; /* of the code at fault, or NULL */
+	uint64_t bytes;
+};
+
 struct flow {
 	struct block_cache *cache;
 	edge_id *edges;
@@ -68,6 +76,7 @@ struct flow {
 	struct mark *marks;
 	size_t mark_count, mark_capacity;
 	struct lazy_marks lazy;
+	VEC(struct loss) losses; /* of the trace that it was decoded from; never copied */
 	uint64_t instructions;
 };
 
@@ -96,6 +105,7 @@ static inline void flow_add_mark(struct flow *flow, struct mark mark)
 
 void flow_add_timestamp(struct flow *flow, uint64_t timestamp, uint32_t cycles);
 void flow_add_gap(struct flow *flow, enum gap_reason reason, uint64_t next_address);
+void flow_add_loss(struct flow *flow, struct loss loss);
 
 /* Adds `count` instructions in a row, of which the last is as `like` says. */
 void flow_add_run(struct flow *flow, struct block like, uint64_t count, bool executed);

@@ -42,6 +42,7 @@ struct cached_region *region_cache_find(struct region_cache *regions, uint64_t a
 
 void region_cache_mark(struct region_cache *regions, const struct cached_region *cached)
 {
+	regions->position->loss = (struct loss_state){ 0 };
 	if (regions->marked == cached)
 		return;
 	regions->marked = cached;
@@ -157,6 +158,16 @@ void region_cache_add_exception(struct region_cache *regions, enum exception_typ
 						    .site = site });
 }
 
+static struct loss_state loss_for(enum gap_reason reason, const void *site)
+{
+	if (reason == GAP_UNTRACED_PATH)
+		return (struct loss_state){ .cause = LOSS_UNTRACED_PATH };
+	return (struct loss_state){
+		.cause = reason == GAP_MISSING_CODE ? LOSS_MISSING_CODE : LOSS_CODE_MISMATCH,
+		.site = site,
+	};
+}
+
 void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason reason,
 			       uint64_t address)
 {
@@ -164,6 +175,7 @@ void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason rea
 	const struct mark *last = flow->mark_count ? &flow->marks[flow->mark_count - 1] : NULL;
 	const void *site = region_cache_find(regions, address)->region.site;
 
+	regions->position->loss = loss_for(reason, site);
 	/* Every address in missing code brings us here again. */
 	if (last && last->type == MARK_GAP && last->detail == reason && last->site == site &&
 	    last->edge == flow->edge_count)

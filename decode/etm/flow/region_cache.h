@@ -2,7 +2,7 @@
 #ifndef DECODE_ETM_FLOW_REGION_CACHE_H
 #define DECODE_ETM_FLOW_REGION_CACHE_H
 
-#include "decode/etm/flow/flow.h"
+#include "decode/etm/flow/loss.h"
 #include "decode/etm/packet/packet.h"
 #include "decode/region.h"
 
@@ -39,6 +39,7 @@ enum {
 struct trace_position {
 	struct etm_context context;
 	uint64_t timestamp; /* the latest, or 0 */
+	struct loss_state loss;
 };
 
 struct region_cache {
@@ -68,7 +69,7 @@ struct cached_region *region_cache_peek(struct region_cache *regions, uint64_t a
 /* The result is valid until the next call. */
 struct cached_region *region_cache_find(struct region_cache *regions, uint64_t address);
 
-/* Makes it the region of the blocks that are added next. */
+/* Makes it the region of the blocks that are added next, which end a loss. */
 void region_cache_mark(struct region_cache *regions, const struct cached_region *cached);
 
 /* `address` is the latest that was traced. Returns whether the context has changed. */
@@ -84,7 +85,7 @@ uint64_t region_cache_timestamp(struct region_cache *regions);
 void region_cache_add_exception(struct region_cache *regions, enum exception_type type,
 				uint64_t address);
 
-/* For missing or contradicted code at `address`. */
+/* For missing or contradicted code at `address`. It starts a loss. */
 void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason reason,
 			       uint64_t address);
 

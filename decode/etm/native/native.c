@@ -60,7 +60,8 @@ static bool may_follow_exception(enum packet_kind kind)
 	       kind != PACKET_TRACE_ON;
 }
 
-static void execute(struct decoder *decoder, const struct packet *packet)
+/* False for a bad packet. */
+static bool execute(struct decoder *decoder, const struct packet *packet)
 {
 	struct native_state *state = decoder->state;
 	struct walker *walker = &decoder->walker;
@@ -110,7 +111,9 @@ static void execute(struct decoder *decoder, const struct packet *packet)
 		break;
 	default: /* includes speculation and Q packets, which this unit was not set up to send */
 		lose_sync(decoder, GAP_BAD_TRACE);
+		return false;
 	}
+	return true;
 }
 
 static bool needs_opencsd(const struct packet *packet)
@@ -136,6 +139,18 @@ static size_t trailing_zeros(const uint8_t *bytes, size_t size)
 	return count;
 }
 
+static void count_packets(struct decoder *decoder, size_t size)
+{
+	loss_count_packets(&decoder->state->position.loss, decoder->walker.regions.flow, size);
+}
+
+static void count_skipped(struct decoder *decoder, enum loss_cause cause, const uint8_t *bytes,
+			  size_t size)
+{
+	loss_count_skipped(&decoder->state->position.loss, decoder->walker.regions.flow, cause,
+			   bytes, size);
+}
+
 /* The step functions return how many bytes they used: 0 if they need more, or HAND_OVER. */
 #define HAND_OVER SIZE_MAX
 
@@ -145,8 +160,10 @@ static size_t step_to_sync(struct decoder *decoder, const uint8_t *bytes, size_t
 	size_t skipped = sync ? (size_t)(sync - bytes) : size - trailing_zeros(bytes, size);
 
 	decoder->counts->unsynced_bytes += skipped;
+	count_skipped(decoder, LOSS_UNSYNCED, bytes, skipped);
 	if (!sync)
 		return skipped;
+	decoder->state->position.loss.filler = 0;
 	decoder->state->sync = SEEKING_TRACE_INFO;
 	return skipped + ASYNC_SIZE;
 }
@@ -175,16 +192,22 @@ static size_t step(struct decoder *decoder, const uint8_t *bytes, size_t size, c
 	if (state->sync == SEEKING_TRACE_INFO && packet.kind != PACKET_TRACE_INFO) {
 		if (packet.kind == PACKET_BAD)
 			state->sync = SEEKING_SYNC;
+		if (packet.kind != PACKET_ASYNC)
+			count_skipped(decoder, LOSS_UNSYNCED, bytes, used);
 		return used;
 	}
 	if (needs_opencsd(&packet))
 		return HAND_OVER;
 	state->sync = SYNCED;
 	state->history = history;
+	state->position.loss.filler = 0;
 	decoder->walker.regions.ahead = size - used <= (size_t)(after - decoder->piece->bytes)
 						? after - (size - used)
 						: decoder->piece->bytes;
-	execute(decoder, &packet);
+	if (!execute(decoder, &packet))
+		count_skipped(decoder, LOSS_BAD_TRACE, bytes, used);
+	else if (packet.kind != PACKET_ASYNC && *bytes != HEADER_IGNORE)
+		count_packets(decoder, used);
 	return used;
 }
 
@@ -216,6 +239,23 @@ static bool finish_partial(struct decoder *decoder, const uint8_t **at, const ui
 	return true;
 }
 
+/* Takes what needs no general parser: all that the fast path can, then atoms that lead nowhere. */
+static const uint8_t *take_atoms(struct decoder *decoder, const uint8_t *start, const uint8_t *end)
+{
+	struct native_state *state = decoder->state;
+	const uint8_t *at = fast_path_run(decoder->fast_path, &state->history, start, end);
+	const uint8_t *first_lost = at - (at != start); /* a loss stops the fast path at once */
+
+	if (!state->position.loss.cause)
+		return at;
+	while (state->walk.source == PC_UNKNOWN && !state->walk.return_count && at < end - 1 &&
+	       *at >= FIRST_ATOM_HEADER)
+		at++;
+	if (at != first_lost)
+		count_packets(decoder, (size_t)(at - first_lost));
+	return at;
+}
+
 static const uint8_t *run(struct decoder *decoder, const uint8_t *at, const uint8_t *end)
 {
 	struct native_state *state = decoder->state;
@@ -226,12 +266,8 @@ static const uint8_t *run(struct decoder *decoder, const uint8_t *at, const uint
 		size_t used;
 
 		if (state->sync == SYNCED && state->exception.kind != PACKET_EXCEPTION &&
-		    decoder->fast_path && *at >= FIRST_ATOM_HEADER) {
-			at = fast_path_run(decoder->fast_path, &state->history, at, end);
-			while (state->walk.source == PC_UNKNOWN && !state->walk.return_count &&
-			       at < end - 1 && *at >= FIRST_ATOM_HEADER)
-				at++;
-		}
+		    decoder->fast_path && *at >= FIRST_ATOM_HEADER)
+			at = take_atoms(decoder, at, end);
 		used = step(decoder, at, (size_t)(end - at), end);
 		if (used == HAND_OVER)
 			return at;
@@ -294,6 +330,7 @@ bool native_state_matches(const struct native_state *actual, const struct native
 	return actual->sync == SYNCED && guess->sync == SYNCED &&
 	       packet_history_equal(&actual->history, &guess->history) &&
 	       etm_context_equal(&actual->position.context, &guess->position.context) &&
+	       loss_state_equal(&actual->position.loss, &guess->position.loss) &&
 	       walk_state_equal(&actual->walk, &guess->walk) &&
 	       actual->exception.kind == guess->exception.kind &&
 	       actual->partial_size == guess->partial_size;

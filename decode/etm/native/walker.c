@@ -120,6 +120,7 @@ static bool enter_block(struct walker *walker)
 		return false;
 	}
 	if (!pc_is_known(walker)) {
+		loss_lack_address(&walker->regions.position->loss);
 		lose_pc(walker);
 		return false;
 	}

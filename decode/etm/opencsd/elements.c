@@ -253,6 +253,8 @@ void translate_element(struct translator *translator, uint64_t index,
 	case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
 	case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
 		translate_gap(translator, index, GAP_UNTRACED_PATH);
+		translator->regions.position->loss =
+			(struct loss_state){ .cause = LOSS_UNTRACED_PATH };
 		translator->lost = false;
 		break;
 	case OCSD_GEN_TRC_ELEM_MEMTRANS:

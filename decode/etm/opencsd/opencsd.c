@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "decode/etm/opencsd/elements.h"
+#include "decode/etm/opencsd/packet_class.h"
 #include "decode/etm/opencsd/tree.h"
 
 enum {
@@ -27,6 +28,7 @@ struct opencsd {
 	uint64_t flush_index; /* of an atom of our own, or 0 */
 	uint64_t pause_index; /* of a trace-on that has not come out yet, or 0 */
 	uint64_t parsed_to;
+	size_t unsettled;	/* the size of the last packet, until its elements have come */
 	uint64_t zeros_from;	/* all bytes from this index on are 0 */
 	uint64_t fresh_address; /* from an address packet with no instruction since, or 0 */
 	bool in_exception;
@@ -94,6 +96,9 @@ static void watch_packet(struct opencsd *decoder, uint64_t index, const struct p
 
 	switch (packet->kind) {
 	case PACKET_ATOMS:
+		/* Without speculation their range comes at once, and ends the loss again. */
+		if (!translator->regions.config->idr8)
+			loss_lack_address(&decoder->position.loss);
 		decoder->fresh_address = 0;
 		break;
 	case PACKET_EXCEPTION:
@@ -148,6 +153,32 @@ static void watch_address(struct opencsd *decoder, const ocsd_etmv4_i_pkt *packe
 	decoder->in_q &= !has_address;
 }
 
+static void settle_packet(struct opencsd *decoder)
+{
+	if (decoder->unsettled)
+		loss_count_packets(&decoder->position.loss, decoder->translator.regions.flow,
+				   decoder->unsettled);
+	decoder->unsettled = 0;
+}
+
+static void count_packet(struct opencsd *decoder, enum packet_class class, const uint8_t *bytes,
+			 size_t size)
+{
+	static const enum loss_cause causes[] = { [CLASS_UNSYNCED] = LOSS_UNSYNCED,
+						  [CLASS_INCOMPLETE] = LOSS_TRUNCATED,
+						  [CLASS_BAD] = LOSS_BAD_TRACE };
+	struct loss_state *loss = &decoder->position.loss;
+
+	settle_packet(decoder);
+	if (causes[class]) {
+		loss_count_skipped(loss, decoder->translator.regions.flow, causes[class], bytes,
+				   size);
+		return;
+	}
+	loss->filler = 0;
+	decoder->unsettled = class == CLASS_ORDINARY ? size : 0;
+}
+
 /* Elements come only when a later packet commits them, so some things must be seen earlier. */
 static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 		      const ocsd_trc_index_t narrow_index, const void *parsed, const uint32_t size,
@@ -160,6 +191,10 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 	struct packet packet;
 
 	if (operation != OCSD_OP_DATA || !size || decoder->in_spacer)
+		return;
+	if (index + size > decoder->first_index && index != decoder->flush_index)
+		count_packet(decoder, packet_class_of(regions->config, parsed), bytes, size);
+	if (!etm_has_v4_packets(regions->config))
 		return;
 	if (theirs->type == ETM4_PKT_I_NOTSYNC) {
 		if (decoder->counts)
@@ -326,6 +361,9 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 			response =
 				ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA,
 						     (ocsd_trc_index_t)index, length, bytes, &used);
+		settle_packet(decoder);
+		if (!length && index >= decoder->first_index)
+			count_packet(decoder, CLASS_BAD, bytes, 1);
 		if (OCSD_DATA_RESP_IS_FATAL(response) || !used) {
 			if (index >= decoder->first_index)
 				translate_gap(&decoder->translator, index + used, GAP_BAD_TRACE);
@@ -390,6 +428,7 @@ void opencsd_finish(struct opencsd *decoder, const struct etm_piece *piece, stru
 		feed(decoder, &atom, 1);
 	}
 	ocsd_dt_process_data(decoder->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
+	settle_packet(decoder);
 	decoder->translator.paused_at = last_address;
 	if (ends_fragment)
 		translate_gap(&decoder->translator, decoder->fed,
@@ -410,6 +449,7 @@ bool opencsd_outline(const struct opencsd *decoder, struct opencsd_outline *outl
 	*outline = (struct opencsd_outline){
 		.history = decoder->history,
 		.context = decoder->position.context,
+		.loss = decoder->position.loss,
 		.last_end = translator->last_end,
 		.expected = translator->expected,
 		.since_range = decoder->fed - translator->settled_index,
@@ -427,6 +467,7 @@ bool opencsd_matches(const struct opencsd *decoder, const struct opencsd_outline
 	return opencsd_outline(decoder, &actual) &&
 	       packet_history_equal(&actual.history, &guess->history) &&
 	       etm_context_equal(&actual.context, &guess->context) &&
-	       actual.last_end == guess->last_end && actual.expected == guess->expected &&
-	       actual.since_range == guess->since_range && actual.unparsed == guess->unparsed;
+	       loss_state_equal(&actual.loss, &guess->loss) && actual.last_end == guess->last_end &&
+	       actual.expected == guess->expected && actual.since_range == guess->since_range &&
+	       actual.unparsed == guess->unparsed;
 }

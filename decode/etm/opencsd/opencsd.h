@@ -28,6 +28,7 @@ struct trace_position *opencsd_position(struct opencsd *decoder);
 struct opencsd_outline {
 	struct packet_history history;
 	struct etm_context context;
+	struct loss_state loss;
 	uint64_t last_end, expected;	/* as in the translator */
 	uint64_t since_range, unparsed; /* in bytes */
 };

@@ -69,8 +69,7 @@ static bool set_up(dcd_tree_handle_t tree, const struct etm_config *unit,
 	    ocsd_dt_add_callback_mem_acc(tree, 0, LAST_ADDRESS, OCSD_MEM_SPACE_ANY,
 					 callbacks->on_read, context))
 		return false;
-	return !etm_has_v4_packets(unit) ||
-	       !ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON,
+	return !ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON,
 					       (void *)callbacks->on_packet, context);
 }
 

@@ -1,0 +1,18 @@
+/* Why bytes of trace gave no instruction or record. */
+#ifndef DECODE_LOSS_H
+#define DECODE_LOSS_H
+
+enum loss_cause {
+	LOSS_NONE,
+	LOSS_MISSING_CODE,
+	LOSS_CODE_MISMATCH,
+	LOSS_UNTRACED_PATH,
+	LOSS_BAD_TRACE,
+	LOSS_TRUNCATED,
+	LOSS_UNSYNCED,
+	LOSS_UNKNOWN_SOURCE,
+	LOSS_NOT_IN_FILE,
+	LOSS_CAUSE_COUNT,
+};
+
+#endif

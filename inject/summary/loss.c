@@ -1,0 +1,60 @@
+#include "inject/summary/loss.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/bytes.h"
+
+/* AUX records can announce any size. */
+static uint64_t add_capped(uint64_t a, uint64_t b)
+{
+	return a + min64(b, UINT64_MAX - a);
+}
+
+struct losses losses_of(const struct tally *tally)
+{
+	struct losses losses = {
+		.whole = add_capped(tally->source_bytes + tally->unknown_source_bytes,
+				    tally->lost_bytes),
+	};
+
+	memcpy(losses.by_cause, tally->passed_over, sizeof(losses.by_cause));
+	losses.by_cause[LOSS_UNKNOWN_SOURCE] = tally->unknown_source_bytes;
+	losses.by_cause[LOSS_NOT_IN_FILE] = tally->lost_bytes;
+	for (unsigned cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		losses.bytes = add_capped(losses.bytes, losses.by_cause[cause]);
+	return losses;
+}
+
+double loss_percent(const struct losses *losses, uint64_t bytes)
+{
+	if (bytes >= losses->whole)
+		return bytes ? 100 : 0;
+	return 100 * (double)bytes / (double)losses->whole;
+}
+
+const char *loss_percent_text(const struct losses *losses, uint64_t bytes,
+			      char text[PERCENT_TEXT_SIZE])
+{
+	double percent = loss_percent(losses, bytes);
+
+	if (bytes && percent < 0.1)
+		snprintf(text, PERCENT_TEXT_SIZE, "under 0.1%%");
+	else if (bytes < losses->whole && percent > 99.9)
+		snprintf(text, PERCENT_TEXT_SIZE, "over 99.9%%");
+	else
+		snprintf(text, PERCENT_TEXT_SIZE, "%.1f%%", percent);
+	return text;
+}
+
+const char *loss_cause_name(enum loss_cause cause)
+{
+	static const char *const names[LOSS_CAUSE_COUNT] = {
+		[LOSS_MISSING_CODE] = "missing_code",	  [LOSS_CODE_MISMATCH] = "code_mismatch",
+		[LOSS_UNTRACED_PATH] = "untraced_path",	  [LOSS_BAD_TRACE] = "bad_trace",
+		[LOSS_TRUNCATED] = "truncated",		  [LOSS_UNSYNCED] = "unsynced",
+		[LOSS_UNKNOWN_SOURCE] = "unknown_source", [LOSS_NOT_IN_FILE] = "not_in_file",
+	};
+
+	return names[cause];
+}
