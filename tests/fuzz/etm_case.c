@@ -163,7 +163,7 @@ static uint64_t add_edge(struct story *story, const struct flow *flow, size_t in
 	const struct block *block;
 
 	REQUIRE(region && edge_block(edge) != NO_BLOCK &&
-		edge / sizeof(*block) < flow->cache->count);
+		(edge & ID_OFFSET_MASK) / sizeof(struct links) < flow->cache->count);
 	block = block_at(flow->cache, edge);
 	REQUIRE(block->count && block->kind < KIND_COUNT);
 	add_event(story, (struct story_event){ .value = region->value + block->offset,
