@@ -213,6 +213,21 @@ static const uint8_t *skip_filling(const uint8_t *at, const uint8_t *end)
 	return at + (others ? (unsigned)__builtin_ctzll(others) / 8 : 8);
 }
 
+static void count_skipped(struct spe_skipped *skipped, uint8_t byte)
+{
+	if (byte == SPE_HEADER_PADDING) {
+		skipped->zeros++;
+		return;
+	}
+	skipped->bytes += skipped->is_exempt ? 0 : skipped->zeros + 1;
+	skipped->zeros = 0;
+}
+
+static void end_skipping(struct spe_skipped *skipped)
+{
+	*skipped = (struct spe_skipped){ .bytes = skipped->bytes };
+}
+
 size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe_records *records)
 {
 	const uint8_t *at = bytes, *end = bytes + size;
@@ -226,6 +241,8 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 
 		/* Hardware starts every record with its PC, so that is where to try again. */
 		if (*resyncing ? *at != SPE_HEADER_PC : *at <= SPE_HEADER_END) {
+			if (*resyncing)
+				count_skipped(&records->skipped, *at);
 			at = *resyncing ? at + 1 : skip_filling(at, end);
 			continue;
 		}
@@ -235,6 +252,7 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 		if (after != at) {
 			at = after;
 			*resyncing = false;
+			end_skipping(&records->skipped);
 			continue;
 		}
 		outcome = parse_anew(&known, &at, end, records);
@@ -242,7 +260,9 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 			break;
 		if (outcome == SPE_BAD) {
 			records->items[records->count] = (struct spe_record){ 0 };
-			at++;
+			count_skipped(&records->skipped, *at++);
+		} else {
+			end_skipping(&records->skipped);
 		}
 		records->count += outcome == SPE_WHOLE || !*resyncing;
 		*resyncing = outcome == SPE_BAD;

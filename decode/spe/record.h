@@ -73,10 +73,18 @@ struct spe_counters {
 	uint16_t values[SPE_COUNTER_COUNT];
 };
 
+/* Counts the bytes that are skipped in search of a record. It runs on from call to call. */
+struct spe_skipped {
+	size_t bytes;
+	size_t zeros;	/* at their end: padding, unless more is skipped */
+	bool is_exempt; /* up to the next record, as what a snapshot overwrote is no loss */
+};
+
 /* An entry without SPE_HAS_PC stands for bad bytes. */
 struct spe_records {
 	struct spe_record *items;
 	size_t count, capacity;
+	struct spe_skipped skipped;
 
 	/* If `sifts`, a record with none of these events or operations (a bit each) may be left
 	 * out. */

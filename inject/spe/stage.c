@@ -73,6 +73,7 @@ static void start_fragment(struct spe_stage *stage, const struct fragment *fragm
 	}
 	stage->sampler.core = stage->buffer->core;
 	stage->resyncing = stage->buffer->was_cut || fragment->overwritten;
+	stage->skipped = (struct spe_skipped){ .is_exempt = fragment->overwritten };
 	stage->carry.size = 0;
 	placer_start(&stage->sampler.placer, fragment);
 }
@@ -88,11 +89,15 @@ static void join(struct spe_stage *stage, const struct task *task)
 		put_bytes(carry, task->bytes.bytes, task_trace_size(task));
 		work->records.count = work->records.sifted = 0;
 		work->resyncing = stage->resyncing;
+		work->records.skipped = stage->skipped;
 		work->left_over =
 			spe_decode(carry->bytes, carry->size, &work->resyncing, &work->records);
 		end = carry->bytes + carry->size;
 	}
 	stage->resyncing = work->resyncing;
+	stage->skipped = work->records.skipped;
+	stage->output->tally->passed_over[LOSS_BAD_TRACE] += stage->skipped.bytes;
+	stage->skipped.bytes = 0;
 	carry->size = 0;
 	memmove(buffer_room(carry, work->left_over + 1), end - work->left_over, work->left_over);
 	carry->size = work->left_over;

@@ -16,6 +16,7 @@ struct spe_stage {
 	struct spe_buffer *buffer;
 	struct buffer carry; /* the start of a record that the last piece cut */
 	bool resyncing;
+	struct spe_skipped skipped;
 };
 
 void spe_stage_init(struct spe_stage *stage, const struct intake *intake, struct output *output);
