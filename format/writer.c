@@ -14,7 +14,7 @@ int writer_open(struct writer *writer, const struct writer_options *options)
 
 void writer_close(struct writer *writer)
 {
-	sink_close(&writer->sink);
+	batch_writer_close(&writer->batches);
 	destination_close(&writer->destination);
 	header_free(&writer->header);
 }
@@ -26,7 +26,7 @@ static struct buffer new_buffer(const struct writer *writer)
 
 static void send_and_free(struct writer *writer, struct buffer *bytes)
 {
-	sink_put_plain(&writer->sink, bytes->bytes, bytes->size);
+	batch_writer_put_plain(&writer->batches, bytes->bytes, bytes->size);
 	buffer_free(bytes);
 }
 
@@ -44,7 +44,7 @@ static void describe_compression(struct writer *writer, uint32_t ratio)
 	put32(out, METHOD_ZSTD);
 	put32(out, (uint32_t)writer->options.zstd_level);
 	put32(out, ratio);
-	put32(out, 2 * SINK_BATCH_SIZE); /* perf unpacks each record into this much memory */
+	put32(out, 2 * WRITE_BATCH_SIZE); /* perf unpacks each record into this much memory */
 }
 
 static void send_feature(struct writer *writer, unsigned feature, struct buffer *out)
@@ -84,7 +84,7 @@ static int send_header(struct writer *writer, bool first)
 
 int writer_start(struct writer *writer)
 {
-	struct sink_options options = {
+	struct batch_writer_options options = {
 		.fd = writer->destination.fd,
 		.name = writer->destination.name,
 		.big_endian = writer->header.big_endian,
@@ -92,7 +92,7 @@ int writer_start(struct writer *writer)
 		.threads = writer->options.threads,
 	};
 
-	sink_open(&writer->sink, &options);
+	batch_writer_open(&writer->batches, &options);
 	describe_compression(writer, 0);
 	if (writer->destination.is_stream)
 		return send_header(writer, true);
@@ -105,11 +105,11 @@ int writer_start(struct writer *writer)
 void writer_put(struct writer *writer, const struct record *record)
 {
 	if (record->type >= RECORD_FIRST_TOOL_TYPE) {
-		sink_put_plain(&writer->sink, record->bytes, record->size);
+		batch_writer_put_plain(&writer->batches, record->bytes, record->size);
 		return;
 	}
-	memcpy(sink_room(&writer->sink, record->size), record->bytes, record->size);
-	sink_advance(&writer->sink, record->size);
+	memcpy(batch_writer_room(&writer->batches, record->size), record->bytes, record->size);
+	batch_writer_advance(&writer->batches, record->size);
 }
 
 void writer_put_round(struct writer *writer)
@@ -118,7 +118,7 @@ void writer_put_round(struct writer *writer)
 
 	record_store_header(round, RECORD_FINISHED_ROUND, 0, sizeof(round),
 			    writer->header.big_endian);
-	sink_put_plain(&writer->sink, round, sizeof(round));
+	batch_writer_put_plain(&writer->batches, round, sizeof(round));
 }
 
 void writer_put_build_id(struct writer *writer, const struct build_id_entry *entry)
@@ -139,7 +139,7 @@ void writer_put_event(struct writer *writer, struct event *event)
 {
 	header_add_event(&writer->header, event);
 	if (writer->destination.is_stream && send_header(writer, false))
-		sink_abandon(&writer->sink);
+		batch_writer_abandon(&writer->batches);
 }
 
 static int write_and_free(struct writer *writer, struct buffer *bytes, uint64_t offset)
@@ -155,7 +155,8 @@ static int write_and_free(struct writer *writer, struct buffer *bytes, uint64_t 
 static int write_file_header(struct writer *writer)
 {
 	const struct header *header = &writer->header;
-	uint64_t data_size = sink_size(&writer->sink), data_end = writer->data_start + data_size;
+	uint64_t data_size = batch_writer_size(&writer->batches),
+		 data_end = writer->data_start + data_size;
 	/* Events that came late no longer fit before the data. */
 	bool events_fit = FILE_HEADER_SIZE + header_events_size(header) <= writer->data_start;
 	struct buffer head = new_buffer(writer), tail = head;
@@ -173,15 +174,15 @@ int writer_finish(struct writer *writer)
 {
 	bool is_stream = writer->destination.is_stream;
 
-	if ((is_stream && send_header(writer, false)) || sink_flush(&writer->sink))
+	if ((is_stream && send_header(writer, false)) || batch_writer_flush(&writer->batches))
 		return -1;
-	if (!sink_size(&writer->sink)) {
+	if (!batch_writer_size(&writer->batches)) {
 		/* perf takes a data size of 0 for an unfinished file. */
 		writer_put_round(writer);
-		if (sink_flush(&writer->sink))
+		if (batch_writer_flush(&writer->batches))
 			return -1;
 	}
-	describe_compression(writer, sink_ratio(&writer->sink));
+	describe_compression(writer, batch_writer_ratio(&writer->batches));
 	if (!is_stream && write_file_header(writer))
 		return -1;
 	return destination_publish(&writer->destination);

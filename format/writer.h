@@ -2,10 +2,10 @@
 #ifndef FORMAT_WRITER_H
 #define FORMAT_WRITER_H
 
+#include "format/batch_writer.h"
 #include "format/destination.h"
 #include "format/record.h"
 #include "format/sample.h"
-#include "format/sink.h"
 
 struct writer_options {
 	const char *path;
@@ -20,7 +20,7 @@ struct writer {
 	struct header header;
 	struct writer_options options;
 	struct destination destination;
-	struct sink sink;
+	struct batch_writer batches;
 	uint64_t data_start;
 	bool feature_sent[FEATURE_COUNT]; /* in pipe mode */
 	size_t events_sent;
@@ -30,7 +30,7 @@ struct writer {
 MUST_CHECK int writer_open(struct writer *writer, const struct writer_options *options);
 MUST_CHECK int writer_start(struct writer *writer);
 
-/* The put functions do not fail by themselves: see sink_has_failed(). */
+/* The put functions do not fail by themselves: see batch_writer_has_failed(). */
 void writer_put(struct writer *writer, const struct record *record);
 void writer_put_round(struct writer *writer);
 void writer_put_build_id(struct writer *writer, const struct build_id_entry *entry);
@@ -41,9 +41,9 @@ void writer_put_event(struct writer *writer, struct event *event);
 static inline void writer_put_sample(struct writer *writer, const struct event *event,
 				     const struct sample *sample)
 {
-	uint8_t *room = sink_room(&writer->sink, sample_max_size(sample));
+	uint8_t *room = batch_writer_room(&writer->batches, sample_max_size(sample));
 
-	sink_advance(&writer->sink, sample_encode(event, sample, room));
+	batch_writer_advance(&writer->batches, sample_encode(event, sample, room));
 }
 
 /* Writes the features as they are now, and publishes the output. */

@@ -1,6 +1,6 @@
 #include "inject/plan.h"
 
-#include "inject/idle_options.h"
+#include "inject/conversion/idle_options.h"
 
 enum {
 	PIPE_PERIOD = 10007,
@@ -10,8 +10,8 @@ enum {
 
 bool plan_makes_samples(const struct plan *plan)
 {
-	for (unsigned product = 0; product < PRODUCT_COUNT; product++) {
-		if (plan->periods[product])
+	for (unsigned kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+		if (plan->periods[kind])
 			return true;
 	}
 	return false;
@@ -33,8 +33,8 @@ bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit)
 uint64_t plan_extension(const struct plan *plan, const struct event *event)
 {
 	const uint64_t needed = SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME;
-	uint64_t added = (plan->own_stacks ? SAMPLE_BRANCH_STACK : 0) |
-			 (plan->own_chains ? SAMPLE_CALLCHAIN : 0);
+	uint64_t added = (plan->adds_branch_stacks ? SAMPLE_BRANCH_STACK : 0) |
+			 (plan->adds_call_chains ? SAMPLE_CALLCHAIN : 0);
 
 	return (event->sample_type & needed) == needed ? added & ~event->sample_type : 0;
 }
@@ -61,12 +61,12 @@ static bool is_prime(uint64_t number)
 }
 
 /* A prime, so that it does not beat with the length of a loop. */
-static uint64_t automatic_period(const struct survey *survey)
+static uint64_t automatic_period(const struct prescan *prescan)
 {
-	uint64_t instructions = survey->etm_instructions;
+	uint64_t instructions = prescan->etm_instructions;
 	uint64_t period = instructions / WANTED_SAMPLES;
 
-	if (!survey->done)
+	if (!prescan->done)
 		return PIPE_PERIOD;
 	if (instructions <= TINY_TRACE_INSTRUCTIONS)
 		return 1;
@@ -84,14 +84,15 @@ static void plan_own_samples(struct plan *plan)
 {
 	const struct itrace *itrace = &plan->options->itrace;
 
-	plan->own_stacks = plan->etm_is_dated && itrace->letters['L'];
-	plan->own_chains = plan->etm_is_dated && itrace->letters['G'];
+	plan->adds_branch_stacks = plan->etm_is_dated && itrace->letters['L'];
+	plan->adds_call_chains = plan->etm_is_dated && itrace->letters['G'];
 	if (!plan->etm_is_dated && itrace_has(itrace, "LG"))
 		note("--itrace=L and G need trace time, which this recording lacks or does not "
 		     "vouch for (see T); its own samples stay as they are");
 }
 
-static void plan_etm(struct plan *plan, const struct etm_metadata *etm, const struct survey *survey)
+static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
+		     const struct prescan *prescan)
 {
 	const struct itrace *itrace = &plan->options->itrace;
 	bool counts_cycles = false;
@@ -101,10 +102,10 @@ static void plan_etm(struct plan *plan, const struct etm_metadata *etm, const st
 		counts_cycles |= etm->units[i].cycle_counts;
 	}
 	if (itrace_is_automatic(itrace))
-		plan->periods[ETM_INSTRUCTIONS] = automatic_period(survey);
+		plan->periods[ETM_INSTRUCTIONS] = automatic_period(prescan);
 	else if (itrace->letters['i'])
 		plan->periods[ETM_INSTRUCTIONS] = or_default(itrace->period);
-	if (itrace->period && plan->etm_is_dated && !plan->stacks)
+	if (itrace->period && plan->etm_is_dated && !plan->branch_stacks)
 		plan->unit = itrace->unit;
 	if (itrace->letters['y'] && counts_cycles)
 		plan->periods[ETM_CYCLES] = or_default(itrace->cycle_period);
@@ -112,10 +113,10 @@ static void plan_etm(struct plan *plan, const struct etm_metadata *etm, const st
 		note("--itrace=y needs cycle counts, which this trace lacks; record with "
 		     "cs_etm/cycacc/");
 	plan->periods[ETM_BRANCHES] = itrace_has(itrace, "bcr");
-	plan->chains = itrace->letters['g'];
+	plan->call_chains = itrace->letters['g'];
 	plan_own_samples(plan);
 	plan->merges = plan->timed && !plan->options->dump &&
-		       (plan->chains || plan->own_stacks || plan->own_chains);
+		       (plan->call_chains || plan->adds_branch_stacks || plan->adds_call_chains);
 }
 
 static void plan_spe(struct plan *plan)
@@ -181,7 +182,7 @@ static bool has_other_clock(const struct header *header)
 	return false;
 }
 
-static bool has_spe_timestamps(const struct traces *traces, const struct header *header)
+static bool has_spe_timestamps(const struct aux_info *aux_info, const struct header *header)
 {
 	enum {
 		CONFIG_TIMESTAMPS = 1
@@ -190,20 +191,22 @@ static bool has_spe_timestamps(const struct traces *traces, const struct header 
 	for (size_t i = 0; i < header->events.count; i++) {
 		const struct event *event = header->events.items[i];
 
-		if (traces_come_from(traces, TRACE_SPE, event) && event->config & CONFIG_TIMESTAMPS)
+		if (aux_info_names_event(aux_info, TRACE_SPE, event) &&
+		    event->config & CONFIG_TIMESTAMPS)
 			return true;
 	}
 	return false;
 }
 
-static void plan_time(struct plan *plan, const struct traces *traces, const struct header *header)
+static void plan_time(struct plan *plan, const struct aux_info *aux_info,
+		      const struct header *header)
 {
-	bool stamped = has_spe_timestamps(traces, header);
+	bool stamped = has_spe_timestamps(aux_info, header);
 	bool wanted = stamped && plan->timed && !plan->options->itrace.letters['Z'];
 
-	for (size_t i = 0; i < traces->etm.unit_count; i++) {
-		stamped |= traces->etm.units[i].timestamps;
-		wanted |= vouches_for_timestamps(plan, &traces->etm.units[i]);
+	for (size_t i = 0; i < aux_info->etm.unit_count; i++) {
+		stamped |= aux_info->etm.units[i].timestamps;
+		wanted |= vouches_for_timestamps(plan, &aux_info->etm.units[i]);
 	}
 	plan->has_timestamps = stamped && plan->timed;
 	if (wanted && !plan->shares_clock)
@@ -213,29 +216,29 @@ static void plan_time(struct plan *plan, const struct traces *traces, const stru
 					     : "no TIME_CONV record relates them to perf's clock");
 }
 
-void plan_make(struct plan *plan, const struct options *options, const struct intake *intake,
-	       const struct survey *survey)
+void plan_make(struct plan *plan, const struct options *options, const struct ingest *ingest,
+	       const struct prescan *prescan)
 {
-	const struct header *header = reader_header(intake->reader);
+	const struct header *header = reader_header(ingest->reader);
 	const char *machine = header_text(header, FEATURE_ARCH);
 
 	*plan = (struct plan){
 		.options = options,
-		.has_etm = intake->traces.has[TRACE_ETM],
-		.has_spe = intake->traces.has[TRACE_SPE],
+		.has_etm = ingest->aux_info.has[TRACE_ETM],
+		.has_spe = ingest->aux_info.has[TRACE_SPE],
 		.is_arm64 = strcmp(machine, "aarch64") == 0 || strcmp(machine, "arm64") == 0,
 		.arch_is_unknown = !machine[0],
-		.timed = intake->timed,
-		.shares_clock = intake->clock.multiplier && !has_other_clock(header),
+		.timed = ingest->timed,
+		.shares_clock = ingest->clock.multiplier && !has_other_clock(header),
 		.only_calls = options->itrace.letters['c'],
 		.only_returns = options->itrace.letters['r'],
-		.stacks = options->itrace.letters['l'],
+		.branch_stacks = options->itrace.letters['l'],
 	};
 	for (size_t i = 0; i < header->events.count; i++)
 		plan->has_brbe |= plan_sees_brbe(plan, header->events.items[i]);
-	plan_time(plan, &intake->traces, header);
+	plan_time(plan, &ingest->aux_info, header);
 	if (plan->has_etm)
-		plan_etm(plan, &intake->traces.etm, survey);
+		plan_etm(plan, &ingest->aux_info.etm, prescan);
 	if (plan->has_spe)
 		plan_spe(plan);
 	if (plan->has_brbe)
@@ -243,5 +246,5 @@ void plan_make(struct plan *plan, const struct options *options, const struct in
 	plan->samples_need_code =
 		options->build_ids ||
 		(plan->has_brbe && (!options->keep_brbe || plan->arch_is_unknown));
-	idle_options_note(plan, &intake->traces, header);
+	idle_options_note(plan, &ingest->aux_info, header);
 }

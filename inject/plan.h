@@ -3,10 +3,10 @@
 #define INJECT_PLAN_H
 
 #include "inject/cli/options.h"
-#include "inject/feed/survey.h"
+#include "inject/input/prescan.h"
 
 /* The events whose samples we make. */
-enum product {
+enum sample_kind {
 	ETM_INSTRUCTIONS,
 	ETM_CYCLES,
 	ETM_BRANCHES,
@@ -23,7 +23,7 @@ enum product {
 	SPE_GROUP_INSTRUCTIONS,
 	BRBE_INSTRUCTIONS,
 	BRBE_BRANCHES,
-	PRODUCT_COUNT,
+	SAMPLE_KIND_COUNT,
 };
 
 struct plan {
@@ -35,20 +35,20 @@ struct plan {
 	bool shares_clock;   /* ticks can be turned into the records' time */
 	bool etm_is_dated, spe_is_dated;
 
-	uint64_t periods[PRODUCT_COUNT]; /* 0 for an event that is not made */
-	enum period_unit unit;		 /* of ETM_INSTRUCTIONS */
+	uint64_t periods[SAMPLE_KIND_COUNT]; /* 0 for an event that is not made */
+	enum period_unit unit;		     /* of ETM_INSTRUCTIONS */
 	uint64_t spe_period;
-	bool only_calls, only_returns; /* both: either kind */
-	bool stacks, chains;	       /* on the samples that we make */
-	bool own_stacks, own_chains;   /* on the recording's own */
+	bool only_calls, only_returns;		   /* both: either kind */
+	bool branch_stacks, call_chains;	   /* on the samples that we make */
+	bool adds_branch_stacks, adds_call_chains; /* on the recording's own */
 
 	bool merges;		/* ETM trace is followed in the order of time, across CPUs */
 	bool samples_need_code; /* the recording's own */
 };
 
 /* Notes each part of --itrace that cannot be honoured. */
-void plan_make(struct plan *plan, const struct options *options, const struct intake *intake,
-	       const struct survey *survey);
+void plan_make(struct plan *plan, const struct options *options, const struct ingest *ingest,
+	       const struct prescan *prescan);
 
 bool plan_makes_samples(const struct plan *plan);
 bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit);

@@ -1,6 +1,6 @@
 #include "inject/brbe/check.h"
 
-#include "inject/feed/locate.h"
+#include "inject/input/fragment_lookup.h"
 #include "inject/output/branch_types.h"
 
 /* What an event's branch filter lets through. */
@@ -48,24 +48,24 @@ static bool admits(const struct admission *admission, const struct branch *branc
 	       admits_address(admission, branch->from) && admits_address(admission, branch->to);
 }
 
-static void derive_type(struct branch *branch, struct timeline *timeline,
+static void derive_type(struct branch *branch, struct sideband *sideband,
 			const struct entry *sample)
 {
 	struct code_region region =
-		locate_in_sample(timeline, sample, brbe_mode_at(branch->from), branch->from);
+		lookup_in_sample(sideband, sample, brbe_mode_at(branch->from), branch->from);
 
 	branch->flags &= ~(BRANCH_TYPE(15) | BRANCH_NEW_TYPE(15));
 	branch->flags |= BRANCH_TYPE(type_of_code(&region, branch->from));
 }
 
-bool brbe_check(struct brbe_stack *stack, struct timeline *timeline, struct tally *tally)
+bool brbe_check(struct brbe_stack *stack, struct sideband *sideband, struct stats *stats)
 {
 	const struct admission admission = admission_of(stack->sample->origin.event);
 	size_t kept = 0, count = stack->count;
 	bool changed = false;
 
-	tally->brbe.samples++;
-	tally->brbe.entries += count;
+	stats->brbe.samples++;
+	stats->brbe.entries += count;
 	for (size_t i = 0; i < count; i++) {
 		struct branch branch = stack->entries[i];
 		bool has_rubbish = branch.flags & BRANCH_RESERVED_BITS;
@@ -74,17 +74,17 @@ bool brbe_check(struct brbe_stack *stack, struct timeline *timeline, struct tall
 
 		branch.flags &= ~BRANCH_RESERVED_BITS;
 		if (is_undefined)
-			derive_type(&branch, timeline, stack->sample);
+			derive_type(&branch, sideband, stack->sample);
 		if (admits(&admission, &branch)) {
 			stack->entries[kept++] = branch;
-			tally->brbe.reserved_cleared += has_rubbish;
-			tally->brbe.types_mended += is_undefined;
+			stats->brbe.reserved_cleared += has_rubbish;
+			stats->brbe.types_mended += is_undefined;
 			changed |= has_rubbish || is_undefined;
 		} else if (kept) {
 			stack->follows_removal[kept - 1] = true;
 		}
 	}
 	stack->count = kept;
-	tally->brbe.entries_removed += count - kept;
+	stats->brbe.entries_removed += count - kept;
 	return changed || kept != count;
 }

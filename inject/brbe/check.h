@@ -3,9 +3,9 @@
 #define INJECT_BRBE_CHECK_H
 
 #include "inject/brbe/stack.h"
-#include "inject/tally.h"
+#include "inject/stats.h"
 
 /* Returns whether it changed anything. */
-bool brbe_check(struct brbe_stack *stack, struct timeline *timeline, struct tally *tally);
+bool brbe_check(struct brbe_stack *stack, struct sideband *sideband, struct stats *stats);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef INJECT_BRBE_STACK_H
 #define INJECT_BRBE_STACK_H
 
-#include "inject/feed/entry.h"
-#include "inject/timeline/resolver.h"
+#include "inject/input/entry.h"
+#include "inject/sideband/lookup.h"
 
 enum {
 	BRBE_MAX_ENTRIES = RECORD_MAX_SIZE / BRANCH_ENTRY_SIZE

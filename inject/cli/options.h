@@ -2,8 +2,8 @@
 #ifndef INJECT_CLI_OPTIONS_H
 #define INJECT_CLI_OPTIONS_H
 
-#include "inject/cli/filter.h"
-#include "inject/cli/itrace.h"
+#include "inject/filter.h"
+#include "inject/itrace.h"
 
 enum {
 	EXIT_USAGE = 2,

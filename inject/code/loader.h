@@ -2,12 +2,12 @@
 #ifndef INJECT_CODE_LOADER_H
 #define INJECT_CODE_LOADER_H
 
-#include "inject/code/library.h"
+#include "inject/code/code_store.h"
 
 /* Remembers an entry of the recording's build-ID table. */
-void loader_list(struct library *library, const struct build_id_entry *entry);
+void loader_list(struct code_store *store, const struct build_id_entry *entry);
 
 /* Does its work once for each file. */
-void loader_load(struct library *library, struct code_file *file);
+void loader_load(struct code_store *store, struct code_file *file);
 
 #endif

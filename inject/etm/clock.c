@@ -14,15 +14,15 @@ void clock_separate_cycles(struct clock *clock, struct flow *flow, size_t first)
 	}
 }
 
-static bool ends_leg(const struct mark *mark)
+static bool ends_subinterval(const struct mark *mark)
 {
 	return mark->type == MARK_TIMESTAMP || mark->type == MARK_CYCLES || mark->type == MARK_GAP;
 }
 
-static bool ends_step(const struct clock *clock, const struct mark *mark)
+static bool ends_interval(const struct clock *clock, const struct mark *mark)
 {
 	if (!clock->is_dated)
-		return ends_leg(mark);
+		return ends_subinterval(mark);
 	return mark->type == MARK_TIMESTAMP || (mark->type == MARK_GAP && clock->has_ticked);
 }
 
@@ -30,7 +30,7 @@ bool clock_find_end(const struct clock *clock, const struct flow *flow, struct f
 		    struct flow_point *end)
 {
 	for (size_t i = begin.marks; i < flow->mark_count; i++) {
-		if (ends_step(clock, &flow->marks[i])) {
+		if (ends_interval(clock, &flow->marks[i])) {
 			*end = flow_after_mark(flow, i);
 			return true;
 		}
@@ -38,73 +38,77 @@ bool clock_find_end(const struct clock *clock, const struct flow *flow, struct f
 	return false;
 }
 
-static const struct mark *last_mark(const struct flow *flow, const struct stretch *step)
+static const struct mark *last_mark(const struct flow *flow, const struct stretch *interval)
 {
 	static const struct mark none = { .type = MARK_REGION };
 
-	return step->end.marks > step->begin.marks ? &flow->marks[step->end.marks - 1] : &none;
+	return interval->end.marks > interval->begin.marks ? &flow->marks[interval->end.marks - 1]
+							   : &none;
 }
 
-void clock_date(const struct clock *clock, const struct flow *flow, struct stretch *step)
+void clock_date(const struct clock *clock, const struct flow *flow, struct stretch *interval)
 {
-	const struct mark *mark = last_mark(flow, step);
+	const struct mark *mark = last_mark(flow, interval);
 
-	step->cycles = 0;
-	for (size_t i = step->begin.marks; clock->counts_cycles && i < step->end.marks; i++)
-		step->cycles += flow->marks[i].cycles;
-	step->from = step->to = clock->now;
+	interval->cycles = 0;
+	for (size_t i = interval->begin.marks; clock->counts_cycles && i < interval->end.marks; i++)
+		interval->cycles += flow->marks[i].cycles;
+	interval->from = interval->to = clock->now;
 	if (!clock->is_dated || mark->type != MARK_TIMESTAMP || mark->value <= clock->now.ticks)
 		return;
-	step->to =
+	interval->to =
 		(struct instant){ mark->value, time_from_ticks(&clock->conversion, mark->value) };
 	if (clock->now.ticks)
-		step->to.time = max64(step->to.time, clock->now.time);
+		interval->to.time = max64(interval->to.time, clock->now.time);
 	/* Time spent in a gap belongs to no instruction. */
 	if (!clock->is_running)
-		step->from = step->to;
+		interval->from = interval->to;
 }
 
-void clock_pass(struct clock *clock, const struct flow *flow, const struct stretch *step)
+void clock_pass(struct clock *clock, const struct flow *flow, const struct stretch *interval)
 {
-	enum mark_type ending = last_mark(flow, step)->type;
+	enum mark_type ending = last_mark(flow, interval)->type;
 
-	clock->now = step->to;
+	clock->now = interval->to;
 	clock->has_ticked |= ending == MARK_TIMESTAMP;
 	if (ending == MARK_TIMESTAMP || ending == MARK_GAP)
 		clock->is_running = ending == MARK_TIMESTAMP && clock->now.ticks;
 }
 
-static struct instant instant_at_leg_end(const struct legs *legs)
+static struct instant instant_at_subinterval_end(const struct subintervals *subintervals)
 {
-	const struct stretch *step = legs->step;
-	uint64_t whole = step->cycles ? step->cycles : stretch_length(step);
-	uint64_t part =
-		step->cycles ? legs->cycles : legs->leg.end.instructions - step->begin.instructions;
+	const struct stretch *interval = subintervals->interval;
+	uint64_t whole = interval->cycles ? interval->cycles : stretch_length(interval);
+	uint64_t part = interval->cycles ? subintervals->cycles
+					 : subintervals->subinterval.end.instructions -
+						   interval->begin.instructions;
 
 	if (part == whole)
-		return step->to;
+		return interval->to;
 	return (struct instant){
-		step->from.ticks + share_of(step->to.ticks - step->from.ticks, part, whole),
-		step->from.time + share_of(step->to.time - step->from.time, part, whole),
+		interval->from.ticks +
+			muldiv(interval->to.ticks - interval->from.ticks, part, whole),
+		interval->from.time + muldiv(interval->to.time - interval->from.time, part, whole),
 	};
 }
 
-bool legs_next(struct legs *legs, const struct flow *flow)
+bool subintervals_next(struct subintervals *subintervals, const struct flow *flow)
 {
-	const struct flow_point *end = &legs->step->end;
-	struct stretch *leg = &legs->leg;
+	const struct flow_point *end = &subintervals->interval->end;
+	struct stretch *subinterval = &subintervals->subinterval;
 
-	if (leg->end.marks == end->marks && leg->end.edges == end->edges)
+	if (subinterval->end.marks == end->marks && subinterval->end.edges == end->edges)
 		return false;
-	*leg = (struct stretch){ .begin = leg->end, .end = *end, .from = leg->to };
-	for (size_t i = leg->begin.marks; i < end->marks; i++) {
-		if (ends_leg(&flow->marks[i])) {
-			leg->end = flow_after_mark(flow, i);
-			leg->cycles = flow->marks[i].cycles;
+	*subinterval =
+		(struct stretch){ .begin = subinterval->end, .end = *end, .from = subinterval->to };
+	for (size_t i = subinterval->begin.marks; i < end->marks; i++) {
+		if (ends_subinterval(&flow->marks[i])) {
+			subinterval->end = flow_after_mark(flow, i);
+			subinterval->cycles = flow->marks[i].cycles;
 			break;
 		}
 	}
-	legs->cycles += leg->cycles;
-	leg->to = instant_at_leg_end(legs);
+	subintervals->cycles += subinterval->cycles;
+	subinterval->to = instant_at_subinterval_end(subintervals);
 	return true;
 }

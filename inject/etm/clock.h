@@ -1,20 +1,20 @@
 /*
  * Dates instructions. A timestamp comes after the instructions that it dates, so a flow is taken in
- * steps that each end at one. Cycle counts and gaps divide a step into legs.
+ * intervals that each end at one. Cycle counts and gaps divide a interval into subintervals.
  */
 #ifndef INJECT_ETM_CLOCK_H
 #define INJECT_ETM_CLOCK_H
 
+#include "base/muldiv.h"
 #include "decode/etm/flow/flow.h"
-#include "inject/etm/share.h"
-#include "inject/feed/fragment.h"
+#include "inject/input/fragment.h"
 
 struct instant {
 	uint64_t ticks; /* 0 if `time` is not the trace's */
 	uint64_t time;
 };
 
-/* A step or a leg. Within a leg, time rises evenly by instructions. */
+/* A interval or a subinterval. Within a subinterval, time rises evenly by instructions. */
 struct stretch {
 	struct flow_point begin, end;
 	struct instant from, to;
@@ -39,27 +39,29 @@ static inline bool clock_looks_ahead(const struct clock *clock)
 	return clock->is_dated || clock->counts_cycles;
 }
 
-/* Where the step that starts at `begin` ends. False if the flow ends first. */
+/* Where the interval that starts at `begin` ends. False if the flow ends first. */
 bool clock_find_end(const struct clock *clock, const struct flow *flow, struct flow_point begin,
 		    struct flow_point *end);
 
-/* Dates the next step, which may also be one that is cut short. */
-void clock_date(const struct clock *clock, const struct flow *flow, struct stretch *step);
-void clock_pass(struct clock *clock, const struct flow *flow, const struct stretch *step);
+/* Dates the next interval, which may also be one that is cut short. */
+void clock_date(const struct clock *clock, const struct flow *flow, struct stretch *interval);
+void clock_pass(struct clock *clock, const struct flow *flow, const struct stretch *interval);
 
-struct legs {
-	const struct stretch *step;
-	struct stretch leg;
-	uint64_t cycles; /* of the step, up to the leg's end */
+struct subintervals {
+	const struct stretch *interval;
+	struct stretch subinterval;
+	uint64_t cycles; /* of the interval, up to the subinterval's end */
 };
 
-static inline struct legs legs_of(const struct stretch *step)
+static inline struct subintervals subintervals_of(const struct stretch *interval)
 {
-	return (struct legs){ step, { .end = step->begin, .to = step->from }, 0 };
+	return (struct subintervals){ interval,
+				      { .end = interval->begin, .to = interval->from },
+				      0 };
 }
 
-/* Moves `leg` on. False at the end of the step. */
-bool legs_next(struct legs *legs, const struct flow *flow);
+/* Moves `subinterval` on. False at the end of the interval. */
+bool subintervals_next(struct subintervals *subintervals, const struct flow *flow);
 
 static inline uint64_t stretch_length(const struct stretch *stretch)
 {
@@ -67,13 +69,13 @@ static inline uint64_t stretch_length(const struct stretch *stretch)
 }
 
 /* The time by which the flow's first `instructions` have run. */
-static inline uint64_t leg_time(const struct stretch *leg, uint64_t instructions)
+static inline uint64_t subinterval_time(const struct stretch *subinterval, uint64_t instructions)
 {
-	if (instructions >= leg->end.instructions)
-		return leg->to.time;
-	return leg->from.time + share_of(leg->to.time - leg->from.time,
-					 instructions - leg->begin.instructions,
-					 stretch_length(leg));
+	if (instructions >= subinterval->end.instructions)
+		return subinterval->to.time;
+	return subinterval->from.time + muldiv(subinterval->to.time - subinterval->from.time,
+					       instructions - subinterval->begin.instructions,
+					       stretch_length(subinterval));
 }
 
 #endif

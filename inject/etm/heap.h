@@ -3,7 +3,7 @@
 #define INJECT_ETM_HEAP_H
 
 #include "base/alloc.h"
-#include "inject/timeline/moment.h"
+#include "inject/moment.h"
 
 struct heap_item {
 	struct moment when;

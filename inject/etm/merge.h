@@ -6,7 +6,7 @@
 #define INJECT_ETM_MERGE_H
 
 #include "inject/etm/heap.h"
-#include "inject/etm/run.h"
+#include "inject/etm/source_state.h"
 
 /* Zeros and `output` make an empty one. */
 struct merge {
@@ -19,16 +19,16 @@ struct merge {
 /* Complete runs are the merge's to free. Free the others after this. */
 void merge_free(struct merge *merge);
 
-struct lane *merge_lane(struct merge *merge, bool per_thread, uint32_t id) NEVER_NULL;
+struct buffer_state *merge_lane(struct merge *merge, bool per_thread, uint32_t id) NEVER_NULL;
 
 /* Call it whenever the run holds more. */
-void merge_add_run(struct merge *merge, struct run *run);
+void merge_add_run(struct merge *merge, struct source_state *run);
 void merge_add_sample(struct merge *merge, const struct entry *entry);
 
-/* Nothing that is still to be added is older than `floor`. */
-void merge_advance(struct merge *merge, uint64_t floor);
+/* Nothing that is still to be added is older than `watermark`. */
+void merge_advance(struct merge *merge, uint64_t watermark);
 
 /* What it holds is no older. */
-uint64_t merge_floor(const struct merge *merge);
+uint64_t merge_watermark(const struct merge *merge);
 
 #endif

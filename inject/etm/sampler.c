@@ -6,22 +6,22 @@ enum {
 	MAX_SAMPLES_PER_INSTRUCTION = 64
 };
 
-void sampler_init(struct sampler *sampler, struct output *output, struct meters *meters,
-		  struct callstacks *stacks, uint32_t cpu)
+void sampler_init(struct sampler *sampler, struct output *output, struct counters *counters,
+		  struct call_stacks *stacks, uint32_t cpu)
 {
 	*sampler = (struct sampler){ .output = output,
-				     .meters = meters,
+				     .counters = counters,
 				     .cpu = cpu,
 				     .tid = NO_TASK,
-				     .ledger.output = output,
+				     .loss_stats.output = output,
 				     .waiting_end = &sampler->waiting };
 	tracker_init(&sampler->tracker, output, stacks, cpu);
-	sampler->tracker.leg = &sampler->leg;
+	sampler->tracker.subinterval = &sampler->subinterval;
 }
 
-static struct own_sample *take_waiting(struct sampler *sampler)
+static struct recorded_sample *take_waiting(struct sampler *sampler)
 {
-	struct own_sample *own = sampler->waiting;
+	struct recorded_sample *own = sampler->waiting;
 
 	sampler->waiting = own->next;
 	if (!sampler->waiting)
@@ -34,24 +34,24 @@ void sampler_free(struct sampler *sampler)
 	while (sampler->waiting)
 		free(take_waiting(sampler));
 	tracker_free(&sampler->tracker);
-	ledger_free(&sampler->ledger);
+	loss_stats_free(&sampler->loss_stats);
 }
 
-void sampler_await(struct sampler *sampler, struct own_sample *own)
+void sampler_await(struct sampler *sampler, struct recorded_sample *own)
 {
 	*sampler->waiting_end = own;
 	sampler->waiting_end = &own->next;
 }
 
-void sampler_serve_in_gap(struct sampler *sampler, struct own_sample *own)
+void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *own)
 {
-	own_sample_serve(own, sampler->output, &sampler->tracker);
+	recorded_sample_serve(own, sampler->output, &sampler->tracker);
 	if (sampler->tracker.state == TRACKER_IN_GAP)
 		sampler->tracker.site = NULL;
 }
 
 /* The tracker has reached the instruction. */
-static void put_sample(struct sampler *sampler, enum product product, struct sample *sample)
+static void put_sample(struct sampler *sampler, enum sample_kind kind, struct sample *sample)
 {
 	const struct plan *plan = sampler->output->plan;
 	const struct tracker *tracker = &sampler->tracker;
@@ -59,18 +59,18 @@ static void put_sample(struct sampler *sampler, enum product product, struct sam
 	bool is_cut = false;
 
 	sample->branches = tracker->history.newest;
-	sample->branch_count = plan->stacks ? history_count(&tracker->history) : 0;
-	if (plan->chains) {
+	sample->branch_count = plan->branch_stacks ? history_count(&tracker->history) : 0;
+	if (plan->call_chains) {
 		const struct chain_request request = { sample->mode, sample->ip,
 						       tracker->stack->frames.count,
 						       plan->options->itrace.chain_depth };
 
-		sample->chain_length = callstack_chain(tracker->stack, &request, chain);
+		sample->chain_length = call_stack_chain(tracker->stack, &request, chain);
 		sample->chain = chain;
-		is_cut = callstack_is_cut(tracker->stack, &request);
+		is_cut = call_stack_is_cut(tracker->stack, &request);
 	}
-	if (output_put_sample(sampler->output, product, sample) && plan->chains)
-		tally_count_chain(sampler->output->tally, is_cut);
+	if (output_put_sample(sampler->output, kind, sample) && plan->call_chains)
+		stats_count_chain(sampler->output->stats, is_cut);
 	sample->chain = NULL;
 }
 
@@ -103,12 +103,12 @@ static void flush(struct sampler *sampler)
 	const struct plan *plan = sampler->output->plan;
 	struct sample sample;
 
-	if (!plan->stacks || !sampler->can_flush)
+	if (!plan->branch_stacks || !sampler->can_flush)
 		return;
 	sampler->can_flush = false;
-	sample_place(&sample, plan, sampler->last_site, sampler->cpu, sampler->leg.to.time);
+	sample_place(&sample, plan, sampler->last_site, sampler->cpu, sampler->subinterval.to.time);
 	sample.ip = sampler->last_ip;
-	sample.period = meter_restart(&sampler->meters->instructions);
+	sample.period = counter_restart(&sampler->counters->instructions);
 	if (!sample.period)
 		return;
 	tracker_advance(&sampler->tracker, sampler->at);
@@ -133,12 +133,12 @@ static void on_gap(struct sampler *sampler, const struct mark *mark)
 		.pid = site ? site->pid : NO_TASK,
 		.tid = site ? site->tid : sampler->tid,
 		.ip = mark->site ? mark->value : sampler->last_ip,
-		.time = sampler->leg.to.time,
+		.time = sampler->subinterval.to.time,
 	};
 
 	flush(sampler);
-	sampler->meters->instructions.carried = sampler->meters->cycles.carried = 0;
-	ledger_count_gap(&sampler->ledger, mark, &place);
+	sampler->counters->instructions.carried = sampler->counters->cycles.carried = 0;
+	loss_stats_count_gap(&sampler->loss_stats, mark, &place);
 }
 
 static void pass_mark(struct sampler *sampler)
@@ -151,7 +151,7 @@ static void pass_mark(struct sampler *sampler)
 		note_last_edge(sampler);
 		sampler->base = mark->value;
 		sampler->site = mark->site;
-		ledger_count_site(&sampler->ledger, mark->site);
+		loss_stats_count_site(&sampler->loss_stats, mark->site);
 	} else if (mark->type == MARK_GAP) {
 		remember_last(sampler);
 		on_gap(sampler, mark);
@@ -170,7 +170,7 @@ static uint64_t seek(struct sampler *sampler, uint64_t count)
 	const struct flow *flow = sampler->flow;
 	const struct block *block;
 
-	while (sampler->at.marks < sampler->leg.end.marks &&
+	while (sampler->at.marks < sampler->subinterval.end.marks &&
 	       flow->marks[sampler->at.marks].instructions < count)
 		pass_mark(sampler);
 	flow_seek(flow, &sampler->at, count);
@@ -180,85 +180,89 @@ static uint64_t seek(struct sampler *sampler, uint64_t count)
 	       (count - sampler->at.instructions - 1) * block_instruction_size(block);
 }
 
-static void fire(struct sampler *sampler, enum product product, struct meter *meter,
+static void fire(struct sampler *sampler, enum sample_kind kind, struct period_counter *counter,
 		 uint64_t instruction)
 {
-	uint64_t count = sampler->leg.begin.instructions + instruction;
-	uint64_t periods = meter_fire(meter, instruction), ip = seek(sampler, count);
+	uint64_t count = sampler->subinterval.begin.instructions + instruction;
+	uint64_t periods = counter_fire(counter, instruction), ip = seek(sampler, count);
 	bool are_summed = periods > MAX_SAMPLES_PER_INSTRUCTION;
 	struct sample sample;
 
 	sample_place(&sample, sampler->output->plan, sampler->site, sampler->cpu,
-		     leg_time(&sampler->leg, count));
+		     subinterval_time(&sampler->subinterval, count));
 	sample.ip = ip;
-	sample.period = meter->period * (are_summed ? periods : 1);
+	sample.period = counter->period * (are_summed ? periods : 1);
 	for (uint64_t left = are_summed ? 1 : periods; left; left--)
-		put_sample(sampler, product, &sample);
+		put_sample(sampler, kind, &sample);
 }
 
 /* Like meter_next(): the first instruction that is no older than the next waiting sample. */
 static uint64_t next_awaited(const struct sampler *sampler)
 {
-	const struct stretch *leg = &sampler->leg;
+	const struct stretch *subinterval = &sampler->subinterval;
 	uint64_t time = sampler->waiting ? sampler->waiting->entry.origin.time : FOREVER;
 
-	if (!sampler->waiting || time > leg->to.time || !stretch_length(leg))
-		return METER_NEVER;
-	if (time <= leg->from.time)
+	if (!sampler->waiting || time > subinterval->to.time || !stretch_length(subinterval))
+		return COUNTER_NEVER;
+	if (time <= subinterval->from.time)
 		return 1;
-	return share_up(stretch_length(leg), time - leg->from.time, leg->to.time - leg->from.time);
+	return muldiv_up(stretch_length(subinterval), time - subinterval->from.time,
+			 subinterval->to.time - subinterval->from.time);
 }
 
 static void make_samples(struct sampler *sampler)
 {
-	struct meters *meters = sampler->meters;
+	struct counters *counters = sampler->counters;
 
 	for (;;) {
-		uint64_t by_period = meter_next(&meters->instructions);
-		uint64_t by_cycles = meter_next(&meters->cycles), awaited = next_awaited(sampler);
+		uint64_t by_period = counter_next(&counters->instructions);
+		uint64_t by_cycles = counter_next(&counters->cycles),
+			 awaited = next_awaited(sampler);
 		uint64_t first = min64(min64(by_period, by_cycles), awaited);
 
-		if (first == METER_NEVER)
+		if (first == COUNTER_NEVER)
 			return;
 		if (first == by_period) {
-			fire(sampler, ETM_INSTRUCTIONS, &meters->instructions, first);
+			fire(sampler, ETM_INSTRUCTIONS, &counters->instructions, first);
 		} else if (first == by_cycles) {
-			fire(sampler, ETM_CYCLES, &meters->cycles, first);
+			fire(sampler, ETM_CYCLES, &counters->cycles, first);
 		} else {
-			seek(sampler, sampler->leg.begin.instructions + first);
-			own_sample_serve(take_waiting(sampler), sampler->output, &sampler->tracker);
+			seek(sampler, sampler->subinterval.begin.instructions + first);
+			recorded_sample_serve(take_waiting(sampler), sampler->output,
+					      &sampler->tracker);
 		}
 	}
 }
 
-static uint64_t metered_amount(const struct sampler *sampler)
+static uint64_t counted_amount(const struct sampler *sampler)
 {
-	const struct stretch *leg = &sampler->leg;
+	const struct stretch *subinterval = &sampler->subinterval;
 	enum period_unit unit = sampler->output->plan->unit;
 
 	if (unit == UNIT_INSTRUCTIONS)
-		return stretch_length(leg);
-	if (!leg->to.ticks) {
-		sampler->output->tally->undated_instructions += stretch_length(leg);
-		return stretch_length(leg);
+		return stretch_length(subinterval);
+	if (!subinterval->to.ticks) {
+		sampler->output->stats->undated_instructions += stretch_length(subinterval);
+		return stretch_length(subinterval);
 	}
-	return unit == UNIT_TICKS ? leg->to.ticks - leg->from.ticks : leg->to.time - leg->from.time;
+	return unit == UNIT_TICKS ? subinterval->to.ticks - subinterval->from.ticks
+				  : subinterval->to.time - subinterval->from.time;
 }
 
-static void take_leg(struct sampler *sampler)
+static void take_subinterval(struct sampler *sampler)
 {
-	const struct stretch *leg = &sampler->leg;
-	struct meters *meters = sampler->meters;
+	const struct stretch *subinterval = &sampler->subinterval;
+	struct counters *counters = sampler->counters;
 
-	ledger_count_instructions(&sampler->ledger, stretch_length(leg));
-	meter_load(&meters->instructions, metered_amount(sampler), stretch_length(leg));
-	meter_load(&meters->cycles, leg->cycles, stretch_length(leg));
+	loss_stats_count_instructions(&sampler->loss_stats, stretch_length(subinterval));
+	counter_load(&counters->instructions, counted_amount(sampler), stretch_length(subinterval));
+	counter_load(&counters->cycles, subinterval->cycles, stretch_length(subinterval));
 	make_samples(sampler);
-	meter_end_leg(&meters->instructions);
-	meter_end_leg(&meters->cycles);
-	while (sampler->at.marks < leg->end.marks)
+	counter_end_subinterval(&counters->instructions);
+	counter_end_subinterval(&counters->cycles);
+	while (sampler->at.marks < subinterval->end.marks)
 		pass_mark(sampler);
-	sampler->at = leg->end;
+	sampler->at = subinterval->end;
 	if (sampler->tracker.makes_samples)
 		tracker_advance(&sampler->tracker, sampler->at);
 }
@@ -270,14 +274,14 @@ void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flo
 	sampler->last_edge = at.edges;
 }
 
-void sampler_take(struct sampler *sampler, const struct stretch *step)
+void sampler_take(struct sampler *sampler, const struct stretch *interval)
 {
-	struct legs legs = legs_of(step);
+	struct subintervals subintervals = subintervals_of(interval);
 
-	sampler->output->tally->used_trace_time |= step->to.ticks != 0;
-	while (legs_next(&legs, sampler->flow)) {
-		sampler->leg = legs.leg;
-		take_leg(sampler);
+	sampler->output->stats->used_trace_time |= interval->to.ticks != 0;
+	while (subintervals_next(&subintervals, sampler->flow)) {
+		sampler->subinterval = subintervals.subinterval;
+		take_subinterval(sampler);
 	}
 }
 
@@ -285,7 +289,8 @@ void sampler_detach(struct sampler *sampler)
 {
 	remember_last(sampler);
 	tracker_advance(&sampler->tracker, sampler->at);
-	while (sampler->waiting && (sampler->tracker.state == TRACKER_IN_GAP ||
-				    sampler->waiting->entry.origin.time <= sampler->leg.to.time))
+	while (sampler->waiting &&
+	       (sampler->tracker.state == TRACKER_IN_GAP ||
+		sampler->waiting->entry.origin.time <= sampler->subinterval.to.time))
 		sampler_serve_in_gap(sampler, take_waiting(sampler));
 }

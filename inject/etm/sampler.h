@@ -5,25 +5,25 @@
 #ifndef INJECT_ETM_SAMPLER_H
 #define INJECT_ETM_SAMPLER_H
 
-#include "inject/etm/ledger.h"
-#include "inject/etm/meter.h"
-#include "inject/etm/own.h"
+#include "inject/etm/loss_stats.h"
+#include "inject/etm/period_counter.h"
+#include "inject/etm/recorded_sample.h"
 
 /* What lasts from fragment to fragment of a CPU, or of a thread in a per-thread recording. */
-struct meters {
-	struct meter instructions, cycles;
+struct counters {
+	struct period_counter instructions, cycles;
 };
 
 struct sampler {
 	struct output *output;
-	struct meters *meters;
+	struct counters *counters;
 	uint32_t cpu, tid; /* as recorded */
-	struct ledger ledger;
+	struct loss_stats loss_stats;
 	struct tracker tracker;
-	struct own_sample *waiting, **waiting_end; /* oldest first */
+	struct recorded_sample *waiting, **waiting_end; /* oldest first */
 
 	const struct flow *flow;
-	struct stretch leg;
+	struct stretch subinterval;
 	struct flow_point at;
 	uint64_t base;
 	const struct site *site;
@@ -35,19 +35,19 @@ struct sampler {
 	bool can_flush; /* no gap has come since */
 };
 
-void sampler_init(struct sampler *sampler, struct output *output, struct meters *meters,
-		  struct callstacks *stacks, uint32_t cpu);
+void sampler_init(struct sampler *sampler, struct output *output, struct counters *counters,
+		  struct call_stacks *stacks, uint32_t cpu);
 void sampler_free(struct sampler *sampler);
 
 /* Steps come in order between these two calls. After the second it needs nothing of the flow. */
 void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flow_point at);
-void sampler_take(struct sampler *sampler, const struct stretch *step);
+void sampler_take(struct sampler *sampler, const struct stretch *interval);
 void sampler_detach(struct sampler *sampler);
 
 /* Takes a sample, to serve it when the trace reaches its time or a gap. */
-void sampler_await(struct sampler *sampler, struct own_sample *own);
+void sampler_await(struct sampler *sampler, struct recorded_sample *own);
 
 /* Serves a sample from the trace before the current gap, which only one sample can claim. */
-void sampler_serve_in_gap(struct sampler *sampler, struct own_sample *own);
+void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *own);
 
 #endif

@@ -1,7 +1,7 @@
 #include "inject/etm/stage.h"
 
 #include "decode/etm/flow/mark_reader.h"
-#include "inject/etm/finder.h"
+#include "inject/etm/code_lookup.h"
 
 enum {
 	MAX_IDLE_CACHE_SIZE = 4 << 20,
@@ -9,13 +9,13 @@ enum {
 
 struct etm_task {
 	struct etm_work work;
-	struct finder finder;
+	struct code_lookup lookup;
 };
 
-void etm_stage_init(struct etm_stage *stage, struct timeline *timeline, struct output *output)
+void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output)
 {
 	*stage = (struct etm_stage){
-		.plan = output->plan, .timeline = timeline, .output = output, .merge.output = output
+		.plan = output->plan, .sideband = sideband, .output = output, .merge.output = output
 	};
 }
 
@@ -23,9 +23,9 @@ void etm_stage_free(struct etm_stage *stage)
 {
 	merge_free(&stage->merge);
 	for (size_t i = 0; i < stage->incomplete.count; i++)
-		run_free(stage->incomplete.items[i]);
+		source_free(stage->incomplete.items[i]);
 	vec_free(&stage->incomplete);
-	callstacks_free(&stage->stacks);
+	call_stacks_free(&stage->stacks);
 	block_cache_free(&stage->held_blocks);
 }
 
@@ -37,8 +37,8 @@ static struct etm_options options_for(const struct plan *plan, const struct etm_
 	return (struct etm_options){
 		.check_code = !options->no_code_check,
 		.timestamps = is_dated || options->dump,
-		.cycles = unit->cycle_counts &&
-			  (is_dated || plan->stacks || plan->periods[ETM_CYCLES] || options->dump),
+		.cycles = unit->cycle_counts && (is_dated || plan->branch_stacks ||
+						 plan->periods[ETM_CYCLES] || options->dump),
 		.opencsd = options->decoder == DECODER_OPENCSD,
 		.kernel = options->decoder == DECODER_PORTABLE ? KERNEL_PORTABLE : KERNEL_FASTEST,
 	};
@@ -49,8 +49,8 @@ void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct 
 	const struct piece *piece = &task->piece;
 	struct etm_task *own = task->work = xzalloc(sizeof(*own));
 
-	own->finder = (struct finder){ stage->timeline, &piece->fragment,
-				       plan_dates_unit(stage->plan, piece->unit) };
+	own->lookup = (struct code_lookup){ stage->sideband, &piece->fragment,
+					    plan_dates_unit(stage->plan, piece->unit) };
 	own->work.piece = (struct etm_piece){
 		.config = piece->unit,
 		.options = options_for(stage->plan, piece->unit),
@@ -59,8 +59,8 @@ void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct 
 		.lookahead = piece->lookahead,
 		.first = piece->first,
 		.last = piece->last,
-		.find = finder_find,
-		.owner = &own->finder,
+		.find = code_lookup_find,
+		.owner = &own->lookup,
 	};
 	own->work.flows[0].cache = own->work.flows[1].cache = cache;
 	etm_decode_ahead(&own->work);
@@ -76,10 +76,10 @@ void etm_stage_release(struct task *task)
 	free(own);
 }
 
-static struct run *start_run(struct etm_stage *stage, const struct piece *piece)
+static struct source_state *start_run(struct etm_stage *stage, const struct piece *piece)
 {
 	const struct fragment *fragment = &piece->fragment;
-	struct run *run = xzalloc(sizeof(*run));
+	struct source_state *run = xzalloc(sizeof(*run));
 
 	if (!stage->incomplete.count && !stage->merge.runs.list.count &&
 	    block_cache_size(&stage->held_blocks) > MAX_IDLE_CACHE_SIZE)
@@ -96,17 +96,17 @@ static struct run *start_run(struct etm_stage *stage, const struct piece *piece)
 		.now.time = stage->plan->timed ? fragment->view.time : 0,
 	};
 	run->held.cache = &stage->held_blocks;
-	sampler_init(&run->sampler, stage->output, &run->lane->meters, &stage->stacks,
+	sampler_init(&run->sampler, stage->output, &run->lane->counters, &stage->stacks,
 		     piece->unit->cpu);
 	run->sampler.tid = fragment->tid;
 	return run;
 }
 
 /* The last piece takes its run off the list. */
-static struct run *find_run(struct etm_stage *stage, const struct piece *piece)
+static struct source_state *find_run(struct etm_stage *stage, const struct piece *piece)
 {
 	size_t index = 0;
-	struct run *run;
+	struct source_state *run;
 
 	while (index < stage->incomplete.count &&
 	       stage->incomplete.items[index]->source != piece->source)
@@ -121,7 +121,7 @@ static struct run *find_run(struct etm_stage *stage, const struct piece *piece)
 	return run;
 }
 
-static void dump(const struct etm_stage *stage, struct run *run, struct etm_work *work)
+static void dump(const struct etm_stage *stage, struct source_state *run, struct etm_work *work)
 {
 	const struct etm_config *unit = work->piece.config;
 
@@ -137,18 +137,18 @@ static void dump(const struct etm_stage *stage, struct run *run, struct etm_work
 	}
 }
 
-static void decode(const struct etm_stage *stage, struct run *run, struct task *task)
+static void decode(const struct etm_stage *stage, struct source_state *run, struct task *task)
 {
 	struct etm_work *work = &((struct etm_task *)task->work)->work;
 	struct flow *last = &work->flows[1];
-	struct tally *tally = stage->output->tally;
+	struct stats *stats = stage->output->stats;
 
 	etm_decode_in_turn(work, &run->decoder);
 	if (task->piece.last && task->piece.ending != GAP_TRACE_ON)
 		last->marks[last->mark_count - 1].detail = (uint8_t)task->piece.ending;
-	etm_counts_add(&tally->etm, &work->counts);
+	etm_counts_add(&stats->etm, &work->counts);
 	for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++)
-		ledger_count_losses(&run->sampler.ledger, &work->flows[i]);
+		loss_stats_count_losses(&run->sampler.loss_stats, &work->flows[i]);
 	if (stage->plan->options->dump)
 		dump(stage, run, work);
 }
@@ -156,9 +156,10 @@ static void decode(const struct etm_stage *stage, struct run *run, struct task *
 void etm_stage_complete(struct etm_stage *stage, struct task *task)
 {
 	struct flow *flows = ((struct etm_task *)task->work)->work.flows;
-	struct run *run = find_run(stage, &task->piece);
+	struct source_state *run = find_run(stage, &task->piece);
 	bool is_merged = stage->plan->merges && run->clock.is_dated;
-	void (*pass_on)(struct run *, struct flow *) = is_merged ? run_hold : run_take;
+	void (*pass_on)(struct source_state *, struct flow *) =
+		is_merged ? source_hold : source_take;
 
 	decode(stage, run, task);
 	pass_on(run, &flows[0]);
@@ -167,14 +168,14 @@ void etm_stage_complete(struct etm_stage *stage, struct task *task)
 	if (is_merged)
 		merge_add_run(&stage->merge, run);
 	else if (run->is_complete)
-		run_free(run);
+		source_free(run);
 }
 
-uint64_t etm_stage_floor(const struct etm_stage *stage)
+uint64_t etm_stage_watermark(const struct etm_stage *stage)
 {
-	uint64_t floor = merge_floor(&stage->merge);
+	uint64_t watermark = merge_watermark(&stage->merge);
 
 	for (size_t i = 0; i < stage->incomplete.count; i++)
-		floor = min64(floor, run_floor(stage->incomplete.items[i]));
-	return floor;
+		watermark = min64(watermark, source_watermark(stage->incomplete.items[i]));
+	return watermark;
 }

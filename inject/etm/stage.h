@@ -3,19 +3,19 @@
 #define INJECT_ETM_STAGE_H
 
 #include "inject/etm/merge.h"
-#include "inject/feed/task.h"
+#include "inject/input/task.h"
 
 struct etm_stage {
 	const struct plan *plan;
-	struct timeline *timeline;
+	struct sideband *sideband;
 	struct output *output;
-	VEC(struct run *) incomplete;
+	VEC(struct source_state *) incomplete;
 	struct merge merge;
-	struct callstacks stacks;
+	struct call_stacks stacks;
 	struct block_cache held_blocks;
 };
 
-void etm_stage_init(struct etm_stage *stage, struct timeline *timeline, struct output *output);
+void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output);
 void etm_stage_free(struct etm_stage *stage);
 
 /* On any thread, with that thread's cache. */
@@ -26,6 +26,6 @@ void etm_stage_complete(struct etm_stage *stage, struct task *task);
 void etm_stage_release(struct task *task);
 
 /* The samples that it holds back are no older. */
-uint64_t etm_stage_floor(const struct etm_stage *stage);
+uint64_t etm_stage_watermark(const struct etm_stage *stage);
 
 #endif

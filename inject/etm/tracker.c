@@ -3,19 +3,20 @@
 #include "inject/output/branch_types.h"
 #include "inject/output/place.h"
 
-void tracker_init(struct tracker *tracker, struct output *output, struct callstacks *stacks,
+void tracker_init(struct tracker *tracker, struct output *output, struct call_stacks *stacks,
 		  uint32_t cpu)
 {
 	const struct plan *plan = output->plan;
 
 	*tracker = (struct tracker){
 		.output = output,
-		.stacks = plan->chains || plan->own_chains ? stacks : NULL,
+		.stacks = plan->call_chains || plan->adds_call_chains ? stacks : NULL,
 		.cpu = cpu,
 		.makes_samples = plan->periods[ETM_BRANCHES],
 	};
-	if ((plan->stacks && (plan->periods[ETM_INSTRUCTIONS] || plan->periods[ETM_CYCLES])) ||
-	    plan->own_stacks)
+	if ((plan->branch_stacks &&
+	     (plan->periods[ETM_INSTRUCTIONS] || plan->periods[ETM_CYCLES])) ||
+	    plan->adds_branch_stacks)
 		tracker->history.depth = plan->options->itrace.stack_depth;
 }
 
@@ -41,18 +42,18 @@ static void put_branch(const struct tracker *tracker, const struct site *site, u
 	output_put_sample(tracker->output, ETM_BRANCHES, &sample);
 }
 
-static inline void apply_branch(struct callstack *stack, enum cpu_mode mode,
+static inline void apply_branch(struct call_stack *stack, enum cpu_mode mode,
 				enum instruction_kind kind, uint64_t return_address,
 				uint64_t target)
 {
 	if (kind_is_call(kind))
-		callstack_push(stack, FRAME_CALL, mode, return_address);
+		call_stack_push(stack, FRAME_CALL, mode, return_address);
 	else if (kind == KIND_RETURN && target)
-		callstack_return(stack, target);
+		call_stack_return(stack, target);
 	else if (kind == KIND_LINK_JUMP)
-		callstack_unwind(stack, target);
+		call_stack_unwind(stack, target);
 	else if (kind == KIND_EXCEPTION_RETURN)
-		callstack_end_exception(stack, mode, target);
+		call_stack_end_exception(stack, mode, target);
 }
 
 static void apply_to_stack(struct tracker *tracker, uint64_t target)
@@ -60,7 +61,7 @@ static void apply_to_stack(struct tracker *tracker, uint64_t target)
 	enum cpu_mode mode = tracker->site->mode;
 
 	if (tracker->state == TRACKER_TAKING_EXCEPTION)
-		callstack_push(tracker->stack, FRAME_EXCEPTION, mode, tracker->return_address);
+		call_stack_push(tracker->stack, FRAME_EXCEPTION, mode, tracker->return_address);
 	else if (tracker->state == TRACKER_BRANCHING)
 		apply_branch(tracker->stack, mode, tracker->kind, tracker->return_address, target);
 }
@@ -72,8 +73,8 @@ static void move_stack(struct tracker *tracker, const struct site *site, uint64_
 
 	if (same_thread && mode_is_guest(site->mode) && !mode_is_guest(old->mode)) {
 		/* The host's frames wait for the guest's next exit, and the last exit ends here. */
-		tracker->stack = callstacks_at(tracker->stacks, site, tracker->cpu);
-		callstack_end_exception(tracker->stack, old->mode, address);
+		tracker->stack = call_stacks_at(tracker->stacks, site, tracker->cpu);
+		call_stack_end_exception(tracker->stack, old->mode, address);
 		return;
 	}
 	if (tracker->state != TRACKER_IN_GAP)
@@ -82,9 +83,9 @@ static void move_stack(struct tracker *tracker, const struct site *site, uint64_
 		return;
 	if (!same_thread && tracker->state != TRACKER_IN_GAP)
 		tracker->stack->paused_at = address;
-	tracker->stack = callstacks_at(tracker->stacks, site, tracker->cpu);
+	tracker->stack = call_stacks_at(tracker->stacks, site, tracker->cpu);
 	if (!same_thread)
-		callstack_resume(tracker->stack, site->mode, address);
+		call_stack_resume(tracker->stack, site->mode, address);
 }
 
 static void complete_branch(struct tracker *tracker, const struct site *site, uint64_t target)
@@ -109,7 +110,7 @@ static void arrive(struct tracker *tracker, const struct site *site, uint64_t ad
 	if (tracker->state > TRACKER_RUNNING)
 		complete_branch(tracker, site, address);
 	if (tracker->state == TRACKER_IN_GAP && tracker->makes_samples)
-		put_branch(tracker, site, leg_time(tracker->leg, count),
+		put_branch(tracker, site, subinterval_time(tracker->subinterval, count),
 			   &(struct branch){ 0, address, flags_of_target(site->mode) });
 	if (tracker->state == TRACKER_IN_GAP || site->tid != tracker->site->tid) {
 		history_clear(&tracker->history);
@@ -151,7 +152,7 @@ static void follow_edge(struct tracker *tracker)
 	tracker->ip = tracker->base + block_last(block);
 	tracker->at.instructions += block->count;
 	if (tracker->makes_samples)
-		tracker->time = leg_time(tracker->leg, tracker->at.instructions);
+		tracker->time = subinterval_time(tracker->subinterval, tracker->at.instructions);
 	if (!is_taken(tracker->flow, tracker->at.edges++))
 		return;
 	tracker->state = TRACKER_BRANCHING;
@@ -236,7 +237,7 @@ static void on_exception(struct tracker *tracker, const struct mark *mark)
 		tracker->ip = mark->value;
 	}
 	if (tracker->makes_samples)
-		tracker->time = leg_time(tracker->leg, mark->instructions);
+		tracker->time = subinterval_time(tracker->subinterval, mark->instructions);
 	tracker->state = TRACKER_TAKING_EXCEPTION;
 	tracker->flags = flags_of_exception(mark->detail);
 	tracker->return_address = mark->value;
@@ -265,7 +266,7 @@ static void put_last_branches(const struct tracker *tracker, const struct mark *
 static void on_gap(struct tracker *tracker, const struct mark *mark)
 {
 	if (tracker->stacks && loses_trace(mark->detail))
-		callstacks_forget(tracker->stacks);
+		call_stacks_forget(tracker->stacks);
 	if (tracker->state == TRACKER_IN_GAP)
 		return;
 	if (tracker->makes_samples)

@@ -6,7 +6,7 @@
 #ifndef INJECT_ETM_TRACKER_H
 #define INJECT_ETM_TRACKER_H
 
-#include "inject/etm/callstack.h"
+#include "inject/etm/call_stack.h"
 #include "inject/etm/clock.h"
 #include "inject/etm/history.h"
 #include "inject/output/output.h"
@@ -20,13 +20,13 @@ enum tracker_state {
 
 struct tracker {
 	struct output *output;
-	struct callstacks *stacks; /* NULL if no chains are wanted */
+	struct call_stacks *stacks; /* NULL if no chains are wanted */
 	uint32_t cpu;
 	bool makes_samples;
 
 	const struct flow *flow;
-	const struct stretch *leg; /* that dates the samples */
-	struct flow_point at;	   /* its `instructions` only if it makes samples */
+	const struct stretch *subinterval; /* that dates the samples */
+	struct flow_point at;		   /* its `instructions` only if it makes samples */
 	uint64_t base;
 	const struct site *region_site;
 
@@ -38,10 +38,10 @@ struct tracker {
 	uint64_t cycles; /* since the last branch */
 
 	struct history history;
-	struct callstack *stack;
+	struct call_stack *stack;
 };
 
-void tracker_init(struct tracker *tracker, struct output *output, struct callstacks *stacks,
+void tracker_init(struct tracker *tracker, struct output *output, struct call_stacks *stacks,
 		  uint32_t cpu);
 void tracker_free(struct tracker *tracker);
 

@@ -6,7 +6,7 @@
 #include "decode/isa/instruction.h"
 #include "format/branch.h"
 #include "inject/plan.h"
-#include "inject/timeline/resolver.h"
+#include "inject/sideband/lookup.h"
 
 static inline enum branch_type type_of_kind(enum instruction_kind kind, bool conditional)
 {

@@ -10,31 +10,31 @@ enum {
 	ID_DISTANCE = 1000000000 /* from the recording's IDs, as in perf */
 };
 
-const char *product_name(enum product product)
+const char *sample_kind_name(enum sample_kind kind)
 {
-	static const char *const names[PRODUCT_COUNT] = {
+	static const char *const names[SAMPLE_KIND_COUNT] = {
 		"instructions", "cycles",	"branches",	"l1d-miss",
 		"l1d-access",	"llc-miss",	"llc-access",	"tlb-miss",
 		"tlb-access",	"branch",	"branch-miss",	"remote-access",
 		"memory",	"instructions", "instructions", "branches",
 	};
 
-	return names[product];
+	return names[kind];
 }
 
-static bool is_spe(enum product product)
+static bool is_spe(enum sample_kind kind)
 {
-	return product >= SPE_GROUP_L1D_MISS && product <= SPE_GROUP_INSTRUCTIONS;
+	return kind >= SPE_GROUP_L1D_MISS && kind <= SPE_GROUP_INSTRUCTIONS;
 }
 
-static bool is_branches(enum product product)
+static bool is_branches(enum sample_kind kind)
 {
-	return product == ETM_BRANCHES || product == BRBE_BRANCHES;
+	return kind == ETM_BRANCHES || kind == BRBE_BRANCHES;
 }
 
-static bool needs_address(enum product product)
+static bool needs_address(enum sample_kind kind)
 {
-	return is_spe(product) || is_branches(product);
+	return is_spe(kind) || is_branches(kind);
 }
 
 static bool can_keep_id_position(const struct header *input)
@@ -55,8 +55,8 @@ static uint64_t fields_to_add(const struct plan *plan, const struct header *inpu
 		return 0;
 	if (!can_keep_id_position(input))
 		return SAMPLE_IDENTIFIER;
-	for (unsigned product = 0; product < PRODUCT_COUNT; product++) {
-		if (plan->periods[product] && needs_address(product))
+	for (unsigned kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+		if (plan->periods[kind] && needs_address(kind))
 			return SAMPLE_ADDR;
 	}
 	return 0;
@@ -64,15 +64,15 @@ static uint64_t fields_to_add(const struct plan *plan, const struct header *inpu
 
 static bool is_trace_event(const struct layout *layout, const struct event *event)
 {
-	return traces_come_from(layout->traces, TRACE_ETM, event) ||
-	       traces_come_from(layout->traces, TRACE_SPE, event);
+	return aux_info_names_event(layout->aux_info, TRACE_ETM, event) ||
+	       aux_info_names_event(layout->aux_info, TRACE_SPE, event);
 }
 
 static void extend(const struct plan *plan, struct event *event)
 {
-	if (plan->own_chains)
+	if (plan->adds_call_chains)
 		event->sample_type |= SAMPLE_CALLCHAIN;
-	if (plan->own_stacks && !(event->sample_type & SAMPLE_BRANCH_STACK)) {
+	if (plan->adds_branch_stacks && !(event->sample_type & SAMPLE_BRANCH_STACK)) {
 		event->sample_type |= SAMPLE_BRANCH_STACK;
 		event->branch_filter = SYNTHESIZED_FILTER;
 	}
@@ -84,7 +84,7 @@ struct event *layout_adopt(struct layout *layout, const struct event *event)
 
 	if (is_trace_event(layout, event))
 		event_make_dummy(copy);
-	if (traces_exist(layout->traces))
+	if (aux_info_has_trace(layout->aux_info))
 		event_forget_aux(copy);
 	if (plan_extension(layout->plan, event))
 		extend(layout->plan, copy);
@@ -97,86 +97,85 @@ struct event *layout_adopt(struct layout *layout, const struct event *event)
 
 /* The event of the recording that the product's samples come from. */
 static const struct event *source_of(const struct layout *layout, const struct header *input,
-				     enum product product)
+				     enum sample_kind kind)
 {
 	for (size_t i = 0; i < input->events.count; i++) {
 		const struct event *event = input->events.items[i];
 
-		if (product >= BRBE_INSTRUCTIONS
+		if (kind >= BRBE_INSTRUCTIONS
 			    ? plan_sees_brbe(layout->plan, event)
-			    : traces_come_from(layout->traces,
-					       is_spe(product) ? TRACE_SPE : TRACE_ETM, event))
+			    : aux_info_names_event(layout->aux_info,
+						   is_spe(kind) ? TRACE_SPE : TRACE_ETM, event))
 			return event;
 	}
 	return input->events.items[0];
 }
 
 static uint64_t position_fields(const struct layout *layout, const struct event *source,
-				enum product product)
+				enum sample_kind kind)
 {
 	uint64_t first = layout->counterparts.items[0]->sample_type;
 
 	if (!(first & SAMPLE_IDENTIFIER))
 		return first & POSITION_FIELDS;
 	return SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID |
-	       (layout->plan->timed ? SAMPLE_TIME : 0) |
-	       (needs_address(product) ? SAMPLE_ADDR : 0) |
-	       (product <= ETM_BRANCHES ? SAMPLE_CPU : source->sample_type & SAMPLE_CPU);
+	       (layout->plan->timed ? SAMPLE_TIME : 0) | (needs_address(kind) ? SAMPLE_ADDR : 0) |
+	       (kind <= ETM_BRANCHES ? SAMPLE_CPU : source->sample_type & SAMPLE_CPU);
 }
 
 static uint64_t payload_fields(const struct plan *plan, const struct event *source,
-			       enum product product)
+			       enum sample_kind kind)
 {
 	uint64_t fields = SAMPLE_PERIOD;
 
-	if (plan->stacks && product < BRBE_INSTRUCTIONS)
+	if (plan->branch_stacks && kind < BRBE_INSTRUCTIONS)
 		fields |= SAMPLE_BRANCH_STACK;
-	if (plan->chains && product < ETM_BRANCHES)
+	if (plan->call_chains && kind < ETM_BRANCHES)
 		fields |= SAMPLE_CALLCHAIN;
-	if (is_spe(product))
+	if (is_spe(kind))
 		fields |= (plan->options->issue_latency ? SAMPLE_WEIGHT_STRUCT : SAMPLE_WEIGHT) |
 			  SAMPLE_DATA_SRC | (source->sample_type & SAMPLE_PHYS_ADDR);
 	return fields;
 }
 
-static uint64_t hardware_config(enum product product)
+static uint64_t hardware_config(enum sample_kind kind)
 {
-	if (is_branches(product))
+	if (is_branches(kind))
 		return HARDWARE_BRANCHES;
-	return strcmp(product_name(product), "instructions") == 0 ? HARDWARE_INSTRUCTIONS
-								  : HARDWARE_CYCLES;
+	return strcmp(sample_kind_name(kind), "instructions") == 0 ? HARDWARE_INSTRUCTIONS
+								   : HARDWARE_CYCLES;
 }
 
 /* perf names these events itself, with their level, and scripts match on that. */
-static void name_product(struct event *event, enum product product)
+static void name_event(struct event *event, enum sample_kind kind)
 {
 	uint64_t excluded = event->flags & (ATTR_EXCLUDE_USER | ATTR_EXCLUDE_KERNEL);
 	const char *level = excluded == ATTR_EXCLUDE_KERNEL ? ":u"
 			    : excluded == ATTR_EXCLUDE_USER ? ":k"
 							    : "";
 
-	event->name = xprintf("%s%s", product_name(product), is_spe(product) ? "" : level);
+	event->name = xprintf("%s%s", sample_kind_name(kind), is_spe(kind) ? "" : level);
 }
 
-static struct event *new_product(struct layout *layout, const struct event *source,
-				 enum product product)
+static struct event *new_event(struct layout *layout, const struct event *source,
+			       enum sample_kind kind)
 {
 	const uint64_t inherited = ATTR_EXCLUDE_USER | ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV |
 				   ATTR_EXCLUDE_HOST | ATTR_EXCLUDE_GUEST | ATTR_SAMPLE_ID_ALL;
 	struct event *event = event_new((const uint8_t *)"", 0, source->big_endian);
 
 	event->type = EVENT_TYPE_HARDWARE;
-	event->config = hardware_config(product);
-	event->period = layout->plan->periods[product];
-	event->sample_type = position_fields(layout, source, product) |
-			     payload_fields(layout->plan, source, product);
+	event->config = hardware_config(kind);
+	event->period = layout->plan->periods[kind];
+	event->sample_type =
+		position_fields(layout, source, kind) | payload_fields(layout->plan, source, kind);
 	event->read_format = source->read_format;
 	event->flags = source->flags & inherited;
 	/* On an event without stacks, the filter marks a BRBE recording as expanded. */
-	if (event->sample_type & SAMPLE_BRANCH_STACK || product >= BRBE_INSTRUCTIONS)
+	if (event->sample_type & SAMPLE_BRANCH_STACK || kind >= BRBE_INSTRUCTIONS)
 		event->branch_filter = SYNTHESIZED_FILTER;
 	*vec_add(&event->ids) = layout->next_id++;
-	name_product(event, product);
+	name_event(event, kind);
 	return event;
 }
 
@@ -194,42 +193,43 @@ static uint64_t first_free_id(const struct header *input)
 }
 
 /* PRODUCT_COUNT if the recording's first event keeps its place. */
-static enum product choose_leader(const struct layout *layout)
+static enum sample_kind choose_leader(const struct layout *layout)
 {
-	static const enum product preferred[] = { ETM_INSTRUCTIONS, SPE_GROUP_INSTRUCTIONS,
-						  SPE_GROUP_MEMORY };
+	static const enum sample_kind preferred[] = { ETM_INSTRUCTIONS, SPE_GROUP_INSTRUCTIONS,
+						      SPE_GROUP_MEMORY };
 	const struct plan *plan = layout->plan;
-	unsigned product = 0;
+	unsigned kind = 0;
 
 	if (!plan->options->strip && !event_is_dummy(layout->counterparts.items[0]))
-		return PRODUCT_COUNT;
+		return SAMPLE_KIND_COUNT;
 	for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
 		if (plan->periods[preferred[i]])
 			return preferred[i];
 	}
-	while (product < PRODUCT_COUNT && !plan->periods[product])
-		product++;
-	return product;
+	while (kind < SAMPLE_KIND_COUNT && !plan->periods[kind])
+		kind++;
+	return kind;
 }
 
-void layout_make(struct layout *layout, const struct plan *plan, const struct traces *traces,
+void layout_make(struct layout *layout, const struct plan *plan, const struct aux_info *aux_info,
 		 const struct header *input, struct header *output)
 {
-	struct event **adopted, *made[PRODUCT_COUNT + 1] = { 0 };
-	enum product leader;
+	struct event **adopted, *made[SAMPLE_KIND_COUNT + 1] = { 0 };
+	enum sample_kind leader;
 
-	*layout =
-		(struct layout){ .plan = plan, .traces = traces, .next_id = first_free_id(input) };
+	*layout = (struct layout){ .plan = plan,
+				   .aux_info = aux_info,
+				   .next_id = first_free_id(input) };
 	if (!input->events.count)
 		return;
 	layout->added_fields = fields_to_add(plan, input);
 	adopted = xcalloc(input->events.count, sizeof(struct event *));
 	for (size_t i = 0; i < input->events.count; i++)
 		adopted[i] = layout_adopt(layout, input->events.items[i]);
-	for (unsigned product = 0; product < PRODUCT_COUNT; product++) {
-		if (plan->periods[product])
-			layout->products[product] = made[product] =
-				new_product(layout, source_of(layout, input, product), product);
+	for (unsigned kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+		if (plan->periods[kind])
+			layout->events[kind] = made[kind] =
+				new_event(layout, source_of(layout, input, kind), kind);
 	}
 	leader = choose_leader(layout);
 	layout->leader = made[leader];
@@ -237,9 +237,9 @@ void layout_make(struct layout *layout, const struct plan *plan, const struct tr
 		header_add_event(output, made[leader]);
 	for (size_t i = 0; i < input->events.count; i++)
 		header_add_event(output, adopted[i]);
-	for (unsigned product = 0; product < PRODUCT_COUNT; product++) {
-		if (made[product] && product != leader)
-			header_add_event(output, made[product]);
+	for (unsigned kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+		if (made[kind] && kind != leader)
+			header_add_event(output, made[kind]);
 	}
 	free(adopted);
 }

@@ -10,23 +10,23 @@
 
 struct layout {
 	const struct plan *plan;
-	const struct traces *traces;
+	const struct aux_info *aux_info;
 	uint64_t added_fields;			/* to each of the recording's events */
 	uint64_t next_id;			/* for an event that has none */
 	VEC(const struct event *) counterparts; /* by the index of the recording's event */
-	const struct event *products[PRODUCT_COUNT];
+	const struct event *events[SAMPLE_KIND_COUNT];
 	const struct event
 		*leader; /* the product that comes before the recording's events, or NULL */
 };
 
 /* Adds the events to `output`, which owns them. */
-void layout_make(struct layout *layout, const struct plan *plan, const struct traces *traces,
+void layout_make(struct layout *layout, const struct plan *plan, const struct aux_info *aux_info,
 		 const struct header *input, struct header *output);
 void layout_free(struct layout *layout);
 
 /* The output's version of the recording's next event, for the caller to add. */
 struct event *layout_adopt(struct layout *layout, const struct event *event) NEVER_NULL;
 
-const char *product_name(enum product product);
+const char *sample_kind_name(enum sample_kind kind);
 
 #endif

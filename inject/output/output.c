@@ -55,27 +55,27 @@ static int open_writer(struct output *output, const struct reader *reader)
 	return writer_open(&output->writer, &settings);
 }
 
-int output_open(struct output *output, const struct plan *plan, const struct intake *intake,
-		struct tally *tally)
+int output_open(struct output *output, const struct plan *plan, const struct ingest *ingest,
+		struct stats *stats)
 {
-	const struct header *input = reader_header(intake->reader);
+	const struct header *input = reader_header(ingest->reader);
 	const struct options *options = plan->options;
 	struct header *header = &output->writer.header;
 
 	*output = (struct output){
 		.plan = plan,
-		.tally = tally,
+		.stats = stats,
 		.filter = filter_is_set(&options->filter) ? &options->filter : NULL,
 		.to_skip = options->itrace.skip,
 		.first_time = FOREVER,
-		.can_refute = intake->traces.has[TRACE_ETM] && !options->no_code_check,
+		.can_refute = ingest->aux_info.has[TRACE_ETM] && !options->no_code_check,
 	};
-	if (open_writer(output, intake->reader))
+	if (open_writer(output, ingest->reader))
 		return -1;
 	header->big_endian = input->big_endian;
-	layout_make(&output->layout, plan, &intake->traces, input, header);
+	layout_make(&output->layout, plan, &ingest->aux_info, input, header);
 	copy_new_features(output, input);
-	if (plan->own_stacks)
+	if (plan->adds_branch_stacks)
 		header_reset_feature(header, FEATURE_BRANCH_STACK);
 	describe_events(header);
 	return writer_start(&output->writer);
@@ -128,11 +128,11 @@ void output_put_loss(struct output *output, enum gap_reason reason, const struct
 	};
 	struct buffer record = { .big_endian = output->writer.header.big_endian };
 
-	output->tally->gaps[reason]++;
+	output->stats->gaps[reason]++;
 	if (!output->plan->options->itrace.letters['e'])
 		return;
 	put_trace_error(&record, &error);
-	sink_put_plain(&output->writer.sink, record.bytes, record.size);
+	batch_writer_put_plain(&output->writer.batches, record.bytes, record.size);
 	buffer_free(&record);
 }
 
@@ -148,9 +148,9 @@ void output_list_file(struct output *output, struct code_file *file)
 }
 
 /* At a round, perf delivers everything up to the latest time that it had seen at the one before. */
-void output_end_round(struct output *output, uint64_t floor)
+void output_end_round(struct output *output, uint64_t watermark)
 {
-	if (output->latest_at_round > floor)
+	if (output->latest_at_round > watermark)
 		return;
 	output->latest_at_round = max64(output->latest, output->last_time);
 	writer_put_round(&output->writer);

@@ -5,16 +5,16 @@
 #include "format/writer.h"
 #include "inject/code/file.h"
 #include "inject/output/layout.h"
-#include "inject/tally.h"
+#include "inject/stats.h"
 
 struct output {
 	const struct plan *plan;
-	struct tally *tally;
+	struct stats *stats;
 	struct writer writer;
 	struct layout layout;
 	const struct filter *filter; /* NULL if all samples pass */
 	uint64_t to_skip;
-	uint64_t counts[PRODUCT_COUNT];
+	uint64_t counts[SAMPLE_KIND_COUNT];
 	bool can_refute; /* the trace may show that a file is not the one that ran */
 	VEC(const struct code_file *) unproven; /* hit, with a build ID that was not recorded */
 
@@ -24,12 +24,12 @@ struct output {
 
 /* Close it whether or not this succeeds. */
 MUST_CHECK int output_open(struct output *output, const struct plan *plan,
-			   const struct intake *intake, struct tally *tally);
+			   const struct ingest *ingest, struct stats *stats);
 MUST_CHECK int output_finish(struct output *output, const struct header *input);
 void output_close(struct output *output);
 
 /* False if the options leave it out. */
-static inline bool output_put_sample(struct output *output, enum product product,
+static inline bool output_put_sample(struct output *output, enum sample_kind kind,
 				     const struct sample *sample)
 {
 	if (output->to_skip) {
@@ -39,10 +39,10 @@ static inline bool output_put_sample(struct output *output, enum product product
 	if (output->filter &&
 	    !filter_passes(output->filter, sample->time, sample->cpu, sample->pid, sample->tid))
 		return false;
-	output->counts[product]++;
+	output->counts[kind]++;
 	output->first_time = min64(output->first_time, sample->time);
 	output->last_time = max64(output->last_time, sample->time);
-	writer_put_sample(&output->writer, output->layout.products[product], sample);
+	writer_put_sample(&output->writer, output->layout.events[kind], sample);
 	return true;
 }
 
@@ -58,7 +58,7 @@ static inline void output_hit_file(struct output *output, struct code_file *file
 		output_list_file(output, file);
 }
 
-/* Ends a round if perf's promise holds, given that nothing later is older than `floor`. */
-void output_end_round(struct output *output, uint64_t floor);
+/* Ends a round if perf's promise holds, given that nothing later is older than `watermark`. */
+void output_end_round(struct output *output, uint64_t watermark);
 
 #endif

@@ -3,7 +3,7 @@
 #define INJECT_OUTPUT_PLACE_H
 
 #include "inject/plan.h"
-#include "inject/timeline/resolver.h"
+#include "inject/sideband/lookup.h"
 
 /* Starts a sample. Its time is moved, if need be, to where perf finds the thread and mapping. */
 static inline void sample_place(struct sample *sample, const struct plan *plan,

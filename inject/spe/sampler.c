@@ -34,9 +34,9 @@ static bool is_wanted(const struct spe_sampler *sampler, struct spe_record recor
 	return groups_of(&record) & sampler->wanted_groups;
 }
 
-void spe_sampler_init(struct spe_sampler *sampler, struct timeline *timeline, struct output *output)
+void spe_sampler_init(struct spe_sampler *sampler, struct sideband *sideband, struct output *output)
 {
-	*sampler = (struct spe_sampler){ .output = output, .placer.timeline = timeline };
+	*sampler = (struct spe_sampler){ .output = output, .record_lookup.sideband = sideband };
 	for (unsigned group = SPE_GROUP_L1D_MISS; group <= SPE_GROUP_INSTRUCTIONS; group++)
 		sampler->wanted_groups |= output->plan->periods[group] ? 1U << group : 0;
 	for (uint32_t event = 1; event; event <<= 1)
@@ -94,7 +94,7 @@ static void put_samples(struct spe_sampler *sampler, const struct spe_record *re
 	const struct plan *plan = sampler->output->plan;
 	struct branch stack[2];
 
-	if (plan->stacks || plan->only_calls || plan->only_returns) {
+	if (plan->branch_stacks || plan->only_calls || plan->only_returns) {
 		enum branch_type type =
 			record->operation == SPE_BRANCH ? type_of(record, region) : TYPE_UNKNOWN;
 
@@ -104,14 +104,14 @@ static void put_samples(struct spe_sampler *sampler, const struct spe_record *re
 			min64(make_stack(record, type, stack), plan->options->itrace.stack_depth);
 	}
 	for (; groups; groups &= groups - 1)
-		output_put_sample(sampler->output, (enum product)__builtin_ctz(groups), sample);
+		output_put_sample(sampler->output, (enum sample_kind)__builtin_ctz(groups), sample);
 	sample->branches = NULL;
 }
 
 void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *record)
 {
 	struct output *output = sampler->output;
-	const struct fragment *fragment = &sampler->placer.fragment;
+	const struct fragment *fragment = &sampler->record_lookup.fragment;
 	uint32_t groups = groups_of(record) & sampler->wanted_groups;
 	bool is_dated = output->plan->spe_is_dated && record->timestamp;
 	const struct code_region *region;
@@ -122,11 +122,11 @@ void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *reco
 	if (!groups)
 		return;
 	time = is_dated ? time_from_ticks(&fragment->clock, record->timestamp) : 0;
-	region = placer_find(&sampler->placer, record, time);
+	region = record_lookup_find(&sampler->record_lookup, record, time);
 	site = region->site;
 	output_hit_file(output, site->file);
-	output->tally->used_trace_time |= is_dated;
-	output->tally->ambiguous_mappings += site->ambiguous;
+	output->stats->used_trace_time |= is_dated;
+	output->stats->ambiguous_mappings += site->ambiguous;
 	sample_place(&sample, output->plan, site, fragment->cpu,
 		     is_dated ? time : fragment->view.time);
 	sample.ip = record->pc;

@@ -19,14 +19,14 @@ struct spe_task {
 	bool resyncing;
 };
 
-void spe_stage_init(struct spe_stage *stage, const struct intake *intake, struct output *output)
+void spe_stage_init(struct spe_stage *stage, const struct ingest *ingest, struct output *output)
 {
 	*stage = (struct spe_stage){
 		.output = output,
-		.metadata = &intake->traces.spe,
-		.cpuid = xstrdup(header_text(reader_header(intake->reader), FEATURE_CPUID)),
+		.metadata = &ingest->aux_info.spe,
+		.cpuid = xstrdup(header_text(reader_header(ingest->reader), FEATURE_CPUID)),
 	};
-	spe_sampler_init(&stage->sampler, intake->timeline, output);
+	spe_sampler_init(&stage->sampler, ingest->sideband, output);
 }
 
 void spe_stage_free(struct spe_stage *stage)
@@ -75,7 +75,7 @@ static void start_fragment(struct spe_stage *stage, const struct fragment *fragm
 	stage->resyncing = stage->buffer->was_cut || fragment->overwritten;
 	stage->skipped = (struct spe_skipped){ .is_exempt = fragment->overwritten };
 	stage->carry.size = 0;
-	placer_start(&stage->sampler.placer, fragment);
+	record_lookup_start(&stage->sampler.record_lookup, fragment);
 }
 
 /* Decodes the piece again if the guess was wrong, and keeps what it leaves over. */
@@ -96,7 +96,7 @@ static void join(struct spe_stage *stage, const struct task *task)
 	}
 	stage->resyncing = work->resyncing;
 	stage->skipped = work->records.skipped;
-	stage->output->tally->passed_over[LOSS_BAD_TRACE] += stage->skipped.bytes;
+	stage->output->stats->passed_over[LOSS_BAD_TRACE] += stage->skipped.bytes;
 	stage->skipped.bytes = 0;
 	carry->size = 0;
 	memmove(buffer_room(carry, work->left_over + 1), end - work->left_over, work->left_over);
@@ -105,7 +105,7 @@ static void join(struct spe_stage *stage, const struct task *task)
 
 static void put_loss(const struct spe_stage *stage, enum gap_reason reason)
 {
-	const struct fragment *fragment = &stage->sampler.placer.fragment;
+	const struct fragment *fragment = &stage->sampler.record_lookup.fragment;
 	const struct sample place = { .cpu = fragment->cpu,
 				      .pid = NO_TASK,
 				      .tid = fragment->tid,
@@ -124,7 +124,7 @@ static void take_records(struct spe_stage *stage, const struct spe_records *reco
 			put_loss(stage, GAP_BAD_TRACE);
 			continue;
 		}
-		stage->output->tally->spe_records++;
+		stage->output->stats->spe_records++;
 		if (++stage->buffer->skipped < period)
 			continue;
 		stage->buffer->skipped = 0;
@@ -157,9 +157,9 @@ static size_t unpadded_size(const struct buffer *bytes)
 
 static void end_fragment(struct spe_stage *stage, enum gap_reason ending)
 {
-	placer_end(&stage->sampler.placer, stage->output->tally);
+	record_lookup_end(&stage->sampler.record_lookup, stage->output->stats);
 	stage->buffer->was_cut = stage->carry.size;
-	stage->output->tally->passed_over[LOSS_TRUNCATED] += unpadded_size(&stage->carry);
+	stage->output->stats->passed_over[LOSS_TRUNCATED] += unpadded_size(&stage->carry);
 	if (ending != GAP_TRACE_ON)
 		put_loss(stage, ending);
 	else if (stage->carry.size)
@@ -176,7 +176,7 @@ void spe_stage_complete(struct spe_stage *stage, struct task *task)
 	join(stage, task);
 	if (stage->output->plan->options->dump)
 		spe_dump(&work->records, (int)piece->fragment.cpu, stdout);
-	stage->output->tally->spe_records += work->records.sifted;
+	stage->output->stats->spe_records += work->records.sifted;
 	if (!stage->buffer->core.sources && !stage->buffer->core_was_noted)
 		note_unknown_core(stage->buffer, &work->records);
 	take_records(stage, &work->records);

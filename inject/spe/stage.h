@@ -2,7 +2,7 @@
 #ifndef INJECT_SPE_STAGE_H
 #define INJECT_SPE_STAGE_H
 
-#include "inject/feed/task.h"
+#include "inject/input/task.h"
 #include "inject/spe/sampler.h"
 
 struct spe_stage {
@@ -19,7 +19,7 @@ struct spe_stage {
 	struct spe_skipped skipped;
 };
 
-void spe_stage_init(struct spe_stage *stage, const struct intake *intake, struct output *output);
+void spe_stage_init(struct spe_stage *stage, const struct ingest *ingest, struct output *output);
 void spe_stage_free(struct spe_stage *stage);
 
 /* On any thread. */

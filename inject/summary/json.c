@@ -60,24 +60,24 @@ static void put_boolean(struct json *json, const char *key, bool value)
 	fputs(value ? "true" : "false", json->out);
 }
 
-static void put_trace(struct json *json, const struct tally *tally)
+static void put_trace(struct json *json, const struct stats *stats)
 {
 	begin(json, "trace", '{');
-	put_number(json, "bytes", tally->trace_bytes);
-	put_number(json, "fragments", tally->fragments);
-	put_number(json, "lost_bytes", tally->lost_bytes);
-	put_number(json, "unknown_source_bytes", tally->unknown_source_bytes);
-	put_number(json, "unsynced_bytes", tally->etm.unsynced_bytes);
-	put_number(json, "opencsd_bytes", tally->etm.opencsd_bytes);
+	put_number(json, "bytes", stats->trace_bytes);
+	put_number(json, "fragments", stats->fragments);
+	put_number(json, "lost_bytes", stats->lost_bytes);
+	put_number(json, "unknown_source_bytes", stats->unknown_source_bytes);
+	put_number(json, "unsynced_bytes", stats->etm.unsynced_bytes);
+	put_number(json, "opencsd_bytes", stats->etm.opencsd_bytes);
 	begin(json, "native_bytes", '{');
-	put_number(json, "general", tally->etm.loop_bytes[LOOP_GENERAL]);
-	put_number(json, "lanes", tally->etm.loop_bytes[LOOP_LANES]);
-	put_number(json, "return_stack", tally->etm.loop_bytes[LOOP_RETURN_STACK]);
-	put_number(json, "lexed", tally->etm.lexed_bytes);
+	put_number(json, "general", stats->etm.loop_bytes[LOOP_GENERAL]);
+	put_number(json, "lanes", stats->etm.loop_bytes[LOOP_LANES]);
+	put_number(json, "return_stack", stats->etm.loop_bytes[LOOP_RETURN_STACK]);
+	put_number(json, "lexed", stats->etm.lexed_bytes);
 	end(json, '}');
 	end(json, '}');
-	put_number(json, "instructions", tally->instructions);
-	put_number(json, "spe_records", tally->spe_records);
+	put_number(json, "instructions", stats->instructions);
+	put_number(json, "spe_records", stats->spe_records);
 }
 
 static void put_share(struct json *json, const struct losses *losses, uint64_t bytes)
@@ -112,29 +112,29 @@ static void put_timing(struct json *json, const struct conversion *conversion)
 	} else {
 		put_string(json, "period", NULL);
 	}
-	put_string(json, "time", conversion->tally.used_trace_time ? "trace" : without_trace_time);
+	put_string(json, "time", conversion->stats.used_trace_time ? "trace" : without_trace_time);
 }
 
-static void put_samples(struct json *json, const struct findings *findings)
+static void put_samples(struct json *json, const struct report *report)
 {
 	begin(json, "samples", '{');
-	put_number(json, "total", findings->samples);
+	put_number(json, "total", report->samples);
 	begin(json, "by_event", '{');
-	for (size_t i = 0; i < findings->event_count; i++)
-		put_number(json, findings->events[i].name, findings->events[i].samples);
+	for (size_t i = 0; i < report->event_count; i++)
+		put_number(json, report->events[i].name, report->events[i].samples);
 	end(json, '}');
 	end(json, '}');
 }
 
-static void put_gaps(struct json *json, const struct tally *tally)
+static void put_gaps(struct json *json, const struct stats *stats)
 {
 	begin(json, "gaps", '{');
 	for (unsigned reason = 0; reason < GAP_REASON_COUNT; reason++)
-		put_number(json, gap_reason_name(reason), tally->gaps[reason]);
+		put_number(json, gap_reason_name(reason), stats->gaps[reason]);
 	end(json, '}');
-	put_number(json, "ambiguous_mappings", tally->ambiguous_mappings);
-	put_number(json, "ambiguous_threads", tally->ambiguous_threads);
-	put_number(json, "spe_collisions", tally->spe_collisions);
+	put_number(json, "ambiguous_mappings", stats->ambiguous_mappings);
+	put_number(json, "ambiguous_threads", stats->ambiguous_threads);
+	put_number(json, "spe_collisions", stats->spe_collisions);
 }
 
 static void begin_file(struct json *json, const struct code_file *file, const char *reason)
@@ -147,13 +147,13 @@ static void begin_file(struct json *json, const struct code_file *file, const ch
 	put_string(json, "reason", reason);
 }
 
-static void put_missing_code(struct json *json, const struct findings *findings)
+static void put_missing_code(struct json *json, const struct report *report)
 {
-	const struct code_options *given = &findings->conversion->options->code;
+	const struct code_options *given = &report->conversion->options->code;
 
 	begin(json, "missing_code", '[');
-	for (size_t i = 0; i < findings->missing.count; i++) {
-		const struct code_file *file = findings->missing.items[i];
+	for (size_t i = 0; i < report->missing.count; i++) {
+		const struct code_file *file = report->missing.items[i];
 
 		begin_file(json, file, file_shortfall(file));
 		begin(json, "tried", '[');
@@ -164,38 +164,37 @@ static void put_missing_code(struct json *json, const struct findings *findings)
 		put_string(json, "remedy", advice_remedy(file, given));
 		put_number(json, "gaps", file->gaps);
 		begin(json, "loss", '{');
-		put_share(json, &findings->losses, file->missing_bytes);
+		put_share(json, &report->losses, file->missing_bytes);
 		end(json, '}');
 		end(json, '}');
 	}
 	end(json, ']');
 }
 
-static void put_assumed_code(struct json *json, const struct findings *findings)
+static void put_assumed_code(struct json *json, const struct report *report)
 {
 	begin(json, "assumed_code", '[');
-	for (size_t i = 0; i < findings->assumed.count; i++) {
-		begin_file(json, findings->assumed.items[i],
-			   findings->assumed.items[i]->assumption);
+	for (size_t i = 0; i < report->assumed.count; i++) {
+		begin_file(json, report->assumed.items[i], report->assumed.items[i]->assumption);
 		end(json, '}');
 	}
 	end(json, ']');
 }
 
-static void put_brbe(struct json *json, const struct tally *tally)
+static void put_brbe(struct json *json, const struct stats *stats)
 {
 	begin(json, "brbe", '{');
-	put_number(json, "samples", tally->brbe.samples);
-	put_number(json, "entries", tally->brbe.entries);
-	put_number(json, "types_mended", tally->brbe.types_mended);
-	put_number(json, "reserved_cleared", tally->brbe.reserved_cleared);
-	put_number(json, "entries_removed", tally->brbe.entries_removed);
+	put_number(json, "samples", stats->brbe.samples);
+	put_number(json, "entries", stats->brbe.entries);
+	put_number(json, "types_mended", stats->brbe.types_mended);
+	put_number(json, "reserved_cleared", stats->brbe.reserved_cleared);
+	put_number(json, "entries_removed", stats->brbe.entries_removed);
 	end(json, '}');
 }
 
-void summary_print_json(const struct findings *findings, FILE *out)
+void summary_print_json(const struct report *report, FILE *out)
 {
-	const struct conversion *conversion = findings->conversion;
+	const struct conversion *conversion = report->conversion;
 	struct json json = { .out = out };
 
 	begin(&json, NULL, '{');
@@ -204,16 +203,16 @@ void summary_print_json(const struct findings *findings, FILE *out)
 	put_string(&json, "output", conversion->options->output);
 	put_string(&json, "error", error_cause());
 	put_boolean(&json, "input_cut", conversion_input_was_cut(conversion));
-	put_trace(&json, &conversion->tally);
+	put_trace(&json, &conversion->stats);
 	put_timing(&json, conversion);
-	put_samples(&json, findings);
-	put_number(&json, "cut_call_chains", conversion->tally.cut_chains);
-	put_losses(&json, &findings->losses);
-	put_gaps(&json, &conversion->tally);
-	put_missing_code(&json, findings);
-	put_assumed_code(&json, findings);
-	put_brbe(&json, &conversion->tally);
-	put_number(&json, "dropped_records", conversion->tally.dropped_records);
+	put_samples(&json, report);
+	put_number(&json, "cut_call_chains", conversion->stats.cut_chains);
+	put_losses(&json, &report->losses);
+	put_gaps(&json, &conversion->stats);
+	put_missing_code(&json, report);
+	put_assumed_code(&json, report);
+	put_brbe(&json, &conversion->stats);
+	put_number(&json, "dropped_records", conversion->stats.dropped_records);
 	begin(&json, "notes", '[');
 	for (size_t i = 0; note_at(i); i++)
 		put_string(&json, NULL, note_at(i));

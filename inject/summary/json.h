@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "inject/summary/findings.h"
+#include "inject/summary/report.h"
 
-void summary_print_json(const struct findings *findings, FILE *out);
+void summary_print_json(const struct report *report, FILE *out);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef INJECT_SUMMARY_LOSS_H
 #define INJECT_SUMMARY_LOSS_H
 
-#include "inject/tally.h"
+#include "inject/stats.h"
 
 enum {
 	PERCENT_TEXT_SIZE = 16
@@ -14,7 +14,7 @@ struct losses {
 	uint64_t whole; /* all of the trace, lost or not, without the frames around it */
 };
 
-struct losses losses_of(const struct tally *tally);
+struct losses losses_of(const struct stats *stats);
 
 /* From 0 to 100. */
 double loss_percent(const struct losses *losses, uint64_t bytes);

@@ -69,13 +69,13 @@ static void add_bytes(struct line *line, uint64_t bytes, const char *what)
 
 static void print_decoded(const struct conversion *conversion, FILE *out)
 {
-	const struct tally *tally = &conversion->tally;
+	const struct stats *stats = &conversion->stats;
 	struct line line = { out, "Decoded", false };
 
-	add_bytes(&line, tally->trace_bytes, "of trace");
-	add_count(&line, tally->instructions, "instruction", "instructions");
-	add_count(&line, tally->spe_records, "SPE record", "SPE records");
-	add_count(&line, tally->brbe.samples, "BRBE stack", "BRBE stacks");
+	add_bytes(&line, stats->trace_bytes, "of trace");
+	add_count(&line, stats->instructions, "instruction", "instructions");
+	add_count(&line, stats->spe_records, "SPE record", "SPE records");
+	add_count(&line, stats->brbe.samples, "BRBE stack", "BRBE stacks");
 	if (line.has_items)
 		fprintf(out, " in %.2f s", progress_seconds(&conversion->progress));
 	else
@@ -83,14 +83,14 @@ static void print_decoded(const struct conversion *conversion, FILE *out)
 	end_line(&line);
 }
 
-static void print_samples(const struct findings *findings, FILE *out)
+static void print_samples(const struct report *report, FILE *out)
 {
 	struct line line = { out, "Samples", false };
 
-	for (size_t i = 0; i < findings->event_count; i++)
-		add_count(&line, findings->events[i].samples, findings->events[i].name,
-			  findings->events[i].name);
-	if (findings->event_count && !line.has_items)
+	for (size_t i = 0; i < report->event_count; i++)
+		add_count(&line, report->events[i].samples, report->events[i].name,
+			  report->events[i].name);
+	if (report->event_count && !line.has_items)
 		fputs("none", next_item(&line));
 	end_line(&line);
 }
@@ -107,8 +107,8 @@ static void print_period(const struct conversion *conversion, FILE *out)
 	if (line.has_items && itrace_is_automatic(itrace))
 		fputs(" (automatic; set it with --itrace=i1000i)", out);
 	else if (line.has_items && itrace->period && itrace->unit != plan->unit)
-		fputs(plan->stacks ? " (not time: branch stacks need a count)"
-				   : " (not time: the trace has no usable timestamps)",
+		fputs(plan->branch_stacks ? " (not time: branch stacks need a count)"
+					  : " (not time: the trace has no usable timestamps)",
 		      out);
 	end_line(&line);
 }
@@ -122,7 +122,7 @@ static void add_share(struct line *line, const struct losses *losses, uint64_t b
 			loss_percent_text(losses, bytes, share));
 }
 
-static void print_losses(const struct findings *findings, FILE *out)
+static void print_losses(const struct report *report, FILE *out)
 {
 	static const char *const names[GAP_REASON_COUNT][2] = {
 		[GAP_OVERFLOW] = { "overflow", "overflows" },
@@ -132,47 +132,47 @@ static void print_losses(const struct findings *findings, FILE *out)
 		[GAP_CODE_MISMATCH] = { "code mismatch", "code mismatches" },
 		[GAP_UNTRACED_PATH] = { "untraced path", "untraced paths" },
 	};
-	const struct conversion *conversion = findings->conversion;
-	const struct losses *losses = &findings->losses;
-	const struct tally *tally = &conversion->tally;
+	const struct conversion *conversion = report->conversion;
+	const struct losses *losses = &report->losses;
+	const struct stats *stats = &conversion->stats;
 	struct line line = { out, "Lost", false };
 
 	add_share(&line, losses, losses->bytes);
 	if (conversion_input_was_cut(conversion))
 		fputs("the end of the recording", next_item(&line));
-	add_bytes(&line, tally->lost_bytes, "not in the file");
-	add_bytes(&line, tally->unknown_source_bytes, "of unknown CPUs");
+	add_bytes(&line, stats->lost_bytes, "not in the file");
+	add_bytes(&line, stats->unknown_source_bytes, "of unknown CPUs");
 	add_bytes(&line, losses->by_cause[LOSS_UNSYNCED], "before sync points");
 	for (unsigned reason = GAP_TRACE_ON + 1; reason < GAP_REASON_COUNT; reason++)
-		add_count(&line, tally->gaps[reason], names[reason][0], names[reason][1]);
-	if (!line.has_items && tally->trace_bytes)
+		add_count(&line, stats->gaps[reason], names[reason][0], names[reason][1]);
+	if (!line.has_items && stats->trace_bytes)
 		fputs("nothing", next_item(&line));
 	end_line(&line);
 }
 
-static void print_changes(const struct tally *tally, FILE *out)
+static void print_changes(const struct stats *stats, FILE *out)
 {
 	struct line unsure = { out, "Unsure", false }, mended = { out, "Mended", false };
 	struct line dropped = { out, "Dropped", false };
 
-	add_count(&unsure, tally->ambiguous_mappings, "ambiguous mapping", "ambiguous mappings");
-	add_count(&unsure, tally->ambiguous_threads, "ambiguous thread", "ambiguous threads");
+	add_count(&unsure, stats->ambiguous_mappings, "ambiguous mapping", "ambiguous mappings");
+	add_count(&unsure, stats->ambiguous_threads, "ambiguous thread", "ambiguous threads");
 	end_line(&unsure);
-	add_count(&mended, tally->brbe.types_mended, "branch type", "branch types");
-	add_count(&mended, tally->brbe.reserved_cleared, "entry with reserved bits",
+	add_count(&mended, stats->brbe.types_mended, "branch type", "branch types");
+	add_count(&mended, stats->brbe.reserved_cleared, "entry with reserved bits",
 		  "entries with reserved bits");
-	add_count(&mended, tally->brbe.entries_removed, "entry against the filter",
+	add_count(&mended, stats->brbe.entries_removed, "entry against the filter",
 		  "entries against the filter");
 	end_line(&mended);
-	add_count(&dropped, tally->dropped_records, "record that older perf rejects",
+	add_count(&dropped, stats->dropped_records, "record that older perf rejects",
 		  "records that older perf rejects");
 	if (dropped.has_items)
 		fputs(" (see --keep-unknown)", out);
 	end_line(&dropped);
 }
 
-static void print_file(const struct findings *findings, const char *label,
-		       const struct code_file *file, const char *explanation, FILE *out)
+static void print_file(const struct report *report, const char *label, const struct code_file *file,
+		       const char *explanation, FILE *out)
 {
 	struct line line = { out, label, false };
 	char id[BUILD_ID_TEXT_SIZE];
@@ -181,16 +181,16 @@ static void print_file(const struct findings *findings, const char *label,
 	build_id_text(&file->id, id);
 	if (file->id.size)
 		fprintf(next_item(&line), "build ID %s", id);
-	add_share(&line, &findings->losses, file->missing_bytes);
+	add_share(&line, &report->losses, file->missing_bytes);
 	add_count(&line, file->gaps, "gap", "gaps");
 	fprintf(out, "\n%*s", LABEL_WIDTH, "");
 	print_escaped(out, explanation);
 	end_line(&line);
 }
 
-static size_t files_shown(const struct findings *findings, size_t count)
+static size_t files_shown(const struct report *report, size_t count)
 {
-	return findings->conversion->options->code.verbose ? count : min64(count, MAX_FILES_SHOWN);
+	return report->conversion->options->code.verbose ? count : min64(count, MAX_FILES_SHOWN);
 }
 
 static void print_files_left(const char *label, size_t count, FILE *out)
@@ -199,38 +199,38 @@ static void print_files_left(const char *label, size_t count, FILE *out)
 		fprintf(out, "%-*s%zu more; -v lists them\n", LABEL_WIDTH, label, count);
 }
 
-void summary_print_missing(const struct findings *findings, FILE *out)
+void summary_print_missing(const struct report *report, FILE *out)
 {
-	size_t shown = files_shown(findings, findings->missing.count);
+	size_t shown = files_shown(report, report->missing.count);
 
 	for (size_t i = 0; i < shown; i++) {
-		const struct code_file *file = findings->missing.items[i];
-		char *advice = advice_text(file, &findings->conversion->options->code);
+		const struct code_file *file = report->missing.items[i];
+		char *advice = advice_text(file, &report->conversion->options->code);
 
-		print_file(findings, "Missing", file, advice, out);
+		print_file(report, "Missing", file, advice, out);
 		free(advice);
 	}
-	print_files_left("Missing", findings->missing.count - shown, out);
+	print_files_left("Missing", report->missing.count - shown, out);
 }
 
-static void print_assumed(const struct findings *findings, FILE *out)
+static void print_assumed(const struct report *report, FILE *out)
 {
-	size_t shown = files_shown(findings, findings->assumed.count);
+	size_t shown = files_shown(report, report->assumed.count);
 
 	for (size_t i = 0; i < shown; i++)
-		print_file(findings, "Assumed", findings->assumed.items[i],
-			   findings->assumed.items[i]->assumption, out);
-	print_files_left("Assumed", findings->assumed.count - shown, out);
+		print_file(report, "Assumed", report->assumed.items[i],
+			   report->assumed.items[i]->assumption, out);
+	print_files_left("Assumed", report->assumed.count - shown, out);
 }
 
-static void print_details(const struct tally *tally, FILE *out)
+static void print_details(const struct stats *stats, FILE *out)
 {
 	struct line line = { out, "Details", false };
 
-	add_count(&line, tally->fragments, "fragment", "fragments");
-	add_count(&line, tally->gaps[GAP_TRACE_ON], "pause in tracing", "pauses in tracing");
-	add_bytes(&line, tally->etm.opencsd_bytes, "through OpenCSD");
-	fputs(tally->used_trace_time ? "dated by the trace" : "not dated by the trace",
+	add_count(&line, stats->fragments, "fragment", "fragments");
+	add_count(&line, stats->gaps[GAP_TRACE_ON], "pause in tracing", "pauses in tracing");
+	add_bytes(&line, stats->etm.opencsd_bytes, "through OpenCSD");
+	fputs(stats->used_trace_time ? "dated by the trace" : "not dated by the trace",
 	      next_item(&line));
 	end_line(&line);
 }
@@ -244,14 +244,14 @@ static void print_option(const char *name, const char *value, FILE *out)
 }
 
 /* perf has no --code-dir. With --symfs, it takes its cache from there. */
-static void print_cache_command(const struct findings *findings, FILE *out)
+static void print_cache_command(const struct report *report, FILE *out)
 {
-	const struct code_options *code = &findings->conversion->options->code;
+	const struct code_options *code = &report->conversion->options->code;
 	char *cache = code->symfs ? xprintf("%s/.debug", code->symfs) : NULL;
 	bool has_files = false;
 
-	for (size_t i = 0; i < findings->from_code_dirs.count; i++) {
-		const struct code_file *file = findings->from_code_dirs.items[i];
+	for (size_t i = 0; i < report->from_code_dirs.count; i++) {
+		const struct code_file *file = report->from_code_dirs.items[i];
 
 		if (!file->id.size || strstr(file->code_dir_path, ZIP_SEPARATOR) ||
 		    strchr(file->code_dir_path, ','))
@@ -268,15 +268,15 @@ static void print_cache_command(const struct findings *findings, FILE *out)
 	free(cache);
 }
 
-static void print_next_commands(const struct findings *findings, FILE *out)
+static void print_next_commands(const struct report *report, FILE *out)
 {
-	const struct conversion *conversion = findings->conversion;
+	const struct conversion *conversion = report->conversion;
 	const struct options *options = conversion->options;
 	struct line line = { out, "Next", false };
 
 	if (conversion->output.writer.destination.is_stream || options->dump)
 		return;
-	print_cache_command(findings, out);
+	print_cache_command(report, out);
 	fputs("perf", next_item(&line));
 	print_option("--buildid-dir", options->code.buildid_dir, out);
 	fputs(" report", out);
@@ -287,18 +287,18 @@ static void print_next_commands(const struct findings *findings, FILE *out)
 	end_line(&line);
 }
 
-void summary_print_text(const struct findings *findings, FILE *out)
+void summary_print_text(const struct report *report, FILE *out)
 {
-	const struct conversion *conversion = findings->conversion;
+	const struct conversion *conversion = report->conversion;
 
 	print_decoded(conversion, out);
-	print_samples(findings, out);
+	print_samples(report, out);
 	print_period(conversion, out);
-	print_losses(findings, out);
-	print_changes(&conversion->tally, out);
-	print_assumed(findings, out);
-	summary_print_missing(findings, out);
+	print_losses(report, out);
+	print_changes(&conversion->stats, out);
+	print_assumed(report, out);
+	summary_print_missing(report, out);
 	if (conversion->options->code.verbose)
-		print_details(&conversion->tally, out);
-	print_next_commands(findings, out);
+		print_details(&conversion->stats, out);
+	print_next_commands(report, out);
 }

@@ -4,11 +4,11 @@
 
 #include <stdio.h>
 
-#include "inject/summary/findings.h"
+#include "inject/summary/report.h"
 
-void summary_print_text(const struct findings *findings, FILE *out);
+void summary_print_text(const struct report *report, FILE *out);
 
 /* Only the missing files, for a run that failed. */
-void summary_print_missing(const struct findings *findings, FILE *out);
+void summary_print_missing(const struct report *report, FILE *out);
 
 #endif

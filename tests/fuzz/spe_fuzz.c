@@ -3,7 +3,7 @@
  * then SPE data. However the data is cut, it must give the same records and leave the same rest.
  */
 #include "decode/spe/dump.h"
-#include "inject/feed/spe_metadata.h"
+#include "inject/input/spe_metadata.h"
 #include "tests/fuzz/fuzz.h"
 
 struct decoding {

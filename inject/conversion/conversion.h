@@ -1,0 +1,37 @@
+/* One run of the program, from opening the input to publishing the output. */
+#ifndef INJECT_CONVERSION_CONVERSION_H
+#define INJECT_CONVERSION_CONVERSION_H
+
+#include "inject/cli/progress.h"
+#include "inject/output/output.h"
+
+/* What is not reached stays all zeros, so that a failed run has a summary too. */
+struct conversion {
+	struct options *options;
+	struct progress progress;
+	struct reader *reader;
+	struct sideband sideband;
+	struct ingest ingest;
+	struct prescan prescan;
+	struct plan plan;
+	struct stats stats;
+	struct filter_outcome filter_outcome;
+	struct output output;
+};
+
+void conversion_init(struct conversion *conversion, struct options *options);
+
+/* In this order: decode, complete the output, and let it replace an earlier one. */
+MUST_CHECK int conversion_run(struct conversion *conversion);
+MUST_CHECK int conversion_finish(struct conversion *conversion);
+MUST_CHECK int conversion_publish(struct conversion *conversion);
+
+/* Removes an output that was not published. */
+void conversion_free(struct conversion *conversion);
+
+static inline bool conversion_input_was_cut(const struct conversion *conversion)
+{
+	return conversion->reader && reader_was_cut(conversion->reader);
+}
+
+#endif

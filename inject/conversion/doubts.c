@@ -1,0 +1,67 @@
+#include "inject/conversion/doubts.h"
+
+#include <inttypes.h>
+
+#include "decode/etm/packet/packet.h"
+#include "inject/input/fragment_lookup.h"
+
+void doubts_free(struct doubts *doubts)
+{
+	table_free(&doubts->traced_until, free);
+}
+
+/* In a PID namespace the driver turns context IDs off, whatever the metadata says. */
+static bool lacks_thread_ids(const struct etm_config *unit, const uint8_t *bytes, size_t size)
+{
+	const uint8_t *at, *end = bytes + size;
+	struct packet_history history = { 0 };
+
+	if (!unit->thread_in_context_id && !unit->thread_in_vmid)
+		return true;
+	at = etm_has_v4_packets(unit) ? packet_find_sync(bytes, size) : NULL;
+	for (size_t length = 1; at && at < end && length; at += length) {
+		struct packet packet = { 0 };
+
+		length = packet_parse(unit, &history, at, (size_t)(end - at), &packet);
+		if (length && packet.has_context)
+			return unit->thread_in_vmid ? !packet.context.has_vmid
+						    : !packet.context.has_context_id;
+	}
+	return false;
+}
+
+void doubts_check_etm(struct doubts *doubts, const struct task *task)
+{
+	const struct etm_config *unit = task->piece.unit;
+	struct fragment fragment = task->piece.fragment;
+	uint64_t *until;
+
+	if (!task_trace_size(task))
+		return;
+	/* A shared sink gives a CPU's trace to whichever CPU empties it. */
+	until = table_get_or_add(&doubts->traced_until, unit->cpu, sizeof(*until));
+	fragment.since = *until;
+	*until = fragment.view.time;
+	if (lacks_thread_ids(unit, task->bytes.bytes, task->bytes.size) &&
+	    lookup_is_unsure(doubts->sideband, &fragment, unit->cpu,
+			     plan_dates_unit(doubts->output->plan, unit)))
+		doubts->output->stats->ambiguous_threads++;
+}
+
+void doubts_note(const struct stats *stats)
+{
+	if (stats->ambiguous_threads)
+		note("some samples may have the wrong thread and code: several threads share an AUX "
+		     "record, and the trace has neither context IDs nor usable time and switch "
+		     "records; record with --per-thread, or as root outside a container");
+	if (stats->foreign_contexts)
+		note("SPE's context packets name threads that no record knows, as in a PID "
+		     "namespace; those samples have the thread that the records give");
+	if (stats->unknown_contexts)
+		note("some samples may have the wrong thread: SPE's context packets name threads "
+		     "that no record knows; in a PID namespace, record with --switch-events");
+	if (stats->spe_collisions)
+		note("%" PRIu64 " of %" PRIu64 " AUX records report SPE collisions: samples were "
+		     "dropped, which can bias the profile; record with a longer period (-c)",
+		     stats->spe_collisions, stats->spe_aux_records);
+}

@@ -1,0 +1,16 @@
+/*
+ * Runs the feed's tasks on several threads. Each thread takes a job of a few tasks from the feed,
+ * prepares it, and completes it when all earlier jobs are done, so its flows never change CPU.
+ */
+#ifndef INJECT_CONVERSION_POOL_H
+#define INJECT_CONVERSION_POOL_H
+
+#include "inject/cli/progress.h"
+#include "inject/conversion/stages.h"
+#include "inject/input/task_queue.h"
+
+/* The calling thread is one of the `count`. */
+MUST_CHECK int workers_run(unsigned count, struct task_queue *queue, struct stages *stages,
+			   struct progress *progress);
+
+#endif

@@ -1,0 +1,260 @@
+#include "inject/etm/call_stack.h"
+
+#include "inject/output/branch_types.h"
+
+enum {
+	MAX_FRAMES = 65536,
+	MAX_SEARCH = 1024,
+	MAX_LANDINGS_PER_FRAME = 256,
+	/* The kernel steps back to restart a system call, and on after emulating an instruction. */
+	RESUME_SLACK = 4,
+};
+
+static void free_stack(void *value)
+{
+	struct call_stack *stack = value;
+
+	vec_free(&stack->frames);
+	vec_free(&stack->landings);
+	free(stack);
+}
+
+void call_stacks_free(struct call_stacks *stacks)
+{
+	table_free(&stacks->by_thread, free_stack);
+}
+
+/* Every CPU has an idle thread 0 of its own, and a guest's stack is not its host thread's. */
+static uint64_t key_of(const struct site *site, uint32_t cpu)
+{
+	bool by_cpu = site->tid == 0 || site->tid == NO_TASK;
+
+	return (by_cpu ? BIT64(32) | cpu : site->tid) | (mode_is_guest(site->mode) ? BIT64(33) : 0);
+}
+
+struct call_stack *call_stacks_at(struct call_stacks *stacks, const struct site *site, uint32_t cpu)
+{
+	struct call_stack *stack =
+		table_get_or_add(&stacks->by_thread, key_of(site, cpu), sizeof(*stack));
+	bool names_program = site->mode == MODE_USER && site->space_born;
+
+	if (stack->epoch != stacks->epoch || stack->thread_born != site->thread_born ||
+	    (names_program && stack->space_born && stack->space_born != site->space_born)) {
+		stack->frames.count = stack->landings.count = 0;
+		stack->paused_at = stack->space_born = 0;
+	}
+	stack->epoch = stacks->epoch;
+	stack->thread_born = site->thread_born;
+	if (names_program)
+		stack->space_born = site->space_born;
+	return stack;
+}
+
+static void drop_oldest(struct call_stack *stack, size_t count)
+{
+	stack->frames.count -= count;
+	memmove(stack->frames.items, stack->frames.items + count,
+		stack->frames.count * sizeof(*stack->frames.items));
+	stack->landings.count = 0;
+}
+
+/* Trace with many gaps piles up frames behind barriers, of which the oldest are of no more use. */
+static void make_room(struct call_stack *stack)
+{
+	size_t count = stack->frames.count;
+
+	for (size_t i = count / 2; count / 2 >= MAX_SEARCH && i > count / 4; i--) {
+		if (stack->frames.items[i].kind == FRAME_BARRIER) {
+			drop_oldest(stack, i);
+			return;
+		}
+	}
+	if (count >= MAX_FRAMES)
+		drop_oldest(stack, count / 2);
+	else
+		vec_reserve(&stack->frames, count + 1);
+}
+
+void call_stack_push(struct call_stack *stack, enum frame_kind kind, enum cpu_mode mode,
+		     uint64_t address)
+{
+	if (stack->frames.count == stack->frames.capacity)
+		make_room(stack);
+	stack->frames.items[stack->frames.count++] =
+		(struct frame){ address, (uint8_t)kind, (uint8_t)mode };
+}
+
+static bool top_is(const struct call_stack *stack, enum frame_kind kind)
+{
+	return stack->frames.count && vec_last(&stack->frames)->kind == kind;
+}
+
+static void drop_landings_from(struct call_stack *stack, size_t depth)
+{
+	while (stack->landings.count && vec_last(&stack->landings)->depth >= depth)
+		stack->landings.count--;
+}
+
+static void pop_to(struct call_stack *stack, size_t depth)
+{
+	stack->frames.count = depth;
+	drop_landings_from(stack, depth + 1);
+}
+
+static void add_landing(struct call_stack *stack, uint64_t address)
+{
+	const struct landing *landings = stack->landings.items;
+	size_t depth = stack->frames.count, count = stack->landings.count;
+
+	for (size_t i = count; i && landings[i - 1].depth == depth; i--) {
+		if (landings[i - 1].address == address || count - i >= MAX_LANDINGS_PER_FRAME)
+			return;
+	}
+	*vec_add(&stack->landings) = (struct landing){ address, depth };
+}
+
+static bool land(struct call_stack *stack, uint64_t target)
+{
+	size_t count = stack->landings.count;
+
+	for (size_t i = count; i && count - i < MAX_FRAMES / 8; i--) {
+		if (stack->landings.items[i - 1].address == target) {
+			pop_to(stack, stack->landings.items[i - 1].depth);
+			return true;
+		}
+	}
+	return false;
+}
+
+static size_t search_limit(const struct call_stack *stack)
+{
+	return stack->frames.count - min64(stack->frames.count, MAX_SEARCH);
+}
+
+static bool is_interruption(const struct frame *frame)
+{
+	return frame->kind == FRAME_EXCEPTION || frame->kind == FRAME_SIGNAL;
+}
+
+static bool is_near(uint64_t a, uint64_t b)
+{
+	return max64(a, b) - min64(a, b) <= RESUME_SLACK;
+}
+
+/* Pops the newest frame that resumes at `target`, and all above it. */
+static bool pop_through(struct call_stack *stack, uint64_t target, bool interruptions_too)
+{
+	for (size_t depth = stack->frames.count, limit = search_limit(stack); depth-- > limit;) {
+		const struct frame *frame = &stack->frames.items[depth];
+
+		if (frame->kind == FRAME_CALL && frame->address == target) {
+			pop_to(stack, depth);
+			add_landing(stack, target);
+			return true;
+		}
+		if (interruptions_too && is_interruption(frame) &&
+		    is_near(frame->address, target)) {
+			pop_to(stack, depth);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool call_stack_unwind(struct call_stack *stack, uint64_t target)
+{
+	return pop_through(stack, target, false) || land(stack, target);
+}
+
+void call_stack_return(struct call_stack *stack, uint64_t target)
+{
+	if (call_stack_unwind(stack, target))
+		return;
+	if (top_is(stack, FRAME_CALL))
+		call_stack_push(stack, FRAME_BARRIER, vec_last(&stack->frames)->mode, 0);
+	else /* it left a function whose call we did not see */
+		drop_landings_from(stack, stack->frames.count);
+}
+
+void call_stack_end_exception(struct call_stack *stack, enum cpu_mode mode, uint64_t target)
+{
+	const struct frame *frames = stack->frames.items;
+	size_t depth = stack->frames.count;
+
+	while (depth && frames[depth - 1].kind != FRAME_EXCEPTION && frames[depth - 1].mode == mode)
+		depth--;
+	pop_to(stack, depth);
+	if (!top_is(stack, FRAME_EXCEPTION))
+		return;
+	pop_to(stack, --depth);
+	if (is_near(frames[depth].address, target))
+		return;
+	/* It enters a signal handler, or leaves one, whose last return put up a barrier. */
+	if (!top_is(stack, FRAME_BARRIER) || !land(stack, target))
+		add_landing(stack, frames[depth].address);
+}
+
+void call_stack_resume(struct call_stack *stack, enum cpu_mode mode, uint64_t address)
+{
+	bool goes_on = stack->paused_at == address;
+
+	stack->paused_at = 0;
+	if (goes_on || pop_through(stack, address, true))
+		return;
+	if (top_is(stack, FRAME_EXCEPTION) && mode_is_user(mode) &&
+	    vec_last(&stack->frames)->mode == mode)
+		vec_last(&stack->frames)->kind = FRAME_SIGNAL;
+	else if (stack->frames.count && !top_is(stack, FRAME_BARRIER))
+		call_stack_push(stack, FRAME_BARRIER, mode, 0);
+	else
+		drop_landings_from(stack, stack->frames.count);
+}
+
+size_t call_stack_depth_at(const struct call_stack *stack, uint64_t address)
+{
+	for (size_t depth = stack->frames.count, limit = search_limit(stack); depth-- > limit;) {
+		const struct frame *frame = &stack->frames.items[depth];
+
+		if (frame->kind == FRAME_EXCEPTION && frame->address == address)
+			return depth;
+	}
+	return stack->frames.count;
+}
+
+static uint64_t marker_of(enum cpu_mode mode)
+{
+	if (mode_is_guest(mode))
+		return mode_is_user(mode) ? CHAIN_GUEST_USER : CHAIN_GUEST_KERNEL;
+	return mode_is_user(mode) ? CHAIN_USER : CHAIN_KERNEL;
+}
+
+size_t call_stack_chain(const struct call_stack *stack, const struct chain_request *request,
+			uint64_t *chain)
+{
+	size_t length = 0, oldest = request->frames - min64(request->frames, request->longest - 1);
+	enum cpu_mode mode = request->mode;
+
+	chain[length++] = marker_of(mode);
+	chain[length++] = request->ip;
+	for (size_t depth = request->frames; depth-- > oldest;) {
+		const struct frame *frame = &stack->frames.items[depth];
+
+		if (frame->kind == FRAME_BARRIER)
+			break;
+		if (frame->mode != mode)
+			chain[length++] = marker_of(mode = frame->mode);
+		chain[length++] = frame->address;
+	}
+	return length;
+}
+
+bool call_stack_is_cut(const struct call_stack *stack, const struct chain_request *request)
+{
+	if (request->frames < request->longest)
+		return false;
+	for (size_t depth = request->frames - request->longest; depth < request->frames; depth++) {
+		if (stack->frames.items[depth].kind == FRAME_BARRIER)
+			return false;
+	}
+	return true;
+}

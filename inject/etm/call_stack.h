@@ -1,0 +1,80 @@
+/* Each thread's calls that have not returned, as far as the trace has shown them. */
+#ifndef INJECT_ETM_CALL_STACK_H
+#define INJECT_ETM_CALL_STACK_H
+
+#include "inject/sideband/lookup.h"
+
+enum frame_kind {
+	FRAME_CALL,
+	FRAME_EXCEPTION,
+	FRAME_SIGNAL,
+	FRAME_BARRIER, /* the frames below may be out of date */
+};
+
+struct frame {
+	uint64_t address; /* where it resumes */
+	uint8_t kind, mode;
+};
+
+/* A call that has returned once, and may do so again if it was one to setjmp. */
+struct landing {
+	uint64_t address;
+	size_t depth;
+};
+
+struct call_stack {
+	VEC(struct frame) frames;
+	VEC(struct landing) landings; /* by depth */
+	uint64_t paused_at;	      /* or 0 */
+	uint64_t epoch, thread_born, space_born;
+};
+
+/* All zeros is an empty set. */
+struct call_stacks {
+	struct table by_thread;
+	uint64_t epoch;
+};
+
+void call_stacks_free(struct call_stacks *stacks);
+
+/* The stack in use at a site. */
+struct call_stack *call_stacks_at(struct call_stacks *stacks, const struct site *site,
+				  uint32_t cpu) NEVER_NULL;
+
+/* Any thread may have run in trace that was lost. */
+static inline void call_stacks_forget(struct call_stacks *stacks)
+{
+	stacks->epoch++;
+}
+
+void call_stack_push(struct call_stack *stack, enum frame_kind kind, enum cpu_mode mode,
+		     uint64_t address);
+
+/* Unwinds to `target`. False, with no change, if no call leads back there. */
+bool call_stack_unwind(struct call_stack *stack, uint64_t target);
+void call_stack_return(struct call_stack *stack, uint64_t target);
+
+/* `mode` is that of the handler. */
+void call_stack_end_exception(struct call_stack *stack, enum cpu_mode mode, uint64_t target);
+
+/* The thread is seen again, after a gap or another thread. */
+void call_stack_resume(struct call_stack *stack, enum cpu_mode mode, uint64_t address);
+
+/* How many frames lie below the exception that interrupted `address`; all, if there is none. */
+size_t call_stack_depth_at(const struct call_stack *stack, uint64_t address);
+
+struct chain_request {
+	enum cpu_mode mode;
+	uint64_t ip;
+	size_t frames;	/* how many of the stack's frames lie below `ip` */
+	size_t longest; /* in addresses */
+};
+
+/* Writes up to twice `longest` words, and returns their number. */
+size_t call_stack_chain(const struct call_stack *stack, const struct chain_request *request,
+			uint64_t *chain);
+
+/* Whether that chain leaves out frames for lack of room. */
+bool call_stack_is_cut(const struct call_stack *stack, const struct chain_request *request);
+
+#endif

@@ -1,0 +1,69 @@
+#include "inject/etm/recorded_sample.h"
+
+#include "format/sample_view.h"
+#include "inject/output/branch_types.h"
+#include "inject/output/passthrough.h"
+
+struct recorded_sample *recorded_sample_new(const struct entry *entry)
+{
+	struct recorded_sample *own = xzalloc(sizeof(*own) + entry->record.size);
+
+	own->entry = *entry;
+	own->entry.record.bytes = memcpy(own + 1, entry->record.bytes, entry->record.size);
+	return own;
+}
+
+/* A sample is dated inside the handler of its interrupt, but it is of the interrupted code. */
+static void take_branches(struct sample *changes, const struct history *history, uint64_t ip)
+{
+	size_t count = history_count(history), skipped = 0;
+
+	for (size_t i = 0; i < count && !skipped; i++) {
+		const struct branch *branch = &history->newest[i];
+
+		if (branch->from == ip && type_is_exception(branch_type(branch)))
+			skipped = i + 1;
+	}
+	changes->branch_count = count - skipped;
+	changes->branches = count ? history->newest + skipped : NULL;
+}
+
+static int serve(const struct entry *entry, struct output *output, const struct tracker *tracker)
+{
+	const struct plan *plan = output->plan;
+	struct chain_request request = { .mode = entry->record.misc & MISC_MODE_MASK,
+					 .longest = plan->options->itrace.chain_depth };
+	uint64_t chain[2 * ITRACE_MAX_DEPTH];
+	struct sample changes = { .chain = chain };
+	struct sample_view view;
+	struct cursor ip;
+
+	if (sample_view_open(&view, &entry->record, entry->origin.event))
+		return -1;
+	ip = sample_field(&view, SAMPLE_IP);
+	request.ip = take64(&ip);
+	if (tracker && plan->adds_branch_stacks)
+		take_branches(&changes, &tracker->history, request.ip);
+	if (tracker && plan->adds_call_chains)
+		request.frames = call_stack_depth_at(tracker->stack, request.ip);
+	if (plan->adds_call_chains) {
+		const struct call_stack *stack = tracker ? tracker->stack : NULL;
+
+		changes.chain_length = call_stack_chain(stack, &request, chain);
+		stats_count_chain(output->stats, stack && call_stack_is_cut(stack, &request));
+	}
+	return passthrough_sample(output, entry, plan_extension(plan, entry->origin.event),
+				  &changes);
+}
+
+void recorded_sample_serve(struct recorded_sample *own, struct output *output,
+			   const struct tracker *tracker)
+{
+	bool is_its_thread =
+		tracker && tracker->site &&
+		(tracker->site->tid == own->entry.origin.tid || tracker->site->tid == NO_TASK);
+
+	if (serve(&own->entry, output, is_its_thread ? tracker : NULL))
+		batch_writer_abandon(&output->writer.batches);
+	free(own);
+}

@@ -1,0 +1,185 @@
+#include "inject/filter.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+	WHOLE = 1000000,
+	SECOND_DIGITS = 9,
+	PERCENT_DIGITS = 4
+};
+
+/* A decimal number, times 10 to the power of `digits`. */
+static bool take_decimal(const char **at, unsigned digits, uint64_t *value)
+{
+	bool overflow = false, fraction = false;
+
+	if (!isdigit((unsigned char)**at))
+		return false;
+	for (*value = 0; isdigit((unsigned char)**at) || (**at == '.' && digits && !fraction);
+	     ++*at) {
+		if (**at == '.') {
+			fraction = true;
+			continue;
+		}
+		if (fraction && !digits--)
+			return false;
+		overflow |= __builtin_mul_overflow(*value, 10, value);
+		overflow |= __builtin_add_overflow(*value, **at - '0', value);
+	}
+	for (; digits; digits--)
+		overflow |= __builtin_mul_overflow(*value, 10, value);
+	return !overflow;
+}
+
+static bool take_char(const char **at, char wanted)
+{
+	if (**at != wanted)
+		return false;
+	++*at;
+	return true;
+}
+
+static bool add(struct intervals *intervals, struct interval interval)
+{
+	*vec_add(&intervals->list) = interval;
+	return interval.first <= interval.last;
+}
+
+bool filter_parse_numbers(struct intervals *intervals, const char *text)
+{
+	do {
+		struct interval interval;
+
+		if (!take_decimal(&text, 0, &interval.first))
+			return false;
+		interval.last = interval.first;
+		if ((take_char(&text, '-') && !take_decimal(&text, 0, &interval.last)) ||
+		    interval.last > UINT32_MAX || !add(intervals, interval))
+			return false;
+	} while (take_char(&text, ','));
+	return !*text;
+}
+
+/* "10%", "10%/2" or "10%-20%". */
+static bool take_share(const char **at, struct interval *interval)
+{
+	uint64_t share, slice = 1;
+
+	if (!take_decimal(at, PERCENT_DIGITS, &share) || !take_char(at, '%') || share > WHOLE)
+		return false;
+	if (take_char(at, '-')) {
+		interval->first = share;
+		return take_decimal(at, PERCENT_DIGITS, &interval->last) && take_char(at, '%');
+	}
+	if (take_char(at, '/') && (!take_decimal(at, 0, &slice) || !slice || slice > WHOLE))
+		return false;
+	*interval = (struct interval){ share * (slice - 1), share * slice };
+	return true;
+}
+
+/*
+ * "START,END" in seconds, where either may be left out. So may the comma, but not in a list: there
+ * "6, 8" would mean all from 6 on, and all from 8 on.
+ */
+static bool take_seconds(const char **at, struct interval *interval, bool in_list)
+{
+	if (in_list && (*at)[strcspn(*at, ", ")] != ',')
+		return false;
+	*interval = (struct interval){ 0, UINT64_MAX };
+	if (**at != ',' && !take_decimal(at, SECOND_DIGITS, &interval->first))
+		return false;
+	if (take_char(at, ',') && **at && **at != ' ' &&
+	    !take_decimal(at, SECOND_DIGITS, &interval->last))
+		return false;
+	if (!interval->last)
+		interval->last = UINT64_MAX;
+	return true;
+}
+
+bool filter_parse_times(struct filter *filter, const char *text)
+{
+	bool shares = strchr(text, '%'), is_list = strchr(text + strspn(text, " "), ' ');
+	struct interval interval;
+
+	vec_free(&filter->times.list);
+	filter->times_are_shares = shares;
+	do {
+		text += strspn(text, " ");
+		if (shares ? !take_share(&text, &interval) || interval.last > WHOLE
+			   : !take_seconds(&text, &interval, is_list))
+			return false;
+		if (!add(&filter->times, interval))
+			return false;
+	} while (take_char(&text, shares ? ',' : ' '));
+	return !*text;
+}
+
+static uint64_t share_of(uint64_t length, uint64_t share)
+{
+	return length / WHOLE * share + length % WHOLE * share / WHOLE;
+}
+
+void filter_set_span(struct filter *filter, uint64_t first, uint64_t last)
+{
+	for (size_t i = 0; i < filter->times.list.count; i++) {
+		struct interval *interval = &filter->times.list.items[i];
+
+		/* Slices must not overlap, and together they must hold every sample. */
+		interval->first =
+			interval->first ? first + share_of(last - first, interval->first) : 0;
+		interval->last = interval->last < WHOLE
+					 ? first + share_of(last - first, interval->last) - 1
+					 : UINT64_MAX;
+	}
+	filter->times_are_shares = false;
+}
+
+static bool contains(const struct intervals *intervals, uint64_t value)
+{
+	for (size_t i = 0; i < intervals->list.count; i++) {
+		if (value >= intervals->list.items[i].first &&
+		    value <= intervals->list.items[i].last)
+			return true;
+	}
+	return !intervals->list.count;
+}
+
+static void note_miss(const struct filter *filter, uint64_t time, uint32_t cpu, uint32_t pid,
+		      uint32_t tid)
+{
+	struct filter_outcome *outcome = filter->outcome;
+
+	if (!outcome->dropped_any || time < outcome->first_time)
+		outcome->first_time = time;
+	if (time > outcome->last_time)
+		outcome->last_time = time;
+	outcome->dropped_any = true;
+	outcome->time_matched |= contains(&filter->times, time);
+	outcome->cpu_matched |= contains(&filter->cpus, cpu);
+	outcome->pid_matched |= contains(&filter->pids, pid);
+	outcome->tid_matched |= contains(&filter->tids, tid);
+}
+
+bool filter_passes(const struct filter *filter, uint64_t time, uint32_t cpu, uint32_t pid,
+		   uint32_t tid)
+{
+	bool passes = contains(&filter->times, time) && contains(&filter->cpus, cpu) &&
+		      contains(&filter->pids, pid) && contains(&filter->tids, tid);
+
+	if (!filter->outcome || filter->outcome->kept_any)
+		return passes;
+	if (passes)
+		filter->outcome->kept_any = true;
+	else
+		note_miss(filter, time, cpu, pid, tid);
+	return passes;
+}
+
+void filter_free(struct filter *filter)
+{
+	vec_free(&filter->times.list);
+	vec_free(&filter->cpus.list);
+	vec_free(&filter->pids.list);
+	vec_free(&filter->tids.list);
+}

@@ -1,0 +1,69 @@
+/* The AUX buffers of a recording, with the bytes that have arrived and wait to be decoded. */
+#ifndef INJECT_INPUT_AUX_BUFFERS_H
+#define INJECT_INPUT_AUX_BUFFERS_H
+
+#include "base/queue.h"
+#include "format/reader.h"
+#include "inject/input/aux_info.h"
+#include "inject/input/ring.h"
+#include "inject/input/spill.h"
+
+/* What is left of one AUXTRACE record. */
+struct chunk {
+	uint64_t offset; /* in the stream */
+	struct stored bytes;
+	uint64_t round; /* in which it arrived */
+};
+
+struct stream {
+	enum trace_kind kind;
+	bool per_thread;
+	uint32_t owner; /* a thread or a CPU */
+	QUEUE(struct chunk) chunks;
+	uint64_t latest_end;		     /* of the last chunk */
+	struct ring ring_read, ring_claimed; /* as far as the ingest and the AUX match have come */
+
+	bool raw;	       /* as its last AUX record said */
+	uint64_t since;	       /* its next trace is no older than this */
+	uint64_t records_left; /* AUX records with trace, where the input was prescanned */
+	bool started;
+	struct backlog *backlog; /* see stream order.c */
+};
+
+/* All zeros is an empty one. */
+struct aux_buffers {
+	struct table by_key;
+	VEC(struct stream *) fed; /* those that got bytes */
+	struct spill spill;
+	bool overwritten; /* snapshots, which may overlap */
+	bool has_aux_records[TRACE_KIND_COUNT];
+};
+
+void aux_buffers_free(struct aux_buffers *streams);
+struct stream *aux_buffers_get(struct aux_buffers *streams, enum trace_kind kind, bool per_thread,
+			       uint32_t owner) NEVER_NULL;
+
+/* Takes the payload of the AUXTRACE record just read. Returns its stream, or NULL. */
+struct stream *aux_buffers_receive(struct aux_buffers *streams, const struct aux_info *aux_info,
+				   struct reader *reader, const struct record *record,
+				   uint64_t round);
+
+/* For each AUX record of an SPE snapshot, as it is read. */
+void aux_buffers_follow_ring(struct aux_buffers *streams, const struct origin *origin,
+			     const struct aux_record *aux);
+
+/* The stream that an AUX record speaks of, or NULL while no bytes have shown how they are kept. */
+struct stream *aux_buffers_match(struct aux_buffers *streams, enum trace_kind kind,
+				 const struct origin *origin);
+
+/* Whether the bytes before `end` have come, or been passed over, for an AUX record of this round.
+ */
+bool stream_has_reached(const struct stream *stream, uint64_t end, uint64_t round);
+
+/* Whether a chunk is too old for an AUX record of this round: the offsets have started again. */
+static inline bool chunk_is_stale(const struct chunk *chunk, uint64_t end, uint64_t round)
+{
+	return chunk->offset >= end && chunk->round + 2 < round;
+}
+
+#endif

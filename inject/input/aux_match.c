@@ -1,0 +1,378 @@
+#include "inject/input/aux_match.h"
+
+#include "decode/etm/packet/frames.h"
+#include "format/sample_view.h"
+#include "inject/input/padding.h"
+
+enum {
+	/* After two more rounds, every record up to an entry's time has been read. */
+	SETTLING_ROUNDS = 2,
+	SMALLEST_PAGE = 4096,
+};
+
+/* The bytes that an AUX record speaks of. */
+struct claim {
+	struct stream *stream;
+	uint64_t start, end, flags;
+	struct ring ring; /* the stream's, after this record */
+};
+
+void aux_match_free(struct aux_match *aux_match)
+{
+	for (size_t i = aux_match->ready.first; i < aux_match->ready.count; i++)
+		fragment_data_free(&aux_match->ready.items[i]);
+	vec_free(&aux_match->ready);
+	watermark_free(&aux_match->watermark);
+}
+
+static struct fragment_data new_fragment_data(const struct aux_match *aux_match,
+					      struct stream *stream, const struct entry *entry)
+{
+	return (struct fragment_data){
+		.stream = stream,
+		.fragment = {
+			.kind = stream->kind,
+			.cpu = stream->per_thread ? entry->origin.cpu : stream->owner,
+			.tid = stream->per_thread && stream->owner != NO_TASK ? stream->owner : entry->origin.tid,
+			.per_thread = stream->per_thread,
+			.raw = stream->raw || stream->kind == TRACE_SPE,
+			.since = min64(stream->since, entry->view.time),
+			.view = { entry->view.time, ingest_horizon(aux_match->ingest) },
+			.clock = aux_match->ingest->clock,
+		},
+	};
+}
+
+static void dispatch(struct aux_match *aux_match, const struct fragment_data *fragment_data)
+{
+	aux_match->stats->trace_bytes += fragment_data->size;
+	aux_match->stats->fragments += fragment_data->size != 0;
+	*vec_add(&aux_match->ready) = *fragment_data;
+}
+
+/* Loads the stream's next run of bytes, from the first frame boundary after `base`. */
+static void load_frames(struct fragment_data *fragment_data, uint64_t base, uint64_t end)
+{
+	struct stream *stream = fragment_data->stream;
+	struct chunk *chunk = queue_front(&stream->chunks);
+	uint64_t skip = fragment_data->fragment.raw ? 0 : (base - chunk->offset) % FRAME_SIZE;
+
+	skip = min64(skip, min64(chunk->bytes.size, end - chunk->offset));
+	stored_drop_front(&chunk->bytes, skip);
+	chunk->offset += skip;
+	if (chunk->bytes.size)
+		fragment_data_load(fragment_data, end);
+	else
+		queue_pop(&stream->chunks);
+}
+
+/* Trace whose AUX record was lost is still good. Fewer than 8 bytes are perf's padding. */
+static int take_unclaimed(struct aux_match *aux_match, struct stream *stream,
+			  const struct entry *entry, uint64_t end)
+{
+	struct fragment_data fragment_data = new_fragment_data(aux_match, stream, entry);
+	int result;
+
+	load_frames(&fragment_data, 0, end);
+	fragment_data.fragment.overwritten = aux_match->ingest->streams.overwritten;
+	result = fragment_data.size >= 8 ? padding_strip(&fragment_data) : 0;
+	if (!result && fragment_data.size >= 8)
+		dispatch(aux_match, &fragment_data);
+	else
+		fragment_data_free(&fragment_data);
+	return result;
+}
+
+static int take_all_unclaimed(struct aux_match *aux_match, struct stream *stream,
+			      const struct entry *entry)
+{
+	const struct etm_metadata *etm = &aux_match->ingest->aux_info.etm;
+	int result = 0;
+
+	if (stream->kind == TRACE_ETM && !aux_match->ingest->streams.has_aux_records[TRACE_ETM])
+		stream->raw = etm->units[0].protocol == PROTOCOL_ETE;
+	while (!result && !queue_is_empty(&stream->chunks) &&
+	       queue_front(&stream->chunks)->round <= entry->round)
+		result = take_unclaimed(aux_match, stream, entry, UINT64_MAX);
+	return result;
+}
+
+static int take_earlier_bytes(struct aux_match *aux_match, const struct claim *claim,
+			      const struct entry *entry)
+{
+	struct stream *stream = claim->stream;
+
+	while (!queue_is_empty(&stream->chunks)) {
+		const struct chunk *chunk = queue_front(&stream->chunks);
+		bool is_stale = chunk_is_stale(chunk, claim->end, entry->round);
+
+		if (!is_stale && chunk->offset >= claim->start)
+			break;
+		if (take_unclaimed(aux_match, stream, entry,
+				   is_stale ? chunk->offset + chunk->bytes.size : claim->start))
+			return -1;
+	}
+	return 0;
+}
+
+static bool has_bytes_in(const struct claim *claim)
+{
+	const struct stream *stream = claim->stream;
+
+	return !queue_is_empty(&stream->chunks) &&
+	       queue_front(&stream->chunks)->offset - claim->start < claim->end - claim->start;
+}
+
+static bool reports_loss(const struct claim *claim)
+{
+	/* For SPE a collision is between two sampled operations, and loses no record. */
+	uint64_t wrap = claim->stream->kind == TRACE_ETM ? AUX_COLLISION : 0;
+
+	return claim->flags & (AUX_TRUNCATED | AUX_PARTIAL | wrap);
+}
+
+/* Reading the start costs a system call, so it is done only where a driver may have written it. */
+static int inspect_start(struct fragment_data *fragment_data, const struct claim *claim,
+			 bool *is_lossy)
+{
+	int barrier = *is_lossy ? padding_starts_with_barrier(fragment_data) : 0;
+
+	/* A sink that wraps reports it twice, and the barrier is at the right end. */
+	if (barrier > 0)
+		*is_lossy = false;
+	/* Under an erratum, TRBE starts on a page and skips its first bytes. */
+	if (barrier >= 0 && claim->stream->kind == TRACE_ETM && claim->start % SMALLEST_PAGE == 0)
+		return padding_strip(fragment_data);
+	return barrier < 0 ? -1 : 0;
+}
+
+static int take_claimed(struct aux_match *aux_match, const struct claim *claim,
+			const struct entry *entry)
+{
+	uint64_t missing = claim->end - claim->start;
+	bool is_snapshot = claim->flags & AUX_OVERWRITE, is_lossy = reports_loss(claim), more;
+
+	do {
+		struct fragment_data fragment_data =
+			new_fragment_data(aux_match, claim->stream, entry);
+		uint64_t from = claim->end, size;
+
+		if (has_bytes_in(claim)) {
+			from = queue_front(&claim->stream->chunks)->offset;
+			load_frames(&fragment_data, claim->start, claim->end);
+		}
+		size = fragment_data.size;
+		if (from == claim->start && inspect_start(&fragment_data, claim, &is_lossy)) {
+			fragment_data_free(&fragment_data);
+			return -1;
+		}
+		/* A snapshot is meant to lose what was overwritten. */
+		missing = is_snapshot ? 0 : missing - min64(missing, size);
+		more = has_bytes_in(claim);
+		fragment_data.fragment.overwritten = is_snapshot && from != claim->start;
+		fragment_data.fragment.cut_short =
+			more || is_lossy || (missing && (!size || from + size < claim->end));
+		dispatch(aux_match, &fragment_data);
+	} while (more);
+	aux_match->stats->lost_bytes += missing;
+	return 0;
+}
+
+static struct claim claim_of(struct stream *stream, const struct aux_record *aux)
+{
+	struct claim claim = { .stream = stream,
+			       .flags = aux->flags,
+			       .ring = stream->ring_claimed };
+
+	if (!(aux->flags & AUX_OVERWRITE))
+		claim.end = aux->offset + aux->size;
+	else
+		claim.end =
+			stream->kind == TRACE_SPE ? ring_advance(&claim.ring, aux) : aux->offset;
+	claim.start = claim.end - min64(aux->size, claim.end);
+	return claim;
+}
+
+static bool is_settled(const struct ingest *ingest, const struct entry *entry)
+{
+	return ingest->at_end || !ingest->timed || ingest->rounds >= entry->round + SETTLING_ROUNDS;
+}
+
+static int take_aux(struct aux_match *aux_match, const struct claim *claim,
+		    const struct entry *entry)
+{
+	struct stream *stream = claim->stream;
+
+	stream->raw = claim->flags & AUX_RAW_FORMAT;
+	stream->ring_claimed = claim->ring;
+	if (take_earlier_bytes(aux_match, claim, entry) || take_claimed(aux_match, claim, entry))
+		return -1;
+	watermark_start(&aux_match->watermark, stream);
+	stream->since = entry->view.time;
+	stream->records_left -= stream->records_left != 0;
+	return 0;
+}
+
+/* The handle_ functions give 1 when they are done with the entry, 0 if it must wait, or -1. */
+static int handle_aux(struct aux_match *aux_match, const struct entry *entry)
+{
+	struct ingest *ingest = aux_match->ingest;
+	enum trace_kind kind = aux_info_kind_of(&ingest->aux_info, entry->origin.event);
+	struct stream *stream = aux_buffers_match(&ingest->streams, kind, &entry->origin);
+	struct aux_record aux;
+	struct claim claim;
+	bool is_news;
+
+	if (parse_aux(&entry->record, &aux))
+		return -1;
+	if (!stream && aux.size && !ingest->at_end)
+		return 0;
+	if (!stream)
+		stream = aux_buffers_get(&ingest->streams, kind, false, entry->origin.cpu);
+	claim = claim_of(stream, &aux);
+	is_news = aux.size || reports_loss(&claim);
+	if (is_news && !is_settled(ingest, entry))
+		return 0;
+	if (aux.size && !ingest->at_end && !stream_has_reached(stream, claim.end, entry->round))
+		return 0;
+	if (is_news && (aux.size ? take_aux : take_claimed)(aux_match, &claim, entry))
+		return -1;
+	aux_match->stats->spe_aux_records += kind == TRACE_SPE;
+	aux_match->stats->spe_collisions += kind == TRACE_SPE && aux.flags & AUX_COLLISION;
+	return 1;
+}
+
+/* In a recording without AUX records, each AUXTRACE record stands for one. */
+static int handle_auxtrace(struct aux_match *aux_match, const struct entry *entry)
+{
+	if (aux_match->ingest->streams.has_aux_records[entry->stream->kind])
+		return 1;
+	if (!is_settled(aux_match->ingest, entry))
+		return 0;
+	if (take_all_unclaimed(aux_match, entry->stream, entry))
+		return -1;
+	entry->stream->since = entry->view.time;
+	return 1;
+}
+
+static int handle_start(struct aux_match *aux_match, const struct entry *entry)
+{
+	struct ingest *ingest = aux_match->ingest;
+	enum trace_kind kind = aux_info_kind_of(&ingest->aux_info, entry->origin.event);
+	struct stream *of_thread;
+
+	if (!aux_match->watermark.follows_streams)
+		return 1;
+	of_thread = aux_buffers_get(&ingest->streams, kind, true, entry->origin.tid);
+	if (!of_thread->started)
+		of_thread->since = entry->view.time;
+	aux_match->watermark.starts_are_announced = true;
+	watermark_start(&aux_match->watermark, of_thread);
+	watermark_start(&aux_match->watermark,
+			aux_buffers_get(&ingest->streams, kind, false, entry->origin.cpu));
+	return 1;
+}
+
+static int take_embedded(struct aux_match *aux_match, const struct entry *entry)
+{
+	struct ingest *ingest = aux_match->ingest;
+	enum trace_kind kind = ingest->aux_info.has[TRACE_ETM] ? TRACE_ETM : TRACE_SPE;
+	struct stream *stream = aux_buffers_get(&ingest->streams, kind, false, entry->origin.cpu);
+	struct fragment_data fragment_data = new_fragment_data(aux_match, stream, entry);
+	struct sample_view view;
+	struct cursor field;
+
+	if (sample_view_open(&view, &entry->record, entry->origin.event))
+		return -1;
+	field = sample_field(&view, SAMPLE_AUX);
+	fragment_data.size = take64(&field);
+	if (!fragment_data.size)
+		return 0;
+	/* No AUX record says how it is formatted. */
+	fragment_data.fragment.raw |=
+		kind == TRACE_ETM && ingest->aux_info.etm.units[0].protocol == PROTOCOL_ETE;
+	put_bytes(&fragment_data.embedded, field.at, fragment_data.size);
+	dispatch(aux_match, &fragment_data);
+	stream->since = entry->view.time;
+	return 0;
+}
+
+static int handle_sample(struct aux_match *aux_match, const struct entry *entry)
+{
+	bool has_trace = entry->origin.event->sample_type & SAMPLE_AUX &&
+			 aux_info_has_trace(&aux_match->ingest->aux_info);
+
+	if ((has_trace || aux_match->samples_need_code) && !is_settled(aux_match->ingest, entry))
+		return 0;
+	return has_trace && take_embedded(aux_match, entry) ? -1 : 1;
+}
+
+static int handle(struct aux_match *aux_match, struct entry *entry)
+{
+	switch (entry->record.type) {
+	case RECORD_AUX:
+		return handle_aux(aux_match, entry);
+	case RECORD_AUXTRACE:
+		return handle_auxtrace(aux_match, entry);
+	case RECORD_ITRACE_START:
+		return handle_start(aux_match, entry);
+	case RECORD_SAMPLE:
+		return handle_sample(aux_match, entry);
+	case RECORD_FINISHED_ROUND:
+		entry->view.time = watermark_end_round(&aux_match->watermark);
+		return 1;
+	default:
+		return 1;
+	}
+}
+
+static int sweep(struct aux_match *aux_match)
+{
+	struct ingest *ingest = aux_match->ingest;
+	const struct entry end = { .origin = { .pid = NO_TASK, .tid = NO_TASK, .cpu = NO_CPU },
+				   .view.time = ingest->now,
+				   .round = UINT64_MAX };
+
+	for (size_t i = 0; i < ingest->streams.fed.count; i++) {
+		if (take_all_unclaimed(aux_match, ingest->streams.fed.items[i], &end))
+			return -1;
+	}
+	aux_match->swept = true;
+	return 0;
+}
+
+static bool speaks_only_of_trace(const struct record *record)
+{
+	return record->type == RECORD_AUX || record->type == RECORD_AUXTRACE ||
+	       record->type == RECORD_ITRACE_START;
+}
+
+enum assembled aux_match_next(struct aux_match *aux_match, struct entry *entry,
+			      struct fragment_data *fragment_data)
+{
+	struct ingest *ingest = aux_match->ingest;
+
+	while (queue_is_empty(&aux_match->ready)) {
+		int result = record_queue_peek(&ingest->record_queue, entry);
+
+		if (!result && ingest->at_end) {
+			if (aux_match->swept)
+				return ASSEMBLED_ALL;
+			if (sweep(aux_match))
+				return ASSEMBLY_FAILED;
+			continue;
+		}
+		if (result > 0)
+			result = handle(aux_match, entry);
+		if (result <= 0)
+			return result ? ASSEMBLY_FAILED : ASSEMBLY_NEEDS_INPUT;
+		record_queue_pop(&ingest->record_queue);
+		watermark_pass(&aux_match->watermark, entry->origin.time);
+		entry->view.horizon = ingest_horizon(ingest);
+		if (!speaks_only_of_trace(&entry->record))
+			return ASSEMBLED_RECORD;
+	}
+	*fragment_data = *queue_front(&aux_match->ready);
+	queue_pop(&aux_match->ready);
+	return ASSEMBLED_TRACE;
+}

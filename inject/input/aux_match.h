@@ -1,0 +1,40 @@
+/*
+ * The far end of the record queue. It lets records pass, and puts the trace of each AUX record in
+ * that record's place, once its bytes and the side band up to its time have been read.
+ */
+#ifndef INJECT_INPUT_AUX_MATCH_H
+#define INJECT_INPUT_AUX_MATCH_H
+
+#include "inject/input/fragment_data.h"
+#include "inject/input/ingest.h"
+#include "inject/input/watermark.h"
+#include "inject/stats.h"
+
+struct aux_match {
+	struct ingest *ingest;
+	struct stats *stats;
+	struct watermark watermark;
+	bool samples_need_code;
+
+	QUEUE(struct fragment_data) ready;
+	bool swept; /* the trace that no AUX record claimed has been taken */
+};
+
+void aux_match_free(struct aux_match *aux_match);
+
+enum assembled {
+	ASSEMBLY_FAILED = -1,
+	ASSEMBLED_ALL,
+	ASSEMBLED_RECORD,
+	ASSEMBLED_TRACE,
+	ASSEMBLY_NEEDS_INPUT
+};
+
+/*
+ * Fills in either the entry, which is valid until the next call, or the fragment data, which the
+ * caller frees. A FINISHED_ROUND's time is one that nothing later comes before.
+ */
+enum assembled aux_match_next(struct aux_match *aux_match, struct entry *entry,
+			      struct fragment_data *fragment_data);
+
+#endif

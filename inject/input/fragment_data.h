@@ -1,0 +1,24 @@
+/* A fragment together with its bytes, which are read as they are needed. */
+#ifndef INJECT_INPUT_FRAGMENT_DATA_H
+#define INJECT_INPUT_FRAGMENT_DATA_H
+
+#include "inject/input/aux_buffers.h"
+#include "inject/input/fragment.h"
+
+struct fragment_data {
+	struct fragment fragment;
+	struct stream *stream;
+	uint64_t size; /* of what is left */
+	QUEUE(struct stored) parts;
+	struct buffer embedded; /* in place of the parts, for the trace in a sample */
+};
+
+void fragment_data_free(struct fragment_data *fragment_data);
+
+/* Takes the stream's first bytes, up to `end` or the first hole. */
+void fragment_data_load(struct fragment_data *fragment_data, uint64_t end);
+
+/* `size` is at most what is left. */
+MUST_CHECK int fragment_data_read(struct fragment_data *fragment_data, uint8_t *bytes, size_t size);
+
+#endif

@@ -1,0 +1,184 @@
+#include "inject/input/ingest.h"
+
+static bool has_record_times(const struct header *header)
+{
+	for (size_t i = 0; i < header->events.count; i++) {
+		if (event_trailer_fields(header->events.items[i]) & SAMPLE_TIME)
+			return true;
+	}
+	return false;
+}
+
+static void set_time(struct ingest *ingest, struct entry *entry)
+{
+	const struct event *event = entry->origin.event;
+	bool is_trace = entry->record.type == RECORD_AUX || entry->record.type == RECORD_AUXTRACE;
+	bool says_time = event && event->sample_type & SAMPLE_TIME;
+
+	if (!ingest->timed)
+		entry->view.time = ingest->sequence;
+	else
+		entry->view.time = is_trace && !says_time ? ingest->now : entry->origin.time;
+	ingest->now = max64(ingest->now, entry->view.time);
+}
+
+static int note_aux(struct ingest *ingest, const struct entry *entry)
+{
+	enum trace_kind kind = aux_info_kind_of(&ingest->aux_info, entry->origin.event);
+	struct aux_record aux;
+
+	if (parse_aux(&entry->record, &aux))
+		return -1;
+	ingest->streams.overwritten |= aux.flags & AUX_OVERWRITE;
+	ingest->streams.has_aux_records[kind] = true;
+	if (kind == TRACE_SPE && aux.flags & AUX_OVERWRITE)
+		aux_buffers_follow_ring(&ingest->streams, &entry->origin, &aux);
+	return 0;
+}
+
+static int receive_trace(struct ingest *ingest, struct entry *entry)
+{
+	const struct record *record = &entry->record;
+
+	if (!aux_info_has_trace(&ingest->aux_info))
+		return fail_at(
+			record->file, record->offset,
+			"AUX data comes without the metadata (AUXTRACE_INFO) that says what it is");
+	ingest->streams.overwritten |= ingest->aux_info.etm.snapshot;
+	entry->stream = aux_buffers_receive(&ingest->streams, &ingest->aux_info, ingest->reader,
+					    record, ingest->rounds);
+	return entry->stream ? 0 : -1;
+}
+
+/* Gives 1 if the record goes on to the record queue. */
+static int digest(struct ingest *ingest, struct entry *entry)
+{
+	const struct record *record = &entry->record;
+
+	switch (record->type) {
+	case RECORD_ATTR:
+		entry->origin.event = *vec_last(&reader_header(ingest->reader)->events);
+		return ingest->aux_info.settled;
+	case RECORD_AUXTRACE_INFO:
+		return aux_info_add(&ingest->aux_info, record);
+	case RECORD_AUX_OUTPUT_HW_ID:
+		if (!ingest->aux_info.has[TRACE_ETM])
+			return 0;
+		return trace_ids_announce(&ingest->units, record, entry->origin.cpu);
+	case RECORD_TIME_CONV:
+		return parse_time_conv(record, &ingest->clock) ? -1 : 1;
+	case RECORD_AUX:
+		return note_aux(ingest, entry) ? -1 : aux_info_has_trace(&ingest->aux_info);
+	case RECORD_FINISHED_ROUND:
+		ingest->rounds++;
+		return 1;
+	default:
+		return 1;
+	}
+}
+
+static int tell_sideband(struct ingest *ingest, const struct entry *entry)
+{
+	if (ingest->skips_sideband)
+		return 0;
+	return sideband_add(ingest->sideband, &entry->record, &entry->origin,
+			    (struct moment){ entry->view.time, ingest->sequence });
+}
+
+/* Without times, the order of the record queue is all that perf has to go by. */
+static int line_up(struct ingest *ingest, struct entry *entry)
+{
+	if (ingest->timed || !aux_info_has_trace(&ingest->aux_info))
+		return record_queue_push(&ingest->record_queue, entry);
+	return untimed_order_push(&ingest->untimed_order, entry,
+				  sideband_is_overturned_by(ingest->sideband, &entry->record));
+}
+
+static int admit_trace(struct ingest *ingest, struct entry *entry)
+{
+	uint8_t copy[RECORD_HEADER_SIZE];
+
+	/* Reading the payload invalidates the record, and its stream says all that matters. */
+	record_store_header(copy, RECORD_AUXTRACE, 0, sizeof(copy), false);
+	if (receive_trace(ingest, entry))
+		return -1;
+	entry->record = record_at(copy, false);
+	return ingest->streams.has_aux_records[entry->stream->kind] ? 0 : line_up(ingest, entry);
+}
+
+static int admit(struct ingest *ingest, struct entry *entry)
+{
+	const struct header *header = reader_header(ingest->reader);
+	int result;
+
+	if (entry->record.type < RECORD_FIRST_TOOL_TYPE &&
+	    record_origin(header, &entry->record, &entry->origin))
+		return -1;
+	if (entry->record.type == RECORD_ATTR && !ingest->aux_info.settled)
+		ingest->timed |= event_trailer_fields(*vec_last(&header->events)) & SAMPLE_TIME;
+	set_time(ingest, entry);
+	if (entry->record.type == RECORD_AUXTRACE)
+		return admit_trace(ingest, entry);
+	result = digest(ingest, entry);
+	if (result <= 0)
+		return result;
+	return line_up(ingest, entry) || tell_sideband(ingest, entry) ? -1 : 0;
+}
+
+static bool ends_preamble(const struct record *record)
+{
+	return record->type == RECORD_SAMPLE || record->type == RECORD_AUX ||
+	       record->type == RECORD_AUXTRACE;
+}
+
+static void settle(struct ingest *ingest)
+{
+	ingest->aux_info.settled = true;
+	if (aux_info_has_trace(&ingest->aux_info))
+		ingest->sideband->switch_format = switch_format_find(reader_header(ingest->reader));
+}
+
+int ingest_read(struct ingest *ingest)
+{
+	struct entry entry = { .origin = { .pid = NO_TASK, .tid = NO_TASK, .cpu = NO_CPU },
+			       .round = ingest->rounds };
+	int result = reader_next(ingest->reader, &entry.record);
+
+	if (result < 0)
+		return -1;
+	if (!ingest->aux_info.settled && (!result || ends_preamble(&entry.record)))
+		settle(ingest);
+	ingest->sequence++;
+	if (!result) {
+		ingest->at_end = true;
+		ingest->now = ingest->timed ? ingest->now : ingest->sequence;
+		return untimed_order_end(&ingest->untimed_order, ingest->sequence);
+	}
+	return admit(ingest, &entry);
+}
+
+int ingest_open(struct ingest *ingest, struct reader *reader, struct sideband *sideband)
+{
+	*ingest = (struct ingest){
+		.reader = reader,
+		.sideband = sideband,
+		.units.metadata = &ingest->aux_info.etm,
+		.untimed_order.record_queue = &ingest->record_queue,
+		.timed = has_record_times(reader_header(reader)),
+	};
+	while (!ingest->aux_info.settled) {
+		if (ingest_read(ingest))
+			return -1;
+	}
+	sideband->store.has_etm = ingest->aux_info.has[TRACE_ETM];
+	return 0;
+}
+
+void ingest_close(struct ingest *ingest)
+{
+	untimed_order_free(&ingest->untimed_order);
+	record_queue_free(&ingest->record_queue);
+	aux_buffers_free(&ingest->streams);
+	trace_ids_free(&ingest->units);
+	aux_info_free(&ingest->aux_info);
+}

@@ -1,0 +1,43 @@
+/*
+ * The reading end of the feed. It tells the sideband what each record says, keeps trace bytes by
+ * stream, and lines up the rest in the record queue.
+ */
+#ifndef INJECT_INPUT_INGEST_H
+#define INJECT_INPUT_INGEST_H
+
+#include "inject/input/aux_buffers.h"
+#include "inject/input/trace_ids.h"
+#include "inject/input/untimed_order.h"
+#include "inject/sideband/sideband.h"
+
+struct ingest {
+	struct reader *reader;
+	struct sideband *sideband;
+	struct aux_info aux_info;
+	struct trace_ids units;
+	struct aux_buffers streams;
+	struct record_queue record_queue;
+	struct untimed_order untimed_order;
+	struct time_conv clock;
+
+	bool skips_sideband; /* nothing will ask it */
+	bool timed;	     /* the records have times */
+	bool at_end;
+	uint64_t sequence, rounds;
+	uint64_t now; /* the latest time on the sideband */
+};
+
+/* Reads up to the first sample or trace, by when a recording has described itself. */
+MUST_CHECK int ingest_open(struct ingest *ingest, struct reader *reader, struct sideband *sideband);
+void ingest_close(struct ingest *ingest);
+
+/* Reads one record, or sets `at_end`. */
+MUST_CHECK int ingest_read(struct ingest *ingest);
+
+/* Sees all that has been read. */
+static inline uint64_t ingest_horizon(const struct ingest *ingest)
+{
+	return ingest->sequence + 1;
+}
+
+#endif

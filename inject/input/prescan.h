@@ -1,0 +1,18 @@
+/* A quick first pass over a file's records, for what cannot be known while streaming. */
+#ifndef INJECT_INPUT_PRESCAN_H
+#define INJECT_INPUT_PRESCAN_H
+
+#include "inject/input/ingest.h"
+
+struct prescan {
+	bool done; /* never for a pipe */
+	uint64_t trace_bytes;
+	uint64_t etm_instructions; /* an estimate, if one was asked for */
+	uint64_t first_time, last_time;
+	size_t stream_counts[2]; /* with AUX records: if they follow CPUs; if threads */
+};
+
+/* Also sets each stream's `records_left`. */
+MUST_CHECK int prescan_take(struct prescan *prescan, struct ingest *ingest, bool estimates);
+
+#endif

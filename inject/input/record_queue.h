@@ -1,0 +1,28 @@
+/* Entries in the order of their arrival. The middle of a long line waits on disk. */
+#ifndef INJECT_INPUT_RECORD_QUEUE_H
+#define INJECT_INPUT_RECORD_QUEUE_H
+
+#include "base/queue.h"
+#include "inject/input/entry.h"
+#include "inject/input/spill.h"
+
+/* All zeros is an empty one. */
+struct record_queue {
+	struct buffer head, tail;
+	size_t offset, next_offset; /* in `head` */
+	QUEUE(struct stored) middle;
+	struct spill spill;
+};
+
+void record_queue_free(struct record_queue *record_queue);
+MUST_CHECK int record_queue_push(struct record_queue *record_queue, const struct entry *entry);
+
+/* Gives 1 and the oldest entry, which is valid until the next peek; 0 if there is none; or -1. */
+MUST_CHECK int record_queue_peek(struct record_queue *record_queue, struct entry *entry);
+
+static inline void record_queue_pop(struct record_queue *record_queue)
+{
+	record_queue->offset = record_queue->next_offset;
+}
+
+#endif

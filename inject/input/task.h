@@ -1,0 +1,45 @@
+/* What the feed hands to the workers. */
+#ifndef INJECT_INPUT_TASK_H
+#define INJECT_INPUT_TASK_H
+
+#include "decode/gap.h"
+#include "inject/input/fragment.h"
+
+enum task_kind {
+	TASK_RECORDS,
+	TASK_ETM,
+	TASK_SPE
+};
+
+/* Some of one source's trace in one fragment. */
+struct piece {
+	struct fragment fragment;
+	uint64_t source; /* the same for all pieces from `first` to `last`, and for no others */
+	const struct etm_config *unit;
+	size_t lookahead; /* how many of the task's last bytes belong to the next piece */
+	bool first, last;
+	enum gap_reason ending; /* of the last */
+};
+
+struct task {
+	enum task_kind kind;
+	struct buffer bytes; /* entries, or trace */
+	struct piece piece;
+	uint64_t watermark; /* when tasks are merged by time, no later one has anything older */
+	void *work;	    /* for the stage that decodes it */
+	struct task *next;
+};
+
+/* Of a piece, without its lookahead. */
+static inline size_t task_trace_size(const struct task *task)
+{
+	return task->bytes.size - task->piece.lookahead;
+}
+
+static inline void task_free(struct task *task)
+{
+	buffer_free(&task->bytes);
+	free(task);
+}
+
+#endif

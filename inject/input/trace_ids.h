@@ -1,0 +1,27 @@
+/* Which CPU's trace unit is behind a trace ID. */
+#ifndef INJECT_INPUT_TRACE_IDS_H
+#define INJECT_INPUT_TRACE_IDS_H
+
+#include "format/record.h"
+#include "inject/input/etm_metadata.h"
+
+/* Zeros and `metadata` make an empty one. */
+struct trace_ids {
+	const struct etm_metadata *metadata;
+	struct table by_cpu;	/* filled when first needed */
+	struct table announced; /* struct etm_hardware_id, by CPU */
+};
+
+void trace_ids_free(struct trace_ids *units);
+
+/* From an AUX_OUTPUT_HW_ID record. */
+MUST_CHECK int trace_ids_announce(struct trace_ids *units, const struct record *record,
+				  uint32_t cpu);
+
+/* With NO_CPU, the first unit. NULL if the CPU has none. */
+const struct etm_config *trace_ids_unit_of_cpu(struct trace_ids *units, uint32_t cpu);
+
+/* The unit that has this ID in the sink that `cpu` (or NO_CPU) writes to, or NULL. */
+const struct etm_config *trace_ids_unit(struct trace_ids *units, uint32_t cpu, unsigned trace_id);
+
+#endif

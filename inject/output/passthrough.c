@@ -1,0 +1,133 @@
+#include "inject/output/passthrough.h"
+
+#include "format/sample_view.h"
+
+static const struct event *counterpart(const struct output *output, const struct entry *entry)
+{
+	return output->layout.counterparts.items[entry->origin.event->index];
+}
+
+static bool strips(const struct output *output)
+{
+	return output->plan->options->strip && plan_makes_samples(output->plan);
+}
+
+/* Copies the first `size` bytes. */
+static void put_with_identifier(struct output *output, const struct record *record, size_t size,
+				uint64_t id)
+{
+	struct batch_writer *batches = &output->writer.batches;
+	uint8_t *room = batch_writer_room(batches, size + sizeof(id));
+
+	store64(mempcpy(room, record->bytes, size), id, record->big_endian);
+	record_store_header(room, record->type, record->misc, size + sizeof(id),
+			    record->big_endian);
+	batch_writer_advance(batches, size + sizeof(id));
+}
+
+static bool is_stripped(const struct output *output, const struct record *record)
+{
+	struct mmap_record mmap;
+
+	if (record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE)
+		return strips(output);
+	/* Only SPE samples have data addresses. llvm-profgen stops at a program's data mappings. */
+	return (record->type == RECORD_MMAP || record->type == RECORD_MMAP2) && strips(output) &&
+	       !output->plan->has_spe && parse_mmap(record, &mmap) == 0 && !mmap.executable;
+}
+
+/* What perf makes up has ID 0, which means the first event and so its kind of trailer. */
+static bool would_be_misread(const struct output *output, const struct entry *entry,
+			     uint64_t fields)
+{
+	const struct event *leader = output->layout.leader;
+	const struct record *record = &entry->record;
+
+	return leader && fields & SAMPLE_IDENTIFIER && fields != event_trailer_fields(leader) &&
+	       !load64(record->bytes + record->size - sizeof(uint64_t), record->big_endian);
+}
+
+static void passthrough_kernel_record(struct output *output, const struct entry *entry)
+{
+	const struct record *record = &entry->record;
+	const struct event *as = counterpart(output, entry);
+	uint64_t fields = event_trailer_fields(entry->origin.event);
+
+	if (is_stripped(output, record))
+		return;
+	output->latest = max64(output->latest, entry->origin.time);
+	if (would_be_misread(output, entry, fields))
+		put_with_identifier(output, record, record->size - sizeof(uint64_t),
+				    as->ids.items[0]);
+	else if (event_trailer_fields(as) == fields)
+		writer_put(&output->writer, record);
+	else if (record->size <= RECORD_MAX_SIZE - sizeof(uint64_t))
+		put_with_identifier(output, record, record->size, as->ids.items[0]);
+	else
+		note("a record has no room for an event ID and is left out");
+}
+
+/* In a file, perf's tools look for build IDs in the header. */
+static void passthrough_build_id(struct output *output, const struct record *record)
+{
+	struct cursor table = cursor_over(record->bytes, record->size, record->big_endian);
+	struct build_id_entry listed;
+
+	if (!output->writer.destination.is_stream && take_build_id_entry(&table, &listed))
+		writer_put_build_id(&output->writer, &listed);
+	else
+		writer_put(&output->writer, record);
+}
+
+void passthrough_record(struct output *output, const struct entry *entry)
+{
+	const struct record *record = &entry->record;
+
+	if (record->type < RECORD_FIRST_TOOL_TYPE) {
+		passthrough_kernel_record(output, entry);
+	} else if (record->type == RECORD_ATTR) {
+		writer_put_event(&output->writer,
+				 layout_adopt(&output->layout, entry->origin.event));
+	} else if (record->type == RECORD_BUILD_ID) {
+		passthrough_build_id(output, record);
+	} else if (record->type <= RECORD_LAST_PORTABLE_TYPE ||
+		   output->plan->options->keep_unknown) {
+		writer_put(&output->writer, record);
+	} else {
+		output->stats->dropped_records++;
+	}
+}
+
+bool passthrough_keeps_sample(const struct output *output, const struct entry *entry)
+{
+	const struct origin *origin = &entry->origin;
+
+	return !strips(output) &&
+	       (!output->filter ||
+		filter_passes(output->filter, origin->time, origin->cpu, origin->pid, origin->tid));
+}
+
+int passthrough_sample(struct output *output, const struct entry *entry, uint64_t replace,
+		       const struct sample *changes)
+{
+	const struct record *record = &entry->record;
+	const struct event *as = counterpart(output, entry);
+	struct batch_writer *batches = &output->writer.batches;
+	struct sample_view view;
+	size_t size;
+
+	output->latest = max64(output->latest, entry->origin.time);
+	if (!replace && as->sample_type == entry->origin.event->sample_type) {
+		writer_put(&output->writer, record);
+		return 0;
+	}
+	if (sample_view_open(&view, record, entry->origin.event))
+		return -1;
+	size = sample_rewrite(&view, as, replace, changes,
+			      batch_writer_room(batches, RECORD_MAX_SIZE));
+	if (!size)
+		return fail_at(record->file, record->offset,
+			       "a sample has no room for more fields");
+	batch_writer_advance(batches, size);
+	return 0;
+}

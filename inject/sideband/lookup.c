@@ -1,0 +1,151 @@
+#include "inject/sideband/lookup.h"
+
+#include "decode/isa/instruction.h"
+#include "inject/sideband/anonymous.h"
+
+enum {
+	MAX_STEPS_BACK = 64
+};
+
+static bool same_code(const struct mapping *a, const struct mapping *b)
+{
+	return a->file == b->file && a->start - a->file_offset == b->start - b->file_offset;
+}
+
+/* The last mapping at the address within the window, and whether there was a different one. */
+static struct placement place(const struct sideband *sideband, uint64_t space,
+			      const struct query *query, bool *ambiguous)
+{
+	struct placement result =
+		spaces_find(&sideband->spaces, space, query->address, query->view);
+	struct viewpoint view = query->view;
+	uint64_t from = result.from;
+
+	anonymous_explain(sideband, query->address, query->view, &result);
+	for (unsigned step = 0; from > query->since && step < MAX_STEPS_BACK && !*ambiguous;
+	     step++) {
+		struct placement earlier;
+
+		view.time = from - 1;
+		earlier = spaces_find(&sideband->spaces, space, query->address, view);
+		anonymous_explain(sideband, query->address, query->view, &earlier);
+		from = earlier.from;
+		earlier.start = result.start = max64(result.start, earlier.start);
+		earlier.end = result.end = min64(result.end, earlier.end);
+		if (!earlier.mapping)
+			continue;
+		if (!result.mapping)
+			result = earlier;
+		else if (same_code(result.mapping, earlier.mapping) && result.born == earlier.born)
+			result.from = earlier.from;
+		else
+			*ambiguous = true;
+	}
+	return result;
+}
+
+static struct placement place_host(const struct sideband *sideband, const struct query *query,
+				   struct site *site, bool *ambiguous)
+{
+	struct placement kernel, user;
+
+	if (site->mode == MODE_USER)
+		return place(sideband, site->pid, query, ambiguous);
+	kernel = place(sideband, SPACE_KERNEL, query, ambiguous);
+	if (kernel.mapping) {
+		site->mode = MODE_KERNEL;
+		return kernel;
+	}
+	/* Bare-metal and 32-bit trace has no other place for its code than a process's mappings. */
+	user = place(sideband, site->pid, query, ambiguous);
+	user.start = max64(user.start, kernel.start);
+	user.end = min64(user.end, kernel.end);
+	if (site->mode == MODE_UNKNOWN)
+		site->mode = MODE_USER;
+	return user;
+}
+
+static const struct site *intern(struct sideband *sideband, const struct site *like)
+{
+	for (uint64_t key = table_hash(0, like, sizeof(*like));; key++) {
+		struct site *site = table_get_or_add(&sideband->sites, key, sizeof(*site));
+
+		if (!site->file)
+			*site = *like;
+		if (memcmp(site, like, sizeof(*site)) == 0)
+			return site;
+	}
+}
+
+/* Block offsets have 32 bits, so a huge region is cut at fixed addresses. */
+static struct code_region to_region(struct extent extent, uint64_t address)
+{
+	uint64_t start = extent.start, size = extent.end - start;
+
+	if (size > REGION_MAX_SIZE) {
+		start = max64(start, address - address % REGION_MAX_SIZE);
+		size = min64(extent.end - start, REGION_MAX_SIZE - start % REGION_MAX_SIZE);
+	}
+	if (address - start >= size) /* the very last address, which no half-open range holds */
+		return (struct code_region){ .start = address, .size = 1 };
+	return (struct code_region){ .start = start,
+				     .size = (uint32_t)size,
+				     .code = extent.code ? extent.code + (start - extent.start)
+							 : NULL };
+}
+
+static struct code_region lookup_locked(struct sideband *sideband, const struct query *query)
+{
+	struct life life = threads_find(&sideband->threads, query->tid, query->view);
+	struct site site = { .pid = life.pid,
+			     .tid = query->tid,
+			     .mode = query->mode,
+			     .thread_born = life.born.sequence };
+	bool ambiguous = false;
+	struct placement placement;
+	struct code_region region;
+	struct extent extent;
+	uint64_t until;
+
+	if (site.mode == MODE_GUEST_KERNEL || site.mode == MODE_GUEST_USER)
+		placement =
+			place(sideband,
+			      site.mode == MODE_GUEST_USER ? SPACE_GUEST_USER : SPACE_GUEST_KERNEL,
+			      query, &ambiguous);
+	else
+		placement = place_host(sideband, query, &site, &ambiguous);
+	extent = (struct extent){ placement.start, placement.end, NULL };
+	site.file = code_store_read(&sideband->store, placement.mapping, site.mode, query->address,
+				    &extent);
+	if (placement.is_moved && extent.code)
+		site.file = code_store_moved(&sideband->store, site.file);
+
+	until = min64(placement.until, life.exit);
+	site.earliest = max64(placement.mapping ? placement.from : 0, life.born.time);
+	site.latest = until == FOREVER || !until ? FOREVER : until - 1;
+	site.space_born = placement.born;
+	site.ambiguous = ambiguous;
+	region = to_region(extent, query->address);
+	region.site = intern(sideband, &site);
+	region.transient = ambiguous || placement.until <= query->view.time ||
+			   (life.reuses_its_id && life.born.time > query->since);
+	return region;
+}
+
+struct code_region sideband_lookup(struct sideband *sideband, const struct query *query)
+{
+	struct code_region region;
+
+	pthread_mutex_lock(&sideband->lock);
+	region = lookup_locked(sideband, query);
+	pthread_mutex_unlock(&sideband->lock);
+	return region;
+}
+
+bool region_opcode(const struct code_region *region, uint64_t address, uint32_t *opcode)
+{
+	if (!region_has_instruction_at(region, address))
+		return false;
+	*opcode = a64_opcode_at(region->code + (address - region->start));
+	return true;
+}

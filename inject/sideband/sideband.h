@@ -1,0 +1,40 @@
+/* What the side-band records say about threads and code, at any time. */
+#ifndef INJECT_SIDEBAND_SIDEBAND_H
+#define INJECT_SIDEBAND_SIDEBAND_H
+
+#include <pthread.h>
+
+#include "format/tracepoint.h"
+#include "inject/code/code_store.h"
+#include "inject/sideband/spaces.h"
+#include "inject/sideband/switches.h"
+#include "inject/sideband/threads.h"
+
+struct sideband {
+	/* The reader adds while workers look up. The functions below take the lock themselves. */
+	pthread_mutex_t lock;
+	struct spaces spaces;
+	struct threads threads;
+	struct switches switches;
+	struct code_store store;
+	struct table sites; /* see resolver.h */
+
+	struct switch_format switch_format;
+};
+
+void sideband_init(struct sideband *sideband, const struct code_options *options);
+void sideband_free(struct sideband *sideband);
+
+/* Learns from a kernel record, or a BUILD_ID record. */
+MUST_CHECK int sideband_add(struct sideband *sideband, const struct record *record,
+			    const struct origin *origin, struct moment moment);
+
+/* Whether the record changes what earlier trace would be taken for. */
+bool sideband_is_overturned_by(struct sideband *sideband, const struct record *record);
+
+struct running_thread sideband_thread_on(struct sideband *sideband, uint32_t cpu,
+					 struct viewpoint view);
+void sideband_drop_code_pages(struct sideband *sideband);
+void sideband_forget_before(struct sideband *sideband, uint64_t time);
+
+#endif

@@ -1,0 +1,52 @@
+/*
+ * Address spaces through time. Nothing is ever replaced: a lookup picks among all mappings by
+ * their times, so records may be added in any order and a fork copies nothing.
+ */
+#ifndef INJECT_SIDEBAND_SPACES_H
+#define INJECT_SIDEBAND_SPACES_H
+
+#include "base/table.h"
+#include "inject/moment.h"
+
+/* Spaces that belong to no process; the others are named by pid. */
+#define SPACE_KERNEL (UINT64_C(1) << 32)
+#define SPACE_GUEST_KERNEL (SPACE_KERNEL + 1)
+#define SPACE_GUEST_USER (SPACE_KERNEL + 2)
+/* Address 0 of this one tells, in `file_offset`, where the process has mapped its jitdump. */
+#define SPACE_JITDUMP(pid) (2 * SPACE_KERNEL + (pid))
+
+struct code_file;
+
+struct mapping {
+	struct moment moment;
+	uint64_t start, end, file_offset;
+	struct code_file *file;
+};
+
+struct spaces {
+	struct table by_id;
+	struct layer *newest_layer; /* of a list of all, for freeing */
+};
+
+void spaces_free(struct spaces *spaces);
+void spaces_map(struct spaces *spaces, uint64_t id, const struct mapping *mapping);
+void spaces_exec(struct spaces *spaces, uint32_t pid, struct moment moment);
+void spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent, struct moment moment);
+
+/* Whether anything was ever mapped in the range. */
+bool spaces_overlap(const struct spaces *spaces, uint64_t id, uint64_t start, uint64_t end);
+
+/* What is at an address, and for which addresses and times that is the answer. */
+struct placement {
+	const struct mapping *mapping; /* NULL in a hole */
+	uint64_t start, end;
+	uint64_t from, until;
+	uint64_t born;	/* the exec or fork that began the space, by its sequence number */
+	uint64_t owner; /* the space that made the mapping, which may be an ancestor */
+	bool is_moved;	/* see anonymous.h */
+};
+
+struct placement spaces_find(const struct spaces *spaces, uint64_t id, uint64_t address,
+			     struct viewpoint view);
+
+#endif

@@ -1,0 +1,53 @@
+/* What a run counts. docs/summary.md explains each number. */
+#ifndef INJECT_STATS_H
+#define INJECT_STATS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "decode/etm/flow/counts.h"
+#include "decode/gap.h"
+#include "decode/loss.h"
+
+struct stats {
+	/* Counted by the feed. */
+	uint64_t trace_bytes, fragments;
+	uint64_t lost_bytes, unknown_source_bytes;
+	uint64_t spe_aux_records, spe_collisions; /* how many of those report one */
+
+	/* Counted by the worker whose turn it is. */
+	struct etm_counts etm;
+	uint64_t source_bytes;			/* that reached a decoder, which frames do not */
+	uint64_t passed_over[LOSS_CAUSE_COUNT]; /* of those */
+	uint64_t chains, cut_chains; /* in the output, and how many of those lack known frames */
+	uint64_t instructions, spe_records;
+	uint64_t undated_instructions; /* that a period in time took for a nanosecond each */
+	uint64_t gaps[GAP_REASON_COUNT];
+	uint64_t ambiguous_mappings;
+	uint64_t ambiguous_threads; /* a CPU's trace in one AUX record counts once */
+	uint64_t foreign_contexts, unknown_contexts; /* SPE fragments that have such */
+	uint64_t dropped_records;
+	bool used_trace_time;
+	struct {
+		uint64_t samples, entries;
+		uint64_t types_mended, reserved_cleared, entries_removed;
+	} brbe;
+};
+
+static inline void stats_count_chain(struct stats *stats, bool is_cut)
+{
+	stats->chains++;
+	stats->cut_chains += is_cut;
+}
+
+/* The gaps other than pauses. */
+static inline uint64_t stats_losses(const struct stats *stats)
+{
+	uint64_t sum = 0;
+
+	for (unsigned reason = GAP_TRACE_ON + 1; reason < GAP_REASON_COUNT; reason++)
+		sum += stats->gaps[reason];
+	return sum;
+}
+
+#endif

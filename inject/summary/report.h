@@ -1,0 +1,29 @@
+/* What both forms of the summary, and the verdict, draw from a run. */
+#ifndef INJECT_SUMMARY_REPORT_H
+#define INJECT_SUMMARY_REPORT_H
+
+#include "inject/conversion/conversion.h"
+#include "inject/summary/loss.h"
+
+struct event_count {
+	const char *name;
+	uint64_t samples;
+};
+
+struct report {
+	const struct conversion *conversion;
+	VEC(const struct code_file *) missing;		       /* the greatest loss first */
+	VEC(const struct code_file *) assumed, from_code_dirs; /* that ran, by path */
+	struct event_count events[SAMPLE_KIND_COUNT];
+	size_t event_count;
+	uint64_t samples;
+	struct losses losses;
+};
+
+void report_gather(struct report *report, const struct conversion *conversion);
+void report_free(struct report *report);
+
+/* Fails a run that decoded nothing of its trace, or that --strict or --max-loss rejects. */
+MUST_CHECK int report_judge(const struct report *report);
+
+#endif
