@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "base/io.h"
+#include "base/thread.h"
 #include "format/record.h"
 
 enum {
@@ -150,7 +151,7 @@ void batch_writer_open(struct batch_writer *batches, const struct batch_writer_o
 	pthread_mutex_init(&state->lock, NULL);
 	pthread_cond_init(&state->changed, NULL);
 	while (state->thread_count < wanted &&
-	       pthread_create(&state->threads[state->thread_count], NULL, run_thread, state) == 0)
+	       thread_start(&state->threads[state->thread_count], run_thread, state))
 		state->thread_count++;
 	batches->state = state;
 	start_batch(batches);

@@ -145,11 +145,9 @@ static bool contains(const struct intervals *intervals, uint64_t value)
 	return !intervals->list.count;
 }
 
-static void note_miss(const struct filter *filter, uint64_t time, uint32_t cpu, uint32_t pid,
-		      uint32_t tid)
+static void note_miss(const struct filter *filter, struct filter_outcome *outcome, uint64_t time,
+		      uint32_t cpu, uint32_t pid, uint32_t tid)
 {
-	struct filter_outcome *outcome = filter->outcome;
-
 	if (!outcome->dropped_any || time < outcome->first_time)
 		outcome->first_time = time;
 	if (time > outcome->last_time)
@@ -161,18 +159,18 @@ static void note_miss(const struct filter *filter, uint64_t time, uint32_t cpu, 
 	outcome->tid_matched |= contains(&filter->tids, tid);
 }
 
-bool filter_passes(const struct filter *filter, uint64_t time, uint32_t cpu, uint32_t pid,
-		   uint32_t tid)
+bool filter_passes(const struct filter *filter, struct filter_outcome *outcome, uint64_t time,
+		   uint32_t cpu, uint32_t pid, uint32_t tid)
 {
 	bool passes = contains(&filter->times, time) && contains(&filter->cpus, cpu) &&
 		      contains(&filter->pids, pid) && contains(&filter->tids, tid);
 
-	if (!filter->outcome || filter->outcome->kept_any)
+	if (outcome->kept_any)
 		return passes;
 	if (passes)
-		filter->outcome->kept_any = true;
+		outcome->kept_any = true;
 	else
-		note_miss(filter, time, cpu, pid, tid);
+		note_miss(filter, outcome, time, cpu, pid, tid);
 	return passes;
 }
 

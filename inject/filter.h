@@ -24,8 +24,7 @@ struct filter_outcome {
 
 struct filter {
 	struct intervals times, cpus, pids, tids;
-	bool times_are_shares;		/* in millionths, until filter_set_span() */
-	struct filter_outcome *outcome; /* or NULL */
+	bool times_are_shares; /* in millionths, until filter_set_span() */
 };
 
 /* These return false for bad syntax. */
@@ -41,9 +40,8 @@ static inline bool filter_is_set(const struct filter *filter)
 	       filter->tids.list.count;
 }
 
-/* It writes to the outcome, so only one thread at a time may call it. */
-bool filter_passes(const struct filter *filter, uint64_t time, uint32_t cpu, uint32_t pid,
-		   uint32_t tid);
+bool filter_passes(const struct filter *filter, struct filter_outcome *outcome, uint64_t time,
+		   uint32_t cpu, uint32_t pid, uint32_t tid);
 void filter_free(struct filter *filter);
 
 #endif

@@ -1,13 +1,5 @@
 #include "inject/plan.h"
 
-#include "inject/conversion/idle_options.h"
-
-enum {
-	PIPE_PERIOD = 10007,
-	TINY_TRACE_INSTRUCTIONS = 500000,
-	WANTED_SAMPLES = 300000,
-};
-
 bool plan_makes_samples(const struct plan *plan)
 {
 	for (unsigned kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
@@ -17,9 +9,9 @@ bool plan_makes_samples(const struct plan *plan)
 	return false;
 }
 
-static bool vouches_for_timestamps(const struct plan *plan, const struct etm_config *unit)
+bool plan_vouches_for_timestamps(const struct plan *plan, const struct etm_config *unit)
 {
-	const struct itrace *itrace = &plan->options->itrace;
+	const struct itrace *itrace = &plan->settings->itrace;
 
 	return plan->timed && unit->timestamps && !itrace->letters['Z'] &&
 	       (unit->virtual_timestamps || itrace->letters['T']);
@@ -27,7 +19,7 @@ static bool vouches_for_timestamps(const struct plan *plan, const struct etm_con
 
 bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit)
 {
-	return plan->shares_clock && vouches_for_timestamps(plan, unit);
+	return plan->shares_clock && plan_vouches_for_timestamps(plan, unit);
 }
 
 uint64_t plan_extension(const struct plan *plan, const struct event *event)
@@ -49,202 +41,4 @@ bool plan_sees_brbe(const struct plan *plan, const struct event *event)
 	return (plan->is_arm64 || plan->arch_is_unknown) &&
 	       event->sample_type & SAMPLE_BRANCH_STACK && event->branch_filter & types &&
 	       !(event->branch_filter & FILTER_COUNTERS);
-}
-
-static bool is_prime(uint64_t number)
-{
-	for (uint64_t divisor = 2; divisor * divisor <= number; divisor++) {
-		if (number % divisor == 0)
-			return false;
-	}
-	return number > 1;
-}
-
-/* A prime, so that it does not beat with the length of a loop. */
-static uint64_t automatic_period(const struct prescan *prescan)
-{
-	uint64_t instructions = prescan->etm_instructions;
-	uint64_t period = instructions / WANTED_SAMPLES;
-
-	if (!prescan->done)
-		return PIPE_PERIOD;
-	if (instructions <= TINY_TRACE_INSTRUCTIONS)
-		return 1;
-	while (!is_prime(period))
-		period++;
-	return period;
-}
-
-static uint64_t or_default(uint64_t period)
-{
-	return period ? period : ITRACE_DEFAULT_PERIOD;
-}
-
-static void plan_own_samples(struct plan *plan)
-{
-	const struct itrace *itrace = &plan->options->itrace;
-
-	plan->adds_branch_stacks = plan->etm_is_dated && itrace->letters['L'];
-	plan->adds_call_chains = plan->etm_is_dated && itrace->letters['G'];
-	if (!plan->etm_is_dated && itrace_has(itrace, "LG"))
-		note("--itrace=L and G need trace time, which this recording lacks or does not "
-		     "vouch for (see T); its own samples stay as they are");
-}
-
-static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
-		     const struct prescan *prescan)
-{
-	const struct itrace *itrace = &plan->options->itrace;
-	bool counts_cycles = false;
-
-	for (size_t i = 0; i < etm->unit_count; i++) {
-		plan->etm_is_dated |= plan_dates_unit(plan, &etm->units[i]);
-		counts_cycles |= etm->units[i].cycle_counts;
-	}
-	if (itrace_is_automatic(itrace))
-		plan->periods[ETM_INSTRUCTIONS] = automatic_period(prescan);
-	else if (itrace->letters['i'])
-		plan->periods[ETM_INSTRUCTIONS] = or_default(itrace->period);
-	if (itrace->period && plan->etm_is_dated && !plan->branch_stacks)
-		plan->unit = itrace->unit;
-	if (itrace->letters['y'] && counts_cycles)
-		plan->periods[ETM_CYCLES] = or_default(itrace->cycle_period);
-	else if (itrace->letters['y'])
-		note("--itrace=y needs cycle counts, which this trace lacks; record with "
-		     "cs_etm/cycacc/");
-	plan->periods[ETM_BRANCHES] = itrace_has(itrace, "bcr");
-	plan->call_chains = itrace->letters['g'];
-	plan_own_samples(plan);
-	plan->merges = plan->timed && !plan->options->dump &&
-		       (plan->call_chains || plan->adds_branch_stacks || plan->adds_call_chains);
-}
-
-static void plan_spe(struct plan *plan)
-{
-	static const char *const letters[] = { "f",   "f",   "m", "m", "t", "t",
-					       "bcr", "bcr", "a", "M", "i" };
-	const struct itrace *itrace = &plan->options->itrace;
-	bool counts = itrace->period && itrace->unit == UNIT_INSTRUCTIONS;
-
-	plan->spe_is_dated = plan->timed && plan->shares_clock && !itrace->letters['Z'];
-	plan->spe_period = counts ? itrace->period : 1;
-	if (itrace->period && !counts)
-		note("SPE has no periods in time, so every record is kept; i1000i keeps every "
-		     "1000th");
-	for (size_t i = 0; i < ARRAY_SIZE(letters); i++) {
-		if (itrace_is_automatic(itrace) || itrace_has(itrace, letters[i]))
-			plan->periods[SPE_GROUP_L1D_MISS + i] = plan->spe_period;
-	}
-}
-
-static bool is_expansion(const struct event *event, const char *name)
-{
-	return event->name && strncmp(event->name, name, strlen(name)) == 0 &&
-	       !(event->sample_type & SAMPLE_BRANCH_STACK) && event->branch_filter;
-}
-
-static void plan_brbe(struct plan *plan, const struct header *header)
-{
-	const struct itrace *itrace = &plan->options->itrace;
-	bool records_every_branch = false;
-
-	if (plan->arch_is_unknown)
-		note("the recording does not say its architecture; branch stacks count as BRBE "
-		     "only where the sampled code is found and is A64, and others are not "
-		     "mended and give no instructions");
-	if (itrace->bare)
-		return;
-	plan->periods[BRBE_BRANCHES] = itrace_has(itrace, "bcr");
-	plan->periods[BRBE_INSTRUCTIONS] = itrace->letters['i'] ? max64(itrace->period, 1) : 0;
-	for (size_t i = 0; i < header->events.count; i++) {
-		const struct event *event = header->events.items[i];
-
-		records_every_branch |=
-			plan_sees_brbe(plan, event) && event->branch_filter & FILTER_ANY;
-		if (is_expansion(event, "branches"))
-			plan->periods[BRBE_BRANCHES] = 0;
-		if (is_expansion(event, "instructions"))
-			plan->periods[BRBE_INSTRUCTIONS] = 0;
-	}
-	if (itrace->letters['i'] && !records_every_branch) {
-		plan->periods[BRBE_INSTRUCTIONS] = 0;
-		note("--itrace=i needs branch stacks of every branch; record with -j any");
-	}
-}
-
-/* TIME_CONV leads to perf's own clock, also where the records have another. */
-static bool has_other_clock(const struct header *header)
-{
-	for (size_t i = 0; i < header->events.count; i++) {
-		if (header->events.items[i]->flags & ATTR_USE_CLOCK_ID)
-			return true;
-	}
-	return false;
-}
-
-static bool has_spe_timestamps(const struct aux_info *aux_info, const struct header *header)
-{
-	enum {
-		CONFIG_TIMESTAMPS = 1
-	};
-
-	for (size_t i = 0; i < header->events.count; i++) {
-		const struct event *event = header->events.items[i];
-
-		if (aux_info_names_event(aux_info, TRACE_SPE, event) &&
-		    event->config & CONFIG_TIMESTAMPS)
-			return true;
-	}
-	return false;
-}
-
-static void plan_time(struct plan *plan, const struct aux_info *aux_info,
-		      const struct header *header)
-{
-	bool stamped = has_spe_timestamps(aux_info, header);
-	bool wanted = stamped && plan->timed && !plan->options->itrace.letters['Z'];
-
-	for (size_t i = 0; i < aux_info->etm.unit_count; i++) {
-		stamped |= aux_info->etm.units[i].timestamps;
-		wanted |= vouches_for_timestamps(plan, &aux_info->etm.units[i]);
-	}
-	plan->has_timestamps = stamped && plan->timed;
-	if (wanted && !plan->shares_clock)
-		note("the trace's timestamps are not used, because %s; samples have the time of "
-		     "their AUX record",
-		     has_other_clock(header) ? "the records have another clock (perf record -k)"
-					     : "no TIME_CONV record relates them to perf's clock");
-}
-
-void plan_make(struct plan *plan, const struct options *options, const struct ingest *ingest,
-	       const struct prescan *prescan)
-{
-	const struct header *header = reader_header(ingest->reader);
-	const char *machine = header_text(header, FEATURE_ARCH);
-
-	*plan = (struct plan){
-		.options = options,
-		.has_etm = ingest->aux_info.has[TRACE_ETM],
-		.has_spe = ingest->aux_info.has[TRACE_SPE],
-		.is_arm64 = strcmp(machine, "aarch64") == 0 || strcmp(machine, "arm64") == 0,
-		.arch_is_unknown = !machine[0],
-		.timed = ingest->timed,
-		.shares_clock = ingest->clock.multiplier && !has_other_clock(header),
-		.only_calls = options->itrace.letters['c'],
-		.only_returns = options->itrace.letters['r'],
-		.branch_stacks = options->itrace.letters['l'],
-	};
-	for (size_t i = 0; i < header->events.count; i++)
-		plan->has_brbe |= plan_sees_brbe(plan, header->events.items[i]);
-	plan_time(plan, &ingest->aux_info, header);
-	if (plan->has_etm)
-		plan_etm(plan, &ingest->aux_info.etm, prescan);
-	if (plan->has_spe)
-		plan_spe(plan);
-	if (plan->has_brbe)
-		plan_brbe(plan, header);
-	plan->samples_need_code =
-		options->build_ids ||
-		(plan->has_brbe && (!options->keep_brbe || plan->arch_is_unknown));
-	idle_options_note(plan, &ingest->aux_info, header);
 }

@@ -2,8 +2,9 @@
 #ifndef INJECT_PLAN_H
 #define INJECT_PLAN_H
 
-#include "inject/cli/options.h"
-#include "inject/input/prescan.h"
+#include "decode/etm/packet/config.h"
+#include "format/event.h"
+#include "inject/settings.h"
 
 /* The events whose samples we make. */
 enum sample_kind {
@@ -27,7 +28,7 @@ enum sample_kind {
 };
 
 struct plan {
-	const struct options *options;
+	const struct settings *settings;
 	bool has_etm, has_spe, has_brbe;
 	bool is_arm64, arch_is_unknown;
 	bool timed;	     /* the records have times */
@@ -46,11 +47,8 @@ struct plan {
 	bool samples_need_code; /* the recording's own */
 };
 
-/* Notes each part of --itrace that cannot be honoured. */
-void plan_make(struct plan *plan, const struct options *options, const struct ingest *ingest,
-	       const struct prescan *prescan);
-
 bool plan_makes_samples(const struct plan *plan);
+bool plan_vouches_for_timestamps(const struct plan *plan, const struct etm_config *unit);
 bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit);
 
 /* The SAMPLE_* fields that the event's samples get from the trace. */

@@ -24,7 +24,7 @@ static void set_up_streams(void)
 	setvbuf(stderr, NULL, _IOLBF, 0);
 }
 
-static void set_up_process(const struct options *options)
+static void set_up_process(const struct settings *options)
 {
 	/* These become failed writes, with a message and no partial output. A dump may just stop.
 	 */
@@ -50,7 +50,7 @@ static void say(const char *text)
 }
 
 /* It is opened first, so that a wrong path fails the run before the work is done. */
-static int open_summary(const struct options *options, struct destination *summary)
+static int open_summary(const struct settings *options, struct destination *summary)
 {
 	if (!options->summary)
 		return 0;
@@ -91,7 +91,7 @@ static int publish(struct conversion *conversion, const struct report *report,
 
 static void print_report(const struct report *report, bool failed)
 {
-	bool quiet = report->conversion->options->quiet;
+	bool quiet = report->conversion->settings->quiet;
 
 	for (size_t i = 0; !quiet && note_at(i); i++)
 		say(note_at(i));
@@ -101,7 +101,7 @@ static void print_report(const struct report *report, bool failed)
 		say(error_cause());
 }
 
-static bool convert(struct options *options)
+static bool convert(struct settings *options)
 {
 	struct conversion conversion;
 	struct report report;
@@ -122,7 +122,7 @@ static bool convert(struct options *options)
 
 int main(int argc, char **argv)
 {
-	struct options options;
+	struct settings options;
 	int status;
 
 	set_up_streams();

@@ -151,7 +151,7 @@ static int choose(bool *flag, const char *option, const char *off, const char *o
 	return complain("%s takes %s or %s, not '%s'", option, off, on, optarg);
 }
 
-static int set_decoder(struct options *options)
+static int set_decoder(struct settings *options)
 {
 	static const char *const names[] = { "auto", "portable", "opencsd" };
 
@@ -163,7 +163,7 @@ static int set_decoder(struct options *options)
 }
 
 /* DIR, DIR,flat or DIR,hierarchy. A folder may have a comma in its name too. */
-static void set_symfs(struct code_options *code)
+static void set_symfs(struct code_settings *code)
 {
 	char *comma;
 
@@ -175,7 +175,7 @@ static void set_symfs(struct code_options *code)
 		*comma = '\0';
 }
 
-static int set_checked_option(struct options *options, int option)
+static int set_checked_option(struct settings *options, int option)
 {
 	bool flow;
 	int status;
@@ -230,7 +230,7 @@ static int set_checked_option(struct options *options, int option)
 	}
 }
 
-static int set_option(struct options *options, int option)
+static int set_option(struct settings *options, int option)
 {
 	const struct {
 		int option;
@@ -274,7 +274,7 @@ static unsigned usable_cores(void)
 	return count < 1 ? 1 : count > MAX_THREADS ? MAX_THREADS : (unsigned)count;
 }
 
-static int check_streams(const struct options *options)
+static int check_streams(const struct settings *options)
 {
 	bool binary_to_stdout = !options->dump && strcmp(options->output, "-") == 0;
 
@@ -305,13 +305,15 @@ static void take_detached_level(int argc, char **argv)
 		optarg = argv[optind++];
 }
 
-int options_parse(int argc, char **argv, struct options *options)
+int options_parse(int argc, char **argv, struct settings *options)
 {
 	int option, index = 0, status = GO_ON;
 
-	*options = (struct options){
-		.input = "-", .output = "-", .threads = usable_cores(), .max_loss = 100
-	};
+	*options = (struct settings){ .input = "-",
+				      .output = "-",
+				      .threads = usable_cores(),
+				      .max_loss = 100,
+				      .dump_file = stdout };
 	while (status == GO_ON && (option = getopt_long(argc, argv, ":i:o:k:C:z::bfqvhjsB",
 							long_options, &index)) != -1) {
 		char letter[2] = { (char)(option == '?' ? optopt : option), '\0' };
@@ -340,7 +342,7 @@ int options_parse(int argc, char **argv, struct options *options)
 	return status == GO_ON ? check_streams(options) : status;
 }
 
-void options_free(struct options *options)
+void options_free(struct settings *options)
 {
 	filter_free(&options->filter);
 	free(options->code.symfs);

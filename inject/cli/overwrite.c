@@ -43,9 +43,9 @@ static bool is_in_directory_recording(const char *input, const struct stat *file
 	return found;
 }
 
-int refuse_to_overwrite(const struct options *options, const char *path)
+int refuse_to_overwrite(const struct settings *options, const char *path)
 {
-	const struct code_options *code = &options->code;
+	const struct code_settings *code = &options->code;
 	struct stat file;
 
 	if (!identify(path, STDOUT_FILENO, &file))
@@ -83,7 +83,7 @@ static bool is_at_or_below(const char *path, const char *top)
 	return result;
 }
 
-bool summary_overwrites_output(const struct options *options)
+bool summary_overwrites_output(const struct settings *options)
 {
 	const char *summary = options->summary, *output = options->output;
 	struct stat file;

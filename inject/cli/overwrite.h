@@ -5,9 +5,9 @@
 #include "inject/cli/options.h"
 
 /* Fails if `path` is part of the recording, or a file that an option supplies. */
-MUST_CHECK int refuse_to_overwrite(const struct options *options, const char *path);
+MUST_CHECK int refuse_to_overwrite(const struct settings *options, const char *path);
 
 /* Whether the summary would be the output, or lie in it. Neither needs to exist. */
-bool summary_overwrites_output(const struct options *options);
+bool summary_overwrites_output(const struct settings *options);
 
 #endif

@@ -65,8 +65,8 @@ static void add_tree(struct code_dirs *dirs, const char *top)
 
 static void index_names(struct code_dirs *dirs)
 {
-	for (size_t i = 0; !dirs->has_names && i < dirs->options->code_dirs.count; i++)
-		add_tree(dirs, dirs->options->code_dirs.items[i]);
+	for (size_t i = 0; !dirs->has_names && i < dirs->settings->code_dirs.count; i++)
+		add_tree(dirs, dirs->settings->code_dirs.items[i]);
 	dirs->has_names = true;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/table.h"
 #include "format/build_id.h"
-#include "inject/cli/options.h"
+#include "inject/settings.h"
 
 struct indexed_file {
 	const struct indexed_file *same_name, *same_id; /* the next such, or NULL */
@@ -13,7 +13,7 @@ struct indexed_file {
 
 /* Zeros and `options` make an empty one. */
 struct code_dirs {
-	const struct code_options *options;
+	const struct code_settings *settings;
 	bool has_names, has_ids;
 	VEC(struct indexed_file *) files;
 	struct table by_name, by_id;

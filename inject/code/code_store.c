@@ -68,19 +68,19 @@ static int read_named_kallsyms(struct code_store *store, const char *path)
 int code_store_prepare(struct code_store *store, const struct header *header,
 		       const char *kcore_directory, bool any_machine)
 {
-	const struct code_options *options = store->options;
+	const struct code_settings *settings = store->settings;
 
-	if (search_init(&store->search, options, header_text(header, FEATURE_OS_RELEASE),
+	if (search_init(&store->search, settings, header_text(header, FEATURE_OS_RELEASE),
 			any_machine) ||
-	    (options->kallsyms && read_named_kallsyms(store, options->kallsyms)))
+	    (settings->kallsyms && read_named_kallsyms(store, settings->kallsyms)))
 		return -1;
 	bpf_programs_read(&store->bpf_programs,
 			  buffer_cursor(&header->features[FEATURE_BPF_PROGRAMS]));
 	code_store_add_build_ids(store, buffer_cursor(&header->features[FEATURE_BUILD_ID]));
 	if (kcore_directory)
 		open_kcore(store, kcore_directory);
-	else if (options->kallsyms)
-		open_kcore_beside(store, options->kallsyms);
+	else if (settings->kallsyms)
+		open_kcore_beside(store, settings->kallsyms);
 	store->is_prepared = true;
 	return 0;
 }

@@ -10,7 +10,7 @@
 
 /* Zeros and `options` make an empty one. */
 struct code_store {
-	const struct code_options *options;
+	const struct code_settings *settings;
 	struct search search;
 	bool is_prepared, has_etm;
 	VEC(struct code_file *) files;
@@ -29,7 +29,7 @@ void code_store_free(struct code_store *store);
 /* Code may be guessed only where a wrong guess shows, and only ETM trace is checked against it. */
 static inline bool code_store_may_assume(const struct code_store *store)
 {
-	return store->has_etm && store->options->is_checked;
+	return store->has_etm && store->settings->is_checked;
 }
 
 /* `kcore_directory` may be NULL. Fails if a file that an option names cannot be read. */

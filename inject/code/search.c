@@ -32,32 +32,32 @@ static int check_named(const char *path)
 
 static void list_caches(struct search *search)
 {
-	const char *named = search->options->buildid_dir, *home = getenv("HOME");
+	const char *named = search->settings->buildid_dir, *home = getenv("HOME");
 	char *first = named ? xstrdup(named) : perfconfig_buildid_dir();
 
 	if (named && access(named, R_OK))
 		note("--buildid-dir %s: %s%s", named, strerror(errno), tilde_hint(named));
 	if (first)
 		*vec_add(&search->caches) = first;
-	if (search->options->symfs)
-		*vec_add(&search->caches) = xprintf("%s/.debug", search->options->symfs);
+	if (search->settings->symfs)
+		*vec_add(&search->caches) = xprintf("%s/.debug", search->settings->symfs);
 	if (home && !named)
 		*vec_add(&search->caches) = xprintf("%s/.debug", home);
 }
 
-int search_init(struct search *search, const struct code_options *options, const char *release,
+int search_init(struct search *search, const struct code_settings *settings, const char *release,
 		bool any_machine)
 {
-	*search = (struct search){ .options = options,
+	*search = (struct search){ .settings = settings,
 				   .release = xstrdup(release),
 				   .any_machine = any_machine,
-				   .code_dirs.options = options };
-	for (size_t i = 0; i < options->code_dirs.count; i++) {
-		if (check_named(options->code_dirs.items[i]))
+				   .code_dirs.settings = settings };
+	for (size_t i = 0; i < settings->code_dirs.count; i++) {
+		if (check_named(settings->code_dirs.items[i]))
 			return -1;
 	}
-	if (check_named(options->symfs) || check_named(options->vmlinux) ||
-	    check_named(options->guest_vmlinux) || check_named(options->kallsyms))
+	if (check_named(settings->symfs) || check_named(settings->vmlinux) ||
+	    check_named(settings->guest_vmlinux) || check_named(settings->kallsyms))
 		return -1;
 	list_caches(search);
 	return 0;
@@ -156,7 +156,7 @@ static struct image *open_acceptable(const struct search *search, struct code_fi
 	}
 	if (why != NOT_FOUND)
 		blame(file, path, why);
-	if (search->options->verbose)
+	if (search->settings->verbose)
 		report(file, path, image, why);
 	return image;
 }
@@ -198,22 +198,22 @@ static void try_caches(const struct search *search, struct code_file *file)
 			try_cache_entry(search, file,
 					cache_entry(search->caches.items[i], &padded));
 	}
-	if (search->options->buildid_dir)
-		blame_absence(file, cache_entry(search->options->buildid_dir, &unpadded));
+	if (search->settings->buildid_dir)
+		blame_absence(file, cache_entry(search->settings->buildid_dir, &unpadded));
 }
 
 /* Where a recorded path is, under --symfs if given. NULL if it would lead out of there. */
 static char *rooted(const struct search *search, const char *path, const char *suffix)
 {
-	const struct code_options *options = search->options;
+	const struct code_settings *settings = search->settings;
 
-	if (!options->symfs)
+	if (!settings->symfs)
 		return xprintf("%s%s", path, suffix);
-	if (options->symfs_is_flat)
+	if (settings->symfs_is_flat)
 		path = base_name(path);
 	if (strncmp(path, "../", 3) == 0 || strstr(path, "/../") || fnmatch("*/..", path, 0) == 0)
 		return NULL;
-	return xprintf("%s%s%s%s", options->symfs, path[0] == '/' ? "" : "/", path, suffix);
+	return xprintf("%s%s%s%s", settings->symfs, path[0] == '/' ? "" : "/", path, suffix);
 }
 
 static void try_rooted(const struct search *search, struct code_file *file, const char *path,
@@ -234,7 +234,7 @@ static void try_installed_kernels(const struct search *search, struct code_file 
 	};
 
 	/* Without a build ID, this host's own kernel could pass for the recorded one. */
-	if (!file->id.size && !search->options->symfs)
+	if (!file->id.size && !search->settings->symfs)
 		return;
 	try_rooted(search, file, "vmlinux", "");
 	try_rooted(search, file, "/boot/vmlinux", "");
@@ -278,9 +278,9 @@ static void try_file_path(const struct search *search, struct code_file *file, c
 	try_rooted(search, file, path, "");
 	for (size_t i = 0; file->kind == FILE_MODULE && i < ARRAY_SIZE(packed); i++)
 		try_rooted(search, file, path, packed[i]);
-	if (archive && search->options->symfs_is_flat)
+	if (archive && search->settings->symfs_is_flat)
 		try_rooted(search, file, archive, entry);
-	if (place && search->options->symfs)
+	if (place && search->settings->symfs)
 		blame_absence(file, xstrdup(place));
 	free(place);
 	free(archive);
@@ -291,7 +291,7 @@ static void try_recorded_path(const struct search *search, struct code_file *fil
 	if (file->kind == FILE_KERNEL) {
 		try_installed_kernels(search, file);
 	} else if (file->kind == FILE_VDSO) {
-		if (search->options->symfs)
+		if (search->settings->symfs)
 			try_file_path(search, file, path);
 		try_own_vdso(search, file);
 	} else if (file->kind != FILE_GUEST_KERNEL) {
@@ -408,17 +408,17 @@ static void try_code_dirs(struct search *search, struct code_file *file, const c
 	if (archive)
 		try_base_name(search, file, archive, entry);
 	try_build_id(search, file);
-	for (size_t i = 0; file->kind != FILE_GUEST_KERNEL && i < search->options->code_dirs.count;
+	for (size_t i = 0; file->kind != FILE_GUEST_KERNEL && i < search->settings->code_dirs.count;
 	     i++)
-		blame_absence(file, xprintf("%s/**/%s", search->options->code_dirs.items[i],
+		blame_absence(file, xprintf("%s/**/%s", search->settings->code_dirs.items[i],
 					    base_name(name)));
 	free(archive);
 }
 
 static void try_named_kernel(const struct search *search, struct code_file *file)
 {
-	const struct code_options *options = search->options;
-	const char *named = file->kind == FILE_KERNEL ? options->vmlinux : options->guest_vmlinux;
+	const struct code_settings *settings = search->settings;
+	const char *named = file->kind == FILE_KERNEL ? settings->vmlinux : settings->guest_vmlinux;
 
 	if (!named)
 		return;
@@ -443,10 +443,10 @@ static void try_by_id(struct search *search, struct code_file *file, const char 
 static void try_without_id(struct search *search, struct code_file *file, const char *path,
 			   bool was_deleted)
 {
-	if (search->options->symfs)
+	if (search->settings->symfs)
 		try_recorded_path(search, file, path);
 	try_code_dirs(search, file, path);
-	if (!search->options->symfs && !was_deleted && file->shortfall != SEVERAL_FOUND)
+	if (!search->settings->symfs && !was_deleted && file->shortfall != SEVERAL_FOUND)
 		try_recorded_path(search, file, path);
 	if (was_deleted && file->image)
 		file->assumption =
@@ -465,7 +465,7 @@ void search_for(struct search *search, struct code_file *file, const char *path)
 		try_rooted(search, file, path, "");
 		name[strlen(name) - strlen(DELETED)] = '\0';
 	}
-	if (file->kind == FILE_KERNEL && search->options->ignore_vmlinux) {
+	if (file->kind == FILE_KERNEL && search->settings->ignore_vmlinux) {
 		file->shortfall = VMLINUX_IGNORED;
 	} else if (!file->image) {
 		if (is_kernel(file))

@@ -6,7 +6,7 @@
 #include "inject/code/file.h"
 
 struct search {
-	const struct code_options *options;
+	const struct code_settings *settings;
 	char *release;	    /* of the recorded kernel */
 	bool any_machine;   /* no Arm code will be read */
 	VEC(char *) caches; /* by build ID */
@@ -14,7 +14,7 @@ struct search {
 };
 
 /* Fails if a file or folder that an option names cannot be read. Free it either way. */
-MUST_CHECK int search_init(struct search *search, const struct code_options *options,
+MUST_CHECK int search_init(struct search *search, const struct code_settings *settings,
 			   const char *release, bool any_machine);
 void search_free(struct search *search);
 

@@ -1,16 +1,13 @@
 #include "inject/conversion/conversion.h"
 
-#include <errno.h>
-
 #include "inject/cli/interrupt.h"
 #include "inject/cli/overwrite.h"
 #include "inject/conversion/pool.h"
 
-void conversion_init(struct conversion *conversion, struct options *options)
+void conversion_init(struct conversion *conversion, struct settings *settings)
 {
-	*conversion = (struct conversion){ .options = options };
-	options->filter.outcome = &conversion->filter_outcome;
-	sideband_init(&conversion->sideband, &options->code);
+	*conversion = (struct conversion){ .settings = settings };
+	sideband_init(&conversion->sideband, &settings->code);
 }
 
 void conversion_free(struct conversion *conversion)
@@ -27,12 +24,12 @@ void conversion_free(struct conversion *conversion)
 /* It is a second pass over the input, so it is taken only if something needs it. */
 static int take_prescan(struct conversion *conversion)
 {
-	struct filter *filter = &conversion->options->filter;
+	struct filter *filter = &conversion->settings->filter;
 	struct prescan *prescan = &conversion->prescan;
 
 	if ((aux_info_has_trace(&conversion->ingest.aux_info) || filter->times_are_shares) &&
 	    prescan_take(prescan, &conversion->ingest,
-			 itrace_is_automatic(&conversion->options->itrace)))
+			 itrace_is_automatic(&conversion->settings->itrace)))
 		return -1;
 	if (!filter->times_are_shares)
 		return 0;
@@ -44,11 +41,11 @@ static int take_prescan(struct conversion *conversion)
 
 static int open_input(struct conversion *conversion)
 {
-	const struct options *options = conversion->options;
+	const struct settings *settings = conversion->settings;
 
-	if (!options->dump && refuse_to_overwrite(options, options->output))
+	if (!settings->dump && refuse_to_overwrite(settings, settings->output))
 		return -1;
-	conversion->reader = reader_open(options->input);
+	conversion->reader = reader_open(settings->input);
 	/* Only a live recording, which has no size, is lost by stopping. */
 	if (!conversion->reader || reader_size(conversion->reader))
 		interrupt_stop_deferring();
@@ -63,12 +60,18 @@ static int study_input(struct conversion *conversion)
 
 	if (ingest_open(ingest, reader, &conversion->sideband) || take_prescan(conversion))
 		return -1;
-	plan_make(&conversion->plan, conversion->options, ingest, &conversion->prescan);
+	plan_make(&conversion->plan, conversion->settings, ingest, &conversion->prescan);
 	ingest->skips_sideband = !aux_info_has_trace(&ingest->aux_info) && !plan->samples_need_code;
 	return code_store_prepare(&conversion->sideband.store, reader_header(reader),
 				  reader_kcore_directory(reader),
 				  !aux_info_has_trace(&ingest->aux_info) &&
 					  (!plan->has_brbe || plan->arch_is_unknown));
+}
+
+static int show_progress(void *progress, uint64_t bytes)
+{
+	progress_update(progress, bytes);
+	return 0;
 }
 
 static int process(struct conversion *conversion)
@@ -80,7 +83,8 @@ static int process(struct conversion *conversion)
 	task_queue_init(&queue, &conversion->ingest, &conversion->plan, &conversion->prescan,
 			&conversion->stats);
 	conversion->progress.total = reader_size(conversion->reader);
-	result = workers_run(conversion->options->threads, &queue, stages, &conversion->progress);
+	result = pool_run(conversion->settings->threads, &queue, stages,
+			  (struct pool_watcher){ show_progress, &conversion->progress });
 	progress_clear(&conversion->progress);
 	task_queue_free(&queue);
 	stages_free(stages);
@@ -89,9 +93,9 @@ static int process(struct conversion *conversion)
 
 int conversion_run(struct conversion *conversion)
 {
-	const struct options *options = conversion->options;
+	const struct settings *settings = conversion->settings;
 
-	progress_start(&conversion->progress, !options->quiet && !options->dump);
+	progress_start(&conversion->progress, !settings->quiet && !settings->dump);
 	if (open_input(conversion) || study_input(conversion) ||
 	    output_open(&conversion->output, &conversion->plan, &conversion->ingest,
 			&conversion->stats))
@@ -101,13 +105,10 @@ int conversion_run(struct conversion *conversion)
 
 int conversion_finish(struct conversion *conversion)
 {
-	if (conversion->options->dump && (fflush(stdout) || ferror(stdout)))
-		return fail("standard output: %s", strerror(errno));
-	conversion->output.writer.destination.is_held = true;
 	return output_finish(&conversion->output, reader_header(conversion->reader));
 }
 
 int conversion_publish(struct conversion *conversion)
 {
-	return destination_release(&conversion->output.writer.destination);
+	return output_publish(&conversion->output);
 }

@@ -3,11 +3,12 @@
 #define INJECT_CONVERSION_CONVERSION_H
 
 #include "inject/cli/progress.h"
+#include "inject/conversion/planning.h"
 #include "inject/output/output.h"
 
 /* What is not reached stays all zeros, so that a failed run has a summary too. */
 struct conversion {
-	struct options *options;
+	struct settings *settings;
 	struct progress progress;
 	struct reader *reader;
 	struct sideband sideband;
@@ -15,11 +16,10 @@ struct conversion {
 	struct prescan prescan;
 	struct plan plan;
 	struct stats stats;
-	struct filter_outcome filter_outcome;
 	struct output output;
 };
 
-void conversion_init(struct conversion *conversion, struct options *options);
+void conversion_init(struct conversion *conversion, struct settings *settings);
 
 /* In this order: decode, complete the output, and let it replace an earlier one. */
 MUST_CHECK int conversion_run(struct conversion *conversion);

@@ -32,9 +32,9 @@ static void note_if(bool is_idle, const char *option, const char *reason)
 static void note_etm_letters(const struct plan *plan, const struct aux_info *aux_info,
 			     const struct header *header)
 {
-	const bool *letters = plan->options->itrace.letters;
+	const bool *letters = plan->settings->itrace.letters;
 	uint64_t added = added_fields(plan, aux_info, header);
-	bool strips = plan->options->strip && plan_makes_samples(plan);
+	bool strips = plan->settings->strip && plan_makes_samples(plan);
 
 	note_if(letters['g'] && !plan->periods[ETM_INSTRUCTIONS] && !plan->periods[ETM_CYCLES],
 		"--itrace=g", "only instructions and cycles samples have call chains");
@@ -50,7 +50,7 @@ static void note_etm_letters(const struct plan *plan, const struct aux_info *aux
 static void note_letters(const struct plan *plan, const struct aux_info *aux_info,
 			 const struct header *header)
 {
-	const struct itrace *itrace = &plan->options->itrace;
+	const struct itrace *itrace = &plan->settings->itrace;
 
 	if (!plan->has_etm && !plan->has_spe && !plan->has_brbe) {
 		if (itrace->bare || !itrace_is_automatic(itrace))
@@ -70,17 +70,17 @@ static void note_letters(const struct plan *plan, const struct aux_info *aux_inf
 void idle_options_note(const struct plan *plan, const struct aux_info *aux_info,
 		       const struct header *header)
 {
-	const struct options *options = plan->options;
+	const struct settings *settings = plan->settings;
 
 	note_letters(plan, aux_info, header);
-	note_if(options->strip && !plan_makes_samples(plan), "--strip",
+	note_if(settings->strip && !plan_makes_samples(plan), "--strip",
 		"no samples are made to replace the recording's own");
-	note_if(options->decoder != DECODER_AUTO && !plan->has_etm, "--decoder",
+	note_if(settings->decoder != DECODER_AUTO && !plan->has_etm, "--decoder",
 		"this recording has no ETM trace");
-	note_if(options->no_code_check && !plan->has_etm, "--no-code-check",
+	note_if(settings->no_code_check && !plan->has_etm, "--no-code-check",
 		"this recording has no ETM trace");
-	note_if(options->issue_latency && !plan->has_spe, "--issue-latency",
+	note_if(settings->issue_latency && !plan->has_spe, "--issue-latency",
 		"this recording has no SPE records");
-	note_if(options->keep_brbe && !plan->has_brbe, "--brbe",
+	note_if(settings->keep_brbe && !plan->has_brbe, "--brbe",
 		"this recording has no BRBE branch stacks");
 }

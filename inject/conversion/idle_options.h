@@ -2,6 +2,7 @@
 #ifndef INJECT_CONVERSION_IDLE_OPTIONS_H
 #define INJECT_CONVERSION_IDLE_OPTIONS_H
 
+#include "inject/input/aux_info.h"
 #include "inject/plan.h"
 
 void idle_options_note(const struct plan *plan, const struct aux_info *aux_info,

@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "base/thread.h"
+
 enum {
 	JOB_BYTES = 48 << 10,
 	JOB_TASKS = 32,
@@ -25,7 +27,7 @@ struct pool {
 
 	pthread_mutex_t feed_lock;
 	struct task_queue *queue;
-	struct progress *progress;
+	struct pool_watcher watcher;
 	struct worker *feeding;
 	uint64_t next_ticket;
 
@@ -81,8 +83,12 @@ static void prepare_gathered(struct worker *worker)
 
 	*job = worker->gathered;
 	worker->gathered.count = 0;
-	for (size_t i = 0; i < job->count; i++)
-		stages_prepare(worker->pool->stages, job->tasks[i], &worker->cache);
+	for (size_t i = 0; i < job->count; i++) {
+		if (task_load(job->tasks[i]))
+			worker->pool->failed = true;
+		else
+			stages_prepare(worker->pool->stages, job->tasks[i], &worker->cache);
+	}
 }
 
 /* The pipe has run dry, so all that has been read should come out now. */
@@ -117,9 +123,10 @@ static void gather(struct worker *worker)
 		if (!job->count)
 			job->ticket = pool->next_ticket++;
 		job->tasks[job->count++] = task;
-		bytes += task->bytes.size;
+		bytes += task_size(task);
 	}
-	progress_update(pool->progress, task_queue_progress(pool->queue));
+	if (pool->watcher.on_progress(pool->watcher.context, task_queue_progress(pool->queue)))
+		pool->failed = true;
 }
 
 static bool has_turn(const struct worker *worker)
@@ -173,10 +180,10 @@ static void *work(void *context)
 	return NULL;
 }
 
-int workers_run(unsigned count, struct task_queue *queue, struct stages *stages,
-		struct progress *progress)
+int pool_run(unsigned count, struct task_queue *queue, struct stages *stages,
+	     struct pool_watcher watcher)
 {
-	struct pool pool = { .stages = stages, .queue = queue, .progress = progress };
+	struct pool pool = { .stages = stages, .queue = queue, .watcher = watcher };
 	struct reader *reader = queue->aux_match.ingest->reader;
 	struct worker *workers = xzalloc(count * sizeof(*workers));
 	unsigned started = 1;
@@ -188,8 +195,7 @@ int workers_run(unsigned count, struct task_queue *queue, struct stages *stages,
 		workers[i].pool = &pool;
 	reader_on_idle(reader, on_idle, &pool);
 	/* Fewer threads than asked for give the same result. */
-	while (started < count &&
-	       pthread_create(&workers[started].thread, NULL, work, &workers[started]) == 0)
+	while (started < count && thread_start(&workers[started].thread, work, &workers[started]))
 		started++;
 	work(&workers[0]);
 	while (--started)

@@ -57,7 +57,7 @@ static int take_brbe(struct sample_stage *stage, struct entry *entry)
 	branches_load(stack->entries, entries, stack->count, entry->record.big_endian);
 	memset(stack->follows_removal, 0, stack->count * sizeof(*stack->follows_removal));
 	stack->is_a64 = !plan->arch_is_unknown || is_of_a64_code(stage, &view);
-	if (stack->is_a64 && !plan->options->keep_brbe &&
+	if (stack->is_a64 && !plan->settings->keep_brbe &&
 	    brbe_check(stack, stage->sideband, stage->output->stats)) {
 		const struct sample changes = { .branches = stack->entries,
 						.branch_count = stack->count };
@@ -74,7 +74,7 @@ int sample_stage_take(struct sample_stage *stage, struct entry *entry)
 {
 	const struct plan *plan = stage->output->plan;
 
-	if (plan->options->build_ids && list_files(stage, entry))
+	if (plan->settings->build_ids && list_files(stage, entry))
 		return -1;
 	if (plan_sees_brbe(plan, entry->origin.event) && take_brbe(stage, entry))
 		return -1;

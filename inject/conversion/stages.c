@@ -33,9 +33,9 @@ void stages_prepare(const struct stages *stages, struct task *task, struct block
 
 void stages_release(struct task *task)
 {
-	if (task->kind == TASK_ETM)
+	if (task->work && task->kind == TASK_ETM)
 		etm_stage_release(task);
-	else if (task->kind == TASK_SPE)
+	else if (task->work)
 		spe_stage_release(task);
 	task_free(task);
 }

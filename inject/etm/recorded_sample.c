@@ -32,7 +32,7 @@ static int serve(const struct entry *entry, struct output *output, const struct 
 {
 	const struct plan *plan = output->plan;
 	struct chain_request request = { .mode = entry->record.misc & MISC_MODE_MASK,
-					 .longest = plan->options->itrace.chain_depth };
+					 .longest = plan->settings->itrace.chain_depth };
 	uint64_t chain[2 * ITRACE_MAX_DEPTH];
 	struct sample changes = { .chain = chain };
 	struct sample_view view;

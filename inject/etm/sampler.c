@@ -63,7 +63,7 @@ static void put_sample(struct sampler *sampler, enum sample_kind kind, struct sa
 	if (plan->call_chains) {
 		const struct chain_request request = { sample->mode, sample->ip,
 						       tracker->stack->frames.count,
-						       plan->options->itrace.chain_depth };
+						       plan->settings->itrace.chain_depth };
 
 		sample->chain_length = call_stack_chain(tracker->stack, &request, chain);
 		sample->chain = chain;

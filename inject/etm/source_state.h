@@ -31,7 +31,7 @@ struct source_state {
 static inline bool plan_needs_every_mark(const struct plan *plan)
 {
 	return plan->periods[ETM_BRANCHES] || plan->periods[ETM_CYCLES] || plan->merges ||
-	       plan->options->dump;
+	       plan->settings->dump;
 }
 
 void source_free(struct source_state *run);

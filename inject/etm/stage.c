@@ -31,16 +31,16 @@ void etm_stage_free(struct etm_stage *stage)
 
 static struct etm_options options_for(const struct plan *plan, const struct etm_config *unit)
 {
-	const struct options *options = plan->options;
+	const struct settings *settings = plan->settings;
 	bool is_dated = plan_dates_unit(plan, unit);
 
 	return (struct etm_options){
-		.check_code = !options->no_code_check,
-		.timestamps = is_dated || options->dump,
+		.check_code = !settings->no_code_check,
+		.timestamps = is_dated || settings->dump,
 		.cycles = unit->cycle_counts && (is_dated || plan->branch_stacks ||
-						 plan->periods[ETM_CYCLES] || options->dump),
-		.opencsd = options->decoder == DECODER_OPENCSD,
-		.kernel = options->decoder == DECODER_PORTABLE ? KERNEL_PORTABLE : KERNEL_FASTEST,
+						 plan->periods[ETM_CYCLES] || settings->dump),
+		.opencsd = settings->decoder == DECODER_OPENCSD,
+		.kernel = settings->decoder == DECODER_PORTABLE ? KERNEL_PORTABLE : KERNEL_FASTEST,
 	};
 }
 
@@ -125,13 +125,14 @@ static void dump(const struct etm_stage *stage, struct source_state *run, struct
 {
 	const struct etm_config *unit = work->piece.config;
 
-	if (stage->plan->options->dump == DUMP_FLOW) {
+	if (stage->plan->settings->dump == DUMP_FLOW) {
 		for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++) {
 			flow_write_lazy_marks(&work->flows[i]);
-			etm_dump_flow(&run->dump, unit->cpu, &work->flows[i], stdout);
+			etm_dump_flow(&run->dump, unit->cpu, &work->flows[i],
+				      stage->plan->settings->dump_file);
 		}
 	} else if (etm_has_v4_packets(unit)) {
-		etm_dump_packets(&run->dump, &work->piece, stdout);
+		etm_dump_packets(&run->dump, &work->piece, stage->plan->settings->dump_file);
 	} else {
 		note("--dump=packets does not know ETMv3 and PTM; try --dump=flow");
 	}
@@ -149,7 +150,7 @@ static void decode(const struct etm_stage *stage, struct source_state *run, stru
 	etm_counts_add(&stats->etm, &work->counts);
 	for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++)
 		loss_stats_count_losses(&run->sampler.loss_stats, &work->flows[i]);
-	if (stage->plan->options->dump)
+	if (stage->plan->settings->dump)
 		dump(stage, run, work);
 }
 

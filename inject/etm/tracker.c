@@ -17,7 +17,7 @@ void tracker_init(struct tracker *tracker, struct output *output, struct call_st
 	if ((plan->branch_stacks &&
 	     (plan->periods[ETM_INSTRUCTIONS] || plan->periods[ETM_CYCLES])) ||
 	    plan->adds_branch_stacks)
-		tracker->history.depth = plan->options->itrace.stack_depth;
+		tracker->history.depth = plan->settings->itrace.stack_depth;
 }
 
 void tracker_free(struct tracker *tracker)

@@ -30,6 +30,19 @@ struct task {
 	struct task *next;
 };
 
+/* Fetches the task's bytes, unless it came with them. Any thread may call it, without a lock. */
+static inline MUST_CHECK int task_load(struct task *task)
+{
+	(void)task;
+	return 0;
+}
+
+/* Roughly how many bytes it has, once it is loaded. */
+static inline size_t task_size(const struct task *task)
+{
+	return task->bytes.size;
+}
+
 /* Of a piece, without its lookahead. */
 static inline size_t task_trace_size(const struct task *task)
 {

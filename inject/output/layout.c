@@ -133,7 +133,7 @@ static uint64_t payload_fields(const struct plan *plan, const struct event *sour
 	if (plan->call_chains && kind < ETM_BRANCHES)
 		fields |= SAMPLE_CALLCHAIN;
 	if (is_spe(kind))
-		fields |= (plan->options->issue_latency ? SAMPLE_WEIGHT_STRUCT : SAMPLE_WEIGHT) |
+		fields |= (plan->settings->issue_latency ? SAMPLE_WEIGHT_STRUCT : SAMPLE_WEIGHT) |
 			  SAMPLE_DATA_SRC | (source->sample_type & SAMPLE_PHYS_ADDR);
 	return fields;
 }
@@ -200,7 +200,7 @@ static enum sample_kind choose_leader(const struct layout *layout)
 	const struct plan *plan = layout->plan;
 	unsigned kind = 0;
 
-	if (!plan->options->strip && !event_is_dummy(layout->counterparts.items[0]))
+	if (!plan->settings->strip && !event_is_dummy(layout->counterparts.items[0]))
 		return SAMPLE_KIND_COUNT;
 	for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
 		if (plan->periods[preferred[i]])

@@ -6,6 +6,7 @@
 #ifndef INJECT_OUTPUT_LAYOUT_H
 #define INJECT_OUTPUT_LAYOUT_H
 
+#include "inject/input/aux_info.h"
 #include "inject/plan.h"
 
 struct layout {

@@ -1,5 +1,7 @@
 #include "inject/output/output.h"
 
+#include <errno.h>
+
 #include "format/feature_check.h"
 
 static bool feature_is_kept(const struct header *input, unsigned feature)
@@ -42,36 +44,37 @@ static void describe_events(struct header *header)
 
 static int open_writer(struct output *output, const struct reader *reader)
 {
-	const struct options *options = output->plan->options;
-	unsigned helpers = options->zstd_level ? options->threads : 1;
-	struct writer_options settings = {
-		.path = options->dump ? "/dev/null" : options->output,
+	const struct settings *settings = output->plan->settings;
+	unsigned helpers = settings->zstd_level ? settings->threads : 1;
+	struct writer_options how = {
+		.path = settings->dump ? "/dev/null" : settings->output,
 		.kcore = reader_kcore_directory(reader),
-		.zstd_level = options->zstd_level,
-		.threads = options->threads > 1 ? helpers : 0,
-		.keep_unknown = options->keep_unknown,
+		.zstd_level = settings->zstd_level,
+		.threads = settings->threads > 1 ? helpers : 0,
+		.keep_unknown = settings->keep_unknown,
 	};
 
-	return writer_open(&output->writer, &settings);
+	return writer_open(&output->writer, &how);
 }
 
 int output_open(struct output *output, const struct plan *plan, const struct ingest *ingest,
 		struct stats *stats)
 {
 	const struct header *input = reader_header(ingest->reader);
-	const struct options *options = plan->options;
+	const struct settings *settings = plan->settings;
 	struct header *header = &output->writer.header;
 
 	*output = (struct output){
 		.plan = plan,
 		.stats = stats,
-		.filter = filter_is_set(&options->filter) ? &options->filter : NULL,
-		.to_skip = options->itrace.skip,
+		.filter = filter_is_set(&settings->filter) ? &settings->filter : NULL,
+		.to_skip = settings->itrace.skip,
 		.first_time = FOREVER,
-		.can_refute = ingest->aux_info.has[TRACE_ETM] && !options->no_code_check,
+		.can_refute = ingest->aux_info.has[TRACE_ETM] && !settings->no_code_check,
 	};
 	if (open_writer(output, ingest->reader))
 		return -1;
+	output->is_stream = output->writer.destination.is_stream;
 	header->big_endian = input->big_endian;
 	layout_make(&output->layout, plan, &ingest->aux_info, input, header);
 	copy_new_features(output, input);
@@ -100,12 +103,20 @@ int output_finish(struct output *output, const struct header *input)
 {
 	struct header *header = &output->writer.header;
 
+	if (output->plan->settings->dump && (fflush(stdout) || ferror(stdout)))
+		return fail("standard output: %s", strerror(errno));
+	output->writer.destination.is_held = true;
 	list_unproven_files(output);
 	copy_new_features(output, input);
 	describe_events(header);
 	if (output->plan->timed && output->last_time && !output->writer.destination.is_stream)
 		header_cover_times(header, output->first_time, output->last_time);
 	return writer_finish(&output->writer);
+}
+
+int output_publish(struct output *output)
+{
+	return destination_release(&output->writer.destination);
 }
 
 void output_close(struct output *output)
@@ -129,7 +140,7 @@ void output_put_loss(struct output *output, enum gap_reason reason, const struct
 	struct buffer record = { .big_endian = output->writer.header.big_endian };
 
 	output->stats->gaps[reason]++;
-	if (!output->plan->options->itrace.letters['e'])
+	if (!output->plan->settings->itrace.letters['e'])
 		return;
 	put_trace_error(&record, &error);
 	batch_writer_put_plain(&output->writer.batches, record.bytes, record.size);

@@ -4,6 +4,7 @@
 
 #include "format/writer.h"
 #include "inject/code/file.h"
+#include "inject/input/ingest.h"
 #include "inject/output/layout.h"
 #include "inject/stats.h"
 
@@ -13,6 +14,8 @@ struct output {
 	struct writer writer;
 	struct layout layout;
 	const struct filter *filter; /* NULL if all samples pass */
+	struct filter_outcome filter_outcome;
+	bool is_stream; /* no file is left for perf to read */
 	uint64_t to_skip;
 	uint64_t counts[SAMPLE_KIND_COUNT];
 	bool can_refute; /* the trace may show that a file is not the one that ran */
@@ -26,6 +29,7 @@ struct output {
 MUST_CHECK int output_open(struct output *output, const struct plan *plan,
 			   const struct ingest *ingest, struct stats *stats);
 MUST_CHECK int output_finish(struct output *output, const struct header *input);
+MUST_CHECK int output_publish(struct output *output);
 void output_close(struct output *output);
 
 /* False if the options leave it out. */
@@ -36,8 +40,8 @@ static inline bool output_put_sample(struct output *output, enum sample_kind kin
 		output->to_skip--;
 		return false;
 	}
-	if (output->filter &&
-	    !filter_passes(output->filter, sample->time, sample->cpu, sample->pid, sample->tid))
+	if (output->filter && !filter_passes(output->filter, &output->filter_outcome, sample->time,
+					     sample->cpu, sample->pid, sample->tid))
 		return false;
 	output->counts[kind]++;
 	output->first_time = min64(output->first_time, sample->time);

@@ -9,7 +9,7 @@ static const struct event *counterpart(const struct output *output, const struct
 
 static bool strips(const struct output *output)
 {
-	return output->plan->options->strip && plan_makes_samples(output->plan);
+	return output->plan->settings->strip && plan_makes_samples(output->plan);
 }
 
 /* Copies the first `size` bytes. */
@@ -91,20 +91,21 @@ void passthrough_record(struct output *output, const struct entry *entry)
 	} else if (record->type == RECORD_BUILD_ID) {
 		passthrough_build_id(output, record);
 	} else if (record->type <= RECORD_LAST_PORTABLE_TYPE ||
-		   output->plan->options->keep_unknown) {
+		   output->plan->settings->keep_unknown) {
 		writer_put(&output->writer, record);
 	} else {
 		output->stats->dropped_records++;
 	}
 }
 
-bool passthrough_keeps_sample(const struct output *output, const struct entry *entry)
+bool passthrough_keeps_sample(struct output *output, const struct entry *entry)
 {
 	const struct origin *origin = &entry->origin;
 
 	return !strips(output) &&
 	       (!output->filter ||
-		filter_passes(output->filter, origin->time, origin->cpu, origin->pid, origin->tid));
+		filter_passes(output->filter, &output->filter_outcome, origin->time, origin->cpu,
+			      origin->pid, origin->tid));
 }
 
 int passthrough_sample(struct output *output, const struct entry *entry, uint64_t replace,

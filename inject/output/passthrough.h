@@ -9,7 +9,7 @@
 void passthrough_record(struct output *output, const struct entry *entry);
 
 /* Whether the sample survives --strip and the filters. */
-bool passthrough_keeps_sample(const struct output *output, const struct entry *entry);
+bool passthrough_keeps_sample(struct output *output, const struct entry *entry);
 
 /* `replace` and `changes` are as for sample_rewrite(), or 0 and NULL. */
 MUST_CHECK int passthrough_sample(struct output *output, const struct entry *entry,

@@ -2,6 +2,7 @@
 #ifndef INJECT_OUTPUT_PLACE_H
 #define INJECT_OUTPUT_PLACE_H
 
+#include "format/sample.h"
 #include "inject/plan.h"
 #include "inject/sideband/lookup.h"
 

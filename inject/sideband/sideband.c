@@ -1,8 +1,8 @@
 #include "inject/sideband/sideband.h"
 
-void sideband_init(struct sideband *sideband, const struct code_options *options)
+void sideband_init(struct sideband *sideband, const struct code_settings *settings)
 {
-	*sideband = (struct sideband){ .store.options = options };
+	*sideband = (struct sideband){ .store.settings = settings };
 	pthread_mutex_init(&sideband->lock, NULL);
 }
 

@@ -22,7 +22,7 @@ struct sideband {
 	struct switch_format switch_format;
 };
 
-void sideband_init(struct sideband *sideband, const struct code_options *options);
+void sideband_init(struct sideband *sideband, const struct code_settings *settings);
 void sideband_free(struct sideband *sideband);
 
 /* Learns from a kernel record, or a BUILD_ID record. */

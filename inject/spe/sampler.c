@@ -101,7 +101,7 @@ static void put_samples(struct spe_sampler *sampler, const struct spe_record *re
 		groups &= ~only_if(!type_is_wanted(plan, type), BRANCH_GROUPS);
 		sample->branches = stack;
 		sample->branch_count =
-			min64(make_stack(record, type, stack), plan->options->itrace.stack_depth);
+			min64(make_stack(record, type, stack), plan->settings->itrace.stack_depth);
 	}
 	for (; groups; groups &= groups - 1)
 		output_put_sample(sampler->output, (enum sample_kind)__builtin_ctz(groups), sample);
@@ -134,7 +134,7 @@ void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *reco
 	sample.address = record->operation == SPE_BRANCH ? record->target : record->data_address;
 	sample.physical_address = record->physical_address;
 	sample.weight = record->latency;
-	if (output->plan->options->issue_latency)
+	if (output->plan->settings->issue_latency)
 		sample.weight |= (uint64_t)record->issue_latency << 32;
 	sample.data_source = spe_data_source(&sampler->core, record);
 	put_samples(sampler, record, region, groups, &sample);

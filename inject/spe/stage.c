@@ -43,8 +43,8 @@ void spe_stage_prepare(const struct spe_stage *stage, struct task *task)
 	struct spe_task *work = task->work = xzalloc(sizeof(*work));
 
 	work->records = (struct spe_records){
-		.sifts = plan->spe_period == 1 && !plan->options->dump,
-		.keeps_counters = plan->options->dump,
+		.sifts = plan->spe_period == 1 && !plan->settings->dump,
+		.keeps_counters = plan->settings->dump,
 		.wanted_events = stage->sampler.wanted_events,
 		.wanted_operations = stage->sampler.wanted_operations,
 	};
@@ -174,8 +174,9 @@ void spe_stage_complete(struct spe_stage *stage, struct task *task)
 	if (piece->first)
 		start_fragment(stage, &piece->fragment);
 	join(stage, task);
-	if (stage->output->plan->options->dump)
-		spe_dump(&work->records, (int)piece->fragment.cpu, stdout);
+	if (stage->output->plan->settings->dump)
+		spe_dump(&work->records, (int)piece->fragment.cpu,
+			 stage->output->plan->settings->dump_file);
 	stage->output->stats->spe_records += work->records.sifted;
 	if (!stage->buffer->core.sources && !stage->buffer->core_was_noted)
 		note_unknown_core(stage->buffer, &work->records);

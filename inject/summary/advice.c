@@ -1,6 +1,6 @@
 #include "inject/summary/advice.h"
 
-static const char *unused_places(const struct code_file *file, const struct code_options *given)
+static const char *unused_places(const struct code_file *file, const struct code_settings *given)
 {
 	static const char *const places[2][2][2] = {
 		{ { NULL, "--buildid-dir DIR" },
@@ -13,7 +13,7 @@ static const char *unused_places(const struct code_file *file, const struct code
 	return places[!given->code_dirs.count][!given->symfs][file->id.size && !given->buildid_dir];
 }
 
-const char *advice_option(const struct code_file *file, const struct code_options *given)
+const char *advice_option(const struct code_file *file, const struct code_settings *given)
 {
 	if (file->shortfall >= SEVERAL_BUILD_IDS)
 		return NULL;
@@ -37,7 +37,7 @@ const char *advice_option(const struct code_file *file, const struct code_option
 	}
 }
 
-const char *advice_remedy(const struct code_file *file, const struct code_options *given)
+const char *advice_remedy(const struct code_file *file, const struct code_settings *given)
 {
 	if (file->shortfall == SEVERAL_BUILD_IDS || file->shortfall == SEVERAL_FOUND)
 		return "`perf record --buildid-mmap` tells the files apart";
@@ -63,7 +63,7 @@ static void append(char **sentence, const char *before, const char *text)
 	*sentence = longer;
 }
 
-char *advice_text(const struct code_file *file, const struct code_options *given)
+char *advice_text(const struct code_file *file, const struct code_settings *given)
 {
 	char *sentence = xstrdup(file_shortfall(file));
 

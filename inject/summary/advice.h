@@ -2,16 +2,16 @@
 #ifndef INJECT_SUMMARY_ADVICE_H
 #define INJECT_SUMMARY_ADVICE_H
 
-#include "inject/cli/options.h"
 #include "inject/code/file.h"
+#include "inject/settings.h"
 
 /* The options that would supply the file, or NULL. */
-const char *advice_option(const struct code_file *file, const struct code_options *given);
+const char *advice_option(const struct code_file *file, const struct code_settings *given);
 
 /* What would help besides, or NULL. */
-const char *advice_remedy(const struct code_file *file, const struct code_options *given);
+const char *advice_remedy(const struct code_file *file, const struct code_settings *given);
 
 /* The reason, the paths tried and those two, as one sentence to be freed. */
-char *advice_text(const struct code_file *file, const struct code_options *given) NEVER_NULL;
+char *advice_text(const struct code_file *file, const struct code_settings *given) NEVER_NULL;
 
 #endif

@@ -149,7 +149,7 @@ static void begin_file(struct json *json, const struct code_file *file, const ch
 
 static void put_missing_code(struct json *json, const struct report *report)
 {
-	const struct code_options *given = &report->conversion->options->code;
+	const struct code_settings *given = &report->conversion->settings->code;
 
 	begin(json, "missing_code", '[');
 	for (size_t i = 0; i < report->missing.count; i++) {
@@ -199,8 +199,8 @@ void summary_print_json(const struct report *report, FILE *out)
 
 	begin(&json, NULL, '{');
 	put_number(&json, "version", SUMMARY_VERSION);
-	put_string(&json, "input", conversion->options->input);
-	put_string(&json, "output", conversion->options->output);
+	put_string(&json, "input", conversion->settings->input);
+	put_string(&json, "output", conversion->settings->output);
 	put_string(&json, "error", error_cause());
 	put_boolean(&json, "input_cut", conversion_input_was_cut(conversion));
 	put_trace(&json, &conversion->stats);

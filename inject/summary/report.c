@@ -88,7 +88,7 @@ static const char *unmatched_option(const struct filter_outcome *outcome)
 static void explain_empty_filter(const struct conversion *conversion)
 {
 	const uint64_t second = 1000000000;
-	const struct filter_outcome *outcome = &conversion->filter_outcome;
+	const struct filter_outcome *outcome = &conversion->output.filter_outcome;
 	const struct prescan *prescan = &conversion->prescan;
 	uint64_t first = outcome->first_time, last = max64(outcome->last_time, prescan->last_time);
 
@@ -108,7 +108,7 @@ static void explain_empty_filter(const struct conversion *conversion)
 static void explain_cut_chains(const struct conversion *conversion)
 {
 	const struct stats *stats = &conversion->stats;
-	uint64_t depth = conversion->options->itrace.chain_depth;
+	uint64_t depth = conversion->settings->itrace.chain_depth;
 
 	if (!stats->cut_chains)
 		return;
@@ -154,7 +154,7 @@ static int explain_nothing_decoded(const struct report *report)
 
 	if (report->missing.count) {
 		const struct code_file *file = report->missing.items[0];
-		char *advice = advice_text(file, &report->conversion->options->code);
+		char *advice = advice_text(file, &report->conversion->settings->code);
 
 		error_set(NOTHING_DECODED "%s: %s", input, file_listed_name(file), advice);
 		free(advice);
@@ -210,9 +210,9 @@ int report_judge(const struct report *report)
 			stats->etm.unsynced_bytes || stats_losses(stats);
 
 	/* A dump is how one finds out why. */
-	if (has_lost && !stats->instructions && !stats->spe_records && !conversion->options->dump)
+	if (has_lost && !stats->instructions && !stats->spe_records && !conversion->settings->dump)
 		return explain_nothing_decoded(report);
-	if (conversion->options->strict && judge_strictly(conversion))
+	if (conversion->settings->strict && judge_strictly(conversion))
 		return -1;
-	return judge_loss(&report->losses, conversion->options->max_loss);
+	return judge_loss(&report->losses, conversion->settings->max_loss);
 }

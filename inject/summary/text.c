@@ -97,7 +97,7 @@ static void print_samples(const struct report *report, FILE *out)
 
 static void print_period(const struct conversion *conversion, FILE *out)
 {
-	const struct itrace *itrace = &conversion->options->itrace;
+	const struct itrace *itrace = &conversion->settings->itrace;
 	const struct plan *plan = &conversion->plan;
 	struct line line = { out, "Period", false };
 
@@ -190,7 +190,7 @@ static void print_file(const struct report *report, const char *label, const str
 
 static size_t files_shown(const struct report *report, size_t count)
 {
-	return report->conversion->options->code.verbose ? count : min64(count, MAX_FILES_SHOWN);
+	return report->conversion->settings->code.verbose ? count : min64(count, MAX_FILES_SHOWN);
 }
 
 static void print_files_left(const char *label, size_t count, FILE *out)
@@ -205,7 +205,7 @@ void summary_print_missing(const struct report *report, FILE *out)
 
 	for (size_t i = 0; i < shown; i++) {
 		const struct code_file *file = report->missing.items[i];
-		char *advice = advice_text(file, &report->conversion->options->code);
+		char *advice = advice_text(file, &report->conversion->settings->code);
 
 		print_file(report, "Missing", file, advice, out);
 		free(advice);
@@ -246,7 +246,7 @@ static void print_option(const char *name, const char *value, FILE *out)
 /* perf has no --code-dir. With --symfs, it takes its cache from there. */
 static void print_cache_command(const struct report *report, FILE *out)
 {
-	const struct code_options *code = &report->conversion->options->code;
+	const struct code_settings *code = &report->conversion->settings->code;
 	char *cache = code->symfs ? xprintf("%s/.debug", code->symfs) : NULL;
 	bool has_files = false;
 
@@ -271,19 +271,19 @@ static void print_cache_command(const struct report *report, FILE *out)
 static void print_next_commands(const struct report *report, FILE *out)
 {
 	const struct conversion *conversion = report->conversion;
-	const struct options *options = conversion->options;
+	const struct settings *settings = conversion->settings;
 	struct line line = { out, "Next", false };
 
-	if (conversion->output.writer.destination.is_stream || options->dump)
+	if (conversion->output.is_stream || settings->dump)
 		return;
 	print_cache_command(report, out);
 	fputs("perf", next_item(&line));
-	print_option("--buildid-dir", options->code.buildid_dir, out);
+	print_option("--buildid-dir", settings->code.buildid_dir, out);
 	fputs(" report", out);
-	print_option("-i", options->output, out);
-	print_option("--symfs", options->code.symfs_argument, out);
-	print_option("-k", options->code.vmlinux, out);
-	print_option("--kallsyms", options->code.kallsyms, out);
+	print_option("-i", settings->output, out);
+	print_option("--symfs", settings->code.symfs_argument, out);
+	print_option("-k", settings->code.vmlinux, out);
+	print_option("--kallsyms", settings->code.kallsyms, out);
 	end_line(&line);
 }
 
@@ -298,7 +298,7 @@ void summary_print_text(const struct report *report, FILE *out)
 	print_changes(&conversion->stats, out);
 	print_assumed(report, out);
 	summary_print_missing(report, out);
-	if (conversion->options->code.verbose)
+	if (conversion->settings->code.verbose)
 		print_details(&conversion->stats, out);
 	print_next_commands(report, out);
 }

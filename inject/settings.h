@@ -1,0 +1,51 @@
+/* What a conversion is asked to do. */
+#ifndef INJECT_SETTINGS_H
+#define INJECT_SETTINGS_H
+
+#include <stdio.h>
+
+#include "inject/filter.h"
+#include "inject/itrace.h"
+
+enum dump_mode {
+	DUMP_NOTHING,
+	DUMP_PACKETS,
+	DUMP_FLOW
+};
+
+struct code_settings {
+	char *symfs;		    /* the folder alone */
+	const char *symfs_argument; /* with its layout, if any */
+	bool symfs_is_flat;
+	const char *buildid_dir;
+	VEC(const char *) code_dirs;
+	const char *vmlinux, *kallsyms, *guest_vmlinux;
+	bool ignore_vmlinux;
+	bool is_checked; /* the trace will show up code that was wrongly assumed */
+	bool verbose;
+};
+
+enum decoder_choice {
+	DECODER_AUTO,
+	DECODER_PORTABLE,
+	DECODER_OPENCSD
+};
+
+struct settings {
+	const char *input, *output; /* "-" for the standard streams */
+	const char *summary;
+	struct itrace itrace;
+	struct filter filter;
+	struct code_settings code;
+	enum dump_mode dump;
+	FILE *dump_file;
+	unsigned threads;
+	int zstd_level;
+	bool strip, keep_unknown, build_ids;
+	enum decoder_choice decoder;
+	bool no_code_check, keep_brbe, issue_latency;
+	bool strict, quiet;
+	double max_loss; /* in percent */
+};
+
+#endif
