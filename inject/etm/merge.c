@@ -72,7 +72,7 @@ void merge_add_run(struct merge *merge, struct source_state *run)
 		return;
 	run->is_queued = source_find_interval(run, &interval);
 	if (run->is_queued)
-		heap_push(&merge->runs, (struct moment){ turn_of(run, &interval), run->source },
+		heap_push(&merge->runs, (struct heap_key){ turn_of(run, &interval), run->source },
 			  run);
 	else
 		release(run);
@@ -80,7 +80,7 @@ void merge_add_run(struct merge *merge, struct source_state *run)
 
 void merge_add_sample(struct merge *merge, const struct entry *entry)
 {
-	heap_push(&merge->samples, (struct moment){ entry->origin.time, merge->sample_count++ },
+	heap_push(&merge->samples, (struct heap_key){ entry->origin.time, merge->sample_count++ },
 		  recorded_sample_new(entry));
 }
 

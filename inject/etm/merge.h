@@ -5,7 +5,7 @@
 #ifndef INJECT_ETM_MERGE_H
 #define INJECT_ETM_MERGE_H
 
-#include "inject/etm/heap.h"
+#include "base/heap.h"
 #include "inject/etm/source_state.h"
 
 /* Zeros and `output` make an empty one. */

@@ -1,12 +1,18 @@
 /* A priority queue by time. All zeros is an empty one. */
-#ifndef INJECT_ETM_HEAP_H
-#define INJECT_ETM_HEAP_H
+#ifndef BASE_HEAP_H
+#define BASE_HEAP_H
+
+#include <stdbool.h>
 
 #include "base/alloc.h"
-#include "inject/moment.h"
+
+struct heap_key {
+	uint64_t time;
+	uint64_t order; /* among equal times */
+};
 
 struct heap_item {
-	struct moment when;
+	struct heap_key when;
 	void *value;
 };
 
@@ -14,7 +20,7 @@ struct heap {
 	VEC(struct heap_item) list; /* the earliest is first */
 };
 
-void heap_push(struct heap *heap, struct moment when, void *value);
+void heap_push(struct heap *heap, struct heap_key when, void *value);
 void *heap_pop(struct heap *heap);
 
 static inline bool heap_has_due(const struct heap *heap, uint64_t time)
@@ -22,9 +28,10 @@ static inline bool heap_has_due(const struct heap *heap, uint64_t time)
 	return heap->list.count && heap->list.items[0].when.time <= time;
 }
 
+/* UINT64_MAX if it is empty. */
 static inline uint64_t heap_earliest(const struct heap *heap)
 {
-	return heap->list.count ? heap->list.items[0].when.time : FOREVER;
+	return heap->list.count ? heap->list.items[0].when.time : UINT64_MAX;
 }
 
 #endif
