@@ -23,6 +23,11 @@ struct code_settings {
 	bool ignore_vmlinux;
 	bool is_checked; /* the trace will show up code that was wrongly assumed */
 	bool verbose;
+	const char *home, *perf_config; /* where perf's cache and configuration are; may be NULL */
+	bool uses_debuginfod;
+	/* If set, it is told of each path that is tried. Any thread may call it. */
+	void (*log)(void *context, const char *text);
+	void *log_context;
 };
 
 enum decoder_choice {

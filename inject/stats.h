@@ -32,6 +32,10 @@ struct stats {
 		uint64_t samples, entries;
 		uint64_t types_mended, reserved_cleared, entries_removed;
 	} brbe;
+
+	/* The work that only one thread can do at a time, and all work. They vary from run to run.
+	 */
+	double serial_seconds, busy_seconds;
 };
 
 static inline void stats_count_chain(struct stats *stats, bool is_cut)

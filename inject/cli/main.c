@@ -49,6 +49,24 @@ static void say(const char *text)
 	fputc('\n', stderr);
 }
 
+static void log_line(void *unused, const char *text)
+{
+	(void)unused;
+	flockfile(stderr);
+	say(text);
+	funlockfile(stderr);
+}
+
+static void read_environment(struct code_settings *code)
+{
+	const char *servers = getenv("DEBUGINFOD_URLS");
+
+	code->home = getenv("HOME");
+	code->perf_config = getenv("PERF_CONFIG");
+	code->uses_debuginfod = servers && servers[0];
+	code->log = code->verbose ? log_line : NULL;
+}
+
 /* It is opened first, so that a wrong path fails the run before the work is done. */
 static int open_summary(const struct settings *options, struct destination *summary)
 {
@@ -129,6 +147,7 @@ int main(int argc, char **argv)
 	status = options_parse(argc, argv, &options);
 	if (status < 0) {
 		set_up_process(&options);
+		read_environment(&options.code);
 		status = convert(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
 	options_free(&options);

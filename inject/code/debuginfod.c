@@ -13,7 +13,7 @@
 /* The library brings in curl and TLS, which would slow every start; so it is loaded when needed. */
 static char *fetch(const struct build_id *id)
 {
-	static void *library;
+	void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
 	__typeof__(debuginfod_begin) *begin;
 	__typeof__(debuginfod_find_executable) *find;
 	__typeof__(debuginfod_end) *end;
@@ -21,8 +21,6 @@ static char *fetch(const struct build_id *id)
 	char *path = NULL;
 	int fd;
 
-	if (!library)
-		library = dlopen("libdebuginfod.so.1", RTLD_NOW);
 	if (!library) {
 		note("DEBUGINFOD_URLS is set, but libdebuginfod is not installed");
 		return NULL;
@@ -54,7 +52,5 @@ static char *fetch(const struct build_id *id)
 
 char *debuginfod_fetch(const struct build_id *id)
 {
-	const char *servers = getenv("DEBUGINFOD_URLS");
-
-	return servers && servers[0] && id->size ? fetch(id) : NULL;
+	return id->size ? fetch(id) : NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "format/build_id.h"
 
-/* Asks the servers in DEBUGINFOD_URLS, if it is set. Returns a path to free, or NULL. */
+/* libdebuginfod takes its servers from DEBUGINFOD_URLS. Returns a path to free, or NULL. */
 char *debuginfod_fetch(const struct build_id *id);
 
 #endif

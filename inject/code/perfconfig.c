@@ -12,7 +12,7 @@
 
 /* The syntax is git's. INI libraries take its indented lines for continuations, and keep quotes. */
 struct config {
-	const char *path;
+	const char *path, *home;
 	bool in_buildid;
 	char *dir;
 };
@@ -40,7 +40,7 @@ static bool clean_value(char *value)
 
 static bool set_dir(struct config *config, char *after_key)
 {
-	const char *home = getenv("HOME");
+	const char *home = config->home;
 	char *value = after_key + strspn(after_key, BLANKS);
 
 	if (*value++ != '=')
@@ -88,10 +88,9 @@ static void read_config(struct config *config, const char *path)
 		note("%s: %s", path, strerror(errno));
 }
 
-char *perfconfig_buildid_dir(void)
+char *perfconfig_buildid_dir(const char *only, const char *home)
 {
-	const char *only = getenv("PERF_CONFIG"), *home = getenv("HOME");
-	struct config config = { 0 };
+	struct config config = { .home = home };
 
 	read_config(&config, only ? only : "/etc/perfconfig");
 	if (!only && home) {

@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "inject/cli/escape.h"
 #include "inject/code/debuginfod.h"
 #include "inject/code/jitdump.h"
 #include "inject/code/perfconfig.h"
@@ -32,8 +30,9 @@ static int check_named(const char *path)
 
 static void list_caches(struct search *search)
 {
-	const char *named = search->settings->buildid_dir, *home = getenv("HOME");
-	char *first = named ? xstrdup(named) : perfconfig_buildid_dir();
+	const char *named = search->settings->buildid_dir, *home = search->settings->home;
+	char *first = named ? xstrdup(named)
+			    : perfconfig_buildid_dir(search->settings->perf_config, home);
 
 	if (named && access(named, R_OK))
 		note("--buildid-dir %s: %s%s", named, strerror(errno), tilde_hint(named));
@@ -105,15 +104,15 @@ static bool is_acceptable(const struct search *search, const struct code_file *f
 	return false;
 }
 
-static void report(const struct code_file *file, const char *path, bool found, enum shortfall why)
+static void log_attempt(const struct code_settings *settings, const struct code_file *file,
+			const char *path, bool found, enum shortfall why)
 {
 	struct code_file outcome = { .shortfall = why };
+	char *text = xprintf("%s: trying %s: %s", file->path, path,
+			     found ? "found" : file_shortfall(&outcome));
 
-	fputs("traceinject: ", stderr);
-	print_escaped(stderr, file->path);
-	fputs(": trying ", stderr);
-	print_escaped(stderr, path);
-	fprintf(stderr, ": %s\n", found ? "found" : file_shortfall(&outcome));
+	settings->log(settings->log_context, text);
+	free(text);
 }
 
 /* Keeps the paths that failed for the most telling reason. */
@@ -156,8 +155,8 @@ static struct image *open_acceptable(const struct search *search, struct code_fi
 	}
 	if (why != NOT_FOUND)
 		blame(file, path, why);
-	if (search->settings->verbose)
-		report(file, path, image, why);
+	if (search->settings->log)
+		log_attempt(search->settings, file, path, image, why);
 	return image;
 }
 
@@ -435,7 +434,7 @@ static void try_by_id(struct search *search, struct code_file *file, const char 
 	try_caches(search, file);
 	try_recorded_path(search, file, path);
 	try_code_dirs(search, file, path);
-	if (!file->image)
+	if (!file->image && search->settings->uses_debuginfod)
 		try_path(search, file, debuginfod_fetch(&id));
 }
 

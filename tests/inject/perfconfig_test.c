@@ -7,8 +7,7 @@
 static const char *dir_from(const char *text)
 {
 	rig_write_file("config", text, strlen(text));
-	setenv("PERF_CONFIG", "config", 1);
-	return rig_keep(perfconfig_buildid_dir());
+	return rig_keep(perfconfig_buildid_dir("config", getenv("HOME")));
 }
 
 static const char *const spellings[] = {
