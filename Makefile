@@ -43,6 +43,10 @@ all: $(BUILD)/traceinject
 $(BUILD)/traceinject: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
+# The same objects make the command and the libraries. Hidden names are called directly.
+$(OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
+$(OBJECTS): Makefile
+
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<

@@ -4,10 +4,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-/* False if the system has no thread to spare. */
-static inline bool thread_start(pthread_t *thread, void *(*work)(void *context), void *context)
-{
-	return pthread_create(thread, NULL, work, context) == 0;
-}
+/* The new thread is in the caller's scope. False if the system has no thread to spare. */
+bool thread_start(pthread_t *thread, void *(*work)(void *context), void *context);
 
 #endif

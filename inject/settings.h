@@ -6,6 +6,7 @@
 
 #include "inject/filter.h"
 #include "inject/itrace.h"
+#include "inject/traceinject.h"
 
 enum dump_mode {
 	DUMP_NOTHING,
@@ -36,6 +37,19 @@ enum decoder_choice {
 	DECODER_OPENCSD
 };
 
+/* The caller's, for decoded trace. Where one gives other than 0, return fail_cancelled(). */
+struct callbacks {
+	int (*on_range)(void *context, const struct ti_range *range);
+	int (*on_branch)(void *context, const struct ti_branch *branch);
+	int (*on_spe_record)(void *context, const struct ti_spe_record *record);
+	void *context;
+};
+
+static inline bool callbacks_are_set(const struct callbacks *callbacks)
+{
+	return callbacks->on_range || callbacks->on_branch || callbacks->on_spe_record;
+}
+
 struct settings {
 	const char *input, *output; /* "-" for the standard streams */
 	const char *summary;
@@ -44,6 +58,7 @@ struct settings {
 	struct code_settings code;
 	enum dump_mode dump;
 	FILE *dump_file;
+	struct callbacks callbacks; /* if any is set, no recording is written */
 	unsigned threads;
 	int zstd_level;
 	bool strip, keep_unknown, build_ids;

@@ -1,0 +1,37 @@
+#include "base/scope.h"
+
+#include <stdlib.h>
+
+static _Thread_local struct scope own = { .lock = PTHREAD_MUTEX_INITIALIZER };
+static _Thread_local struct scope *entered;
+
+void scope_init(struct scope *scope)
+{
+	*scope = (struct scope){ 0 };
+	pthread_mutex_init(&scope->lock, NULL);
+}
+
+void scope_free(struct scope *scope)
+{
+	for (struct draft *draft = scope->drafts, *next; draft; draft = next) {
+		next = draft->next;
+		free(draft);
+	}
+	for (size_t i = 0; i < scope->note_count; i++)
+		free(scope->notes[i]);
+	free(scope->cause);
+	pthread_mutex_destroy(&scope->lock);
+}
+
+struct scope *scope_enter(struct scope *scope)
+{
+	struct scope *before = scope_current();
+
+	entered = scope;
+	return before;
+}
+
+struct scope *scope_current(void)
+{
+	return entered ? entered : &own;
+}

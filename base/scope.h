@@ -1,0 +1,54 @@
+/*
+ * What one conversion owns and all of its code may need. A thread is in one scope at a time, and
+ * the threads that it starts are in the same. So fail(), note() and the allocator take no context.
+ */
+#ifndef BASE_SCOPE_H
+#define BASE_SCOPE_H
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+enum {
+	MAX_NOTES = 32
+};
+
+/* The temporary name of an unfinished file, where a signal handler can reach it. */
+struct draft {
+	struct draft *next;
+	atomic_bool is_taken, exists;
+	char path[PATH_MAX];
+};
+
+struct scope {
+	/* These are set before a second thread enters, and may be NULL. */
+	const char *scratch_directory;
+	void (*on_fatal)(void *context, const char *cause);
+	void *fatal_context;
+
+	atomic_bool is_cancelled;
+	struct draft *_Atomic drafts; /* only grows */
+
+	pthread_mutex_t lock; /* guards the rest */
+	enum failure failure;
+	char *cause;
+	uint64_t offset;
+	char *notes[MAX_NOTES];
+	size_t note_count;
+	bool sorts_notes;
+	size_t first_sorted;
+};
+
+void scope_init(struct scope *scope);
+void scope_free(struct scope *scope);
+
+/* Returns the scope that the thread was in, to be entered again afterwards. */
+struct scope *scope_enter(struct scope *scope);
+
+/* A thread that has entered none has one of its own. */
+struct scope *scope_current(void);
+
+#endif
