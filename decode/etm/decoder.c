@@ -156,7 +156,8 @@ void etm_decode_ahead(struct etm_work *work)
 		work->ahead = AHEAD_WITH_OPENCSD;
 	else
 		discard_ahead(work);
-	flow->cache->edges_per_byte = flow->edge_count / piece->size;
+	if (flow->store->edges_per_byte != flow->edge_count / piece->size)
+		flow->store->edges_per_byte = flow->edge_count / piece->size;
 }
 
 static struct trace_position *position_of(struct etm_source *source)

@@ -28,7 +28,7 @@ enum ahead {
 /* Zeros and the first two make a new one. */
 struct etm_work {
 	struct etm_piece piece;
-	struct flow flows[2]; /* the result: one, then the other. Their caller sets their cache */
+	struct flow flows[2]; /* the result: one, then the other. Their caller sets their store */
 	struct etm_counts counts;
 
 	enum ahead ahead; /* how it was decoded up to the join */
@@ -40,8 +40,7 @@ struct etm_work {
 
 void etm_decode_ahead(struct etm_work *work);
 
-/* For one piece at a time, in order, on the thread that decoded it ahead. The last
- * piece's flow ends in a gap. */
+/* For one piece at a time, in order. The last piece's flow ends in a gap. */
 void etm_decode_in_turn(struct etm_work *work, struct etm_source *source);
 
 void etm_source_free(struct etm_source *source);

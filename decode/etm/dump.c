@@ -124,7 +124,7 @@ void etm_dump_flow(struct etm_dump *dump, uint32_t cpu, const struct flow *flow,
 		size_t end = i < flow->mark_count ? flow->marks[i].edge : flow->edge_count;
 
 		for (; edge < end; edge++)
-			dump_edge(dump, cpu, block_at(flow->cache, flow->edges[edge]),
+			dump_edge(dump, cpu, block_at(flow->store, flow->edges[edge]),
 				  edge_executed(flow->edges[edge]), out);
 		if (i < flow->mark_count)
 			dump_mark(dump, cpu, &flow->marks[i], out);

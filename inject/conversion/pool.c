@@ -10,7 +10,6 @@ enum {
 	JOB_TASKS = 32,
 	/* A thread works this far ahead rather than wait for its turn. */
 	JOBS_PER_WORKER = 2,
-	MAX_CACHE_SIZE = 24 << 20,
 	/* Most waits are shorter than falling asleep and being woken. */
 	SPINS = 200,
 };
@@ -39,7 +38,6 @@ struct pool {
 struct worker {
 	struct pool *pool;
 	pthread_t thread;
-	struct block_cache cache;
 	struct job gathered;
 	struct job jobs[JOBS_PER_WORKER]; /* prepared */
 	unsigned oldest, count;
@@ -87,7 +85,7 @@ static void prepare_gathered(struct worker *worker)
 		if (task_load(job->tasks[i]))
 			worker->pool->failed = true;
 		else
-			stages_prepare(worker->pool->stages, job->tasks[i], &worker->cache);
+			stages_prepare(worker->pool->stages, job->tasks[i]);
 	}
 }
 
@@ -149,11 +147,6 @@ static bool lock_feed(const struct worker *worker)
 
 static bool take_job(struct worker *worker)
 {
-	if (block_cache_size(&worker->cache) > MAX_CACHE_SIZE) {
-		if (worker->count)
-			return false;
-		block_cache_free(&worker->cache);
-	}
 	if (worker->count == JOBS_PER_WORKER || !lock_feed(worker))
 		return false;
 	gather(worker);
@@ -176,7 +169,6 @@ static void *work(void *context)
 			break;
 		complete_oldest(worker);
 	}
-	block_cache_free(&worker->cache);
 	return NULL;
 }
 

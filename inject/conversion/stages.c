@@ -23,10 +23,10 @@ void stages_free(struct stages *stages)
 	free(stages);
 }
 
-void stages_prepare(const struct stages *stages, struct task *task, struct block_cache *cache)
+void stages_prepare(const struct stages *stages, struct task *task)
 {
 	if (task->kind == TASK_ETM)
-		etm_stage_prepare(&stages->etm, task, cache);
+		etm_stage_prepare(&stages->etm, task);
 	else if (task->kind == TASK_SPE)
 		spe_stage_prepare(&stages->spe, task);
 }

@@ -23,7 +23,7 @@ struct stages *stages_new(const struct ingest *ingest, struct output *output) NE
 void stages_free(struct stages *stages);
 
 /* One thread does these three with a task. `cache` is that thread's. */
-void stages_prepare(const struct stages *stages, struct task *task, struct block_cache *cache);
+void stages_prepare(const struct stages *stages, struct task *task);
 MUST_CHECK int stages_complete(struct stages *stages, struct task *task);
 void stages_release(struct task *task);
 

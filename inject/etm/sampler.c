@@ -93,7 +93,7 @@ static void remember_last(struct sampler *sampler)
 	note_last_edge(sampler);
 	if (!sampler->lacks_last_offset)
 		return;
-	sampler->last_ip += block_last(block_at(flow->cache, flow->edges[sampler->last_edge - 1]));
+	sampler->last_ip += block_last(block_at(flow->store, flow->edges[sampler->last_edge - 1]));
 	sampler->lacks_last_offset = false;
 }
 
@@ -175,7 +175,7 @@ static uint64_t seek(struct sampler *sampler, uint64_t count)
 		pass_mark(sampler);
 	flow_seek(flow, &sampler->at, count);
 	tracker_enter(&sampler->tracker, sampler->at);
-	block = block_at(flow->cache, flow->edges[sampler->at.edges]);
+	block = block_at(flow->store, flow->edges[sampler->at.edges]);
 	return sampler->base + block->offset +
 	       (count - sampler->at.instructions - 1) * block_instruction_size(block);
 }

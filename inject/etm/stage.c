@@ -3,10 +3,6 @@
 #include "decode/etm/flow/mark_reader.h"
 #include "inject/etm/code_lookup.h"
 
-enum {
-	MAX_IDLE_CACHE_SIZE = 4 << 20,
-};
-
 struct etm_task {
 	struct etm_work work;
 	struct code_lookup lookup;
@@ -14,9 +10,11 @@ struct etm_task {
 
 void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output)
 {
-	*stage = (struct etm_stage){
-		.plan = output->plan, .sideband = sideband, .output = output, .merge.output = output
-	};
+	*stage = (struct etm_stage){ .plan = output->plan,
+				     .sideband = sideband,
+				     .output = output,
+				     .merge.output = output,
+				     .store = block_store_new() };
 }
 
 void etm_stage_free(struct etm_stage *stage)
@@ -26,7 +24,7 @@ void etm_stage_free(struct etm_stage *stage)
 		source_free(stage->incomplete.items[i]);
 	vec_free(&stage->incomplete);
 	call_stacks_free(&stage->stacks);
-	block_cache_free(&stage->held_blocks);
+	block_store_release(stage->store);
 }
 
 static struct etm_options options_for(const struct plan *plan, const struct etm_config *unit)
@@ -44,7 +42,7 @@ static struct etm_options options_for(const struct plan *plan, const struct etm_
 	};
 }
 
-void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct block_cache *cache)
+void etm_stage_prepare(const struct etm_stage *stage, struct task *task)
 {
 	const struct piece *piece = &task->piece;
 	struct etm_task *own = task->work = xzalloc(sizeof(*own));
@@ -62,7 +60,7 @@ void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct 
 		.find = code_lookup_find,
 		.owner = &own->lookup,
 	};
-	own->work.flows[0].cache = own->work.flows[1].cache = cache;
+	own->work.flows[0].store = own->work.flows[1].store = stage->store;
 	etm_decode_ahead(&own->work);
 	if (plan_needs_every_mark(stage->plan))
 		flow_write_lazy_marks(&own->work.flows[1]);
@@ -81,9 +79,6 @@ static struct source_state *start_run(struct etm_stage *stage, const struct piec
 	const struct fragment *fragment = &piece->fragment;
 	struct source_state *run = xzalloc(sizeof(*run));
 
-	if (!stage->incomplete.count && !stage->merge.runs.list.count &&
-	    block_cache_size(&stage->held_blocks) > MAX_IDLE_CACHE_SIZE)
-		block_cache_free(&stage->held_blocks);
 	run->source = piece->source;
 	run->lane = merge_lane(&stage->merge, fragment->per_thread,
 			       fragment->per_thread ? fragment->tid : piece->unit->cpu);
@@ -95,7 +90,7 @@ static struct source_state *start_run(struct etm_stage *stage, const struct piec
 		.counts_cycles = options_for(stage->plan, piece->unit).cycles,
 		.now.time = stage->plan->timed ? fragment->view.time : 0,
 	};
-	run->held.cache = &stage->held_blocks;
+	run->held.store = stage->store;
 	sampler_init(&run->sampler, stage->output, &run->lane->counters, &stage->stacks,
 		     piece->unit->cpu);
 	run->sampler.tid = fragment->tid;

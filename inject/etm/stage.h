@@ -12,14 +12,14 @@ struct etm_stage {
 	VEC(struct source_state *) incomplete;
 	struct merge merge;
 	struct call_stacks stacks;
-	struct block_cache held_blocks;
+	struct block_store *store;
 };
 
 void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output);
 void etm_stage_free(struct etm_stage *stage);
 
-/* On any thread, with that thread's cache. */
-void etm_stage_prepare(const struct etm_stage *stage, struct task *task, struct block_cache *cache);
+/* On any thread. */
+void etm_stage_prepare(const struct etm_stage *stage, struct task *task);
 
 /* In the task's turn, on the same thread. */
 void etm_stage_complete(struct etm_stage *stage, struct task *task);

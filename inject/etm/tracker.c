@@ -131,12 +131,12 @@ static void arrive_at_block(struct tracker *tracker, const struct block *block)
 
 static const struct block *block_of(const struct flow *flow, size_t edge)
 {
-	return block_at(flow->cache, flow->edges[edge]);
+	return block_at(flow->store, flow->edges[edge]);
 }
 
 static bool is_taken(const struct flow *flow, size_t edge)
 {
-	return edge_is_taken(flow->cache, flow->edges[edge]);
+	return edge_is_taken(flow->store, flow->edges[edge]);
 }
 
 static uint64_t flags_of_block(const struct block *block)
@@ -191,17 +191,17 @@ static void stack_burst(struct tracker *tracker, size_t end)
 
 	for (const edge_id *edge = flow.edges + tracker->at.edges; edge < flow.edges + end;
 	     edge++) {
-		unsigned kind = block_at(flow.cache, *edge)->kind;
+		unsigned kind = block_at(flow.store, *edge)->kind;
 
 		changes[count] = edge;
 		count += edge_executed(*edge) & (kind >= KIND_CALL) & (kind != KIND_INDIRECT_JUMP);
 	}
 	for (size_t i = 0; i < count; i++) {
-		const struct block *block = block_at(flow.cache, changes[i][0]);
+		const struct block *block = block_at(flow.store, changes[i][0]);
 
 		apply_branch(tracker->stack, tracker->site->mode, block->kind,
 			     tracker->base + block_end(block),
-			     tracker->base + block_at(flow.cache, changes[i][1])->offset);
+			     tracker->base + block_at(flow.store, changes[i][1])->offset);
 	}
 }
 

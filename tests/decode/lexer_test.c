@@ -277,7 +277,7 @@ static void check_lexing(const struct kernel *kernel, int seed)
 /* Some of the blocks are too long for their names to tell. */
 static void check_adding_up(const struct kernel *kernel)
 {
-	struct block_cache cache = { 0 };
+	struct block_store *store = block_store_new();
 	edge_id edges[300];
 	uint64_t sum = 0;
 
@@ -285,13 +285,13 @@ static void check_adding_up(const struct kernel *kernel)
 		uint16_t length =
 			(uint16_t)(count < 200 ? below(ID_MAX_COUNT) : ID_MAX_COUNT + count - 200);
 
-		ck_assert_uint_eq(kernel->add_up(&cache, edges, count), sum);
+		ck_assert_uint_eq(kernel->add_up(store, edges, count), sum);
 		edges[count] = edge_from(
-			block_literal(&cache, (struct block){ .count = length, .kind = KIND_CALL }),
+			block_literal(store, (struct block){ .count = length, .kind = KIND_CALL }),
 			below(2));
 		sum += length;
 	}
-	block_cache_free(&cache);
+	block_store_release(store);
 }
 
 static const struct kernel *vector_kernel(void)

@@ -18,8 +18,8 @@ TEST_LOOP(opencsd_elements, a_range_longer_than_its_instructions_is_bad_trace, 2
 						.st_addr = 0x1000,
 						.en_addr = iteration ? 0x80000000 : 0x1008,
 						.num_instr_range = 2 };
-	struct block_cache cache = { 0 };
-	struct flow flow = { .cache = &cache };
+	struct block_store *store = block_store_new();
+	struct flow flow = { .store = store };
 	struct trace_position position = { 0 };
 	struct translator translator = { .regions = { .find = find_nothing,
 						      .config = &unit,
@@ -30,5 +30,5 @@ TEST_LOOP(opencsd_elements, a_range_longer_than_its_instructions_is_bad_trace, 2
 	ck_assert_uint_eq(flow.instructions, iteration ? 0 : 2);
 	ck_assert_uint_eq(flow.marks[0].type, iteration ? MARK_GAP : MARK_REGION);
 	flow_free(&flow);
-	block_cache_free(&cache);
+	block_store_release(store);
 }

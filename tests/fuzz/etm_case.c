@@ -46,7 +46,9 @@ bool etm_case_read(struct etm_case *etm, const uint8_t *data, size_t size)
 	struct cursor input = cursor_over(data, size, false);
 	const uint8_t *flags = take_bytes(&input, 1);
 
-	*etm = (struct etm_case){ .flags = flags ? *flags : 0, .series = take32(&input) };
+	*etm = (struct etm_case){ .flags = flags ? *flags : 0,
+				  .series = take32(&input),
+				  .store = block_store_new() };
 	if (!read_config(&input, &etm->config))
 		return false;
 	read_mappings(&input, etm);
@@ -57,7 +59,7 @@ bool etm_case_read(struct etm_case *etm, const uint8_t *data, size_t size)
 
 void etm_case_free(struct etm_case *etm)
 {
-	block_cache_free(&etm->cache);
+	block_store_release(etm->store);
 	for (size_t i = 0; i < etm->mapping_count; i++)
 		free(etm->mappings[i].code);
 }
@@ -163,8 +165,8 @@ static uint64_t add_edge(struct story *story, const struct flow *flow, size_t in
 	const struct block *block;
 
 	REQUIRE(region && edge_block(edge) != NO_BLOCK &&
-		(edge & ID_OFFSET_MASK) / sizeof(struct links) < flow->cache->count);
-	block = block_at(flow->cache, edge);
+		(edge & ID_OFFSET_MASK) / sizeof(struct links) < flow->store->count);
+	block = block_at(flow->store, edge);
 	REQUIRE(block->count && block->kind < KIND_COUNT);
 	add_event(story, (struct story_event){ .value = region->value + block->offset,
 					       .site = (uintptr_t)region->site,
@@ -307,7 +309,7 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 						   [CUT_ANYWHERE] = KERNEL_PORTABLE };
 	struct cursor left = cursor_over(etm->trace, etm->trace_size, false);
 	struct etm_work work = { .piece = etm_case_piece(etm),
-				 .flows = { { .cache = &etm->cache }, { .cache = &etm->cache } } };
+				 .flows = { { .store = etm->store }, { .store = etm->store } } };
 	struct etm_piece *piece = &work.piece;
 	struct etm_source source = { 0 };
 	struct etm_dump dump = { 0 };

@@ -36,7 +36,7 @@ struct etm_case {
 	size_t mapping_count;
 	const uint8_t *trace;
 	size_t trace_size;
-	struct block_cache cache;
+	struct block_store *store;
 };
 
 /* False if the input is no case. Free it either way. */

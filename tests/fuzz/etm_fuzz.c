@@ -23,13 +23,14 @@ void opencsd_tree_free(dcd_tree_handle_t tree)
 static void keep_native_part(struct etm_case *etm)
 {
 	struct etm_piece piece = etm_case_piece(etm);
-	struct flow flow = { .cache = &etm->cache };
+	struct flow flow = { .store = etm->store };
 	struct native_state state = { 0 };
 	struct etm_counts counts = { 0 };
 
 	etm->trace_size = native_decode(&state, &piece, 0, piece.size, &flow, &counts);
 	flow_free(&flow);
-	block_cache_free(&etm->cache);
+	block_store_release(etm->store);
+	etm->store = block_store_new();
 }
 
 static void check_cuts(struct etm_case *etm)

@@ -1,162 +1,229 @@
 #include "decode/etm/flow/blocks.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/bytes.h"
 
 enum {
 	FIRST_INDEX_BITS = 6,
-	MAPPED_INDEX_SIZE = 256 << 10,
-	FIRST_CAPACITY = 8192,
+	MAPPED_INDEX_SIZE = 64 << 10,
 	MAX_BLOCKS = (1 << ID_OFFSET_BITS) / sizeof(struct links),
+	FULL_INDEX_BYTES = 64 << 20,
 	SLOTS_PER_BLOCK = 2, /* at least */
+	/* Stands for all that have no room. It ends the trace, as code that is not there does. */
+	OVERFLOW_BLOCK = sizeof(struct links),
+	/* A write to an index slows all its readers, so only one search in so many moves a block.
+	 */
+	SEARCHES_PER_MOVE = 4,
 };
 
-static size_t slot_count(const struct block_index *index)
+/* Pages that are never touched cost nothing. */
+static void *map_zeros(size_t size, int flags)
 {
-	return (size_t)1 << (32 - index->shift);
-}
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags,
+			    -1, 0);
 
-static size_t index_size(const struct block_index *index)
-{
-	return slot_count(index) * sizeof(*index->slots);
-}
-
-/* A large one has pages of its own, as the heap would keep those of each size that it outgrew. */
-static struct block_index new_index(struct block_cache *cache, uint32_t shift)
-{
-	struct block_index index = { .shift = shift };
-	size_t size = index_size(&index);
-
-	index.slots = size < MAPPED_INDEX_SIZE
-			      ? xzalloc(size)
-			      : mmap(NULL, size, PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	if (index.slots == MAP_FAILED)
+	if (memory == MAP_FAILED)
 		give_up("out of memory");
-	index.slots[0].key = 1; /* as 0 has its home there */
-	cache->index_bytes += size;
+	return memory;
+}
+
+static size_t slot_count(uint32_t shift)
+{
+	return (size_t)1 << (32 - shift);
+}
+
+static size_t index_size(uint32_t shift)
+{
+	return sizeof(struct block_index) + slot_count(shift) * sizeof(uint64_t);
+}
+
+static void set_slot(struct block_index *index, size_t at, struct index_slot slot)
+{
+	atomic_store_explicit(&index->slots[at], (uint64_t)slot.block << 32 | slot.key,
+			      memory_order_release);
+}
+
+static struct block_index *new_index(struct block_store *store, uint32_t shift)
+{
+	size_t size = index_size(shift);
+	struct block_index *index =
+		size < MAPPED_INDEX_SIZE ? xzalloc(size) : map_zeros(size, MAP_POPULATE);
+
+	index->shift = shift;
+	set_slot(index, 0, (struct index_slot){ 1, NO_BLOCK }); /* as 0 has its home there */
+	store->index_bytes += size;
 	return index;
 }
 
-static void free_index(struct block_cache *cache, const struct block_index *index)
+/* Its last readers then find free slots. The first page has what must not be zero. */
+static void give_back_pages(struct block_index *index)
 {
-	if (!index->slots)
-		return;
-	cache->index_bytes -= index_size(index);
-	if (index_size(index) < MAPPED_INDEX_SIZE)
-		free(index->slots);
-	else
-		munmap(index->slots, index_size(index));
+	size_t size = index_size(index->shift), page = (size_t)sysconf(_SC_PAGESIZE);
+
+	if (size >= MAPPED_INDEX_SIZE && size > page)
+		madvise((char *)index + page, size - page, MADV_DONTNEED);
 }
 
-void block_cache_free(struct block_cache *cache)
+static void free_index(struct block_index *index)
 {
-	for (size_t bucket = 0; bucket < SPAN_BUCKETS; bucket++) {
-		for (struct span *span = cache->spans[bucket], *next; span; span = next) {
-			next = span->next_in_bucket;
-			free_index(cache, &span->index);
-			free(span);
-		}
+	for (struct block_index *outgrown; index; index = outgrown) {
+		outgrown = index->outgrown;
+		if (index_size(index->shift) < MAPPED_INDEX_SIZE)
+			free(index);
+		else
+			munmap(index, index_size(index->shift));
 	}
-	free_index(cache, &cache->literals);
-	free(cache->links);
-	free(cache->blocks);
-	*cache = (struct block_cache){ 0 };
 }
 
-size_t block_cache_size(const struct block_cache *cache)
+static void free_span(void *span)
 {
-	return cache->count * (sizeof(struct links) + sizeof(struct block)) + cache->index_bytes;
+	free_index(span_index(span));
+	free(span);
 }
 
-struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, uint32_t size,
+static block_id new_block(struct block_store *store, struct block block)
+{
+	size_t number = atomic_fetch_add_explicit(&store->count, 1, memory_order_relaxed);
+
+	if (number >= MAX_BLOCKS)
+		return OVERFLOW_BLOCK;
+	atomic_init(&store->links[number].next[0], LINK_UNKNOWN);
+	atomic_init(&store->links[number].next[1], LINK_UNKNOWN);
+	store->blocks[number] = block;
+	return (block_id)(number * sizeof(struct links)) |
+	       (kind_is_call(block.kind) ? ID_CALL : 0) |
+	       (block_id)min64(block.count, ID_MAX_COUNT) << ID_COUNT_SHIFT;
+}
+
+struct block_store *block_store_new(void)
+{
+	struct block_store *store = xzalloc(sizeof(*store));
+
+	store->links = map_zeros(MAX_BLOCKS * sizeof(*store->links), MAP_NORESERVE);
+	store->blocks = map_zeros(MAX_BLOCKS * sizeof(*store->blocks), MAP_NORESERVE);
+	store->literals = new_index(store, 32 - FIRST_INDEX_BITS);
+	store->users = 1;
+	pthread_mutex_init(&store->lock, NULL);
+	store->count = OVERFLOW_BLOCK / sizeof(struct links);
+	new_block(store, (struct block){ .kind = KIND_PLAIN, .flags = BLOCK_BLOCKED });
+	return store;
+}
+
+struct block_store *block_store_hold(struct block_store *store)
+{
+	store->users++;
+	return store;
+}
+
+void block_store_release(struct block_store *store)
+{
+	if (!store || --store->users)
+		return;
+	table_free(&store->spans, free_span);
+	free_index(store->literals);
+	munmap(store->links, MAX_BLOCKS * sizeof(*store->links));
+	munmap(store->blocks, MAX_BLOCKS * sizeof(*store->blocks));
+	pthread_mutex_destroy(&store->lock);
+	free(store);
+}
+
+bool block_store_is_full(const struct block_store *store)
+{
+	return store->count > MAX_BLOCKS / 4 || store->index_bytes > FULL_INDEX_BYTES;
+}
+
+bool block_store_has_overflowed(const struct block_store *store)
+{
+	return store->count > MAX_BLOCKS;
+}
+
+struct span *block_store_span(struct block_store *store, const uint8_t *code, uint32_t size,
 			      unsigned flavour)
 {
-	size_t bucket = ((uintptr_t)code * UINT64_C(0x9e3779b97f4a7c15) >> 32) % SPAN_BUCKETS;
-	struct span *span = cache->spans[bucket];
+	uint64_t key = (uintptr_t)code + ((uint64_t)size << 32);
+	struct span *span;
 
-	while (span && (span->code != code || span->size != size || span->flavour != flavour))
-		span = span->next_in_bucket;
-	if (span)
-		return span;
-	span = xzalloc(sizeof(*span));
-	*span = (struct span){ code, size, flavour, new_index(cache, 32 - FIRST_INDEX_BITS),
-			       cache->spans[bucket] };
-	cache->spans[bucket] = span;
-	cache->index_bytes += sizeof(*span);
+	pthread_mutex_lock(&store->lock);
+	do
+		span = table_get_or_add(&store->spans, key++, sizeof(*span));
+	while (span->code &&
+	       (span->code != code || span->size != size || span->flavour != flavour));
+	if (!span->code)
+		*span = (struct span){ code, size, flavour,
+				       new_index(store, 32 - FIRST_INDEX_BITS) };
+	pthread_mutex_unlock(&store->lock);
 	return span;
 }
 
-static struct index_slot *next_slot(const struct block_index *index, const struct index_slot *slot)
+static size_t next_slot(const struct block_index *index, size_t at)
 {
-	return &index->slots[(size_t)(slot - index->slots + 1) & (slot_count(index) - 1)];
+	return (at + 1) & (slot_count(index->shift) - 1);
 }
 
-/* From `slot` on, the first that has the key or is free. */
-static struct index_slot *search(const struct block_index *index, struct index_slot *slot,
-				 uint32_t key)
+/* Moves `at` on to the first slot that has the key or is free, and returns its block. */
+static block_id search(const struct block_index *index, size_t *at, uint32_t key)
 {
-	while (slot->block && slot->key != key)
-		slot = next_slot(index, slot);
-	return slot;
+	struct index_slot slot;
+
+	while ((slot = index_slot(index, *at)).block && slot.key != key)
+		*at = next_slot(index, *at);
+	return slot.block;
 }
 
-static struct index_slot *home_of(const struct block_index *index, uint32_t key)
+static void put_slot(struct block_index *index, struct index_slot entry)
 {
-	return &index->slots[block_home(index, key)];
+	size_t at = block_home(index->shift, entry.key);
+
+	while (index_slot(index, at).block)
+		at = next_slot(index, at);
+	set_slot(index, at, entry);
 }
 
-static void put_slot(const struct block_index *index, struct index_slot entry)
+static struct block_index *larger_copy(struct block_store *store, struct block_index *old)
 {
-	struct index_slot *slot = home_of(index, entry.key);
+	struct block_index *index = new_index(store, old->shift - 1);
+	unsigned count = 0;
 
-	while (slot->block)
-		slot = next_slot(index, slot);
-	*slot = entry;
-}
+	for (size_t at = 0; at < slot_count(old->shift); at++) {
+		struct index_slot slot = index_slot(old, at);
 
-static void grow_index(struct block_cache *cache, struct block_index *index)
-{
-	struct block_index old = *index;
-
-	*index = new_index(cache, old.shift - 1);
-	index->count = old.count;
-	for (size_t slot = 0; slot < slot_count(&old); slot++) {
-		if (old.slots[slot].block)
-			put_slot(index, old.slots[slot]);
+		if (slot.block)
+			put_slot(index, slot);
+		count += slot.block != NO_BLOCK;
 	}
-	free_index(cache, &old);
+	index->count = count;
+	index->outgrown = old;
+	return index;
 }
 
-static void grow_blocks(struct block_cache *cache)
+/* Returns the index, in which the caller may take one more slot. */
+static struct block_index *make_room(struct block_store *store,
+				     _Atomic(struct block_index *) *current)
 {
-	if (cache->count == MAX_BLOCKS)
-		give_up("the trace runs through more than 4 million blocks of code at once");
-	cache->count += !cache->count; /* for NO_BLOCK */
-	/* Room that is never touched costs nothing, but each move leaves used pages behind. */
-	cache->capacity = cache->capacity ? MAX_BLOCKS : FIRST_CAPACITY;
-	cache->blocks = xrealloc(cache->blocks, cache->capacity * sizeof(*cache->blocks));
-	cache->links = xrealloc(cache->links, cache->capacity * sizeof(*cache->links));
+	for (;;) {
+		struct block_index *index = *current;
+		size_t count = atomic_fetch_add_explicit(&index->count, 1, memory_order_relaxed);
+
+		if (SLOTS_PER_BLOCK * count < slot_count(index->shift))
+			return index;
+		pthread_mutex_lock(&store->lock);
+		if (*current == index) {
+			*current = larger_copy(store, index);
+			give_back_pages(index);
+		}
+		pthread_mutex_unlock(&store->lock);
+	}
 }
 
-static block_id add_block(struct block_cache *cache, struct block_index *index, uint32_t key,
-			  struct block block)
+static block_id add_block(struct block_store *store, _Atomic(struct block_index *) *index,
+			  uint32_t key, struct block block)
 {
-	block_id id;
+	block_id id = new_block(store, block);
 
-	if (SLOTS_PER_BLOCK * (size_t)++index->count > slot_count(index))
-		grow_index(cache, index);
-	if (cache->count >= cache->capacity)
-		grow_blocks(cache);
-	id = (block_id)(cache->count * sizeof(struct links)) |
-	     (kind_is_call(block.kind) ? ID_CALL : 0) |
-	     (block_id)min64(block.count, ID_MAX_COUNT) << ID_COUNT_SHIFT;
-	cache->links[cache->count] = (struct links){ { LINK_UNKNOWN, LINK_UNKNOWN } };
-	cache->blocks[cache->count++] = block;
-	put_slot(index, (struct index_slot){ key, id });
+	if (id != OVERFLOW_BLOCK)
+		put_slot(make_room(store, index), (struct index_slot){ key, id });
 	return id;
 }
 
@@ -191,45 +258,56 @@ static int32_t displacement(const struct span *span, const struct block *block)
 /* One of them will soon be needed, and little of it is in the CPU's cache. */
 static void prefetch_successors(const struct span *span, const struct block *block)
 {
+	const struct block_index *index = span_index(span);
 	uint32_t target;
 
 	if (!block->count)
 		return;
 	target = block_last(block) + (uint32_t)displacement(span, block);
-	__builtin_prefetch(home_of(&span->index, block_end(block)));
-	__builtin_prefetch(home_of(&span->index, target));
+	__builtin_prefetch(&index->slots[block_home(index->shift, block_end(block))]);
+	__builtin_prefetch(&index->slots[block_home(index->shift, target)]);
 	if (target < span->size)
 		__builtin_prefetch(span->code + target);
 }
 
-static block_id find_or_scan(struct block_cache *cache, struct span *span, uint32_t offset)
+static block_id find_or_scan(struct block_store *store, struct span *span, uint32_t offset)
 {
+	const struct block_index *index = span_index(span);
+	size_t at = block_home(index->shift, offset);
 	block_id known;
 	struct block block;
 
 	__builtin_prefetch(span->code + offset);
-	known = search(&span->index, home_of(&span->index, offset), offset)->block;
+	known = search(index, &at, offset);
 	if (known)
 		return known;
 	block = scan(span, offset);
 	prefetch_successors(span, &block);
-	return add_block(cache, &span->index, offset, block);
+	return add_block(store, &span->index, offset, block);
 }
 
-block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset)
+block_id block_find(struct block_store *store, struct span *span, uint32_t offset)
 {
-	block_id block = find_or_scan(cache, span, offset);
-	struct index_slot *home = home_of(&span->index, offset);
+	static _Thread_local unsigned searches;
+	struct block_index *index = span_index(span);
+	size_t home = block_home(index->shift, offset), at = home;
+	block_id block = search(index, &at, offset);
+	struct index_slot displaced;
 
+	if (!block)
+		return find_or_scan(store, span, offset);
 	/* No slot between the two is free, so a search still finds the block that moves away. */
-	*search(&span->index, home, offset) = *home;
-	*home = (struct index_slot){ offset, block };
+	if (at != home && ++searches % SEARCHES_PER_MOVE == 0 &&
+	    (displaced = index_slot(index, home)).block) {
+		set_slot(index, at, displaced);
+		set_slot(index, home, (struct index_slot){ offset, block });
+	}
 	return block;
 }
 
-bool edge_contradicts(const struct block_cache *cache, const struct span *span, edge_id edge)
+bool edge_contradicts(const struct block_store *store, const struct span *span, edge_id edge)
 {
-	const struct block *block = block_at(cache, edge);
+	const struct block *block = block_at(store, edge);
 
 	if (block->flags & BLOCK_BLOCKED)
 		return true;
@@ -240,57 +318,57 @@ bool edge_contradicts(const struct block_cache *cache, const struct span *span, 
 	return displacement(span, block) != 4;
 }
 
-int64_t edge_target(const struct block_cache *cache, const struct span *span, edge_id edge)
+int64_t edge_target(const struct block_store *store, const struct span *span, edge_id edge)
 {
-	const struct block *block = block_at(cache, edge);
+	const struct block *block = block_at(store, edge);
 
-	return edge_is_taken(cache, edge) ? (int64_t)block_last(block) + displacement(span, block)
+	return edge_is_taken(store, edge) ? (int64_t)block_last(block) + displacement(span, block)
 					  : block_end(block);
 }
 
-block_id block_link(struct block_cache *cache, struct span *span, edge_id edge)
+block_id block_link(struct block_store *store, struct span *span, edge_id edge)
 {
-	const struct block block = *block_at(cache, edge);
-	block_id next = *edge_link(cache->links, edge);
-	bool taken = edge_is_taken(cache, edge);
+	const struct block block = *block_at(store, edge);
+	block_id next = edge_link(store->links, edge);
 
 	if (!(next & LINK_UNKNOWN) || block.kind == KIND_PLAIN ||
-	    edge_contradicts(cache, span, edge))
+	    edge_contradicts(store, span, edge))
 		return next;
-	if (taken && kind_is_indirect(block.kind)) {
+	if (edge_is_taken(store, edge) && kind_is_indirect(block.kind)) {
 		next = LINK_AWAITS_ADDRESS;
 	} else {
-		int64_t target = edge_target(cache, span, edge);
+		int64_t target = edge_target(store, span, edge);
 
-		if (target >= 0 && target + 4 <= span->size)
-			next = find_or_scan(cache, span, (uint32_t)target);
+		if (target < 0 || target + 4 > span->size)
+			return next;
+		next = find_or_scan(store, span, (uint32_t)target);
 	}
-	return *edge_link(cache->links, edge) = next;
+	edge_set_link(store->links, edge, next);
+	return next;
 }
 
-uint64_t edges_instructions(const struct block_cache *cache, const edge_id *edges, size_t count)
+uint64_t edges_instructions(const struct block_store *store, const edge_id *edges, size_t count)
 {
 	uint64_t sum = 0;
 
 	while (count--)
-		sum += edge_instructions(cache, *edges++);
+		sum += edge_instructions(store, *edges++);
 	return sum;
 }
 
-block_id block_literal(struct block_cache *cache, struct block like)
+block_id block_literal(struct block_store *store, struct block like)
 {
-	struct block_index *index = &cache->literals;
+	const struct block_index *index = store->literals;
 	uint32_t key = like.offset ^ (uint32_t)like.count << 16;
+	block_id id;
 
-	if (!index->slots)
-		*index = new_index(cache, 32 - FIRST_INDEX_BITS);
-	for (struct index_slot *slot = search(index, home_of(index, key), key); slot->block;
-	     slot = search(index, next_slot(index, slot), key)) {
-		const struct block *block = block_at(cache, slot->block);
+	for (size_t at = block_home(index->shift, key); (id = search(index, &at, key));
+	     at = next_slot(index, at)) {
+		const struct block *block = block_at(store, id);
 
 		if (block->offset == like.offset && block->kind == like.kind &&
 		    block->flags == like.flags)
-			return slot->block;
+			return id;
 	}
-	return add_block(cache, index, key, like);
+	return add_block(store, &store->literals, key, like);
 }

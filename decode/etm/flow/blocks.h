@@ -1,16 +1,25 @@
 /*
  * Basic blocks, each decoded once and linked to its successors. They hold offsets, not addresses,
  * so processes that map the same code share them, and a remap invalidates nothing.
+ *
+ * All threads share a store, and read it without a lock. They rely on this:
+ * - It only grows, and nothing in it moves or is freed before the store is.
+ * - A block is written whole before its name is stored, with release order, in a link or an index.
+ * - Two threads may learn one block at once. Both copies are right, so names are never compared.
+ * - An index may therefore lose an entry in a race, and then the block is learnt again.
  */
 #ifndef DECODE_ETM_FLOW_BLOCKS_H
 #define DECODE_ETM_FLOW_BLOCKS_H
 
-#include <stddef.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
+#include "base/alloc.h"
+#include "base/table.h"
 #include "decode/isa/instruction.h"
 
 /*
- * A block is named by the byte offset of its links in the cache's array, and an edge by that of
+ * A block is named by the byte offset of its links in the store's array, and an edge by that of
  * the link it leaves through. That makes following an atom one load. The top bits of both repeat
  * what the fast path needs of the block, so that it reads nothing but links.
  */
@@ -26,7 +35,7 @@ enum {
 };
 
 struct links {
-	block_id next[2]; /* after an N atom, and after an E atom */
+	_Atomic block_id next[2]; /* after an N atom, and after an E atom */
 };
 
 struct block {
@@ -56,15 +65,33 @@ enum {
 	LINK_FLAGS = LINK_AWAITS_ADDRESS | LINK_UNKNOWN,
 };
 
+/*
+ * A reader reaches a block only through the name that it has loaded, and every CPU that Linux runs
+ * on keeps such loads in order. Acquiring would keep those of the lanes from overlapping on Arm.
+ */
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define __SANITIZE_THREAD__ 1 /* NOLINT: gcc's name for it */
+#endif
+#endif
+#ifdef __SANITIZE_THREAD__
+#define DEPENDENT_ORDER memory_order_acquire
+#else
+#define DEPENDENT_ORDER memory_order_relaxed
+#endif
+
 struct index_slot {
 	uint32_t key;
 	block_id block; /* NO_BLOCK in a free one, whose key has its home elsewhere */
 };
 
-/* An open-addressed set of blocks. */
+/* An open-addressed set of blocks. A full one is replaced by a larger one. */
 struct block_index {
-	struct index_slot *slots;
-	uint32_t shift, count;
+	uint32_t shift;
+	struct block_index *outgrown;
+	char own_cache_line[64];
+	atomic_uint count;
+	_Atomic uint64_t slots[];
 };
 
 /* Settings of a trace source that change where blocks end or how they link. */
@@ -78,51 +105,53 @@ struct span {
 	const uint8_t *code;
 	uint32_t size;
 	unsigned flavour;
-	struct block_index index; /* by offset */
-	struct span *next_in_bucket;
+	_Atomic(struct block_index *) index; /* by offset */
 };
 
-enum {
-	SPAN_BUCKETS = 256
-};
-
-/* For one thread. All zeros is an empty one. The code must outlive it. */
-struct block_cache {
+struct block_store {
 	struct links *links;
 	struct block *blocks;
-	size_t count, capacity;
-	struct block_index literals;
-	struct span *spans[SPAN_BUCKETS];
-	size_t index_bytes;    /* spans and all */
-	size_t edges_per_byte; /* of trace, lately: a hint for the size of the next flow */
+	_Atomic(struct block_index *) literals;
+	atomic_size_t edges_per_byte; /* of trace, lately: a hint for the size of the next flow */
+	char own_cache_line[64];
+
+	atomic_size_t count, index_bytes, users;
+	pthread_mutex_t lock; /* for adding a span and replacing an index */
+	struct table spans;
 };
 
-/* Empties it, which invalidates every flow that uses it. */
-void block_cache_free(struct block_cache *cache);
+/* It has one user. The code must outlive it. */
+struct block_store *block_store_new(void) NEVER_NULL;
+struct block_store *block_store_hold(struct block_store *store) NEVER_NULL;
 
-/* Roughly, in bytes. */
-size_t block_cache_size(const struct block_cache *cache);
+/* The last user frees it. `store` may be NULL. */
+void block_store_release(struct block_store *store);
 
-struct span *block_cache_span(struct block_cache *cache, const uint8_t *code, uint32_t size,
+/* Whether new trace should get a new store. It still has room for the trace under way. */
+bool block_store_is_full(const struct block_store *store);
+
+/* Whether that room has run out too. The flows that use it are then wrong. */
+bool block_store_has_overflowed(const struct block_store *store);
+
+struct span *block_store_span(struct block_store *store, const uint8_t *code, uint32_t size,
 			      unsigned flavour);
 
 /* The A64 block at `offset`, where the span has at least four bytes. */
-block_id block_find(struct block_cache *cache, struct span *span, uint32_t offset);
+block_id block_find(struct block_store *store, struct span *span, uint32_t offset);
 
 /* Whether the edge cannot have been taken in this code. */
-bool edge_contradicts(const struct block_cache *cache, const struct span *span, edge_id edge);
+bool edge_contradicts(const struct block_store *store, const struct span *span, edge_id edge);
 
 /* Where the edge leads from the span's start, unless it is a taken indirect branch. */
-int64_t edge_target(const struct block_cache *cache, const struct span *span, edge_id edge);
+int64_t edge_target(const struct block_store *store, const struct span *span, edge_id edge);
 
-/* It may move the blocks. Links the edge and returns the link, which keeps LINK_UNKNOWN if
- * following it takes more. */
-block_id block_link(struct block_cache *cache, struct span *span, edge_id edge);
+/* Links the edge and returns the link, which keeps LINK_UNKNOWN if following it takes more. */
+block_id block_link(struct block_store *store, struct span *span, edge_id edge);
 
-uint64_t edges_instructions(const struct block_cache *cache, const edge_id *edges, size_t count);
+uint64_t edges_instructions(const struct block_store *store, const edge_id *edges, size_t count);
 
 /* A block of no span, with these properties and no links. */
-block_id block_literal(struct block_cache *cache, struct block like);
+block_id block_literal(struct block_store *store, struct block like);
 
 static inline block_id edge_block(edge_id edge)
 {
@@ -130,21 +159,31 @@ static inline block_id edge_block(edge_id edge)
 }
 
 /* Also takes an edge, and gives the block that it leaves. */
-static inline struct block *block_at(const struct block_cache *cache, uint32_t id)
+static inline struct block *block_at(const struct block_store *store, uint32_t id)
 {
-	return &cache->blocks[(id & ID_OFFSET_MASK) / sizeof(struct links)];
+	return &store->blocks[(id & ID_OFFSET_MASK) / sizeof(struct links)];
 }
 
-static inline block_id *edge_link(const struct links *links, edge_id edge)
+static inline _Atomic block_id *link_of(const struct links *links, edge_id edge)
 {
-	return (block_id *)((char *)links + (edge & ID_OFFSET_MASK));
+	return (_Atomic block_id *)((char *)links + (edge & ID_OFFSET_MASK));
 }
 
-static inline uint32_t edge_instructions(const struct block_cache *cache, edge_id edge)
+static inline block_id edge_link(const struct links *links, edge_id edge)
+{
+	return atomic_load_explicit(link_of(links, edge), DEPENDENT_ORDER);
+}
+
+static inline void edge_set_link(const struct links *links, edge_id edge, block_id link)
+{
+	atomic_store_explicit(link_of(links, edge), link, memory_order_release);
+}
+
+static inline uint32_t edge_instructions(const struct block_store *store, edge_id edge)
 {
 	uint32_t count = edge >> ID_COUNT_SHIFT;
 
-	return __builtin_expect(count < ID_MAX_COUNT, 1) ? count : block_at(cache, edge)->count;
+	return __builtin_expect(count < ID_MAX_COUNT, 1) ? count : block_at(store, edge)->count;
 }
 
 /* 1 if it is a call that was taken, else 0. */
@@ -169,10 +208,10 @@ static inline bool edge_executed(edge_id edge)
 	return edge & EDGE_EXECUTED;
 }
 
-static inline bool edge_is_taken(const struct block_cache *cache, edge_id edge)
+static inline bool edge_is_taken(const struct block_store *store, edge_id edge)
 {
 	return (unsigned)edge_executed(edge) &
-	       (unsigned)kind_is_branch(block_at(cache, edge)->kind);
+	       (unsigned)kind_is_branch(block_at(store, edge)->kind);
 }
 
 static inline unsigned block_instruction_size(const struct block *block)
@@ -190,10 +229,22 @@ static inline uint32_t block_last(const struct block *block)
 	return block_end(block) - block_instruction_size(block);
 }
 
-/* The slot at which a search starts. block_find() leaves the block that it returns there. */
-static inline uint32_t block_home(const struct block_index *index, uint32_t key)
+/* The slot at which a search starts. block_find() moves blocks that are often looked for there. */
+static inline uint32_t block_home(uint32_t shift, uint32_t key)
 {
-	return key * UINT32_C(0x9e3779b1) >> index->shift;
+	return key * UINT32_C(0x9e3779b1) >> shift;
+}
+
+static inline struct index_slot index_slot(const struct block_index *index, size_t at)
+{
+	uint64_t slot = atomic_load_explicit(&index->slots[at], DEPENDENT_ORDER);
+
+	return (struct index_slot){ (uint32_t)slot, (block_id)(slot >> 32) };
+}
+
+static inline struct block_index *span_index(const struct span *span)
+{
+	return atomic_load_explicit(&span->index, DEPENDENT_ORDER);
 }
 
 #endif

@@ -20,7 +20,7 @@ void flow_free(struct flow *flow)
 	vec_free(&flow->lazy.regions);
 	vec_free(&flow->lazy.timings);
 	vec_free(&flow->lazy.milestones);
-	*flow = (struct flow){ .cache = flow->cache };
+	*flow = (struct flow){ .store = flow->store };
 }
 
 void flow_reserve(struct flow *flow, size_t count)
@@ -32,7 +32,7 @@ void flow_reserve(struct flow *flow, size_t count)
 
 void flow_expect(struct flow *flow, size_t bytes)
 {
-	size_t edges = bytes * (flow->cache->edges_per_byte + 2);
+	size_t edges = bytes * (flow->store->edges_per_byte + 2);
 
 	flow_reserve(flow, edges);
 	flow->marks =
@@ -46,12 +46,12 @@ void flow_add_edge(struct flow *flow, edge_id edge)
 {
 	flow_reserve(flow, 1);
 	flow->edges[flow->edge_count++] = edge;
-	flow->instructions += edge_instructions(flow->cache, edge);
+	flow->instructions += edge_instructions(flow->store, edge);
 }
 
 void flow_drop_edge(struct flow *flow)
 {
-	flow->instructions -= block_at(flow->cache, flow->edges[--flow->edge_count])->count;
+	flow->instructions -= block_at(flow->store, flow->edges[--flow->edge_count])->count;
 }
 
 void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count)
@@ -59,8 +59,8 @@ void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count)
 	uint64_t before = at->instructions;
 	size_t edge = at->edges;
 
-	for (; before + edge_instructions(flow->cache, flow->edges[edge]) < count; edge++)
-		before += edge_instructions(flow->cache, flow->edges[edge]);
+	for (; before + edge_instructions(flow->store, flow->edges[edge]) < count; edge++)
+		before += edge_instructions(flow->store, flow->edges[edge]);
 	at->edges = edge;
 	at->instructions = before;
 }
@@ -73,12 +73,19 @@ void flow_add_run(struct flow *flow, struct block like, uint64_t count, bool exe
 				      .kind = KIND_PLAIN,
 				      .flags = (like.flags & BLOCK_NARROW) | BLOCK_CONTINUES };
 
-		flow_add_edge(flow, block_literal(flow->cache, part));
+		flow_add_edge(flow, block_literal(flow->store, part));
 		like.offset = block_end(&part);
 	}
 	like.count = (uint16_t)count;
 	if (count)
-		flow_add_edge(flow, edge_from(block_literal(flow->cache, like), executed));
+		flow_add_edge(flow, edge_from(block_literal(flow->store, like), executed));
+}
+
+static edge_id copy_edge(struct block_store *to, const struct block_store *from, edge_id edge)
+{
+	return to == from
+		       ? edge
+		       : edge_from(block_literal(to, *block_at(from, edge)), edge_executed(edge));
 }
 
 void flow_append(struct flow *to, const struct flow *from, struct flow_point begin,
@@ -94,12 +101,8 @@ void flow_append(struct flow *to, const struct flow *from, struct flow_point beg
 		mark->instructions += to->instructions - begin.instructions;
 	}
 	flow_reserve(to, end.edges - begin.edges);
-	for (size_t i = begin.edges; i < end.edges; i++) {
-		edge_id edge = from->edges[i];
-		block_id copy = block_literal(to->cache, *block_at(from->cache, edge));
-
-		to->edges[to->edge_count++] = edge_from(copy, edge_executed(edge));
-	}
+	for (size_t i = begin.edges; i < end.edges; i++)
+		to->edges[to->edge_count++] = copy_edge(to->store, from->store, from->edges[i]);
 	to->instructions += end.instructions - begin.instructions;
 }
 

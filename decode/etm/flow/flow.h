@@ -70,7 +70,7 @@ struct loss {
 };
 
 struct flow {
-	struct block_cache *cache;
+	struct block_store *store;
 	edge_id *edges;
 	size_t edge_count, edge_capacity;
 	struct mark *marks;
@@ -135,7 +135,7 @@ void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count);
 
 /* These two are for flows without lazy marks. */
 
-/* Copies a part of `from`, blocks and all: `to` needs nothing of it or its cache afterwards. */
+/* Copies a part of `from`, blocks and all: `to` needs nothing of it or its store afterwards. */
 void flow_append(struct flow *to, const struct flow *from, struct flow_point begin,
 		 struct flow_point end);
 

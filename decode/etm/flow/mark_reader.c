@@ -64,7 +64,7 @@ void mark_reader_open(struct mark_reader *reader, const struct flow *source,
 	*reader =
 		(struct mark_reader){ .source = source,
 				      .needs = needs,
-				      .flow = { .cache = source->cache, .edges = source->edges } };
+				      .flow = { .store = source->store, .edges = source->edges } };
 	load_timing(reader);
 }
 
@@ -81,7 +81,7 @@ bool mark_reader_is_done(const struct mark_reader *reader)
 
 static void move_to(struct flow *flow, size_t edge)
 {
-	flow->instructions += edges_instructions(flow->cache, flow->edges + flow->edge_count,
+	flow->instructions += edges_instructions(flow->store, flow->edges + flow->edge_count,
 						 edge - flow->edge_count);
 	flow->edge_count = edge;
 }
@@ -199,7 +199,7 @@ static size_t first_needed(struct mark_reader *reader, size_t edge)
 	/* A gap is reported at the last instruction before it. */
 	edge -= edge > at;
 	while (branches && edge > at)
-		branches -= edge_is_taken(reader->source->cache, reader->source->edges[--edge]);
+		branches -= edge_is_taken(reader->source->store, reader->source->edges[--edge]);
 	/* A timestamp's cycles are those since the last cycle count. */
 	return reader->needs.cycles ? previous(reader, MARK_CYCLES, edge) : edge;
 }

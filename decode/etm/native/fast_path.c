@@ -151,7 +151,7 @@ static void take_edges(const struct fast_path *path, size_t count)
 		*vec_add(&flow->lazy.milestones) =
 			(struct milestone){ flow->edge_count, flow->instructions };
 		flow->instructions +=
-			path->kernel->add_up(flow->cache, flow->edges + flow->edge_count, part);
+			path->kernel->add_up(flow->store, flow->edges + flow->edge_count, part);
 		flow->edge_count += part;
 	}
 }

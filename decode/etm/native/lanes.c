@@ -17,7 +17,7 @@ struct lane {
 
 struct lanes {
 	struct walker *walker;
-	struct block_cache *cache;
+	struct block_store *store;
 	edge_id *edges; /* from the batch's first. Before `at`, each holds only what trace says */
 	struct cached_region *first_region;
 	size_t first_change;
@@ -28,20 +28,19 @@ struct lanes {
 static inline size_t place_quickly(const struct targets *targets, const struct batch *batch,
 				   edge_id *edges, size_t index)
 {
-	const struct block_index blocks = targets->walker->cached->span->index;
+	const struct block_index *blocks = span_index(targets->walker->cached->span);
 	const uint64_t base = targets->walker->cached->region.start;
+	const uint32_t shift = blocks->shift;
 
 	for (size_t count = batch->lone_addresses; index < count; index++) {
 		uint64_t offset = batch_address(batch, index) - base;
-		size_t home = block_home(&blocks, (uint32_t)offset);
+		struct index_slot slot = index_slot(blocks, block_home(shift, (uint32_t)offset));
 
-		if (__builtin_expect(blocks.slots[home].key != offset, 0))
+		if (__builtin_expect(slot.key != offset, 0))
 			break;
-		edges[batch->atoms_before_address[index]] +=
-			blocks.slots[home].block + AFTER_ADDRESS;
-		__builtin_prefetch(&blocks.slots[block_home(
-			&blocks,
-			(uint32_t)(batch_address(batch, index + PREFETCH_DISTANCE) - base))]);
+		edges[batch->atoms_before_address[index]] += slot.block + AFTER_ADDRESS;
+		offset = batch_address(batch, index + PREFETCH_DISTANCE) - base;
+		__builtin_prefetch(&blocks->slots[block_home(shift, (uint32_t)offset)]);
 	}
 	return index;
 }
@@ -98,14 +97,18 @@ static struct cached_region *region_at(const struct lanes *lanes, uint32_t atom)
 static block_id block_after(const struct lanes *lanes, uint32_t at, block_id link, block_id traced)
 {
 	if (link & LINK_UNKNOWN)
-		link = block_link(lanes->cache, region_at(lanes, at - 1)->span,
+		link = block_link(lanes->store, region_at(lanes, at - 1)->span,
 				  lanes->edges[at - 1]);
 	if (link == LINK_AWAITS_ADDRESS)
 		return traced;
-	/* With branch broadcast, the targets of direct branches are traced too. */
-	if (traced && region_at(lanes, at) != region_at(lanes, at - 1))
+	if (!link_is_block(link))
 		return NO_BLOCK;
-	return link_is_block(link) && (!traced || traced == link) ? link : NO_BLOCK;
+	/* With branch broadcast, the targets of direct branches are traced too. */
+	if (traced &&
+	    (region_at(lanes, at) != region_at(lanes, at - 1) ||
+	     block_at(lanes->store, traced)->offset != block_at(lanes->store, link)->offset))
+		return NO_BLOCK;
+	return link;
 }
 
 static bool step_slowly(const struct lanes *lanes, struct lane *lane)
@@ -116,7 +119,7 @@ static bool step_slowly(const struct lanes *lanes, struct lane *lane)
 	if (!block)
 		return false;
 	*edge = block | (*edge & EDGE_EXECUTED);
-	lane->link = *edge_link(lanes->cache->links, *edge);
+	lane->link = edge_link(lanes->store->links, *edge);
 	lane->at++;
 	return true;
 }
@@ -128,7 +131,7 @@ static bool step_slowly(const struct lanes *lanes, struct lane *lane)
 static inline __attribute__((always_inline)) void step_quickly(const struct lanes *lanes,
 							       struct lane *items, size_t count)
 {
-	const struct links *links = lanes->cache->links;
+	const struct links *links = lanes->store->links;
 	edge_id *edges[LANES], current[LANES];
 	size_t steps = SIZE_MAX;
 	ptrdiff_t at;
@@ -152,7 +155,7 @@ static inline __attribute__((always_inline)) void step_quickly(const struct lane
 #pragma GCC unroll 8
 		for (size_t i = 0; i < count; i++) {
 			edges[i][at] = current[i];
-			current[i] = *edge_link(links, current[i]);
+			current[i] = edge_link(links, current[i]);
 		}
 	}
 #pragma GCC unroll 8
@@ -215,7 +218,7 @@ uint32_t follow_in_lanes(struct targets *targets, const struct batch *batch)
 	struct walker *walker = targets->walker;
 	struct flow *flow = walker->regions.flow;
 	struct lanes lanes = { .walker = walker,
-			       .cache = flow->cache,
+			       .store = flow->store,
 			       .edges = flow->edges + flow->edge_count,
 			       .first_region = walker->cached,
 			       .first_change = flow->lazy.regions.count };

@@ -60,7 +60,7 @@ struct kernel {
 	/* Past the flow's last edge, writes EDGE_EXECUTED or 0 for each atom. */
 	void (*unpack)(struct batch *batch, struct flow *flow);
 	/* As edges_instructions(), for at most 2^16. */
-	uint64_t (*add_up)(const struct block_cache *cache, const edge_id *edges, size_t count);
+	uint64_t (*add_up)(const struct block_store *store, const edge_id *edges, size_t count);
 };
 
 /* NULL if this machine cannot run it. */

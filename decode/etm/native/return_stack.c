@@ -26,7 +26,7 @@ static uint64_t return_address(const struct walker *walker, struct call call)
 	if (call.slot == REGION_SLOTS)
 		return walker->state->returns[call.edge];
 	return walker->regions.slots[call.slot].region.start +
-	       block_end(block_at(walker->regions.flow->cache, call.edge));
+	       block_end(block_at(walker->regions.flow->store, call.edge));
 }
 
 static void load_returns(struct follower *follower, const struct walk_state *state)
@@ -60,14 +60,13 @@ static inline struct call *oldest_kept(struct call *bottom, struct call *top)
 static block_id follow_return(struct follower *follower, struct call call)
 {
 	struct walker *walker = follower->targets->walker;
-	block_id block = targets_find(follower->targets, return_address(walker, call),
-				      follower->atom),
-		 *link;
+	const struct links *links = walker->regions.flow->store->links;
+	block_id block =
+		targets_find(follower->targets, return_address(walker, call), follower->atom);
 
-	if (block && walker->cached == walker->regions.slots + call.slot) {
-		link = edge_link(walker->regions.flow->cache->links, edge_block(call.edge));
-		*link |= *link == LINK_UNKNOWN ? block : 0;
-	}
+	if (block && walker->cached == walker->regions.slots + call.slot &&
+	    edge_link(links, edge_block(call.edge)) == LINK_UNKNOWN)
+		edge_set_link(links, edge_block(call.edge), block | LINK_UNKNOWN);
 	return block;
 }
 
@@ -81,7 +80,7 @@ static block_id follow_address(struct follower *follower, block_id link)
 	if (link == LINK_AWAITS_ADDRESS)
 		return targets_find(follower->targets, address, follower->atom);
 	/* With branch broadcast, the targets of direct branches are traced too. */
-	return link_is_block(link) && block_at(walker->regions.flow->cache, link)->offset ==
+	return link_is_block(link) && block_at(walker->regions.flow->store, link)->offset ==
 					      address - walker->cached->region.start
 		       ? link
 		       : NO_BLOCK;
@@ -93,11 +92,11 @@ static bool step_with_returns(struct follower *follower)
 	struct walker *walker = follower->targets->walker;
 	struct flow *flow = walker->regions.flow;
 	edge_id *next = &follower->edges[follower->atom], edge = next[-1];
-	block_id link = *edge_link(flow->cache->links, edge);
+	block_id link = edge_link(flow->store->links, edge);
 	struct call *top = follower->top, *bottom;
 
 	if (link & LINK_UNKNOWN)
-		link = block_link(flow->cache, walker->cached->span, edge);
+		link = block_link(flow->store, walker->cached->span, edge);
 	*top = (struct call){ edge, (uint32_t)(walker->cached - walker->regions.slots) };
 	top += edge_calls(edge);
 	bottom = oldest_kept(follower->bottom, top);
@@ -118,14 +117,14 @@ static bool step_with_returns(struct follower *follower)
 static __attribute__((noinline)) void run_with_returns(struct follower *follower, uint32_t end)
 {
 	const struct walker *walker = follower->targets->walker;
-	const struct links *links = walker->regions.flow->cache->links;
+	const struct links *links = walker->regions.flow->store->links;
 	const uint32_t slot = (uint32_t)(walker->cached - walker->regions.slots);
 	edge_id *next = follower->edges + follower->atom, *stop = follower->edges + end;
 	struct call *top = follower->top, *bottom = follower->bottom;
 
 	for (edge_id edge = next[-1]; next < stop; *next++ = edge) {
 		uint32_t calls = edge_calls(edge);
-		block_id link = *edge_link(links, edge);
+		block_id link = edge_link(links, edge);
 
 		*top = (struct call){ edge, slot };
 		edge = link | *next;
@@ -134,7 +133,7 @@ static __attribute__((noinline)) void run_with_returns(struct follower *follower
 			if (link != LINK_AWAITS_ADDRESS || *next & AFTER_ADDRESS || calls ||
 			    top == bottom || top[-1].slot != slot)
 				break;
-			link = edge_block(*edge_link(links, edge_block(top[-1].edge)));
+			link = edge_block(edge_link(links, edge_block(top[-1].edge)));
 			if (!link)
 				break;
 			edge = link | *next;

@@ -27,7 +27,7 @@ block_id targets_search(struct targets *targets, uint64_t address, uint32_t atom
 		if (!cached || !cached->span ||
 		    !region_has_instruction_at(&cached->region, address))
 			return NO_BLOCK;
-		block = block_find(walker->regions.flow->cache, cached->span,
+		block = block_find(walker->regions.flow->store, cached->span,
 				   (uint32_t)(address - cached->region.start));
 	}
 	if (cached != walker->cached)

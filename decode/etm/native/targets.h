@@ -15,11 +15,11 @@ struct targets {
 /* The block, if it is in the home slot of the region's index. */
 static inline block_id target_at_hand(const struct cached_region *cached, uint64_t address)
 {
-	const struct block_index *index = &cached->span->index;
+	const struct block_index *index = span_index(cached->span);
 	uint64_t offset = address - cached->region.start;
-	const struct index_slot *slot = &index->slots[block_home(index, (uint32_t)offset)];
+	struct index_slot slot = index_slot(index, block_home(index->shift, (uint32_t)offset));
 
-	return slot->key == offset ? slot->block : NO_BLOCK;
+	return slot.key == offset ? slot.block : NO_BLOCK;
 }
 
 /* The block, which will be that of the batch's `atom`; or NO_BLOCK if its region is new. */

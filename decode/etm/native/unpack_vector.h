@@ -145,7 +145,7 @@ static KERNEL void unpack_with_vectors(struct batch *batch, struct flow *flow)
 	spread_bits(flow->edges + flow->edge_count, bits, batch->atom_count);
 }
 
-static KERNEL uint64_t add_up_with_vectors(const struct block_cache *cache, const edge_id *edges,
+static KERNEL uint64_t add_up_with_vectors(const struct block_store *store, const edge_id *edges,
 					   size_t count)
 {
 	const size_t lanes = VECTOR_BYTES / sizeof(*edges), whole = count / lanes * lanes;
@@ -165,8 +165,8 @@ static KERNEL uint64_t add_up_with_vectors(const struct block_cache *cache, cons
 		any |= all[i];
 	}
 	return any > ID_MAX_COUNT
-		       ? edges_instructions(cache, edges, count)
-		       : sum - whole + edges_instructions(cache, edges + whole, count - whole);
+		       ? edges_instructions(store, edges, count)
+		       : sum - whole + edges_instructions(store, edges + whole, count - whole);
 }
 
 #endif

@@ -59,7 +59,7 @@ static bool locate_pc(struct walker *walker)
 	if (!region_has_instruction_at(&cached->region, walker->state->pc))
 		return false;
 	if (!cached->span)
-		cached->span = block_cache_span(walker->regions.flow->cache, cached->region.code,
+		cached->span = block_store_span(walker->regions.flow->store, cached->region.code,
 						cached->region.size, walker->flavour);
 	region_cache_mark(&walker->regions, cached);
 	walker->cached = cached;
@@ -70,7 +70,7 @@ bool walk_find_block(struct walker *walker)
 {
 	if (!walker->block && pc_is_known(walker) && locate_pc(walker))
 		walker->block =
-			block_find(walker->regions.flow->cache, walker->cached->span,
+			block_find(walker->regions.flow->store, walker->cached->span,
 				   (uint32_t)(walker->state->pc - walker->cached->region.start));
 	return walker->block;
 }
@@ -84,11 +84,11 @@ static bool follow_last_edge(struct walker *walker)
 	struct flow *flow = walker->regions.flow;
 	struct span *span = walker->cached->span;
 	edge_id edge = flow->edges[flow->edge_count - 1];
-	block_id link = block_link(flow->cache, span, edge);
-	const struct block *block = block_at(flow->cache, edge);
+	block_id link = block_link(flow->store, span, edge);
+	const struct block *block = block_at(flow->store, edge);
 	uint64_t start = walker->cached->region.start;
 
-	if (link & LINK_UNKNOWN && edge_contradicts(flow->cache, span, edge)) {
+	if (link & LINK_UNKNOWN && edge_contradicts(flow->store, span, edge)) {
 		flow_drop_edge(flow);
 		lose_code(walker, GAP_CODE_MISMATCH, start + block->offset);
 		return false;
@@ -98,10 +98,10 @@ static bool follow_last_edge(struct walker *walker)
 	if (link == LINK_AWAITS_ADDRESS) {
 		move_to(walker, start + block_last(block), PC_AWAITED);
 	} else if (link & LINK_UNKNOWN) {
-		move_to(walker, start + (uint64_t)edge_target(flow->cache, span, edge),
+		move_to(walker, start + (uint64_t)edge_target(flow->store, span, edge),
 			PC_FOLLOWED);
 	} else {
-		move_to(walker, start + block_at(flow->cache, link)->offset, PC_FOLLOWED);
+		move_to(walker, start + block_at(flow->store, link)->offset, PC_FOLLOWED);
 		walker->block = link;
 	}
 	return block->kind == KIND_PLAIN;
@@ -169,7 +169,7 @@ void walk_sync(struct walker *walker)
 /* Whether the instructions up to `end` can have run without an atom. */
 static bool can_reach(struct walker *walker, uint64_t end)
 {
-	const struct block *block = block_at(walker->regions.flow->cache, walker->block);
+	const struct block *block = block_at(walker->regions.flow->store, walker->block);
 	uint64_t plain = block->count - (block->kind != KIND_PLAIN);
 
 	return block->flags & BLOCK_CONTINUES || end - walker->state->pc <= 4 * plain;

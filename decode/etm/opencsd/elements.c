@@ -154,7 +154,7 @@ void translate_exception_return(struct flow *flow)
 
 	if (!flow->edge_count || marked_since)
 		return;
-	last = *block_at(flow->cache, flow->edges[flow->edge_count - 1]);
+	last = *block_at(flow->store, flow->edges[flow->edge_count - 1]);
 	if (!kind_is_indirect(last.kind))
 		return;
 	last.kind = KIND_EXCEPTION_RETURN;
