@@ -6,16 +6,17 @@
 #include "format/reader.h"
 #include "inject/input/aux_info.h"
 #include "inject/input/ring.h"
-#include "inject/input/spill.h"
+#include "inject/input/scratch.h"
 
 /* What is left of one AUXTRACE record. */
 struct chunk {
-	uint64_t offset; /* in the stream */
-	struct stored bytes;
+	uint64_t offset; /* among all bytes that have passed through the buffer */
+	struct file_range bytes;
 	uint64_t round; /* in which it arrived */
 };
 
-struct stream {
+/* The AUX buffer of one CPU or thread. */
+struct aux_buffer {
 	enum trace_kind kind;
 	bool per_thread;
 	uint32_t owner; /* a thread or a CPU */
@@ -27,38 +28,37 @@ struct stream {
 	uint64_t since;	       /* its next trace is no older than this */
 	uint64_t records_left; /* AUX records with trace, where the input was prescanned */
 	bool started;
-	struct backlog *backlog; /* see stream order.c */
+	struct backlog *backlog; /* see stream_order.c */
 };
 
 /* All zeros is an empty one. */
 struct aux_buffers {
 	struct table by_key;
-	VEC(struct stream *) fed; /* those that got bytes */
-	struct spill spill;
+	VEC(struct aux_buffer *) filled; /* those that got bytes */
+	struct scratch scratch;
 	bool overwritten; /* snapshots, which may overlap */
 	bool has_aux_records[TRACE_KIND_COUNT];
 };
 
-void aux_buffers_free(struct aux_buffers *streams);
-struct stream *aux_buffers_get(struct aux_buffers *streams, enum trace_kind kind, bool per_thread,
-			       uint32_t owner) NEVER_NULL;
+void aux_buffers_free(struct aux_buffers *buffers);
+struct aux_buffer *aux_buffers_get(struct aux_buffers *buffers, enum trace_kind kind,
+				   bool per_thread, uint32_t owner) NEVER_NULL;
 
-/* Takes the payload of the AUXTRACE record just read. Returns its stream, or NULL. */
-struct stream *aux_buffers_receive(struct aux_buffers *streams, const struct aux_info *aux_info,
-				   struct reader *reader, const struct record *record,
-				   uint64_t round);
+/* Takes the payload of the AUXTRACE record just read. Returns its buffer, or NULL. */
+struct aux_buffer *aux_buffers_receive(struct aux_buffers *buffers, const struct aux_info *aux_info,
+				       struct reader *reader, const struct record *record,
+				       uint64_t round);
 
 /* For each AUX record of an SPE snapshot, as it is read. */
-void aux_buffers_follow_ring(struct aux_buffers *streams, const struct origin *origin,
+void aux_buffers_follow_ring(struct aux_buffers *buffers, const struct origin *origin,
 			     const struct aux_record *aux);
 
-/* The stream that an AUX record speaks of, or NULL while no bytes have shown how they are kept. */
-struct stream *aux_buffers_match(struct aux_buffers *streams, enum trace_kind kind,
-				 const struct origin *origin);
+/* The buffer that an AUX record speaks of, or NULL while no bytes have shown how they are kept. */
+struct aux_buffer *aux_buffers_match(struct aux_buffers *buffers, enum trace_kind kind,
+				     const struct origin *origin);
 
-/* Whether the bytes before `end` have come, or been passed over, for an AUX record of this round.
- */
-bool stream_has_reached(const struct stream *stream, uint64_t end, uint64_t round);
+/* Whether the bytes before `end` have come or been passed over, for an AUX record of `round`. */
+bool aux_buffer_has_reached(const struct aux_buffer *buffer, uint64_t end, uint64_t round);
 
 /* Whether a chunk is too old for an AUX record of this round: the offsets have started again. */
 static inline bool chunk_is_stale(const struct chunk *chunk, uint64_t end, uint64_t round)

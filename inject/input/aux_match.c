@@ -1,20 +1,21 @@
 #include "inject/input/aux_match.h"
 
 #include "decode/etm/packet/frames.h"
+#include "decode/spe/layout.h"
 #include "format/sample_view.h"
-#include "inject/input/padding.h"
 
 enum {
 	/* After two more rounds, every record up to an entry's time has been read. */
 	SETTLING_ROUNDS = 2,
 	SMALLEST_PAGE = 4096,
+	ETE_IGNORE_PACKET = 0x70,
 };
 
 /* The bytes that an AUX record speaks of. */
 struct claim {
-	struct stream *stream;
+	struct aux_buffer *buffer;
 	uint64_t start, end, flags;
-	struct ring ring; /* the stream's, after this record */
+	struct ring ring; /* the buffer's, after this record */
 };
 
 void aux_match_free(struct aux_match *aux_match)
@@ -26,17 +27,17 @@ void aux_match_free(struct aux_match *aux_match)
 }
 
 static struct fragment_data new_fragment_data(const struct aux_match *aux_match,
-					      struct stream *stream, const struct entry *entry)
+					      struct aux_buffer *buffer, const struct entry *entry)
 {
 	return (struct fragment_data){
-		.stream = stream,
+		.buffer = buffer,
 		.fragment = {
-			.kind = stream->kind,
-			.cpu = stream->per_thread ? entry->origin.cpu : stream->owner,
-			.tid = stream->per_thread && stream->owner != NO_TASK ? stream->owner : entry->origin.tid,
-			.per_thread = stream->per_thread,
-			.raw = stream->raw || stream->kind == TRACE_SPE,
-			.since = min64(stream->since, entry->view.time),
+			.kind = buffer->kind,
+			.cpu = buffer->per_thread ? entry->origin.cpu : buffer->owner,
+			.tid = buffer->per_thread && buffer->owner != NO_TASK ? buffer->owner : entry->origin.tid,
+			.per_thread = buffer->per_thread,
+			.raw = buffer->raw || buffer->kind == TRACE_SPE,
+			.since = min64(buffer->since, entry->view.time),
 			.view = { entry->view.time, ingest_horizon(aux_match->ingest) },
 			.clock = aux_match->ingest->clock,
 		},
@@ -50,32 +51,71 @@ static void dispatch(struct aux_match *aux_match, const struct fragment_data *fr
 	*vec_add(&aux_match->ready) = *fragment_data;
 }
 
-/* Loads the stream's next run of bytes, from the first frame boundary after `base`. */
-static void load_frames(struct fragment_data *fragment_data, uint64_t base, uint64_t end)
+/* Drops the padding that unformatted trace starts with. */
+static int strip_padding(struct fragment_data *fragment_data)
 {
-	struct stream *stream = fragment_data->stream;
-	struct chunk *chunk = queue_front(&stream->chunks);
+	uint8_t filler =
+		fragment_data->fragment.kind == TRACE_SPE ? SPE_HEADER_PADDING : ETE_IGNORE_PACKET;
+	uint8_t bytes[SMALLEST_PAGE];
+
+	while (fragment_data->fragment.raw && fragment_data->size) {
+		struct file_range *part = queue_front(&fragment_data->parts);
+		size_t size = min64(part->size, sizeof(bytes)), count = 0;
+
+		if (file_range_peek(part, bytes, size))
+			return -1;
+		while (count < size && bytes[count] == filler)
+			count++;
+		file_range_drop_front(part, count);
+		fragment_data->size -= count;
+		if (count < size)
+			break;
+		if (!part->size)
+			queue_pop(&fragment_data->parts);
+	}
+	return 0;
+}
+
+/* Gives 1 if formatted trace starts with the barrier of a sink that has wrapped, 0, or -1. */
+static int starts_with_barrier(const struct fragment_data *fragment_data)
+{
+	const uint64_t barrier = UINT64_C(0x7fffffff7fffffff);
+	uint8_t frame[FRAME_SIZE];
+
+	if (fragment_data->fragment.raw || !fragment_data->size ||
+	    queue_front(&fragment_data->parts)->size < sizeof(frame))
+		return 0;
+	if (file_range_peek(queue_front(&fragment_data->parts), frame, sizeof(frame)))
+		return -1;
+	return load_word(frame) == barrier && load_word(frame + 8) == barrier;
+}
+
+/* Takes the buffer's next run of bytes, from the first frame boundary after `base`. */
+static void take_run(struct fragment_data *fragment_data, uint64_t base, uint64_t end)
+{
+	struct aux_buffer *buffer = fragment_data->buffer;
+	struct chunk *chunk = queue_front(&buffer->chunks);
 	uint64_t skip = fragment_data->fragment.raw ? 0 : (base - chunk->offset) % FRAME_SIZE;
 
 	skip = min64(skip, min64(chunk->bytes.size, end - chunk->offset));
-	stored_drop_front(&chunk->bytes, skip);
+	file_range_drop_front(&chunk->bytes, skip);
 	chunk->offset += skip;
 	if (chunk->bytes.size)
-		fragment_data_load(fragment_data, end);
+		fragment_data_take(fragment_data, end);
 	else
-		queue_pop(&stream->chunks);
+		queue_pop(&buffer->chunks);
 }
 
 /* Trace whose AUX record was lost is still good. Fewer than 8 bytes are perf's padding. */
-static int take_unclaimed(struct aux_match *aux_match, struct stream *stream,
+static int take_unclaimed(struct aux_match *aux_match, struct aux_buffer *buffer,
 			  const struct entry *entry, uint64_t end)
 {
-	struct fragment_data fragment_data = new_fragment_data(aux_match, stream, entry);
+	struct fragment_data fragment_data = new_fragment_data(aux_match, buffer, entry);
 	int result;
 
-	load_frames(&fragment_data, 0, end);
-	fragment_data.fragment.overwritten = aux_match->ingest->streams.overwritten;
-	result = fragment_data.size >= 8 ? padding_strip(&fragment_data) : 0;
+	take_run(&fragment_data, 0, end);
+	fragment_data.fragment.overwritten = aux_match->ingest->buffers.overwritten;
+	result = fragment_data.size >= 8 ? strip_padding(&fragment_data) : 0;
 	if (!result && fragment_data.size >= 8)
 		dispatch(aux_match, &fragment_data);
 	else
@@ -83,32 +123,32 @@ static int take_unclaimed(struct aux_match *aux_match, struct stream *stream,
 	return result;
 }
 
-static int take_all_unclaimed(struct aux_match *aux_match, struct stream *stream,
+static int take_all_unclaimed(struct aux_match *aux_match, struct aux_buffer *buffer,
 			      const struct entry *entry)
 {
 	const struct etm_metadata *etm = &aux_match->ingest->aux_info.etm;
 	int result = 0;
 
-	if (stream->kind == TRACE_ETM && !aux_match->ingest->streams.has_aux_records[TRACE_ETM])
-		stream->raw = etm->units[0].protocol == PROTOCOL_ETE;
-	while (!result && !queue_is_empty(&stream->chunks) &&
-	       queue_front(&stream->chunks)->round <= entry->round)
-		result = take_unclaimed(aux_match, stream, entry, UINT64_MAX);
+	if (buffer->kind == TRACE_ETM && !aux_match->ingest->buffers.has_aux_records[TRACE_ETM])
+		buffer->raw = etm->units[0].protocol == PROTOCOL_ETE;
+	while (!result && !queue_is_empty(&buffer->chunks) &&
+	       queue_front(&buffer->chunks)->round <= entry->round)
+		result = take_unclaimed(aux_match, buffer, entry, UINT64_MAX);
 	return result;
 }
 
 static int take_earlier_bytes(struct aux_match *aux_match, const struct claim *claim,
 			      const struct entry *entry)
 {
-	struct stream *stream = claim->stream;
+	struct aux_buffer *buffer = claim->buffer;
 
-	while (!queue_is_empty(&stream->chunks)) {
-		const struct chunk *chunk = queue_front(&stream->chunks);
+	while (!queue_is_empty(&buffer->chunks)) {
+		const struct chunk *chunk = queue_front(&buffer->chunks);
 		bool is_stale = chunk_is_stale(chunk, claim->end, entry->round);
 
 		if (!is_stale && chunk->offset >= claim->start)
 			break;
-		if (take_unclaimed(aux_match, stream, entry,
+		if (take_unclaimed(aux_match, buffer, entry,
 				   is_stale ? chunk->offset + chunk->bytes.size : claim->start))
 			return -1;
 	}
@@ -117,16 +157,16 @@ static int take_earlier_bytes(struct aux_match *aux_match, const struct claim *c
 
 static bool has_bytes_in(const struct claim *claim)
 {
-	const struct stream *stream = claim->stream;
+	const struct aux_buffer *buffer = claim->buffer;
 
-	return !queue_is_empty(&stream->chunks) &&
-	       queue_front(&stream->chunks)->offset - claim->start < claim->end - claim->start;
+	return !queue_is_empty(&buffer->chunks) &&
+	       queue_front(&buffer->chunks)->offset - claim->start < claim->end - claim->start;
 }
 
 static bool reports_loss(const struct claim *claim)
 {
 	/* For SPE a collision is between two sampled operations, and loses no record. */
-	uint64_t wrap = claim->stream->kind == TRACE_ETM ? AUX_COLLISION : 0;
+	uint64_t wrap = claim->buffer->kind == TRACE_ETM ? AUX_COLLISION : 0;
 
 	return claim->flags & (AUX_TRUNCATED | AUX_PARTIAL | wrap);
 }
@@ -135,14 +175,14 @@ static bool reports_loss(const struct claim *claim)
 static int inspect_start(struct fragment_data *fragment_data, const struct claim *claim,
 			 bool *is_lossy)
 {
-	int barrier = *is_lossy ? padding_starts_with_barrier(fragment_data) : 0;
+	int barrier = *is_lossy ? starts_with_barrier(fragment_data) : 0;
 
 	/* A sink that wraps reports it twice, and the barrier is at the right end. */
 	if (barrier > 0)
 		*is_lossy = false;
 	/* Under an erratum, TRBE starts on a page and skips its first bytes. */
-	if (barrier >= 0 && claim->stream->kind == TRACE_ETM && claim->start % SMALLEST_PAGE == 0)
-		return padding_strip(fragment_data);
+	if (barrier >= 0 && claim->buffer->kind == TRACE_ETM && claim->start % SMALLEST_PAGE == 0)
+		return strip_padding(fragment_data);
 	return barrier < 0 ? -1 : 0;
 }
 
@@ -154,12 +194,12 @@ static int take_claimed(struct aux_match *aux_match, const struct claim *claim,
 
 	do {
 		struct fragment_data fragment_data =
-			new_fragment_data(aux_match, claim->stream, entry);
+			new_fragment_data(aux_match, claim->buffer, entry);
 		uint64_t from = claim->end, size;
 
 		if (has_bytes_in(claim)) {
-			from = queue_front(&claim->stream->chunks)->offset;
-			load_frames(&fragment_data, claim->start, claim->end);
+			from = queue_front(&claim->buffer->chunks)->offset;
+			take_run(&fragment_data, claim->start, claim->end);
 		}
 		size = fragment_data.size;
 		if (from == claim->start && inspect_start(&fragment_data, claim, &is_lossy)) {
@@ -178,17 +218,17 @@ static int take_claimed(struct aux_match *aux_match, const struct claim *claim,
 	return 0;
 }
 
-static struct claim claim_of(struct stream *stream, const struct aux_record *aux)
+static struct claim claim_of(struct aux_buffer *buffer, const struct aux_record *aux)
 {
-	struct claim claim = { .stream = stream,
+	struct claim claim = { .buffer = buffer,
 			       .flags = aux->flags,
-			       .ring = stream->ring_claimed };
+			       .ring = buffer->ring_claimed };
 
 	if (!(aux->flags & AUX_OVERWRITE))
 		claim.end = aux->offset + aux->size;
 	else
 		claim.end =
-			stream->kind == TRACE_SPE ? ring_advance(&claim.ring, aux) : aux->offset;
+			buffer->kind == TRACE_SPE ? ring_advance(&claim.ring, aux) : aux->offset;
 	claim.start = claim.end - min64(aux->size, claim.end);
 	return claim;
 }
@@ -201,15 +241,15 @@ static bool is_settled(const struct ingest *ingest, const struct entry *entry)
 static int take_aux(struct aux_match *aux_match, const struct claim *claim,
 		    const struct entry *entry)
 {
-	struct stream *stream = claim->stream;
+	struct aux_buffer *buffer = claim->buffer;
 
-	stream->raw = claim->flags & AUX_RAW_FORMAT;
-	stream->ring_claimed = claim->ring;
+	buffer->raw = claim->flags & AUX_RAW_FORMAT;
+	buffer->ring_claimed = claim->ring;
 	if (take_earlier_bytes(aux_match, claim, entry) || take_claimed(aux_match, claim, entry))
 		return -1;
-	watermark_start(&aux_match->watermark, stream);
-	stream->since = entry->view.time;
-	stream->records_left -= stream->records_left != 0;
+	watermark_start(&aux_match->watermark, buffer);
+	buffer->since = entry->view.time;
+	buffer->records_left -= buffer->records_left != 0;
 	return 0;
 }
 
@@ -218,22 +258,22 @@ static int handle_aux(struct aux_match *aux_match, const struct entry *entry)
 {
 	struct ingest *ingest = aux_match->ingest;
 	enum trace_kind kind = aux_info_kind_of(&ingest->aux_info, entry->origin.event);
-	struct stream *stream = aux_buffers_match(&ingest->streams, kind, &entry->origin);
+	struct aux_buffer *buffer = aux_buffers_match(&ingest->buffers, kind, &entry->origin);
 	struct aux_record aux;
 	struct claim claim;
 	bool is_news;
 
 	if (parse_aux(&entry->record, &aux))
 		return -1;
-	if (!stream && aux.size && !ingest->at_end)
+	if (!buffer && aux.size && !ingest->at_end)
 		return 0;
-	if (!stream)
-		stream = aux_buffers_get(&ingest->streams, kind, false, entry->origin.cpu);
-	claim = claim_of(stream, &aux);
+	if (!buffer)
+		buffer = aux_buffers_get(&ingest->buffers, kind, false, entry->origin.cpu);
+	claim = claim_of(buffer, &aux);
 	is_news = aux.size || reports_loss(&claim);
 	if (is_news && !is_settled(ingest, entry))
 		return 0;
-	if (aux.size && !ingest->at_end && !stream_has_reached(stream, claim.end, entry->round))
+	if (aux.size && !ingest->at_end && !aux_buffer_has_reached(buffer, claim.end, entry->round))
 		return 0;
 	if (is_news && (aux.size ? take_aux : take_claimed)(aux_match, &claim, entry))
 		return -1;
@@ -245,13 +285,13 @@ static int handle_aux(struct aux_match *aux_match, const struct entry *entry)
 /* In a recording without AUX records, each AUXTRACE record stands for one. */
 static int handle_auxtrace(struct aux_match *aux_match, const struct entry *entry)
 {
-	if (aux_match->ingest->streams.has_aux_records[entry->stream->kind])
+	if (aux_match->ingest->buffers.has_aux_records[entry->buffer->kind])
 		return 1;
 	if (!is_settled(aux_match->ingest, entry))
 		return 0;
-	if (take_all_unclaimed(aux_match, entry->stream, entry))
+	if (take_all_unclaimed(aux_match, entry->buffer, entry))
 		return -1;
-	entry->stream->since = entry->view.time;
+	entry->buffer->since = entry->view.time;
 	return 1;
 }
 
@@ -259,17 +299,17 @@ static int handle_start(struct aux_match *aux_match, const struct entry *entry)
 {
 	struct ingest *ingest = aux_match->ingest;
 	enum trace_kind kind = aux_info_kind_of(&ingest->aux_info, entry->origin.event);
-	struct stream *of_thread;
+	struct aux_buffer *of_thread;
 
-	if (!aux_match->watermark.follows_streams)
+	if (!aux_match->watermark.follows_buffers)
 		return 1;
-	of_thread = aux_buffers_get(&ingest->streams, kind, true, entry->origin.tid);
+	of_thread = aux_buffers_get(&ingest->buffers, kind, true, entry->origin.tid);
 	if (!of_thread->started)
 		of_thread->since = entry->view.time;
 	aux_match->watermark.starts_are_announced = true;
 	watermark_start(&aux_match->watermark, of_thread);
 	watermark_start(&aux_match->watermark,
-			aux_buffers_get(&ingest->streams, kind, false, entry->origin.cpu));
+			aux_buffers_get(&ingest->buffers, kind, false, entry->origin.cpu));
 	return 1;
 }
 
@@ -277,8 +317,9 @@ static int take_embedded(struct aux_match *aux_match, const struct entry *entry)
 {
 	struct ingest *ingest = aux_match->ingest;
 	enum trace_kind kind = ingest->aux_info.has[TRACE_ETM] ? TRACE_ETM : TRACE_SPE;
-	struct stream *stream = aux_buffers_get(&ingest->streams, kind, false, entry->origin.cpu);
-	struct fragment_data fragment_data = new_fragment_data(aux_match, stream, entry);
+	struct aux_buffer *buffer =
+		aux_buffers_get(&ingest->buffers, kind, false, entry->origin.cpu);
+	struct fragment_data fragment_data = new_fragment_data(aux_match, buffer, entry);
 	struct sample_view view;
 	struct cursor field;
 
@@ -293,7 +334,7 @@ static int take_embedded(struct aux_match *aux_match, const struct entry *entry)
 		kind == TRACE_ETM && ingest->aux_info.etm.units[0].protocol == PROTOCOL_ETE;
 	put_bytes(&fragment_data.embedded, field.at, fragment_data.size);
 	dispatch(aux_match, &fragment_data);
-	stream->since = entry->view.time;
+	buffer->since = entry->view.time;
 	return 0;
 }
 
@@ -333,8 +374,8 @@ static int sweep(struct aux_match *aux_match)
 				   .view.time = ingest->now,
 				   .round = UINT64_MAX };
 
-	for (size_t i = 0; i < ingest->streams.fed.count; i++) {
-		if (take_all_unclaimed(aux_match, ingest->streams.fed.items[i], &end))
+	for (size_t i = 0; i < ingest->buffers.filled.count; i++) {
+		if (take_all_unclaimed(aux_match, ingest->buffers.filled.items[i], &end))
 			return -1;
 	}
 	aux_match->swept = true;
@@ -347,8 +388,8 @@ static bool speaks_only_of_trace(const struct record *record)
 	       record->type == RECORD_ITRACE_START;
 }
 
-enum assembled aux_match_next(struct aux_match *aux_match, struct entry *entry,
-			      struct fragment_data *fragment_data)
+enum match_result aux_match_next(struct aux_match *aux_match, struct entry *entry,
+				 struct fragment_data *fragment_data)
 {
 	struct ingest *ingest = aux_match->ingest;
 
@@ -357,22 +398,22 @@ enum assembled aux_match_next(struct aux_match *aux_match, struct entry *entry,
 
 		if (!result && ingest->at_end) {
 			if (aux_match->swept)
-				return ASSEMBLED_ALL;
+				return MATCH_ENDED;
 			if (sweep(aux_match))
-				return ASSEMBLY_FAILED;
+				return MATCH_FAILED;
 			continue;
 		}
 		if (result > 0)
 			result = handle(aux_match, entry);
 		if (result <= 0)
-			return result ? ASSEMBLY_FAILED : ASSEMBLY_NEEDS_INPUT;
+			return result ? MATCH_FAILED : MATCH_NEEDS_INPUT;
 		record_queue_pop(&ingest->record_queue);
 		watermark_pass(&aux_match->watermark, entry->origin.time);
 		entry->view.horizon = ingest_horizon(ingest);
 		if (!speaks_only_of_trace(&entry->record))
-			return ASSEMBLED_RECORD;
+			return MATCH_RECORD;
 	}
 	*fragment_data = *queue_front(&aux_match->ready);
 	queue_pop(&aux_match->ready);
-	return ASSEMBLED_TRACE;
+	return MATCH_TRACE;
 }

@@ -1,6 +1,6 @@
 /*
  * The far end of the record queue. It lets records pass, and puts the trace of each AUX record in
- * that record's place, once its bytes and the side band up to its time have been read.
+ * that record's place, once its bytes and the sideband up to its time have been read.
  */
 #ifndef INJECT_INPUT_AUX_MATCH_H
 #define INJECT_INPUT_AUX_MATCH_H
@@ -22,19 +22,19 @@ struct aux_match {
 
 void aux_match_free(struct aux_match *aux_match);
 
-enum assembled {
-	ASSEMBLY_FAILED = -1,
-	ASSEMBLED_ALL,
-	ASSEMBLED_RECORD,
-	ASSEMBLED_TRACE,
-	ASSEMBLY_NEEDS_INPUT
+enum match_result {
+	MATCH_FAILED = -1,
+	MATCH_ENDED,
+	MATCH_RECORD,
+	MATCH_TRACE,
+	MATCH_NEEDS_INPUT
 };
 
 /*
  * Fills in either the entry, which is valid until the next call, or the fragment data, which the
  * caller frees. A FINISHED_ROUND's time is one that nothing later comes before.
  */
-enum assembled aux_match_next(struct aux_match *aux_match, struct entry *entry,
-			      struct fragment_data *fragment_data);
+enum match_result aux_match_next(struct aux_match *aux_match, struct entry *entry,
+				 struct fragment_data *fragment_data);
 
 #endif

@@ -9,8 +9,8 @@ struct entry {
 	struct record record;
 	struct origin origin; /* for an ATTR record, `event` is the new event */
 	struct viewpoint view;
-	uint64_t round;	       /* how many FINISHED_ROUND records came before it */
-	struct stream *stream; /* of an AUXTRACE record */
+	uint64_t round;		   /* how many FINISHED_ROUND records came before it */
+	struct aux_buffer *buffer; /* of an AUXTRACE record */
 };
 
 /* Appends the entry and a copy of its record. */

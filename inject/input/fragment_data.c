@@ -3,27 +3,27 @@
 void fragment_data_free(struct fragment_data *fragment_data)
 {
 	for (size_t i = fragment_data->parts.first; i < fragment_data->parts.count; i++)
-		stored_drop_front(&fragment_data->parts.items[i],
-				  fragment_data->parts.items[i].size);
+		file_range_drop_front(&fragment_data->parts.items[i],
+				      fragment_data->parts.items[i].size);
 	vec_free(&fragment_data->parts);
 	buffer_free(&fragment_data->embedded);
 }
 
-void fragment_data_load(struct fragment_data *fragment_data, uint64_t end)
+void fragment_data_take(struct fragment_data *fragment_data, uint64_t end)
 {
-	struct stream *stream = fragment_data->stream;
-	uint64_t offset = queue_front(&stream->chunks)->offset;
+	struct aux_buffer *buffer = fragment_data->buffer;
+	uint64_t offset = queue_front(&buffer->chunks)->offset;
 
-	while (!queue_is_empty(&stream->chunks) && queue_front(&stream->chunks)->offset == offset &&
+	while (!queue_is_empty(&buffer->chunks) && queue_front(&buffer->chunks)->offset == offset &&
 	       offset < end) {
-		struct chunk *chunk = queue_front(&stream->chunks);
+		struct chunk *chunk = queue_front(&buffer->chunks);
 		uint64_t size = min64(chunk->bytes.size, end - offset);
 
-		*vec_add(&fragment_data->parts) = stored_split(&chunk->bytes, size);
+		*vec_add(&fragment_data->parts) = file_range_split(&chunk->bytes, size);
 		fragment_data->size += size;
 		offset = chunk->offset += size;
 		if (!chunk->bytes.size)
-			queue_pop(&stream->chunks);
+			queue_pop(&buffer->chunks);
 	}
 }
 
@@ -37,12 +37,12 @@ int fragment_data_read(struct fragment_data *fragment_data, uint8_t *bytes, size
 		return 0;
 	}
 	while (size) {
-		struct stored *part = queue_front(&fragment_data->parts);
+		struct file_range *part = queue_front(&fragment_data->parts);
 		size_t count = min64(size, part->size);
 
-		if (stored_peek(part, bytes, count))
+		if (file_range_peek(part, bytes, count))
 			return -1;
-		stored_drop_front(part, count);
+		file_range_drop_front(part, count);
 		if (!part->size)
 			queue_pop(&fragment_data->parts);
 		bytes += count;

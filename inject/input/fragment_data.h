@@ -7,16 +7,16 @@
 
 struct fragment_data {
 	struct fragment fragment;
-	struct stream *stream;
+	struct aux_buffer *buffer;
 	uint64_t size; /* of what is left */
-	QUEUE(struct stored) parts;
+	QUEUE(struct file_range) parts;
 	struct buffer embedded; /* in place of the parts, for the trace in a sample */
 };
 
 void fragment_data_free(struct fragment_data *fragment_data);
 
-/* Takes the stream's first bytes, up to `end` or the first hole. */
-void fragment_data_load(struct fragment_data *fragment_data, uint64_t end);
+/* Takes the AUX buffer's first bytes, up to `end` or the first hole. */
+void fragment_data_take(struct fragment_data *fragment_data, uint64_t end);
 
 /* `size` is at most what is left. */
 MUST_CHECK int fragment_data_read(struct fragment_data *fragment_data, uint8_t *bytes, size_t size);

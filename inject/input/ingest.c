@@ -29,10 +29,10 @@ static int note_aux(struct ingest *ingest, const struct entry *entry)
 
 	if (parse_aux(&entry->record, &aux))
 		return -1;
-	ingest->streams.overwritten |= aux.flags & AUX_OVERWRITE;
-	ingest->streams.has_aux_records[kind] = true;
+	ingest->buffers.overwritten |= aux.flags & AUX_OVERWRITE;
+	ingest->buffers.has_aux_records[kind] = true;
 	if (kind == TRACE_SPE && aux.flags & AUX_OVERWRITE)
-		aux_buffers_follow_ring(&ingest->streams, &entry->origin, &aux);
+		aux_buffers_follow_ring(&ingest->buffers, &entry->origin, &aux);
 	return 0;
 }
 
@@ -44,10 +44,10 @@ static int receive_trace(struct ingest *ingest, struct entry *entry)
 		return fail_at(
 			record->file, record->offset,
 			"AUX data comes without the metadata (AUXTRACE_INFO) that says what it is");
-	ingest->streams.overwritten |= ingest->aux_info.etm.snapshot;
-	entry->stream = aux_buffers_receive(&ingest->streams, &ingest->aux_info, ingest->reader,
+	ingest->buffers.overwritten |= ingest->aux_info.etm.snapshot;
+	entry->buffer = aux_buffers_receive(&ingest->buffers, &ingest->aux_info, ingest->reader,
 					    record, ingest->rounds);
-	return entry->stream ? 0 : -1;
+	return entry->buffer ? 0 : -1;
 }
 
 /* Gives 1 if the record goes on to the record queue. */
@@ -64,7 +64,7 @@ static int digest(struct ingest *ingest, struct entry *entry)
 	case RECORD_AUX_OUTPUT_HW_ID:
 		if (!ingest->aux_info.has[TRACE_ETM])
 			return 0;
-		return trace_ids_announce(&ingest->units, record, entry->origin.cpu);
+		return trace_ids_announce(&ingest->trace_ids, record, entry->origin.cpu);
 	case RECORD_TIME_CONV:
 		return parse_time_conv(record, &ingest->clock) ? -1 : 1;
 	case RECORD_AUX:
@@ -98,12 +98,12 @@ static int admit_trace(struct ingest *ingest, struct entry *entry)
 {
 	uint8_t copy[RECORD_HEADER_SIZE];
 
-	/* Reading the payload invalidates the record, and its stream says all that matters. */
+	/* Reading the payload invalidates the record, and its AUX buffer says all that matters. */
 	record_store_header(copy, RECORD_AUXTRACE, 0, sizeof(copy), false);
 	if (receive_trace(ingest, entry))
 		return -1;
 	entry->record = record_at(copy, false);
-	return ingest->streams.has_aux_records[entry->stream->kind] ? 0 : line_up(ingest, entry);
+	return ingest->buffers.has_aux_records[entry->buffer->kind] ? 0 : line_up(ingest, entry);
 }
 
 static int admit(struct ingest *ingest, struct entry *entry)
@@ -162,7 +162,7 @@ int ingest_open(struct ingest *ingest, struct reader *reader, struct sideband *s
 	*ingest = (struct ingest){
 		.reader = reader,
 		.sideband = sideband,
-		.units.metadata = &ingest->aux_info.etm,
+		.trace_ids.metadata = &ingest->aux_info.etm,
 		.untimed_order.record_queue = &ingest->record_queue,
 		.timed = has_record_times(reader_header(reader)),
 	};
@@ -178,7 +178,7 @@ void ingest_close(struct ingest *ingest)
 {
 	untimed_order_free(&ingest->untimed_order);
 	record_queue_free(&ingest->record_queue);
-	aux_buffers_free(&ingest->streams);
-	trace_ids_free(&ingest->units);
+	aux_buffers_free(&ingest->buffers);
+	trace_ids_free(&ingest->trace_ids);
 	aux_info_free(&ingest->aux_info);
 }

@@ -1,6 +1,6 @@
 /*
- * The reading end of the feed. It tells the sideband what each record says, keeps trace bytes by
- * stream, and lines up the rest in the record queue.
+ * Reads the records. It tells the sideband what each one says, keeps trace bytes by AUX buffer,
+ * and lines up the rest in the record queue.
  */
 #ifndef INJECT_INPUT_INGEST_H
 #define INJECT_INPUT_INGEST_H
@@ -14,8 +14,8 @@ struct ingest {
 	struct reader *reader;
 	struct sideband *sideband;
 	struct aux_info aux_info;
-	struct trace_ids units;
-	struct aux_buffers streams;
+	struct trace_ids trace_ids;
+	struct aux_buffers buffers;
 	struct record_queue record_queue;
 	struct untimed_order untimed_order;
 	struct time_conv clock;
@@ -24,7 +24,7 @@ struct ingest {
 	bool timed;	     /* the records have times */
 	bool at_end;
 	uint64_t sequence, rounds;
-	uint64_t now; /* the latest time on the sideband */
+	uint64_t now; /* the latest time of any record */
 };
 
 /* Reads up to the first sample or trace, by when a recording has described itself. */

@@ -9,10 +9,10 @@ struct prescan {
 	uint64_t trace_bytes;
 	uint64_t etm_instructions; /* an estimate, if one was asked for */
 	uint64_t first_time, last_time;
-	size_t stream_counts[2]; /* with AUX records: if they follow CPUs; if threads */
+	size_t buffer_counts[2]; /* with AUX records: if they follow CPUs; if threads */
 };
 
-/* Also sets each stream's `records_left`. */
+/* Also sets each AUX buffer's `records_left`. */
 MUST_CHECK int prescan_take(struct prescan *prescan, struct ingest *ingest, bool estimates);
 
 #endif

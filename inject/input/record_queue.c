@@ -9,18 +9,18 @@ void record_queue_free(struct record_queue *record_queue)
 	buffer_free(&record_queue->head);
 	buffer_free(&record_queue->tail);
 	vec_free(&record_queue->middle);
-	spill_free(&record_queue->spill);
+	scratch_free(&record_queue->scratch);
 }
 
 int record_queue_push(struct record_queue *record_queue, const struct entry *entry)
 {
-	struct stored part;
+	struct file_range part;
 
 	entry_put(&record_queue->tail, entry);
 	if (record_queue->tail.size < PART_SIZE)
 		return 0;
-	if (spill_start(&record_queue->spill, &part) ||
-	    spill_append(&part, record_queue->tail.bytes, record_queue->tail.size))
+	if (scratch_start(&record_queue->scratch, &part) ||
+	    scratch_append(&part, record_queue->tail.bytes, record_queue->tail.size))
 		return -1;
 	*vec_add(&record_queue->middle) = part;
 	record_queue->tail.size = 0;
@@ -30,7 +30,7 @@ int record_queue_push(struct record_queue *record_queue, const struct entry *ent
 static int refill_head(struct record_queue *record_queue)
 {
 	struct buffer spare = record_queue->head;
-	struct stored part;
+	struct file_range part;
 
 	record_queue->offset = spare.size = 0;
 	if (queue_is_empty(&record_queue->middle)) {
@@ -41,10 +41,10 @@ static int refill_head(struct record_queue *record_queue)
 	part = *queue_front(&record_queue->middle);
 	queue_pop(&record_queue->middle);
 	record_queue->head = spare;
-	if (stored_peek(&part, buffer_room(&record_queue->head, part.size), part.size))
+	if (file_range_peek(&part, buffer_room(&record_queue->head, part.size), part.size))
 		return -1;
 	record_queue->head.size = part.size;
-	stored_drop_front(&part, part.size);
+	file_range_drop_front(&part, part.size);
 	return 0;
 }
 

@@ -1,17 +1,17 @@
-/* Entries in the order of their arrival. The middle of a long line waits on disk. */
+/* Entries in the order of their arrival. The middle of a long queue waits on disk. */
 #ifndef INJECT_INPUT_RECORD_QUEUE_H
 #define INJECT_INPUT_RECORD_QUEUE_H
 
 #include "base/queue.h"
 #include "inject/input/entry.h"
-#include "inject/input/spill.h"
+#include "inject/input/scratch.h"
 
 /* All zeros is an empty one. */
 struct record_queue {
 	struct buffer head, tail;
 	size_t offset, next_offset; /* in `head` */
-	QUEUE(struct stored) middle;
-	struct spill spill;
+	QUEUE(struct file_range) middle;
+	struct scratch scratch;
 };
 
 void record_queue_free(struct record_queue *record_queue);

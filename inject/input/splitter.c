@@ -113,7 +113,7 @@ static struct source *add_source(struct splitter *splitter, unsigned trace_id,
 static const struct etm_config *own_unit(const struct splitter *splitter)
 {
 	return is_spe(splitter) ? NULL
-				: trace_ids_unit_of_cpu(splitter->shared->units,
+				: trace_ids_unit_of_cpu(splitter->shared->trace_ids,
 							splitter->fragment_data.fragment.cpu);
 }
 
@@ -127,7 +127,7 @@ static void end_sources(struct splitter *splitter, enum gap_reason reason)
 		struct piece *piece;
 
 		if (!source->unit && !is_spe(splitter) && !source->trace_id)
-			source->unit = trace_ids_unit_of_cpu(splitter->shared->units, NO_CPU);
+			source->unit = trace_ids_unit_of_cpu(splitter->shared->trace_ids, NO_CPU);
 		if (!source->unit && !is_spe(splitter))
 			continue;
 		piece = cut(splitter, source, source->bytes.size);
@@ -145,7 +145,7 @@ static struct source *source_of(struct splitter *splitter, unsigned trace_id)
 			return &splitter->sources.items[i];
 	}
 	return add_source(splitter, trace_id,
-			  trace_ids_unit(splitter->shared->units,
+			  trace_ids_unit(splitter->shared->trace_ids,
 					 splitter->fragment_data.fragment.cpu, trace_id));
 }
 

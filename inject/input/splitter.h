@@ -10,7 +10,7 @@
 
 /* What all splitters share. */
 struct splitting {
-	struct trace_ids *units;
+	struct trace_ids *trace_ids;
 	struct stats *stats;
 	bool in_step; /* keep pieces short, and the sources of a sink level in time */
 	uint64_t source_count, bytes_read;

@@ -3,7 +3,7 @@
 #include "decode/etm/packet/packet.h"
 
 struct backlog {
-	struct stream *stream;
+	struct aux_buffer *buffer;
 	struct splitter splitter; /* at the oldest fragment */
 	QUEUE(struct fragment_data) waiting;
 	uint64_t time;	    /* its pieces to come are no older */
@@ -11,11 +11,11 @@ struct backlog {
 };
 
 void stream_order_init(struct stream_order *stream_order, const struct plan *plan,
-		       struct trace_ids *units, struct stats *stats)
+		       struct trace_ids *trace_ids, struct stats *stats)
 {
 	*stream_order = (struct stream_order){
 		.plan = plan,
-		.splitting = { .units = units,
+		.splitting = { .trace_ids = trace_ids,
 			       .stats = stats,
 			       .in_step = plan->merges && plan->etm_is_dated },
 		.limit = plan->merges ? 0 : FOREVER,
@@ -27,7 +27,7 @@ static void free_backlog(struct backlog *backlog)
 	for (size_t i = backlog->waiting.first; i < backlog->waiting.count; i++)
 		fragment_data_free(&backlog->waiting.items[i]);
 	vec_free(&backlog->waiting);
-	backlog->stream->backlog = NULL;
+	backlog->buffer->backlog = NULL;
 	free(backlog);
 }
 
@@ -56,16 +56,16 @@ static void start_fragment(struct stream_order *stream_order, struct backlog *ba
 
 void stream_order_add(struct stream_order *stream_order, const struct fragment_data *fragment_data)
 {
-	struct stream *stream = fragment_data->stream;
+	struct aux_buffer *buffer = fragment_data->buffer;
 
-	if (stream->backlog) {
-		*vec_add(&stream->backlog->waiting) = *fragment_data;
+	if (buffer->backlog) {
+		*vec_add(&buffer->backlog->waiting) = *fragment_data;
 		return;
 	}
-	stream->backlog = xzalloc(sizeof(*stream->backlog));
-	stream->backlog->stream = stream;
-	*vec_add(&stream_order->backlogs) = stream->backlog;
-	start_fragment(stream_order, stream->backlog, fragment_data);
+	buffer->backlog = xzalloc(sizeof(*buffer->backlog));
+	buffer->backlog->buffer = buffer;
+	*vec_add(&stream_order->backlogs) = buffer->backlog;
+	start_fragment(stream_order, buffer->backlog, fragment_data);
 }
 
 void stream_order_end_round(struct stream_order *stream_order, uint64_t time)

@@ -1,6 +1,6 @@
 /*
  * Decides whose trace is cut next. Usually that is each fragment as it comes. Call chains and own
- * samples need all CPUs in the order of time: then fragments wait, and the streams take turns.
+ * samples need all CPUs in the order of time: then fragments wait, and the buffers take turns.
  */
 #ifndef INJECT_INPUT_STREAM_ORDER_H
 #define INJECT_INPUT_STREAM_ORDER_H
@@ -16,13 +16,13 @@ enum {
 struct stream_order {
 	const struct plan *plan;
 	struct splitting splitting;
-	VEC(struct backlog *) backlogs; /* of the streams that have fragments */
+	VEC(struct backlog *) backlogs; /* of the AUX buffers that have fragments */
 	uint64_t limit;			/* trace after this time waits */
 	uint64_t round_times[MERGE_PATIENCE], rounds;
 };
 
 void stream_order_init(struct stream_order *stream_order, const struct plan *plan,
-		       struct trace_ids *units, struct stats *stats);
+		       struct trace_ids *trace_ids, struct stats *stats);
 void stream_order_free(struct stream_order *stream_order);
 
 /* Takes over the fragment data. */

@@ -1,4 +1,4 @@
-/* What the feed hands to the workers. */
+/* What the input hands to the workers. */
 #ifndef INJECT_INPUT_TASK_H
 #define INJECT_INPUT_TASK_H
 

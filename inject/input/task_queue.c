@@ -21,14 +21,14 @@ void task_queue_init(struct task_queue *queue, struct ingest *ingest, const stru
 			.samples_need_code = plan->samples_need_code,
 			.watermark = {
 				.prescan = prescan,
-				.streams = &ingest->streams,
+				.buffers = &ingest->buffers,
 				.has_trace = aux_info_has_trace(aux_info),
-				.follows_streams = plan->etm_is_dated || plan->spe_is_dated,
+				.follows_buffers = plan->etm_is_dated || plan->spe_is_dated,
 				.cpu_count = max64(max64(aux_info->etm.unit_count, aux_info->spe.cpu_count), take32(&cpus)),
 			},
 		},
 	};
-	stream_order_init(&queue->stream_order, plan, &ingest->units, stats);
+	stream_order_init(&queue->stream_order, plan, &ingest->trace_ids, stats);
 }
 
 void task_queue_free(struct task_queue *queue)
@@ -93,18 +93,18 @@ static int advance(struct task_queue *queue, bool may_wait)
 	struct entry entry;
 
 	switch (aux_match_next(&queue->aux_match, &entry, &fragment_data)) {
-	case ASSEMBLED_RECORD:
+	case MATCH_RECORD:
 		on_record(queue, &entry);
 		return 1;
-	case ASSEMBLED_TRACE:
+	case MATCH_TRACE:
 		stream_order_add(&queue->stream_order, &fragment_data);
 		add_to_round(queue, FRAGMENT_WEIGHT + fragment_data.embedded.size);
 		return 1;
-	case ASSEMBLED_ALL:
+	case MATCH_ENDED:
 		queue->ended = true;
 		queue->stream_order.limit = FOREVER;
 		return 1;
-	case ASSEMBLY_NEEDS_INPUT:
+	case MATCH_NEEDS_INPUT:
 		if (!may_wait && would_wait(ingest->reader))
 			return 0;
 		return ingest_read(ingest) ? -1 : 1;

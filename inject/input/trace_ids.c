@@ -1,12 +1,12 @@
 #include "inject/input/trace_ids.h"
 
-void trace_ids_free(struct trace_ids *units)
+void trace_ids_free(struct trace_ids *trace_ids)
 {
-	table_free(&units->by_cpu, NULL);
-	table_free(&units->announced, free);
+	table_free(&trace_ids->by_cpu, NULL);
+	table_free(&trace_ids->announced, free);
 }
 
-int trace_ids_announce(struct trace_ids *units, const struct record *record, uint32_t cpu)
+int trace_ids_announce(struct trace_ids *trace_ids, const struct record *record, uint32_t cpu)
 {
 	struct cursor body = record_body(record);
 	uint64_t word = take64(&body);
@@ -18,28 +18,28 @@ int trace_ids_announce(struct trace_ids *units, const struct record *record, uin
 		return fail_at(record->file, record->offset,
 			       "a trace ID record has a version above 0");
 	if (cpu != NO_CPU)
-		*(struct etm_hardware_id *)table_get_or_add(&units->announced, cpu, sizeof(id)) =
-			id;
+		*(struct etm_hardware_id *)table_get_or_add(&trace_ids->announced, cpu,
+							    sizeof(id)) = id;
 	return 0;
 }
 
-const struct etm_config *trace_ids_unit_of_cpu(struct trace_ids *units, uint32_t cpu)
+const struct etm_config *trace_ids_unit_of_cpu(struct trace_ids *trace_ids, uint32_t cpu)
 {
-	const struct etm_metadata *metadata = units->metadata;
+	const struct etm_metadata *metadata = trace_ids->metadata;
 
-	if (!units->by_cpu.count) {
+	if (!trace_ids->by_cpu.count) {
 		for (size_t i = metadata->unit_count; i--;)
-			table_put(&units->by_cpu, metadata->units[i].cpu, &metadata->units[i]);
+			table_put(&trace_ids->by_cpu, metadata->units[i].cpu, &metadata->units[i]);
 	}
-	return cpu == NO_CPU ? metadata->units : table_get(&units->by_cpu, cpu);
+	return cpu == NO_CPU ? metadata->units : table_get(&trace_ids->by_cpu, cpu);
 }
 
 /* `near` is the announcement of a CPU that shares the sink, or NULL. */
-static bool has_announced(const struct trace_ids *units, const struct etm_config *unit,
+static bool has_announced(const struct trace_ids *trace_ids, const struct etm_config *unit,
 			  unsigned trace_id, const struct etm_hardware_id *near,
 			  bool sink_is_unknown)
 {
-	const struct etm_hardware_id *id = table_get(&units->announced, unit->cpu);
+	const struct etm_hardware_id *id = table_get(&trace_ids->announced, unit->cpu);
 
 	if (!id || id->trace_id != trace_id)
 		return false;
@@ -48,31 +48,32 @@ static bool has_announced(const struct trace_ids *units, const struct etm_config
 }
 
 /* The metadata has an ID for every CPU, which counts only where the kernel has announced none. */
-static bool has_legacy_id(const struct trace_ids *units, const struct etm_config *unit,
+static bool has_legacy_id(const struct trace_ids *trace_ids, const struct etm_config *unit,
 			  unsigned trace_id)
 {
-	return unit->trace_id == trace_id && !table_get(&units->announced, unit->cpu);
+	return unit->trace_id == trace_id && !table_get(&trace_ids->announced, unit->cpu);
 }
 
-const struct etm_config *trace_ids_unit(struct trace_ids *units, uint32_t cpu, unsigned trace_id)
+const struct etm_config *trace_ids_unit(struct trace_ids *trace_ids, uint32_t cpu,
+					unsigned trace_id)
 {
-	const struct etm_metadata *metadata = units->metadata;
-	const struct etm_config *own = trace_ids_unit_of_cpu(units, cpu);
-	const struct etm_hardware_id *near = table_get(&units->announced, cpu);
-	bool own_id_was_lost = own && cpu != NO_CPU && !near && units->announced.count;
+	const struct etm_metadata *metadata = trace_ids->metadata;
+	const struct etm_config *own = trace_ids_unit_of_cpu(trace_ids, cpu);
+	const struct etm_hardware_id *near = table_get(&trace_ids->announced, cpu);
+	bool own_id_was_lost = own && cpu != NO_CPU && !near && trace_ids->announced.count;
 
 	if (!metadata->units)
 		return NULL;
-	if (own && has_announced(units, own, trace_id, near, false))
+	if (own && has_announced(trace_ids, own, trace_id, near, false))
 		return own;
-	for (size_t i = 0; units->announced.count && i < metadata->unit_count; i++) {
-		if (has_announced(units, &metadata->units[i], trace_id, near, own_id_was_lost))
+	for (size_t i = 0; trace_ids->announced.count && i < metadata->unit_count; i++) {
+		if (has_announced(trace_ids, &metadata->units[i], trace_id, near, own_id_was_lost))
 			return &metadata->units[i];
 	}
-	if (own && (own_id_was_lost || has_legacy_id(units, own, trace_id)))
+	if (own && (own_id_was_lost || has_legacy_id(trace_ids, own, trace_id)))
 		return own;
 	for (size_t i = 0; i < metadata->unit_count; i++) {
-		if (has_legacy_id(units, &metadata->units[i], trace_id))
+		if (has_legacy_id(trace_ids, &metadata->units[i], trace_id))
 			return &metadata->units[i];
 	}
 	return NULL;

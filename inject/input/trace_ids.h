@@ -12,16 +12,17 @@ struct trace_ids {
 	struct table announced; /* struct etm_hardware_id, by CPU */
 };
 
-void trace_ids_free(struct trace_ids *units);
+void trace_ids_free(struct trace_ids *trace_ids);
 
 /* From an AUX_OUTPUT_HW_ID record. */
-MUST_CHECK int trace_ids_announce(struct trace_ids *units, const struct record *record,
+MUST_CHECK int trace_ids_announce(struct trace_ids *trace_ids, const struct record *record,
 				  uint32_t cpu);
 
 /* With NO_CPU, the first unit. NULL if the CPU has none. */
-const struct etm_config *trace_ids_unit_of_cpu(struct trace_ids *units, uint32_t cpu);
+const struct etm_config *trace_ids_unit_of_cpu(struct trace_ids *trace_ids, uint32_t cpu);
 
 /* The unit that has this ID in the sink that `cpu` (or NO_CPU) writes to, or NULL. */
-const struct etm_config *trace_ids_unit(struct trace_ids *units, uint32_t cpu, unsigned trace_id);
+const struct etm_config *trace_ids_unit(struct trace_ids *trace_ids, uint32_t cpu,
+					unsigned trace_id);
 
 #endif

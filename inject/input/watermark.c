@@ -6,14 +6,14 @@ void watermark_free(struct watermark *watermark)
 	vec_free(&watermark->running[1]);
 }
 
-void watermark_start(struct watermark *watermark, struct stream *stream)
+void watermark_start(struct watermark *watermark, struct aux_buffer *buffer)
 {
-	if (stream->started || !watermark->follows_streams ||
-	    (watermark->prescan->done && !stream->records_left))
+	if (buffer->started || !watermark->follows_buffers ||
+	    (watermark->prescan->done && !buffer->records_left))
 		return;
-	stream->started = true;
-	watermark->started[stream->per_thread]++;
-	*vec_add(&watermark->running[stream->per_thread]) = stream;
+	buffer->started = true;
+	watermark->started[buffer->per_thread]++;
+	*vec_add(&watermark->running[buffer->per_thread]) = buffer;
 }
 
 static bool all_have_started(const struct watermark *watermark, bool per_thread)
@@ -21,21 +21,21 @@ static bool all_have_started(const struct watermark *watermark, bool per_thread)
 	size_t started = watermark->started[per_thread];
 
 	if (watermark->prescan->done)
-		return started >= watermark->prescan->stream_counts[per_thread];
+		return started >= watermark->prescan->buffer_counts[per_thread];
 	return watermark->starts_are_announced ||
 	       started >= (per_thread ? 1 : watermark->cpu_count);
 }
 
 static uint64_t oldest_trace_to_come(struct watermark *watermark)
 {
-	const struct aux_buffers *streams = watermark->streams;
-	bool per_thread = streams->fed.count && streams->fed.items[0]->per_thread;
-	struct stream **running = watermark->running[per_thread].items;
+	const struct aux_buffers *buffers = watermark->buffers;
+	bool per_thread = buffers->filled.count && buffers->filled.items[0]->per_thread;
+	struct aux_buffer **running = watermark->running[per_thread].items;
 	size_t *count = &watermark->running[per_thread].count;
 	uint64_t oldest = FOREVER;
 
-	if (!streams->fed.count || !all_have_started(watermark, per_thread) ||
-	    !streams->has_aux_records[streams->fed.items[0]->kind])
+	if (!buffers->filled.count || !all_have_started(watermark, per_thread) ||
+	    !buffers->has_aux_records[buffers->filled.items[0]->kind])
 		return 0;
 	for (size_t i = *count; i--;) {
 		if (watermark->prescan->done && !running[i]->records_left)
@@ -53,7 +53,7 @@ uint64_t watermark_end_round(struct watermark *watermark)
 
 	watermark->latest_by_round[1] = promised;
 	watermark->latest_by_round[0] = watermark->latest;
-	if (watermark->follows_streams)
+	if (watermark->follows_buffers)
 		return min64(promised, oldest_trace_to_come(watermark));
 	/* A sample may be dated a little before its AUX record, to stay ahead of an EXIT. */
 	return watermark->has_trace ? earlier : promised;

@@ -7,15 +7,15 @@
 
 struct watermark {
 	const struct prescan *prescan;
-	const struct aux_buffers *streams;
+	const struct aux_buffers *buffers;
 	bool has_trace;
-	bool follows_streams; /* samples have the trace's time, not their AUX record's */
+	bool follows_buffers; /* samples have the trace's time, not their AUX record's */
 	size_t cpu_count;
 
 	uint64_t latest, latest_by_round[2]; /* now; at the last round and the one before */
 	bool starts_are_announced;
-	/* As for prescan.stream_counts. */
-	VEC(struct stream *) running[2];
+	/* As for prescan.buffer_counts. */
+	VEC(struct aux_buffer *) running[2];
 	size_t started[2];
 };
 
@@ -26,8 +26,8 @@ static inline void watermark_pass(struct watermark *watermark, uint64_t time)
 	watermark->latest = max64(watermark->latest, time);
 }
 
-/* The stream may have trace from now on. */
-void watermark_start(struct watermark *watermark, struct stream *stream);
+/* The buffer may have trace from now on. */
+void watermark_start(struct watermark *watermark, struct aux_buffer *buffer);
 
 /* At a FINISHED_ROUND: returns a time that nothing later comes before. */
 uint64_t watermark_end_round(struct watermark *watermark);

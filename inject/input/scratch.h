@@ -1,0 +1,44 @@
+/* Bytes that must wait, in scratch files that are emptied as their contents get used. */
+#ifndef INJECT_INPUT_SCRATCH_H
+#define INJECT_INPUT_SCRATCH_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct scratch_file {
+	bool is_open;
+	int fd;
+	uint64_t size, unused;
+};
+
+/* All zeros is an empty one. */
+struct scratch {
+	struct scratch_file files[2];
+	unsigned current;
+};
+
+/* Bytes that lie in the input or in a scratch file. */
+struct file_range {
+	int fd;
+	struct scratch_file *scratch; /* or NULL */
+	uint64_t position, size;
+};
+
+void scratch_free(struct scratch *scratch);
+
+/* Starts an empty run of bytes. scratch_append() may grow it until the next start. */
+MUST_CHECK int scratch_start(struct scratch *scratch, struct file_range *range);
+MUST_CHECK int scratch_append(struct file_range *range, const uint8_t *bytes, size_t size);
+
+/* Reads the first bytes and leaves them in place. */
+MUST_CHECK int file_range_peek(const struct file_range *range, uint8_t *bytes, size_t size);
+
+/* Every byte must be given up by one of these two, or its file never shrinks. */
+void file_range_drop_front(struct file_range *range, uint64_t size);
+void file_range_drop_back(struct file_range *range, uint64_t size);
+
+/* Moves the first `size` bytes to the result. */
+struct file_range file_range_split(struct file_range *range, uint64_t size);
+
+#endif
