@@ -11,6 +11,9 @@
 
 enum {
 	READ_SIZE = 64 << 10,
+	SHORTEST_READ = 512,
+	/* Copying fewer bytes than this costs less than the system call that would avoid it. */
+	FAR_SEEK = 4 << 10,
 	PIPE_SIZE = 1 << 20,
 	/* A busy pipe is empty now and then; only a longer pause counts as idle. */
 	IDLE_MILLISECONDS = 50,
@@ -58,6 +61,7 @@ static ssize_t read_packed(struct input *input, uint8_t *to, size_t size, uint64
 static ssize_t refill(struct input *input)
 {
 	struct buffer *window = &input->window;
+	size_t size = input->seekable && input->read_size ? input->read_size : READ_SIZE;
 	uint64_t offset;
 	ssize_t count;
 	uint8_t *room;
@@ -70,9 +74,9 @@ static ssize_t refill(struct input *input)
 	offset = input->position + window->size;
 	if (input->seekable && offset >= input->size)
 		return 0;
-	room = buffer_room(window, READ_SIZE);
-	count = input->decompressor ? read_packed(input, room, READ_SIZE, offset)
-				    : read_plain(input, room, READ_SIZE, offset);
+	input->read_size = min64(2 * size, READ_SIZE);
+	room = buffer_room(window, size);
+	count = (input->decompressor ? read_packed : read_plain)(input, room, size, offset);
 	if (count > 0)
 		window->size += (size_t)count;
 	return count;
@@ -92,14 +96,32 @@ ssize_t input_peek(struct input *input, size_t size, const uint8_t **bytes)
 	return (ssize_t)size;
 }
 
+ssize_t input_peek_some(struct input *input, size_t size, const uint8_t **bytes)
+{
+	ssize_t count = input_peek(input, 1, bytes);
+
+	return count > 0 ? (ssize_t)min64(size, input->window.size - input->consumed) : count;
+}
+
 void input_consume(struct input *input, size_t size)
 {
 	input->consumed += size;
 	input->position += size;
 }
 
+/* The records between two stretches of trace tend to be as many as those between the last two. */
+static void expect_short_run(struct input *input, uint64_t position)
+{
+	uint64_t run = input->position - input->run_start;
+
+	input->read_size = min64(SHORTEST_READ + 2 * min64(run, READ_SIZE), READ_SIZE);
+	input->run_start = position;
+}
+
 void input_seek(struct input *input, uint64_t position)
 {
+	if (position >= input->position + FAR_SEEK)
+		expect_short_run(input, position);
 	if (position >= input->position &&
 	    position - input->position <= input->window.size - input->consumed)
 		input->consumed += position - input->position;

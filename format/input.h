@@ -13,7 +13,9 @@ struct input {
 	uint64_t size;	   /* if seekable */
 	uint64_t position; /* of the first byte not yet consumed */
 	struct buffer window;
-	size_t consumed; /* of the window */
+	size_t consumed;    /* of the window */
+	size_t read_size;   /* of a file's next read, or 0 for the usual */
+	uint64_t run_start; /* where the last far seek led */
 
 	struct decompressor *decompressor;
 	struct buffer packed;
@@ -39,6 +41,9 @@ MUST_CHECK int input_make_seekable(struct input *input);
  * fewer only at the end of the input, or -1.
  */
 ssize_t input_peek(struct input *input, size_t size, const uint8_t **bytes);
+
+/* The same for at least one and at most `size` bytes, with no more reading than that takes. */
+ssize_t input_peek_some(struct input *input, size_t size, const uint8_t **bytes);
 
 /* Steps over bytes that were peeked. */
 void input_consume(struct input *input, size_t size);

@@ -146,7 +146,7 @@ static ssize_t peek_payload(struct reader *reader, const uint8_t **bytes)
 
 	if (!reader->payload_left)
 		return 0;
-	count = input_peek(&reader->input, min64(reader->payload_left, PAYLOAD_STEP), bytes);
+	count = input_peek_some(&reader->input, min64(reader->payload_left, PAYLOAD_STEP), bytes);
 	if (count == 0) {
 		reader->payload_left = 0;
 		return cut_here(reader, reader->input.position);

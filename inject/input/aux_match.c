@@ -59,19 +59,15 @@ static int strip_padding(struct fragment_data *fragment_data)
 	uint8_t bytes[SMALLEST_PAGE];
 
 	while (fragment_data->fragment.raw && fragment_data->size) {
-		struct file_range *part = queue_front(&fragment_data->parts);
-		size_t size = min64(part->size, sizeof(bytes)), count = 0;
+		size_t size = min64(fragment_data->size, sizeof(bytes)), count = 0;
 
-		if (file_range_peek(part, bytes, size))
+		if (fragment_data_peek(fragment_data, 0, bytes, size))
 			return -1;
 		while (count < size && bytes[count] == filler)
 			count++;
-		file_range_drop_front(part, count);
-		fragment_data->size -= count;
+		fragment_data_skip(fragment_data, count);
 		if (count < size)
 			break;
-		if (!part->size)
-			queue_pop(&fragment_data->parts);
 	}
 	return 0;
 }
@@ -82,10 +78,9 @@ static int starts_with_barrier(const struct fragment_data *fragment_data)
 	const uint64_t barrier = UINT64_C(0x7fffffff7fffffff);
 	uint8_t frame[FRAME_SIZE];
 
-	if (fragment_data->fragment.raw || !fragment_data->size ||
-	    queue_front(&fragment_data->parts)->size < sizeof(frame))
+	if (fragment_data->fragment.raw || fragment_data->size < sizeof(frame))
 		return 0;
-	if (file_range_peek(queue_front(&fragment_data->parts), frame, sizeof(frame)))
+	if (fragment_data_peek(fragment_data, 0, frame, sizeof(frame)))
 		return -1;
 	return load_word(frame) == barrier && load_word(frame + 8) == barrier;
 }

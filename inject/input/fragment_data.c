@@ -27,26 +27,66 @@ void fragment_data_take(struct fragment_data *fragment_data, uint64_t end)
 	}
 }
 
-int fragment_data_read(struct fragment_data *fragment_data, uint8_t *bytes, size_t size)
+int fragment_data_peek(const struct fragment_data *fragment_data, uint64_t offset, uint8_t *bytes,
+		       size_t size)
 {
 	const struct buffer *embedded = &fragment_data->embedded;
 
-	fragment_data->size -= size;
 	if (embedded->size) {
-		memcpy(bytes, embedded->bytes + embedded->size - fragment_data->size - size, size);
+		memcpy(bytes, embedded->bytes + embedded->size - fragment_data->size + offset,
+		       size);
 		return 0;
 	}
-	while (size) {
-		struct file_range *part = queue_front(&fragment_data->parts);
-		size_t count = min64(size, part->size);
+	for (size_t i = fragment_data->parts.first; size; i++) {
+		struct file_range part = fragment_data->parts.items[i];
+		size_t count;
 
-		if (file_range_peek(part, bytes, count))
+		offset -= file_range_split(&part, min64(offset, part.size)).size;
+		count = min64(size, part.size);
+		if (file_range_peek(&part, bytes, count))
 			return -1;
-		file_range_drop_front(part, count);
-		if (!part->size)
-			queue_pop(&fragment_data->parts);
 		bytes += count;
 		size -= count;
 	}
 	return 0;
+}
+
+void fragment_data_skip(struct fragment_data *fragment_data, uint64_t size)
+{
+	fragment_data->size -= size;
+	while (size && !fragment_data->embedded.size) {
+		struct file_range *part = queue_front(&fragment_data->parts);
+		uint64_t count = min64(size, part->size);
+
+		file_range_drop_front(part, count);
+		if (!part->size)
+			queue_pop(&fragment_data->parts);
+		size -= count;
+	}
+}
+
+bool fragment_data_is_in_input(const struct fragment_data *fragment_data, uint64_t size)
+{
+	if (fragment_data->embedded.size)
+		return false;
+	for (size_t i = fragment_data->parts.first; size; i++) {
+		if (fragment_data->parts.items[i].scratch)
+			return false;
+		size -= min64(size, fragment_data->parts.items[i].size);
+	}
+	return true;
+}
+
+struct fragment_data fragment_data_front(const struct fragment_data *fragment_data, uint64_t size)
+{
+	struct fragment_data front = { .fragment = fragment_data->fragment };
+
+	for (size_t i = fragment_data->parts.first; front.size < size; i++) {
+		struct file_range part = fragment_data->parts.items[i];
+
+		part.size = min64(part.size, size - front.size);
+		*vec_add(&front.parts) = part;
+		front.size += part.size;
+	}
+	return front;
 }

@@ -18,7 +18,15 @@ void fragment_data_free(struct fragment_data *fragment_data);
 /* Takes the AUX buffer's first bytes, up to `end` or the first hole. */
 void fragment_data_take(struct fragment_data *fragment_data, uint64_t end);
 
-/* `size` is at most what is left. */
-MUST_CHECK int fragment_data_read(struct fragment_data *fragment_data, uint8_t *bytes, size_t size);
+/* In all of these, the bytes named are among those that are left. */
+MUST_CHECK int fragment_data_peek(const struct fragment_data *fragment_data, uint64_t offset,
+				  uint8_t *bytes, size_t size);
+void fragment_data_skip(struct fragment_data *fragment_data, uint64_t size);
+
+/* Whether the first bytes lie in the input file, where they stay for any thread to read. */
+bool fragment_data_is_in_input(const struct fragment_data *fragment_data, uint64_t size);
+
+/* A copy of such first bytes, to be freed. */
+struct fragment_data fragment_data_front(const struct fragment_data *fragment_data, uint64_t size);
 
 #endif

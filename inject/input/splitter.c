@@ -1,14 +1,12 @@
 #include "inject/input/splitter.h"
 
 #include "decode/etm/packet/packet.h"
-#include "decode/spe/record.h"
+#include "inject/input/raw_piece.h"
 
 enum {
 	/* Large enough to hide the cost of a task, small enough for its flow to stay in cache. */
 	PIECE_SIZE = 64 << 10,
 	SHORT_PIECE_SIZE = 8 << 10,
-	/* Shows the decoder the timestamp that follows the next piece's sync point. */
-	LOOKAHEAD = 64,
 };
 
 struct source {
@@ -48,20 +46,33 @@ static bool is_spe(const struct splitter *splitter)
 	return splitter->fragment_data.fragment.kind == TRACE_SPE;
 }
 
-/* Makes a piece of the source's first `size` bytes. */
-static struct piece *cut(struct splitter *splitter, struct source *source, size_t size)
+static struct task *add_piece(struct splitter *splitter, struct source *source)
 {
 	struct task *task = xzalloc(sizeof(*task));
-	size_t rest = source->bytes.size - size;
 
 	task->kind = is_spe(splitter) ? TASK_SPE : TASK_ETM;
 	task->piece = (struct piece){ .fragment = splitter->fragment_data.fragment,
 				      .unit = source->unit,
-				      .lookahead = rest,
 				      .first = !source->number };
 	if (!source->number)
 		source->number = ++splitter->shared->source_count;
 	task->piece.source = source->number;
+	*vec_add(&splitter->pieces) = task;
+	return task;
+}
+
+static bool needs_timestamp(const struct splitter *splitter, const struct source *source)
+{
+	return splitter->shared->in_step && source->unit;
+}
+
+/* Makes a piece of the source's first `size` bytes. */
+static struct piece *cut(struct splitter *splitter, struct source *source, size_t size)
+{
+	struct task *task = add_piece(splitter, source);
+	size_t rest = source->bytes.size - size;
+
+	task->piece.lookahead = rest;
 	buffer_room(&source->bytes, !source->bytes.size); /* an empty piece needs an address too */
 	task->bytes = source->bytes;
 	source->bytes = (struct buffer){ 0 };
@@ -69,7 +80,9 @@ static struct piece *cut(struct splitter *splitter, struct source *source, size_
 		buffer_room(&source->bytes, rest + piece_size(splitter));
 		put_bytes(&source->bytes, task->bytes.bytes + size, rest);
 	}
-	*vec_add(&splitter->pieces) = task;
+	if (needs_timestamp(splitter, source))
+		task->piece.first_timestamp =
+			packet_first_timestamp(source->unit, task->bytes.bytes, size);
 	return &task->piece;
 }
 
@@ -80,12 +93,10 @@ static size_t find_cut(const struct splitter *splitter, const struct buffer *byt
 
 	if (bytes->size < piece_size(splitter) / 2)
 		return 0;
-	if (is_spe(splitter))
-		return spe_guess_boundary(bytes->bytes, bytes->size);
-	sync = packet_find_last_sync(bytes->bytes, bytes->size - LOOKAHEAD);
+	sync = packet_find_last_sync(bytes->bytes, bytes->size - PIECE_LOOKAHEAD);
 	if (sync && sync != bytes->bytes)
 		return (size_t)(sync - bytes->bytes);
-	return bytes->size < 4 * piece_size(splitter) ? 0 : bytes->size - LOOKAHEAD;
+	return bytes->size < 4 * piece_size(splitter) ? 0 : bytes->size - PIECE_LOOKAHEAD;
 }
 
 static void cut_what_is_due(struct splitter *splitter)
@@ -193,8 +204,9 @@ static int read_frames(struct splitter *splitter, size_t size)
 	struct buffer *scratch = &splitter->shared->frames, *owner = sole_owner(splitter);
 	uint8_t *data = buffer_room(owner ? owner : scratch, size);
 
-	if (fragment_data_read(&splitter->fragment_data, data, size))
+	if (fragment_data_peek(&splitter->fragment_data, 0, data, size))
 		return -1;
+	fragment_data_skip(&splitter->fragment_data, size);
 	size = frames_unpack(&splitter->deformatter, data, size / FRAME_SIZE, data);
 	if (owner && splitter->deformatter.run_count == 1)
 		owner->size += size;
@@ -204,39 +216,59 @@ static int read_frames(struct splitter *splitter, size_t size)
 	return 0;
 }
 
-static int read_raw(struct splitter *splitter, size_t size)
+static enum gap_reason ending(const struct splitter *splitter)
 {
+	return splitter->fragment_data.fragment.cut_short ? GAP_TRUNCATED : GAP_TRACE_ON;
+}
+
+static int split_frames(struct splitter *splitter)
+{
+	if (read_frames(splitter, min64(splitter->fragment_data.size, piece_size(splitter))))
+		return -1;
+	if (splitter->fragment_data.size)
+		cut_what_is_due(splitter);
+	return 0;
+}
+
+static int split_raw(struct splitter *splitter)
+{
+	struct fragment_data *rest = &splitter->fragment_data;
 	struct source *source = splitter->sources.count ? splitter->sources.items
 							: add_source(splitter, TRACE_ID_UNKNOWN,
 								     own_unit(splitter));
-	bool is_known = source->unit || is_spe(splitter);
-	struct buffer *to = is_known ? &source->bytes : &splitter->shared->frames;
+	struct task *task;
 
-	if (fragment_data_read(&splitter->fragment_data, buffer_room(to, size), size))
+	if (!source->unit && !is_spe(splitter)) {
+		splitter->shared->stats->unknown_source_bytes += rest->size;
+		fragment_data_skip(rest, rest->size);
+		return 0;
+	}
+	task = add_piece(splitter, source);
+	if (needs_timestamp(splitter, source) &&
+	    raw_piece_first_timestamp(rest, piece_size(splitter), source->unit,
+				      &task->piece.first_timestamp))
 		return -1;
-	if (is_known)
-		to->size += size;
-	else
-		splitter->shared->stats->unknown_source_bytes += size;
-	return 0;
+	if (raw_piece_size(rest, piece_size(splitter)) == rest->size) {
+		splitter->finished = task->piece.last = true;
+		task->piece.ending = ending(splitter);
+	}
+	return raw_piece_take(task, rest, piece_size(splitter));
 }
 
 int splitter_fill(struct splitter *splitter)
 {
-	const struct fragment_data *fragment_data = &splitter->fragment_data;
+	const struct fragment_data *rest = &splitter->fragment_data;
 
 	while (queue_is_empty(&splitter->pieces) && !splitter->finished) {
-		size_t size = min64(fragment_data->size, piece_size(splitter));
+		uint64_t size = rest->size;
 
-		if (size && (fragment_data->fragment.raw ? read_raw : read_frames)(splitter, size))
+		if (size && (rest->fragment.raw ? split_raw : split_frames)(splitter))
 			return -1;
-		splitter->shared->bytes_read += size;
-		splitter->finished = !fragment_data->size;
-		if (splitter->finished)
-			end_sources(splitter, fragment_data->fragment.cut_short ? GAP_TRUNCATED
-										: GAP_TRACE_ON);
-		else
-			cut_what_is_due(splitter);
+		splitter->shared->bytes_read += size - rest->size;
+		if (!rest->size && !splitter->finished) {
+			end_sources(splitter, ending(splitter));
+			splitter->finished = true;
+		}
 	}
 	return 0;
 }

@@ -1,7 +1,5 @@
 #include "inject/input/stream_order.h"
 
-#include "decode/etm/packet/packet.h"
-
 struct backlog {
 	struct aux_buffer *buffer;
 	struct splitter splitter; /* at the oldest fragment */
@@ -103,8 +101,7 @@ static void note_progress(const struct stream_order *stream_order, struct backlo
 
 	if (stream_order->splitting.in_step && task->kind == TASK_ETM &&
 	    plan_dates_unit(stream_order->plan, piece->unit)) {
-		uint64_t ticks = packet_first_timestamp(piece->unit, task->bytes.bytes,
-							task_trace_size(task));
+		uint64_t ticks = piece->first_timestamp;
 		uint64_t time = min64(time_from_ticks(&piece->fragment.clock, ticks),
 				      piece->fragment.view.time);
 

@@ -11,12 +11,18 @@ enum task_kind {
 	TASK_SPE
 };
 
+enum {
+	/* Past the next piece's sync point, to show the decoder the timestamp that follows it. */
+	PIECE_LOOKAHEAD = 64
+};
+
 /* Some of one source's trace in one fragment. */
 struct piece {
 	struct fragment fragment;
 	uint64_t source; /* the same for all pieces from `first` to `last`, and for no others */
 	const struct etm_config *unit;
-	size_t lookahead; /* how many of the task's last bytes belong to the next piece */
+	uint64_t first_timestamp; /* in ticks, when tasks are merged by time; else 0 */
+	size_t lookahead;	  /* how many of the task's last bytes belong to the next piece */
 	bool first, last;
 	enum gap_reason ending; /* of the last */
 };
@@ -28,31 +34,28 @@ struct task {
 	uint64_t watermark; /* when tasks are merged by time, no later one has anything older */
 	void *work;	    /* for the stage that decodes it */
 	struct task *next;
+
+	/* What is left to task_load(). */
+	struct raw_piece *unread;
+	size_t size_to_load;
 };
 
 /* Fetches the task's bytes, unless it came with them. Any thread may call it, without a lock. */
-static inline MUST_CHECK int task_load(struct task *task)
-{
-	(void)task;
-	return 0;
-}
+MUST_CHECK int task_load(struct task *task);
 
 /* Roughly how many bytes it has, once it is loaded. */
 static inline size_t task_size(const struct task *task)
 {
-	return task->bytes.size;
+	return task->bytes.size + task->size_to_load;
 }
 
-/* Of a piece, without its lookahead. */
+/* Of a loaded piece, without its lookahead. */
 static inline size_t task_trace_size(const struct task *task)
 {
 	return task->bytes.size - task->piece.lookahead;
 }
 
-static inline void task_free(struct task *task)
-{
-	buffer_free(&task->bytes);
-	free(task);
-}
+/* On any thread, whether it was loaded or not. */
+void task_free(struct task *task);
 
 #endif
