@@ -4,20 +4,15 @@
 #include "inject/sideband/anonymous.h"
 
 enum {
-	MAX_STEPS_BACK = 64
+	MAX_STEPS_BACK = 64 /* over changes that leave the code as it is; more are ambiguous */
 };
-
-static bool same_code(const struct mapping *a, const struct mapping *b)
-{
-	return a->file == b->file && a->start - a->file_offset == b->start - b->file_offset;
-}
 
 /* The last mapping at the address within the window, and whether there was a different one. */
 static struct placement place(const struct sideband *sideband, uint64_t space,
 			      const struct query *query, bool *ambiguous)
 {
-	struct placement result =
-		spaces_find(&sideband->spaces, space, query->address, query->view);
+	struct placement result = spaces_find_since(&sideband->spaces, space, query->address,
+						    query->since, query->view);
 	struct viewpoint view = query->view;
 	uint64_t from = result.from;
 
@@ -27,7 +22,8 @@ static struct placement place(const struct sideband *sideband, uint64_t space,
 		struct placement earlier;
 
 		view.time = from - 1;
-		earlier = spaces_find(&sideband->spaces, space, query->address, view);
+		earlier = spaces_find_since(&sideband->spaces, space, query->address, query->since,
+					    view);
 		anonymous_explain(sideband, query->address, query->view, &earlier);
 		from = earlier.from;
 		earlier.start = result.start = max64(result.start, earlier.start);
@@ -36,11 +32,13 @@ static struct placement place(const struct sideband *sideband, uint64_t space,
 			continue;
 		if (!result.mapping)
 			result = earlier;
-		else if (same_code(result.mapping, earlier.mapping) && result.born == earlier.born)
+		else if (mapping_has_same_code(result.mapping, earlier.mapping) &&
+			 result.born == earlier.born)
 			result.from = earlier.from;
 		else
 			*ambiguous = true;
 	}
+	*ambiguous |= result.mapping && from > query->since;
 	return result;
 }
 

@@ -4,6 +4,7 @@ void sideband_init(struct sideband *sideband, const struct code_settings *settin
 {
 	*sideband = (struct sideband){ .store.settings = settings };
 	pthread_mutex_init(&sideband->lock, NULL);
+	spaces_init(&sideband->spaces);
 }
 
 void sideband_free(struct sideband *sideband)

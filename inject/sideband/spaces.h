@@ -1,12 +1,12 @@
 /*
  * Address spaces through time. Nothing is ever replaced: a lookup picks among all mappings by
- * their times, so records may be added in any order and a fork copies nothing.
+ * their times, so records may be added in any order of time and a fork copies nothing.
  */
 #ifndef INJECT_SIDEBAND_SPACES_H
 #define INJECT_SIDEBAND_SPACES_H
 
 #include "base/table.h"
-#include "inject/moment.h"
+#include "inject/sideband/mappings.h"
 
 /* Spaces that belong to no process; the others are named by pid. */
 #define SPACE_KERNEL (UINT64_C(1) << 32)
@@ -15,20 +15,16 @@
 /* Address 0 of this one tells, in `file_offset`, where the process has mapped its jitdump. */
 #define SPACE_JITDUMP(pid) (2 * SPACE_KERNEL + (pid))
 
-struct code_file;
-
-struct mapping {
-	struct moment moment;
-	uint64_t start, end, file_offset;
-	struct code_file *file;
-};
-
 struct spaces {
 	struct table by_id;
-	struct layer *newest_layer; /* of a list of all, for freeing */
+	struct dated_sets births; /* execs, and forks, whose label is the parent */
+	struct hole_cache *holes;
 };
 
+void spaces_init(struct spaces *spaces);
 void spaces_free(struct spaces *spaces);
+
+/* These three are called in the order of the sequence numbers. */
 void spaces_map(struct spaces *spaces, uint64_t id, const struct mapping *mapping);
 void spaces_exec(struct spaces *spaces, uint32_t pid, struct moment moment);
 void spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent, struct moment moment);
@@ -38,7 +34,7 @@ bool spaces_overlap(const struct spaces *spaces, uint64_t id, uint64_t start, ui
 
 /* What is at an address, and for which addresses and times that is the answer. */
 struct placement {
-	const struct mapping *mapping; /* NULL in a hole */
+	const struct mapping *mapping; /* NULL in a hole; valid until the next is added */
 	uint64_t start, end;
 	uint64_t from, until;
 	uint64_t born;	/* the exec or fork that began the space, by its sequence number */
@@ -48,5 +44,9 @@ struct placement {
 
 struct placement spaces_find(const struct spaces *spaces, uint64_t id, uint64_t address,
 			     struct viewpoint view);
+
+/* The same, but `from` goes back over mappings that repeat the code, no further than to `since`. */
+struct placement spaces_find_since(const struct spaces *spaces, uint64_t id, uint64_t address,
+				   uint64_t since, struct viewpoint view);
 
 #endif

@@ -1,90 +1,85 @@
 #include "inject/sideband/threads.h"
 
-#include "base/alloc.h"
-#include "base/bytes.h"
-
-struct entry {
-	struct moment moment;
-	uint32_t pid;
-	enum thread_news news;
-};
-
 struct thread {
-	VEC(struct entry) entries;
+	dated_set all, forks, exits;
+	uint32_t first_pid;
 };
-
-static void free_thread(void *value)
-{
-	struct thread *thread = value;
-
-	vec_free(&thread->entries);
-	free(thread);
-}
 
 void threads_free(struct threads *threads)
 {
-	table_free(&threads->by_tid, free_thread);
+	table_free(&threads->by_tid, free);
+	table_free(&threads->later_pids, NULL);
+	dated_sets_free(&threads->sets);
+}
+
+static uint64_t pair_key(uint32_t pid, uint32_t tid)
+{
+	return (uint64_t)pid << 32 | tid;
+}
+
+/* The kernel gives -1 for a task that is gone. */
+static bool is_gone(uint32_t pid, uint32_t tid)
+{
+	return pid == UINT32_MAX || tid == UINT32_MAX;
+}
+
+static bool is_known(const struct threads *threads, uint32_t pid, uint32_t tid)
+{
+	const struct thread *thread = table_get(&threads->by_tid, tid);
+
+	return thread &&
+	       (thread->first_pid == pid || table_get(&threads->later_pids, pair_key(pid, tid)));
 }
 
 void threads_note(struct threads *threads, uint32_t pid, uint32_t tid, enum thread_news news,
 		  struct moment moment)
 {
+	struct dated_sets *sets = &threads->sets;
 	struct thread *thread;
+	uint32_t item;
 
-	/* The kernel gives -1 for a task that is gone. */
-	if (pid == UINT32_MAX || tid == UINT32_MAX)
+	if (is_gone(pid, tid) || (news == THREAD_SEEN && is_known(threads, pid, tid)))
 		return;
 	thread = table_get_or_add(&threads->by_tid, tid, sizeof(*thread));
-	for (size_t i = thread->entries.count; news == THREAD_SEEN && i--;) {
-		if (thread->entries.items[i].pid == pid)
-			return;
-	}
-	*vec_add(&thread->entries) = (struct entry){ moment, pid, news };
+	if (!thread->all)
+		thread->first_pid = pid;
+	else if (thread->first_pid != pid)
+		table_put(&threads->later_pids, pair_key(pid, tid), thread);
+	item = dated_sets_add(sets, (struct dated){ moment, pid });
+	dated_sets_insert(sets, &thread->all, item);
+	if (news != THREAD_SEEN)
+		dated_sets_insert(sets, news == THREAD_FORKED ? &thread->forks : &thread->exits,
+				  item);
 }
 
-/* The entry that names the thread's process: the latest past one, else the first. */
-static const struct entry *naming_entry(const struct thread *thread, struct viewpoint view)
+/* The record that names the thread's process: the latest past one, else the first. */
+static const struct dated *naming_record(const struct dated_sets *sets, const struct thread *thread,
+					 struct viewpoint view)
 {
-	const struct entry *latest = NULL, *first = NULL;
+	const struct dated *latest = dated_sets_last(sets, thread->all, window_past(view));
 
-	for (size_t i = 0; i < thread->entries.count; i++) {
-		const struct entry *entry = &thread->entries.items[i];
-
-		if (is_past(entry->moment, view) &&
-		    (!latest || moment_before(latest->moment, entry->moment)))
-			latest = entry;
-		if (is_future(entry->moment, view) &&
-		    (!first || moment_before(entry->moment, first->moment)))
-			first = entry;
-	}
-	return latest ? latest : first;
+	return latest ? latest : dated_sets_first(sets, thread->all, window_future(view));
 }
 
 struct life threads_find(const struct threads *threads, uint32_t tid, struct viewpoint view)
 {
+	const struct dated_sets *sets = &threads->sets;
 	const struct thread *thread = table_get(&threads->by_tid, tid);
-	const struct entry *naming = thread ? naming_entry(thread, view) : NULL;
-	struct life life = { .pid = naming ? naming->pid : tid, .exit = FOREVER };
+	const struct dated *naming = thread ? naming_record(sets, thread, view) : NULL;
+	struct life life = { .pid = naming ? (uint32_t)naming->label : tid, .exit = FOREVER };
+	struct window before_birth = window_past(view), after_birth = window_future(view);
+	const struct dated *fork, *exit;
 
 	if (!naming)
 		return life;
 	life.is_recorded = true;
-	for (size_t i = 0; i < thread->entries.count; i++) {
-		const struct entry *entry = &thread->entries.items[i];
-
-		if (entry->news == THREAD_FORKED && is_past(entry->moment, view) &&
-		    moment_before(life.born, entry->moment))
-			life.born = entry->moment;
-	}
-	for (size_t i = 0; i < thread->entries.count; i++) {
-		const struct entry *entry = &thread->entries.items[i];
-
-		if (entry->moment.sequence >= view.horizon)
-			continue;
-		if (moment_before(entry->moment, life.born))
-			life.reuses_its_id = true;
-		else if (entry->news == THREAD_EXITED)
-			life.exit = min64(life.exit, entry->moment.time);
-	}
+	fork = dated_sets_last(sets, thread->forks, window_past(view));
+	if (fork)
+		life.born = fork->moment;
+	before_birth.before = after_birth.after = life.born;
+	life.reuses_its_id = dated_sets_last(sets, thread->all, before_birth);
+	exit = dated_sets_first(sets, thread->exits, after_birth);
+	if (exit)
+		life.exit = exit->moment.time;
 	return life;
 }

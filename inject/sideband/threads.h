@@ -3,7 +3,7 @@
 #define INJECT_SIDEBAND_THREADS_H
 
 #include "base/table.h"
-#include "inject/moment.h"
+#include "inject/sideband/dated_sets.h"
 
 enum thread_news {
 	THREAD_SEEN,
@@ -11,11 +11,15 @@ enum thread_news {
 	THREAD_EXITED
 };
 
+/* All zeros is an empty one. */
 struct threads {
 	struct table by_tid;
+	struct table later_pids; /* the pairs of IDs in which a thread has not its first process */
+	struct dated_sets sets;	 /* labelled with the process */
 };
 
 void threads_free(struct threads *threads);
+
 void threads_note(struct threads *threads, uint32_t pid, uint32_t tid, enum thread_news news,
 		  struct moment moment);
 
