@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/io.h"
-#include "inject/cli/escape.h"
 #include "inject/cli/interrupt.h"
-#include "inject/cli/overwrite.h"
+#include "inject/conversion/overwrite.h"
 #include "inject/summary/json.h"
 #include "inject/summary/text.h"
 

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "inject/cli/escape.h"
+#include "base/escape.h"
 #include "inject/cli/help.h"
-#include "inject/cli/overwrite.h"
+#include "inject/conversion/overwrite.h"
 
 enum {
 	GO_ON = -1,

@@ -1,7 +1,7 @@
 #include "inject/conversion/conversion.h"
 
 #include "inject/cli/interrupt.h"
-#include "inject/cli/overwrite.h"
+#include "inject/conversion/overwrite.h"
 #include "inject/conversion/pool.h"
 
 void conversion_init(struct conversion *conversion, struct settings *settings)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "inject/cli/escape.h"
+#include "base/escape.h"
 #include "inject/code/zip_entry.h"
 #include "inject/summary/advice.h"
 

@@ -1,6 +1,6 @@
 /* Printing text that may come from the input. */
-#ifndef INJECT_CLI_ESCAPE_H
-#define INJECT_CLI_ESCAPE_H
+#ifndef BASE_ESCAPE_H
+#define BASE_ESCAPE_H
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "inject/cli/overwrite.h"
+#include "inject/conversion/overwrite.h"
 
 #include <libgen.h>
 #include <string.h>

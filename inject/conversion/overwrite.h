@@ -1,6 +1,6 @@
 /* Keeps the files that a run writes from replacing those that it reads, or each other. */
-#ifndef INJECT_CLI_OVERWRITE_H
-#define INJECT_CLI_OVERWRITE_H
+#ifndef INJECT_CONVERSION_OVERWRITE_H
+#define INJECT_CONVERSION_OVERWRITE_H
 
 #include "inject/cli/options.h"
 

@@ -1,4 +1,4 @@
-#include "inject/cli/escape.h"
+#include "base/escape.h"
 
 #include <stdint.h>
 #include <string.h>
