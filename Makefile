@@ -1,12 +1,18 @@
 VERSION := 0.1.0
+# It goes up only if a program built against the last release would break.
+SONAME  := libtraceinject.so.0
 
 BUILD      ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS     ?= -O2 -g
 INSTALL    ?= install
+OBJCOPY    ?= $(shell $(CC) -print-prog-name=objcopy)
 
 PREFIX        ?= /usr/local
 BINDIR        ?= $(PREFIX)/bin
+LIBDIR        ?= $(PREFIX)/lib
+INCLUDEDIR    ?= $(PREFIX)/include
+PKGCONFIGDIR  ?= $(LIBDIR)/pkgconfig
 MANDIR        ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
@@ -36,12 +42,29 @@ ALL_LDLIBS := -pthread -lopencsd_c_api $(shell $(PKG_CONFIG) --libs $(MODULES)) 
 SOURCES := $(wildcard base/*.c format/*.c decode/*.c decode/*/*.c decode/*/*/*.c \
 		      inject/*.c inject/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+LIBRARY_OBJECTS := $(filter-out $(BUILD)/inject/cli/%,$(OBJECTS))
+SHARED  := libtraceinject.so.$(VERSION)
 
 .PHONY: all clean install uninstall deb
-all: $(BUILD)/traceinject
+all: $(BUILD)/traceinject $(BUILD)/$(SHARED) $(BUILD)/libtraceinject.a
 
 $(BUILD)/traceinject: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+
+$(BUILD)/$(SHARED): $(LIBRARY_OBJECTS) inject/api/traceinject.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) \
+		-Wl,--version-script=inject/api/traceinject.map -o $@ $(LIBRARY_OBJECTS) $(ALL_LDLIBS)
+
+# With -flto, gcc's partial link would give bytecode, whose names objcopy cannot change.
+MACHINE_CODE = $(shell $(CC) -flinker-output=nolto-rel -E -x c /dev/null >/dev/null 2>&1 && \
+		 echo -flinker-output=nolto-rel)
+
+# It holds one object, so that all but the public names can be local.
+$(BUILD)/libtraceinject.a: $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(MACHINE_CODE) -r -nostdlib -o $(@:.a=.o) $^
+	$(OBJCOPY) --wildcard --keep-global-symbol='ti_*' $(@:.a=.o)
+	rm -f $@
+	$(AR) rcs $@ $(@:.a=.o)
 
 # The same objects make the command and the libraries. Hidden names are called directly.
 $(OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
@@ -51,18 +74,32 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+below_prefix = $(patsubst $(PREFIX)/%,$${prefix}/%,$(1))
+
 install: all
 	$(INSTALL) -D -m 755 $(BUILD)/traceinject "$(DESTDIR)$(BINDIR)/traceinject"
 	$(INSTALL) -D -m 644 docs/traceinject.1 "$(DESTDIR)$(MANDIR)/man1/traceinject.1"
 	$(INSTALL) -D -m 644 scripts/traceinject.bash "$(DESTDIR)$(COMPLETIONDIR)/traceinject"
+	$(INSTALL) -D -m 644 inject/traceinject.h "$(DESTDIR)$(INCLUDEDIR)/traceinject.h"
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/$(SHARED) $(BUILD)/libtraceinject.a
+	ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
+	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libtraceinject.so"
+	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(call below_prefix,$(LIBDIR))|' \
+	    -e 's|@INCLUDEDIR@|$(call below_prefix,$(INCLUDEDIR))|' \
+	    -e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(strip $(ALL_LDLIBS))|' \
+	    inject/api/traceinject.pc.in | \
+		$(INSTALL) -D -m 644 /dev/stdin "$(DESTDIR)$(PKGCONFIGDIR)/traceinject.pc"
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/traceinject" "$(DESTDIR)$(MANDIR)/man1/traceinject.1" \
-	      "$(DESTDIR)$(COMPLETIONDIR)/traceinject"
+	      "$(DESTDIR)$(COMPLETIONDIR)/traceinject" "$(DESTDIR)$(INCLUDEDIR)/traceinject.h" \
+	      "$(DESTDIR)$(PKGCONFIGDIR)/traceinject.pc" \
+	      $(patsubst %,"$(DESTDIR)$(LIBDIR)/%",$(SHARED) $(SONAME) libtraceinject.so libtraceinject.a)
 
 deb: all
 	rm -rf $(BUILD)/deb
-	$(MAKE) install DESTDIR=$(BUILD)/deb/debian/traceinject PREFIX=/usr
+	$(MAKE) install DESTDIR=$(BUILD)/deb/debian/traceinject PREFIX=/usr \
+		LIBDIR="/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)"
 	scripts/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
 # `make tidy/format/reader.c` analyses one file with the flags of its build.

@@ -4,10 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/scope.h"
+
 _Noreturn void give_up(const char *cause)
 {
-	fprintf(stderr, "traceinject: %s\n", cause);
-	exit(1);
+	const struct scope *scope = scope_current();
+
+	if (scope->on_fatal)
+		scope->on_fatal(scope->fatal_context, cause);
+	abort();
 }
 
 static void *checked(void *memory)

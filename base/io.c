@@ -3,30 +3,66 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/scope.h"
 
-int write_all(int fd, const void *bytes, size_t size)
+enum {
+	CANCEL_CHECK_MILLISECONDS = 100
+};
+
+int wait_until_ready(int fd, short events)
+{
+	struct pollfd waiting = { .fd = fd, .events = events };
+
+	while (!scope_current()->is_cancelled) {
+		int count = poll(&waiting, 1, CANCEL_CHECK_MILLISECONDS);
+
+		/* What is wrong with the descriptor is for the read or write to tell. */
+		if (count > 0 || (count < 0 && errno != EINTR))
+			return 0;
+	}
+	return fail_cancelled();
+}
+
+static int write_waiting(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
 		ssize_t count = write(fd, (const char *)bytes + done, size - done);
 
 		/* Another program that shares a pipe may have made it non-blocking. */
-		if (count < 0 && errno == EAGAIN)
-			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-		else if (count < 0 && errno != EINTR)
+		if (count < 0 && (errno == EAGAIN ? wait_until_ready(fd, POLLOUT) : errno != EINTR))
 			return -1;
 		done += count > 0 ? (size_t)count : 0;
 	}
 	return 0;
 }
 
+/* How SIGPIPE is handled is the program's affair. So it is blocked, and taken back if it came. */
+int write_all(int fd, const void *bytes, size_t size)
+{
+	sigset_t only_sigpipe, before;
+	int result, cause;
+
+	sigemptyset(&only_sigpipe);
+	sigaddset(&only_sigpipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &only_sigpipe, &before);
+	result = write_waiting(fd, bytes, size);
+	cause = errno;
+	if (result && cause == EPIPE && !sigismember(&before, SIGPIPE))
+		sigtimedwait(&only_sigpipe, NULL, &(struct timespec){ 0 });
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	errno = cause;
+	return result;
+}
+
 static ssize_t write_to_stream(void *fd, const char *bytes, size_t size)
 {
-	return write_all((int)(intptr_t)fd, bytes, size) ? 0 : (ssize_t)size;
+	return write_waiting((int)(intptr_t)fd, bytes, size) ? 0 : (ssize_t)size;
 }
 
 FILE *open_blocking_stream(int fd)
@@ -79,7 +115,7 @@ int open_regular(const char *path)
 
 const char *scratch_directory(void)
 {
-	const char *directory = getenv("TMPDIR");
+	const char *directory = scope_current()->scratch_directory;
 
 	return directory && directory[0] ? directory : "/tmp";
 }

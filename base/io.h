@@ -8,11 +8,14 @@
 
 #include "base/error.h"
 
+/* Waits for poll()'s `events`. It fails, with a message, only if the conversion is cancelled. */
+MUST_CHECK int wait_until_ready(int fd, short events);
+
+/* A closed pipe gives EPIPE, and no signal. */
 MUST_CHECK int write_all(int fd, const void *bytes, size_t size);
 MUST_CHECK int pwrite_all(int fd, const void *bytes, size_t size, uint64_t offset);
 
-/* A stream that writes with write_all(), and so waits where stdio would fail. It leaves `fd` open.
- */
+/* A stream that waits where stdio would fail with EAGAIN. It leaves `fd` open. */
 FILE *open_blocking_stream(int fd);
 
 /* A file that ends early gives ENODATA. */
@@ -21,7 +24,7 @@ MUST_CHECK int pread_all(int fd, void *bytes, size_t size, uint64_t offset);
 /* Opens a regular file. Anything else gives EINVAL without being opened for reading. */
 int open_regular(const char *path);
 
-/* $TMPDIR, or /tmp. */
+/* The scope's, or /tmp. */
 const char *scratch_directory(void);
 
 /* A file in scratch_directory() that has no name. */

@@ -1,6 +1,6 @@
 #include "base/scope.h"
 
-#include <stdlib.h>
+#include "base/alloc.h"
 
 static _Thread_local struct scope own = { .lock = PTHREAD_MUTEX_INITIALIZER };
 static _Thread_local struct scope *entered;
@@ -29,6 +29,18 @@ struct scope *scope_enter(struct scope *scope)
 
 	entered = scope;
 	return before;
+}
+
+struct draft *scope_add_draft(void)
+{
+	struct scope *scope = scope_current();
+	struct draft *draft = xzalloc(sizeof(*draft));
+
+	pthread_mutex_lock(&scope->lock);
+	draft->next = scope->drafts;
+	scope->drafts = draft;
+	pthread_mutex_unlock(&scope->lock);
+	return draft;
 }
 
 struct scope *scope_current(void)

@@ -19,7 +19,7 @@ enum {
 /* The temporary name of an unfinished file, where a signal handler can reach it. */
 struct draft {
 	struct draft *next;
-	atomic_bool is_taken, exists;
+	atomic_bool exists;
 	char path[PATH_MAX];
 };
 
@@ -47,6 +47,9 @@ void scope_free(struct scope *scope);
 
 /* Returns the scope that the thread was in, to be entered again afterwards. */
 struct scope *scope_enter(struct scope *scope);
+
+/* A draft that lasts as long as the current scope. */
+struct draft *scope_add_draft(void);
 
 /* A thread that has entered none has one of its own. */
 struct scope *scope_current(void);

@@ -4,22 +4,19 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "format/directory.h"
 
-/* A temporary name, where a signal handler can reach it. */
-struct draft {
-	char path[PATH_MAX];
-	volatile sig_atomic_t exists;
+enum {
+	UNIQUE_LENGTH = 6, /* of the end of a draft's name */
+	NAMING_ATTEMPTS = 1000
 };
-
-static struct draft output_draft, text_draft;
 
 static void remove_draft(struct draft *draft)
 {
@@ -28,38 +25,18 @@ static void remove_draft(struct draft *draft)
 	draft->exists = false;
 }
 
-static void remove_drafts(void)
+void destination_remove_drafts(struct scope *scope)
 {
-	remove_draft(&output_draft);
-	remove_draft(&text_draft);
-}
+	int saved = errno;
 
-static void remove_drafts_and_die(int number)
-{
-	remove_drafts();
-	raise(number);
-}
-
-static void guard_drafts(void)
-{
-	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGBUS, SIGXCPU };
-	static bool guarded;
-	struct sigaction action = { .sa_handler = remove_drafts_and_die, .sa_flags = SA_RESETHAND };
-	struct sigaction before;
-
-	if (guarded)
-		return;
-	guarded = true;
-	atexit(remove_drafts);
-	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
-		if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-			sigaction(fatal[i], &action, NULL);
-	}
+	for (struct draft *draft = scope->drafts; draft; draft = draft->next)
+		remove_draft(draft);
+	errno = saved;
 }
 
 static int fail_errno(const struct destination *destination)
 {
-	return fail("%s: %s", destination->name, strerror(errno));
+	return fail_as(FAILURE_OUTPUT, "%s: %s", destination->name, strerror(errno));
 }
 
 /* The draft lies beside the output, since rename() cannot cross file systems. */
@@ -77,28 +54,59 @@ static int name_draft(const struct destination *destination)
 }
 
 /* A file without a name leaves nothing behind even after SIGKILL. Not every file system can. */
-static int open_nameless(const struct destination *destination)
+static int open_nameless(const struct destination *destination, mode_t mode)
 {
 	const char *slash = strrchr(destination->path, '/');
 	char *folder = xprintf("%.*s.", slash ? (int)(slash + 1 - destination->path) : 0,
 			       destination->path);
 	int fd = access("/proc/self/fd", X_OK)
 			 ? -1
-			 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+			 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 
 	free(folder);
 	return fd;
 }
 
-static int open_file(struct destination *destination)
+/* Gives a nameless file the draft's name; or, if none is open, makes a file of that name. */
+static int create_draft(struct destination *destination, mode_t mode)
 {
-	destination->fd = open_nameless(destination);
-	if (destination->fd < 0) {
-		guard_drafts();
-		destination->fd = mkostemp(destination->draft->path, O_CLOEXEC);
-		destination->draft->exists = destination->fd >= 0;
+	struct draft *draft = destination->draft;
+	char *unique = draft->path + strlen(draft->path) - UNIQUE_LENGTH;
+	bool is_open = destination->fd >= 0;
+	struct timespec now;
+	char source[64];
+
+	snprintf(source, sizeof(source), "/proc/self/fd/%d", destination->fd);
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	for (unsigned attempt = 0; attempt < NAMING_ATTEMPTS; attempt++) {
+		snprintf(unique, UNIQUE_LENGTH + 1, "%06x",
+			 ((unsigned)now.tv_nsec + attempt * 0x10001) & 0xffffff);
+		if (!is_open)
+			destination->fd =
+				open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+		draft->exists = is_open ? linkat(AT_FDCWD, source, AT_FDCWD, draft->path,
+						 AT_SYMLINK_FOLLOW) == 0
+					: destination->fd >= 0;
+		if (draft->exists || errno != EEXIST)
+			break;
 	}
-	return destination->fd < 0 ? fail_errno(destination) : 0;
+	return draft->exists ? 0 : fail_errno(destination);
+}
+
+static int open_file(struct destination *destination, mode_t mode)
+{
+	destination->fd = open_nameless(destination, mode);
+	return destination->fd < 0 ? create_draft(destination, mode) : 0;
+}
+
+/* Text gets the mode that fopen() would leave: that of the `earlier` file, or the umask's. */
+static int open_text_file(struct destination *destination, const struct stat *earlier)
+{
+	if (open_file(destination, earlier ? 0600 : 0666))
+		return -1;
+	if (earlier)
+		fchmod(destination->fd, earlier->st_mode & 0777); /* not every file system can */
+	return 0;
 }
 
 static int open_directory(struct destination *destination, const char *kcore)
@@ -107,7 +115,6 @@ static int open_directory(struct destination *destination, const char *kcore)
 	char *data;
 
 	destination->is_directory = true;
-	guard_drafts();
 	if (!mkdtemp(draft->path))
 		return fail_errno(destination);
 	draft->exists = true;
@@ -140,7 +147,7 @@ static bool names_descriptor(const char *path)
 }
 
 static int open_path(struct destination *destination, const char *path, const char *kcore,
-		     struct draft *draft)
+		     bool is_text)
 {
 	bool standard = strcmp(path, "-") == 0;
 	struct stat status;
@@ -148,15 +155,15 @@ static int open_path(struct destination *destination, const char *path, const ch
 
 	*destination = (struct destination){ .name = xstrdup(standard ? "standard output" : path),
 					     .fd = -1,
-					     .draft = draft };
+					     .draft = scope_add_draft() };
 	if (standard)
-		return open_stream(destination, dup(STDOUT_FILENO));
+		return open_stream(destination, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
 	if (exists && S_ISDIR(status.st_mode)) {
 		if (!kcore || !directory_is_kcore_recording(path))
-			return fail("%s is a directory", path);
+			return fail_as(FAILURE_OUTPUT, "%s is a directory", path);
 	} else if (exists && !S_ISREG(status.st_mode)) {
 		return open_stream(destination, open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY));
-	} else if (draft == &text_draft && names_descriptor(path)) {
+	} else if (is_text && names_descriptor(path)) {
 		return open_stream(destination, open(path, O_WRONLY | O_TRUNC | O_CLOEXEC));
 	}
 	destination->path = exists ? realpath(path, NULL) : xstrdup(path);
@@ -166,61 +173,32 @@ static int open_path(struct destination *destination, const char *path, const ch
 		trim_slashes(destination->path);
 	if (name_draft(destination))
 		return fail_errno(destination);
-	return kcore ? open_directory(destination, kcore) : open_file(destination);
+	if (is_text)
+		return open_text_file(destination, exists ? &status : NULL);
+	return kcore ? open_directory(destination, kcore) : open_file(destination, 0600);
 }
 
 int destination_open(struct destination *destination, const char *path, const char *kcore)
 {
-	if (open_path(destination, path, kcore, &output_draft))
+	if (open_path(destination, path, kcore, false))
 		return -1;
 	if (isatty(destination->fd))
-		return fail("%s is a terminal; the output is binary", destination->name);
+		return fail_as(FAILURE_OUTPUT, "%s is a terminal; the output is binary",
+			       destination->name);
 	return 0;
-}
-
-/* What fopen() would leave a file with. */
-static mode_t usual_mode(const char *path)
-{
-	struct stat status;
-	mode_t mask = umask(0);
-
-	umask(mask);
-	return stat(path, &status) == 0 ? status.st_mode & 0777 : 0666 & ~mask;
 }
 
 int destination_open_text(struct destination *destination, const char *path)
 {
-	if (open_path(destination, path, NULL, &text_draft))
-		return -1;
-	if (!destination->is_stream)
-		fchmod(destination->fd, usual_mode(path)); /* not every file system has modes */
-	return 0;
-}
-
-static int link_draft(struct draft *draft, int fd)
-{
-	char *unique = draft->path + strlen(draft->path) - 6;
-	char source[64];
-
-	guard_drafts();
-	snprintf(source, sizeof(source), "/proc/self/fd/%d", fd);
-	for (unsigned attempt = 0; attempt < 1000; attempt++) {
-		snprintf(unique, 7, "%06x", ((unsigned)getpid() + attempt * 0x10001) & 0xffffff);
-		draft->exists =
-			linkat(AT_FDCWD, source, AT_FDCWD, draft->path, AT_SYMLINK_FOLLOW) == 0;
-		if (draft->exists || errno != EEXIST)
-			break;
-	}
-	return draft->exists ? 0 : -1;
+	return open_path(destination, path, NULL, true);
 }
 
 int destination_publish(struct destination *destination)
 {
 	int fd = destination->fd;
 
-	if (!destination->is_stream && !destination->draft->exists &&
-	    link_draft(destination->draft, fd))
-		return fail_errno(destination);
+	if (!destination->is_stream && !destination->draft->exists && create_draft(destination, 0))
+		return -1;
 	destination->fd = -1;
 	if (close(fd))
 		return fail_errno(destination);

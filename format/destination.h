@@ -1,14 +1,13 @@
 /*
  * Where the output goes. A file or directory appears whole or not at all, whatever ends the
- * program; a pipe or device is written as it is. There is one destination for a recording
- * at a time, and one for text.
+ * program; a pipe or device is written as it is.
  */
 #ifndef FORMAT_DESTINATION_H
 #define FORMAT_DESTINATION_H
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "base/scope.h"
 
 struct destination {
 	char *name; /* for messages */
@@ -33,5 +32,8 @@ MUST_CHECK int destination_release(struct destination *destination);
 
 /* Discards the output unless it has its name. All zeros may be closed too. */
 void destination_close(struct destination *destination);
+
+/* Removes what the scope's destinations have under temporary names. Safe in a signal handler. */
+void destination_remove_drafts(struct scope *scope);
 
 #endif

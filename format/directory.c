@@ -28,7 +28,7 @@ int directory_scan(const char *path, struct directory *directory)
 	int count = scandir(path, &entries, is_part, versionsort);
 
 	if (count < 0)
-		return fail("%s: %s", path, strerror(errno));
+		return fail_as(FAILURE_INPUT, "%s: %s", path, strerror(errno));
 	for (int i = 0; i < count; i++) {
 		*vec_add(&directory->parts) = xprintf("%s/%s", path, entries[i]->d_name);
 		free(entries[i]);
@@ -65,7 +65,7 @@ static int copy_file(const char *from, const char *to)
 			count = -1;
 	}
 	if (count < 0)
-		error_set("copying %s: %s", from, strerror(errno));
+		error_record(FAILURE_OUTPUT, NO_OFFSET, "copying %s: %s", from, strerror(errno));
 	close(source);
 	return (int)count;
 }
@@ -73,7 +73,9 @@ static int copy_file(const char *from, const char *to)
 int directory_copy_kcore(const char *kcore, const char *to)
 {
 	char *folder = xprintf("%s/kcore_dir", to);
-	int result = mkdir(folder, 0700) ? fail("%s: %s", folder, strerror(errno)) : 0;
+	int result = mkdir(folder, 0700)
+			     ? fail_as(FAILURE_OUTPUT, "%s: %s", folder, strerror(errno))
+			     : 0;
 
 	for (size_t i = 0; !result && i < ARRAY_SIZE(kcore_files); i++) {
 		char *source = xprintf("%s%s", kcore, strchr(kcore_files[i], '/'));

@@ -24,13 +24,17 @@ static ssize_t read_plain(struct input *input, uint8_t *to, size_t size, uint64_
 	struct pollfd waiting = { .fd = input->fd, .events = POLLIN };
 	ssize_t count;
 
-	if (!input->seekable && input->on_idle && poll(&waiting, 1, IDLE_MILLISECONDS) == 0 &&
-	    input->on_idle(input->idle_context))
+	if (check_cancelled())
+		return -1;
+	if (!input->seekable && poll(&waiting, 1, IDLE_MILLISECONDS) <= 0 &&
+	    ((input->on_idle && input->on_idle(input->idle_context)) ||
+	     wait_until_ready(input->fd, POLLIN)))
 		return -1;
 	do {
 		count = input->seekable ? pread(input->fd, to, size, (off_t)offset)
 					: read(input->fd, to, size);
-	} while (count < 0 && (errno == EINTR || (errno == EAGAIN && poll(&waiting, 1, -1) >= 0)));
+	} while (count < 0 &&
+		 (errno == EINTR || (errno == EAGAIN && !wait_until_ready(input->fd, POLLIN))));
 	if (count < 0)
 		return fail_at(input->name, offset, "%s", strerror(errno));
 	return count;
@@ -133,7 +137,7 @@ void input_seek(struct input *input, uint64_t position)
 static int start_unpacking(struct input *input, enum compression compression)
 {
 	if (input->seekable && lseek(input->fd, (off_t)input->window.size, SEEK_SET) < 0)
-		return fail("%s: %s", input->name, strerror(errno));
+		return fail_as(FAILURE_INPUT, "%s: %s", input->name, strerror(errno));
 	input->seekable = false;
 	input->packed = input->window;
 	input->window = (struct buffer){ 0 };
@@ -153,7 +157,7 @@ int input_open(struct input *input, int fd, const char *name)
 	*input = (struct input){ .name = name, .fd = fd, .owns_fd = true };
 	buffer_room(&input->window, READ_SIZE);
 	if (fstat(fd, &status))
-		return fail("%s: %s", name, strerror(errno));
+		return fail_as(FAILURE_INPUT, "%s: %s", name, strerror(errno));
 	input->seekable = S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0;
 	input->size = input->seekable ? (uint64_t)status.st_size : 0;
 	if (S_ISFIFO(status.st_mode))

@@ -44,7 +44,7 @@ static int open_input(struct input *input, const char *path)
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
-		return fail("%s: %s", path, strerror(errno));
+		return fail_as(FAILURE_INPUT, "%s: %s", path, strerror(errno));
 	return input_open(input, fd, path);
 }
 

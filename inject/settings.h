@@ -37,35 +37,42 @@ enum decoder_choice {
 	DECODER_OPENCSD
 };
 
-/* The caller's, for decoded trace. Where one gives other than 0, return fail_cancelled(). */
+/* The caller's. Where one gives other than 0, return fail_cancelled(). */
 struct callbacks {
 	int (*on_range)(void *context, const struct ti_range *range);
 	int (*on_branch)(void *context, const struct ti_branch *branch);
 	int (*on_spe_record)(void *context, const struct ti_spe_record *record);
+	int (*on_progress)(void *context, uint64_t done, uint64_t total);
 	void *context;
 };
 
+/* Whether any is set that receives trace. */
 static inline bool callbacks_are_set(const struct callbacks *callbacks)
 {
 	return callbacks->on_range || callbacks->on_branch || callbacks->on_spe_record;
 }
 
 struct settings {
-	const char *input, *output; /* "-" for the standard streams */
+	const char *input, *output; /* "-" for the standard streams; `output` may be NULL */
 	const char *summary;
 	struct itrace itrace;
 	struct filter filter;
 	struct code_settings code;
 	enum dump_mode dump;
 	FILE *dump_file;
-	struct callbacks callbacks; /* if any is set, no recording is written */
+	struct callbacks callbacks;
 	unsigned threads;
 	int zstd_level;
 	bool strip, keep_unknown, build_ids;
 	enum decoder_choice decoder;
 	bool no_code_check, keep_brbe, issue_latency;
-	bool strict, quiet;
+	bool strict;
 	double max_loss; /* in percent */
 };
+
+static inline bool settings_write_recording(const struct settings *settings)
+{
+	return settings->output && !settings->dump;
+}
 
 #endif

@@ -118,7 +118,7 @@ struct ti_settings {
 	const char *output;  /* NULL: none is written; "-": standard output */
 	const char *summary; /* a file for the JSON summary, written also on failure */
 	enum ti_format format;
-	FILE *dump_file; /* where the dump formats go, instead of `output` */
+	FILE *dump_file; /* the dump formats need it, and ignore `output` */
 	unsigned compression_level;
 	bool strip, keep_unknown, build_ids;
 
@@ -165,7 +165,10 @@ struct ti_settings {
 	int (*on_progress)(void *context, uint64_t done, uint64_t total);
 	/* A line on each place where code is looked for. */
 	void (*on_log)(void *context, const char *line);
-	/* Memory ran out. The library calls abort() if this is NULL or returns. */
+	/*
+	 * Memory, or the room for decoded code, ran out. Unfinished files are already removed. The
+	 * library calls abort() if this is NULL or returns.
+	 */
 	void (*on_fatal)(void *context, const char *message);
 };
 
@@ -230,7 +233,7 @@ TI_API enum ti_error_code ti_conversion_run(struct ti_conversion *conversion);
 /* Makes the run fail soon. Any thread or signal handler may call it, also before the run. */
 TI_API void ti_conversion_cancel(struct ti_conversion *conversion);
 
-/* Removes unfinished files. It is for a signal handler or `on_fatal` that then ends the process. */
+/* Cancels, and removes unfinished files now. It is for a signal handler that ends the process. */
 TI_API void ti_conversion_abandon(struct ti_conversion *conversion);
 
 /* Adds a note of the caller's to the summaries, before the run or from a callback. */

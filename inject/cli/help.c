@@ -1,60 +1,16 @@
 #include "inject/cli/help.h"
 
-#include <stdio.h>
+enum {
+	HELP_COLUMN = 26
+};
 
 /* clang-format off */
-static const char help[] =
+static const char opening[] =
 "Usage: traceinject [OPTION]... -i perf.data -o out.data\n"
 "Turns the Arm hardware trace in a perf recording (CoreSight ETM/ETE, SPE, BRBE)\n"
-"into ordinary samples that perf report reads.\n"
-"\n"
-"Input and output\n"
-"  -i, --input FILE        a file, a perf record directory, or - (the default)\n"
-"  -o, --output FILE       a file, or - (the default)\n"
-"  -z, --compression-level[=LEVEL]\n"
-"                          compress as perf record -z does (1 to 22; default 1)\n"
-"      --strip             drop the recording's own samples and switch records\n"
-"      --keep-unknown      keep record types that stop older perf\n"
-"  -b, --build-ids         also list the build IDs that own samples hit\n"
-"  -f, --force             accepted, as in perf inject; it changes nothing\n"
-"\n"
-"Samples\n"
-"      --itrace[=LETTERS]  which to make; by default a profile of a useful size\n"
-"            iN{i,ns,us,ms,t} instructions   yN cycles   b branches   c calls   r returns\n"
-"            lN branch stacks   gN call chains   LN GN the same on own samples\n"
-"            sN skip N   e error records   Z ignore trace time   T trust it\n"
-"            SPE: f L1D   m last-level cache   t TLB   a remote   M memory\n"
-"      --time RANGES       keep these times: START,END in seconds, 10%/2 or 0%-10%\n"
-"  -C, --cpu LIST          keep these CPUs, such as 0,2-3\n"
-"      --pid LIST          keep these processes\n"
-"      --tid LIST          keep these threads\n"
-"      --brbe=mend|keep    whether to mend faulty branch stacks (default: mend)\n"
-"      --issue-latency     give SPE samples their issue latency, as perf's ins_lat\n"
-"\n"
-"Finding code (then debuginfod, if DEBUGINFOD_URLS is set)\n"
-"      --code-dir DIR      any file below it, by build ID or name; may be repeated\n"
-"      --symfs DIR[,flat]  the root of the recorded machine's files; flat: no folders\n"
-"      --buildid-dir DIR   the build-ID cache (default: perf's, such as ~/.debug)\n"
-"  -k, --vmlinux FILE      the kernel\n"
-"      --kallsyms FILE     its symbols, to place it and its modules\n"
-"      --ignore-vmlinux    use no vmlinux\n"
-"      --guestvmlinux FILE the guest's kernel\n"
-"\n"
-"Decoding\n"
-"      --threads N         workers (default: all cores)\n"
-"      --decoder=auto|portable|opencsd\n"
-"                          decode ETM without vector instructions, or with OpenCSD\n"
-"      --no-code-check     follow trace even where it contradicts the code\n"
-"      --dump=packets|flow print what the decoder sees, and write no output\n"
-"\n"
-"Reporting\n"
-"      --summary FILE      also write the summary as JSON\n"
-"      --strict            fail if any trace was lost\n"
-"      --max-loss PERCENT  fail if more than this share of the trace's bytes was lost\n"
-"  -q, --quiet             print only errors\n"
-"  -v, --verbose           also print where code was looked for\n"
-"  -h, --help\n"
-"      --version\n"
+"into ordinary samples that perf report reads.\n";
+
+static const char closing[] =
 "\n"
 "Examples\n"
 "  traceinject -i perf.data -o out.data && perf report -i out.data\n"
@@ -65,7 +21,25 @@ static const char help[] =
 "Exit status: 0 done (gaps are counted, not fatal), 1 failed, 2 wrong usage.\n";
 /* clang-format on */
 
-void print_help(void)
+static void print_option(const struct option_entry *entry)
 {
-	fputs(help, stdout);
+	int width = entry->letter ? printf("  -%c, ", entry->letter) : printf("      ");
+
+	width += printf("--%s%s", entry->name, entry->value);
+	if (width >= HELP_COLUMN) {
+		putchar('\n');
+		width = 0;
+	}
+	printf("%*s%s\n", entry->help[0] ? HELP_COLUMN - width : 0, "", entry->help);
+}
+
+void print_help(const struct option_entry *table)
+{
+	fputs(opening, stdout);
+	for (const struct option_entry *entry = table; entry->name; entry++) {
+		if (entry->heading)
+			printf("\n%s\n", entry->heading);
+		print_option(entry);
+	}
+	fputs(closing, stdout);
 }

@@ -1,6 +1,8 @@
 #ifndef INJECT_CLI_HELP_H
 #define INJECT_CLI_HELP_H
 
-void print_help(void);
+#include "inject/cli/options.h"
+
+void print_help(const struct option_entry *table);
 
 #endif

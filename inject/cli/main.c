@@ -1,14 +1,21 @@
-#include <errno.h>
 #include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/escape.h"
 #include "base/io.h"
+#include "base/scope.h"
+#include "inject/cli/cleanup.h"
 #include "inject/cli/interrupt.h"
-#include "inject/conversion/overwrite.h"
-#include "inject/summary/json.h"
-#include "inject/summary/text.h"
+#include "inject/cli/options.h"
+#include "inject/cli/progress.h"
+
+struct command {
+	struct options options;
+	struct ti_conversion *conversion;
+	struct progress progress;
+	bool input_is_live;
+};
 
 static void set_up_streams(void)
 {
@@ -24,16 +31,20 @@ static void set_up_streams(void)
 	setvbuf(stderr, NULL, _IOLBF, 0);
 }
 
-static void set_up_process(const struct settings *options)
+static bool dumps(const struct options *options)
 {
-	/* These become failed writes, with a message and no partial output. A dump may just stop.
-	 */
-	if (!options->dump)
+	return options->settings.format != TI_FORMAT_PERF_DATA;
+}
+
+static void set_up_process(const struct options *options)
+{
+	/* These become failed writes, with a message. A dump may just stop. */
+	if (!dumps(options))
 		signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	/* A dump keeps nothing that Ctrl-C could lose. */
-	if (!options->dump)
-		interrupt_defer(options->input, options->quiet);
+	if (!dumps(options))
+		interrupt_defer(options->settings.input, options->quiet);
 #ifdef __GLIBC__
 	/* Tasks free and allocate large buffers all the time; fresh pages would cost more. */
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -44,113 +55,110 @@ static void set_up_process(const struct settings *options)
 
 static void say(const char *text)
 {
+	flockfile(stderr);
 	fputs("traceinject: ", stderr);
 	print_escaped(stderr, text);
 	fputc('\n', stderr);
-}
-
-static void log_line(void *unused, const char *text)
-{
-	(void)unused;
-	flockfile(stderr);
-	say(text);
 	funlockfile(stderr);
 }
 
-static void read_environment(struct code_settings *code)
+static void on_log(void *unused, const char *line)
 {
-	const char *servers = getenv("DEBUGINFOD_URLS");
-
-	code->home = getenv("HOME");
-	code->perf_config = getenv("PERF_CONFIG");
-	code->uses_debuginfod = servers && servers[0];
-	code->log = code->verbose ? log_line : NULL;
+	(void)unused;
+	say(line);
 }
 
-/* It is opened first, so that a wrong path fails the run before the work is done. */
-static int open_summary(const struct settings *options, struct destination *summary)
+static void on_fatal(void *unused, const char *message)
 {
-	if (!options->summary)
-		return 0;
-	if (refuse_to_overwrite(options, options->summary) ||
-	    destination_open_text(summary, options->summary)) {
-		destination_close(summary);
-		return -1;
-	}
-	summary->is_held = true;
+	(void)unused;
+	say(message);
+	exit(EXIT_FAILURE);
+}
+
+static int on_progress(void *context, uint64_t done, uint64_t total)
+{
+	struct command *command = context;
+
+	/* Only a live recording, which has no size, is lost by stopping. */
+	command->input_is_live = !total;
+	if (total)
+		interrupt_stop_deferring();
+	else if (interrupt_was_deferred())
+		ti_conversion_add_note(command->conversion,
+				       "Ctrl-C ended the recording; all that arrived is used");
+	progress_update(&command->progress, done, total);
 	return 0;
 }
 
-static int write_summary(const struct report *report, struct destination *summary)
+static struct ti_conversion *new_conversion(struct command *command)
 {
-	FILE *file = open_blocking_stream(summary->fd);
-	bool failed;
+	struct ti_settings settings = command->options.settings;
+	const char *servers = getenv("DEBUGINFOD_URLS");
 
-	if (!file)
-		return fail("%s: %s", summary->name, strerror(errno));
-	fflush(stdout); /* a dump comes first */
-	summary_print_json(report, file);
-	failed = ferror(file);
-	if (fclose(file) || failed)
-		return fail("%s: %s", summary->name, strerror(errno));
-	return destination_publish(summary);
+	settings.home = getenv("HOME");
+	settings.perf_config = getenv("PERF_CONFIG");
+	settings.temp_dir = getenv("TMPDIR");
+	settings.debuginfod = servers && servers[0];
+	settings.context = command;
+	settings.on_progress = on_progress;
+	settings.on_log = settings.verbose ? on_log : NULL;
+	settings.on_fatal = on_fatal;
+	return ti_conversion_new(&settings, sizeof(settings));
 }
 
-/* Both files are complete before either replaces an earlier one. */
-static int publish(struct conversion *conversion, const struct report *report,
-		   struct destination *summary, bool failed)
+static void print_report(const struct ti_conversion *conversion, bool quiet)
 {
-	if (summary->name && write_summary(report, summary))
-		return -1;
-	if (!failed && conversion_publish(conversion))
-		return -1;
-	return summary->name ? destination_release(summary) : 0;
-}
+	const struct ti_error *error = ti_conversion_error(conversion);
 
-static void print_report(const struct report *report, bool failed)
-{
-	bool quiet = report->conversion->settings->quiet;
-
-	for (size_t i = 0; !quiet && note_at(i); i++)
-		say(note_at(i));
+	for (size_t i = 0; !quiet && ti_conversion_note(conversion, i); i++)
+		say(ti_conversion_note(conversion, i));
 	if (!quiet)
-		(failed ? summary_print_missing : summary_print_text)(report, stderr);
-	if (failed)
-		say(error_cause());
+		fputs(ti_conversion_summary(conversion, TI_SUMMARY_TEXT), stderr);
+	if (error)
+		say(error->message);
 }
 
-static bool convert(struct settings *options)
+static int run(struct command *command)
 {
-	struct conversion conversion;
-	struct report report;
-	struct destination summary = { 0 };
+	const struct options *options = &command->options;
 	bool failed;
 
-	conversion_init(&conversion, options);
-	failed = open_summary(options, &summary) || conversion_run(&conversion);
-	report_gather(&report, &conversion);
-	failed = failed || report_judge(&report) || conversion_finish(&conversion);
-	failed = publish(&conversion, &report, &summary, failed) || failed;
-	destination_close(&summary);
-	print_report(&report, failed);
-	report_free(&report);
-	conversion_free(&conversion);
-	return !failed;
+	set_up_process(options);
+	cleanup_start(command->conversion);
+	progress_start(&command->progress, !options->quiet && !dumps(options));
+	failed = ti_conversion_run(command->conversion) != TI_OK;
+	progress_clear(&command->progress);
+	if (!command->input_is_live)
+		interrupt_stop_deferring();
+	print_report(command->conversion, options->quiet);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int convert(struct command *command)
+{
+	int status;
+
+	command->conversion = new_conversion(command);
+	if (!command->conversion)
+		give_up("out of memory");
+	status = options_check(&command->options, ti_conversion_error(command->conversion));
+	if (status == GO_ON)
+		status = run(command);
+	if (cleanup_stop())
+		ti_conversion_free(command->conversion);
+	return status;
 }
 
 int main(int argc, char **argv)
 {
-	struct settings options;
+	struct command command = { 0 };
 	int status;
 
+	scope_current()->on_fatal = on_fatal;
 	set_up_streams();
-	status = options_parse(argc, argv, &options);
-	if (status < 0) {
-		set_up_process(&options);
-		read_environment(&options.code);
-		status = convert(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
-	}
-	options_free(&options);
-	errors_forget();
+	status = options_parse(argc, argv, &command.options);
+	if (status == GO_ON)
+		status = convert(&command);
+	options_free(&command.options);
 	return status;
 }

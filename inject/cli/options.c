@@ -1,93 +1,12 @@
 #include "inject/cli/options.h"
 
 #include <getopt.h>
-#include <sched.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/escape.h"
 #include "inject/cli/help.h"
-#include "inject/conversion/overwrite.h"
-
-enum {
-	GO_ON = -1,
-	MAX_ZSTD_LEVEL = 22
-};
-
-enum {
-	OPTION_BRBE = 256,
-	OPTION_BUILDID_DIR,
-	OPTION_CODE_DIR,
-	OPTION_DECODER,
-	OPTION_DUMP,
-	OPTION_GUEST_VMLINUX,
-	OPTION_IGNORE_VMLINUX,
-	OPTION_ISSUE_LATENCY,
-	OPTION_ITRACE,
-	OPTION_KALLSYMS,
-	OPTION_KEEP_UNKNOWN,
-	OPTION_MAX_LOSS,
-	OPTION_NO_CODE_CHECK,
-	OPTION_PERF_JOB,
-	OPTION_PID,
-	OPTION_STRICT,
-	OPTION_STRIP,
-	OPTION_SUMMARY,
-	OPTION_SYMFS,
-	OPTION_THREADS,
-	OPTION_TID,
-	OPTION_TIME,
-	OPTION_VERSION,
-};
-
-static const struct option long_options[] = {
-	{ "brbe", required_argument, NULL, OPTION_BRBE },
-	{ "build-ids", no_argument, NULL, 'b' },
-	{ "buildid-dir", required_argument, NULL, OPTION_BUILDID_DIR },
-	{ "code-dir", required_argument, NULL, OPTION_CODE_DIR },
-	{ "compression-level", optional_argument, NULL, 'z' },
-	{ "cpu", required_argument, NULL, 'C' },
-	{ "decoder", required_argument, NULL, OPTION_DECODER },
-	{ "dump", required_argument, NULL, OPTION_DUMP },
-	{ "force", no_argument, NULL, 'f' },
-	{ "guestvmlinux", required_argument, NULL, OPTION_GUEST_VMLINUX },
-	{ "help", no_argument, NULL, 'h' },
-	{ "ignore-vmlinux", no_argument, NULL, OPTION_IGNORE_VMLINUX },
-	{ "input", required_argument, NULL, 'i' },
-	{ "issue-latency", no_argument, NULL, OPTION_ISSUE_LATENCY },
-	{ "itrace", optional_argument, NULL, OPTION_ITRACE },
-	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS },
-	{ "keep-unknown", no_argument, NULL, OPTION_KEEP_UNKNOWN },
-	{ "max-loss", required_argument, NULL, OPTION_MAX_LOSS },
-	{ "no-code-check", no_argument, NULL, OPTION_NO_CODE_CHECK },
-	{ "output", required_argument, NULL, 'o' },
-	{ "pid", required_argument, NULL, OPTION_PID },
-	{ "quiet", no_argument, NULL, 'q' },
-	{ "strict", no_argument, NULL, OPTION_STRICT },
-	{ "strip", no_argument, NULL, OPTION_STRIP },
-	{ "summary", required_argument, NULL, OPTION_SUMMARY },
-	{ "symfs", required_argument, NULL, OPTION_SYMFS },
-	{ "threads", required_argument, NULL, OPTION_THREADS },
-	{ "tid", required_argument, NULL, OPTION_TID },
-	{ "time", required_argument, NULL, OPTION_TIME },
-	{ "verbose", no_argument, NULL, 'v' },
-	{ "version", no_argument, NULL, OPTION_VERSION },
-	{ "vmlinux", required_argument, NULL, 'k' },
-	/* The other jobs of perf inject. */
-	{ "buildid-all", no_argument, NULL, OPTION_PERF_JOB },
-	{ "convert-callchain", no_argument, NULL, OPTION_PERF_JOB },
-	{ "guest-data", optional_argument, NULL, OPTION_PERF_JOB },
-	{ "guestmount", optional_argument, NULL, OPTION_PERF_JOB },
-	{ "jit", no_argument, NULL, OPTION_PERF_JOB },
-	{ "known-build-ids", optional_argument, NULL, OPTION_PERF_JOB },
-	{ "mmap2-buildid-all", no_argument, NULL, OPTION_PERF_JOB },
-	{ "mmap2-buildids", no_argument, NULL, OPTION_PERF_JOB },
-	{ "sched-stat", no_argument, NULL, OPTION_PERF_JOB },
-	{ "vm-time-correlation", optional_argument, NULL, OPTION_PERF_JOB },
-	{ NULL, 0, NULL, 0 },
-};
 
 static int point_to_help(void)
 {
@@ -108,9 +27,9 @@ static PRINTF_LIKE(1, 2) int complain(const char *format, ...)
 	return point_to_help();
 }
 
-static int expect(bool sound, const char *option, const char *wanted)
+static int expect(bool sound, const char *option, const char *wanted, const char *value)
 {
-	return sound ? GO_ON : complain("%s takes %s, not '%s'", option, wanted, optarg);
+	return sound ? GO_ON : complain("%s takes %s, not '%s'", option, wanted, value);
 }
 
 static unsigned number_up_to(const char *text, unsigned highest)
@@ -131,163 +50,258 @@ static bool parse_percent(const char *text, double *percent)
 	       (!*end || strcmp(end, "%") == 0) && *percent <= 100;
 }
 
-static int set_itrace(struct itrace *itrace)
+/* Sets `index` to the place of `value` among the entry's "=this|that". */
+static int choose(const struct option_entry *entry, const char *value, unsigned *index)
 {
-	struct itrace_error error;
+	size_t length;
 
-	if (itrace_parse(optarg, itrace, &error))
-		return GO_ON;
-	fprintf(stderr, "traceinject: bad --itrace string: %s\n  --itrace=", error.problem);
-	print_escaped(stderr, optarg);
-	fprintf(stderr, "\n  %*s^", (int)(strlen("--itrace=") + error.position), "");
-	return point_to_help();
-}
-
-static int choose(bool *flag, const char *option, const char *off, const char *on)
-{
-	*flag = strcmp(optarg, on) == 0;
-	if (*flag || strcmp(optarg, off) == 0)
-		return GO_ON;
-	return complain("%s takes %s or %s, not '%s'", option, off, on, optarg);
-}
-
-static int set_decoder(struct settings *options)
-{
-	static const char *const names[] = { "auto", "portable", "opencsd" };
-
-	for (options->decoder = 0; options->decoder < ARRAY_SIZE(names); options->decoder++) {
-		if (strcmp(optarg, names[options->decoder]) == 0)
+	*index = 0;
+	for (const char *at = entry->value; *at++; at += length, ++*index) {
+		length = strcspn(at, "|");
+		if (length == strlen(value) && strncmp(at, value, length) == 0)
 			return GO_ON;
 	}
-	return complain("--decoder takes auto, portable or opencsd, not '%s'", optarg);
+	return complain("--%s takes %s, not '%s'", entry->name, entry->value + 1, value);
 }
 
-/* DIR, DIR,flat or DIR,hierarchy. A folder may have a comma in its name too. */
-static void set_symfs(struct code_settings *code)
-{
-	char *comma;
+/* The setters have one signature, of which few need all. */
+#define SETTER(name)                                                              \
+	static int name(__attribute__((unused)) struct options *options,          \
+			__attribute__((unused)) const struct option_entry *entry, \
+			__attribute__((unused)) const char *value)
 
-	free(code->symfs);
-	code->symfs = xstrdup(optarg);
-	comma = access(optarg, F_OK) ? strrchr(code->symfs, ',') : NULL;
-	code->symfs_is_flat = comma && strcmp(comma, ",flat") == 0;
-	if (comma && (code->symfs_is_flat || strcmp(comma, ",hierarchy") == 0))
-		*comma = '\0';
+static void *field_of(struct options *options, const struct option_entry *entry)
+{
+	return (char *)options + entry->field;
 }
 
-static int set_checked_option(struct settings *options, int option)
+SETTER(set_flag)
 {
-	bool flow;
-	int status;
-
-	switch (option) {
-	case 'z':
-		options->zstd_level = optarg ? (int)number_up_to(optarg, MAX_ZSTD_LEVEL) : 1;
-		return expect(options->zstd_level, "-z", "a level from 1 to 22");
-	case 'C':
-		return expect(filter_parse_numbers(&options->filter.cpus, optarg), "--cpu",
-			      "a list such as 0,2-3");
-	case OPTION_PID:
-		return expect(filter_parse_numbers(&options->filter.pids, optarg), "--pid",
-			      "a list of numbers");
-	case OPTION_TID:
-		return expect(filter_parse_numbers(&options->filter.tids, optarg), "--tid",
-			      "a list of numbers");
-	case OPTION_TIME:
-		return expect(
-			filter_parse_times(&options->filter, optarg), "--time",
-			"START,END in seconds, without a space, or shares such as 10%/2 and 0%-10%");
-	case OPTION_THREADS:
-		options->threads = number_up_to(optarg, MAX_THREADS);
-		return expect(options->threads, "--threads", "a number from 1 to 256");
-	case OPTION_MAX_LOSS:
-		return expect(parse_percent(optarg, &options->max_loss), "--max-loss",
-			      "a percentage from 0 to 100, such as 2.5");
-	case OPTION_SYMFS:
-		set_symfs(&options->code);
-		return GO_ON;
-	case OPTION_CODE_DIR:
-		*vec_add(&options->code.code_dirs) = optarg;
-		return GO_ON;
-	case OPTION_ITRACE:
-		return set_itrace(&options->itrace);
-	case OPTION_BRBE:
-		return choose(&options->keep_brbe, "--brbe", "mend", "keep");
-	case OPTION_DECODER:
-		return set_decoder(options);
-	case OPTION_DUMP:
-		status = choose(&flow, "--dump", "packets", "flow");
-		options->dump = flow ? DUMP_FLOW : DUMP_PACKETS;
-		return status;
-	case 'h':
-		print_help();
-		return EXIT_SUCCESS;
-	case OPTION_VERSION:
-		puts("traceinject " TRACEINJECT_VERSION);
-		return EXIT_SUCCESS;
-	default:
-		return GO_ON;
-	}
-}
-
-static int set_option(struct settings *options, int option)
-{
-	const struct {
-		int option;
-		const char **text;
-		bool *flag;
-	} plain[] = {
-		{ 'i', &options->input, NULL },
-		{ 'o', &options->output, NULL },
-		{ 'k', &options->code.vmlinux, NULL },
-		{ OPTION_SUMMARY, &options->summary, NULL },
-		{ OPTION_SYMFS, &options->code.symfs_argument, NULL },
-		{ OPTION_BUILDID_DIR, &options->code.buildid_dir, NULL },
-		{ OPTION_KALLSYMS, &options->code.kallsyms, NULL },
-		{ OPTION_GUEST_VMLINUX, &options->code.guest_vmlinux, NULL },
-		{ 'b', NULL, &options->build_ids },
-		{ 'q', NULL, &options->quiet },
-		{ 'v', NULL, &options->code.verbose },
-		{ OPTION_IGNORE_VMLINUX, NULL, &options->code.ignore_vmlinux },
-		{ OPTION_ISSUE_LATENCY, NULL, &options->issue_latency },
-		{ OPTION_KEEP_UNKNOWN, NULL, &options->keep_unknown },
-		{ OPTION_NO_CODE_CHECK, NULL, &options->no_code_check },
-		{ OPTION_STRICT, NULL, &options->strict },
-		{ OPTION_STRIP, NULL, &options->strip },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(plain); i++) {
-		if (plain[i].option == option && plain[i].text)
-			*plain[i].text = optarg;
-		else if (plain[i].option == option)
-			*plain[i].flag = true;
-	}
-	return set_checked_option(options, option);
-}
-
-static unsigned usable_cores(void)
-{
-	cpu_set_t set;
-	long count = sched_getaffinity(0, sizeof(set), &set) ? sysconf(_SC_NPROCESSORS_ONLN)
-							     : CPU_COUNT(&set);
-
-	return count < 1 ? 1 : count > MAX_THREADS ? MAX_THREADS : (unsigned)count;
-}
-
-static int check_streams(const struct settings *options)
-{
-	bool binary_to_stdout = !options->dump && strcmp(options->output, "-") == 0;
-
-	if (strcmp(options->input, "-") == 0 && isatty(STDIN_FILENO))
-		return complain("standard input is a terminal; name the recording with -i");
-	if (binary_to_stdout && isatty(STDOUT_FILENO))
-		return complain(
-			"standard output is a terminal, and the output is binary; name a file with -o");
-	if (binary_to_stdout && options->summary && strcmp(options->summary, "-") == 0)
-		return complain("the summary and the output cannot both go to standard output");
-	if (options->summary && !options->dump && summary_overwrites_output(options))
-		return complain("the summary and the output cannot be one file");
+	*(bool *)field_of(options, entry) = true;
 	return GO_ON;
+}
+
+SETTER(set_text)
+{
+	*(const char **)field_of(options, entry) = value;
+	return GO_ON;
+}
+
+SETTER(extend_list)
+{
+	const char **list = field_of(options, entry);
+	char *joined = *list ? xprintf("%s,%s", *list, value) : xstrdup(value);
+
+	*vec_add(&options->joined_lists) = joined;
+	*list = joined;
+	return GO_ON;
+}
+
+SETTER(add_code_dir)
+{
+	*vec_add(&options->code_dirs) = value;
+	return GO_ON;
+}
+
+/* "--itrace=" has no letters and so leaves the choice to us, while "--itrace" has perf's. */
+SETTER(set_itrace)
+{
+	options->settings.itrace = !value ? "" : value[0] ? value : NULL;
+	return GO_ON;
+}
+
+SETTER(set_level)
+{
+	unsigned level = value ? number_up_to(value, TI_MAX_COMPRESSION_LEVEL) : 1;
+
+	options->settings.compression_level = level;
+	return expect(level, "-z", "a level from 1 to 22", value);
+}
+
+SETTER(set_threads)
+{
+	options->settings.threads = number_up_to(value, TI_MAX_THREADS);
+	return expect(options->settings.threads, "--threads", "a number from 1 to 256", value);
+}
+
+SETTER(set_max_loss)
+{
+	options->settings.has_max_loss = true;
+	return expect(parse_percent(value, &options->settings.max_loss), "--max-loss",
+		      "a percentage from 0 to 100, such as 2.5", value);
+}
+
+SETTER(set_brbe)
+{
+	unsigned index;
+	int status = choose(entry, value, &index);
+
+	options->settings.keep_brbe = index;
+	return status;
+}
+
+SETTER(set_decoder)
+{
+	unsigned index;
+	int status = choose(entry, value, &index);
+
+	options->settings.decoder = TI_DECODER_AUTO + index;
+	return status;
+}
+
+SETTER(set_dump)
+{
+	unsigned index;
+	int status = choose(entry, value, &index);
+
+	options->settings.format = TI_FORMAT_DUMP_PACKETS + index;
+	return status;
+}
+
+SETTER(ignore)
+{
+	return GO_ON;
+}
+
+SETTER(show_help)
+{
+	print_help(option_table);
+	return EXIT_SUCCESS;
+}
+
+SETTER(show_version)
+{
+	printf("traceinject %s\n", ti_version());
+	return EXIT_SUCCESS;
+}
+
+#define FLAG(name) .set = set_flag, .field = offsetof(struct options, name)
+#define TEXT(name) .set = set_text, .field = offsetof(struct options, name)
+#define LIST(name) .set = extend_list, .field = offsetof(struct options, name)
+
+/* clang-format off */
+const struct option_entry option_table[] = {
+	{ "input", 'i', " FILE", "a file, a perf record directory, or - (the default)",
+	  TEXT(settings.input), .heading = "Input and output" },
+	{ "output", 'o', " FILE", "a file, or - (the default)", TEXT(settings.output) },
+	{ "compression-level", 'z', "[=LEVEL]",
+	  "compress as perf record -z does (1 to 22; default 1)", .set = set_level },
+	{ "strip", 0, "", "drop the recording's own samples and switch records",
+	  FLAG(settings.strip) },
+	{ "keep-unknown", 0, "", "keep record types that stop older perf",
+	  FLAG(settings.keep_unknown) },
+	{ "build-ids", 'b', "", "also list the build IDs that own samples hit",
+	  FLAG(settings.build_ids) },
+	{ "force", 'f', "", "accepted, as in perf inject; it changes nothing", .set = ignore },
+
+	{ "itrace", 0, "[=LETTERS]", "which to make; by default a profile of a useful size\n"
+	  "            iN{i,ns,us,ms,t} instructions   yN cycles   b branches   c calls   r returns\n"
+	  "            lN branch stacks   gN call chains   LN GN the same on own samples\n"
+	  "            sN skip N   e error records   Z ignore trace time   T trust it\n"
+	  "            SPE: f L1D   m last-level cache   t TLB   a remote   M memory",
+	  .set = set_itrace, .heading = "Samples" },
+	{ "time", 0, " RANGES", "keep these times: START,END in seconds, 10%/2 or 0%-10%",
+	  TEXT(settings.time) },
+	{ "cpu", 'C', " LIST", "keep these CPUs, such as 0,2-3", LIST(settings.cpu) },
+	{ "pid", 0, " LIST", "keep these processes", LIST(settings.pid) },
+	{ "tid", 0, " LIST", "keep these threads", LIST(settings.tid) },
+	{ "brbe", 0, "=mend|keep", "whether to mend faulty branch stacks (default: mend)",
+	  .set = set_brbe },
+	{ "issue-latency", 0, "", "give SPE samples their issue latency, as perf's ins_lat",
+	  FLAG(settings.issue_latency) },
+
+	{ "code-dir", 0, " DIR", "any file below it, by build ID or name; may be repeated",
+	  .set = add_code_dir,
+	  .heading = "Finding code (then debuginfod, if DEBUGINFOD_URLS is set)" },
+	{ "symfs", 0, " DIR[,flat]", "the root of the recorded machine's files; flat: no folders",
+	  TEXT(settings.symfs) },
+	{ "buildid-dir", 0, " DIR", "the build-ID cache (default: perf's, such as ~/.debug)",
+	  TEXT(settings.buildid_dir) },
+	{ "vmlinux", 'k', " FILE", "the kernel", TEXT(settings.vmlinux) },
+	{ "kallsyms", 0, " FILE", "its symbols, to place it and its modules",
+	  TEXT(settings.kallsyms) },
+	{ "ignore-vmlinux", 0, "", "use no vmlinux", FLAG(settings.ignore_vmlinux) },
+	{ "guestvmlinux", 0, " FILE", "the guest's kernel", TEXT(settings.guest_vmlinux) },
+
+	{ "threads", 0, " N", "workers (default: all usable cores)", .set = set_threads,
+	  .heading = "Decoding" },
+	{ "decoder", 0, "=auto|portable|opencsd",
+	  "decode ETM without vector instructions, or with OpenCSD", .set = set_decoder },
+	{ "no-code-check", 0, "", "follow trace even where it contradicts the code",
+	  FLAG(settings.no_code_check) },
+	{ "dump", 0, "=packets|flow", "print what the decoder sees, and write no output",
+	  .set = set_dump },
+
+	{ "summary", 0, " FILE", "also write the summary as JSON", TEXT(settings.summary),
+	  .heading = "Reporting" },
+	{ "strict", 0, "", "fail if any trace was lost", FLAG(settings.strict) },
+	{ "max-loss", 0, " PERCENT", "fail if more than this share of the trace's bytes was lost",
+	  .set = set_max_loss },
+	{ "quiet", 'q', "", "print only errors", FLAG(quiet) },
+	{ "verbose", 'v', "", "also print where code was looked for", FLAG(settings.verbose) },
+	{ "help", 'h', "", "", .set = show_help },
+	{ "version", 0, "", "", .set = show_version },
+	{ 0 },
+};
+/* clang-format on */
+
+/* The other jobs of perf inject. They are known only to be refused with advice. */
+#define PERF_JOB_LETTERS "jsB"
+static const char *const perf_jobs[] = {
+	"buildid-all", "convert-callchain",   "guest-data",	   "guestmount",
+	"jit",	       "known-build-ids",     "mmap2-buildid-all", "mmap2-buildids",
+	"sched-stat",  "vm-time-correlation",
+};
+
+enum {
+	OPTION_COUNT = ARRAY_SIZE(option_table) - 1,
+	PERF_JOB = 256,
+	FIRST_WITHOUT_LETTER
+};
+
+struct getopt_tables {
+	char letters[3 * OPTION_COUNT + sizeof(":" PERF_JOB_LETTERS)];
+	struct option names[OPTION_COUNT + ARRAY_SIZE(perf_jobs) + 1];
+};
+
+/* What getopt returns for an entry of the table. */
+static int code_of(int index)
+{
+	return option_table[index].letter ? option_table[index].letter
+					  : FIRST_WITHOUT_LETTER + index;
+}
+
+static void fill_getopt_tables(struct getopt_tables *tables)
+{
+	char *letters = stpcpy(tables->letters, ":" PERF_JOB_LETTERS);
+	struct option *name = tables->names;
+
+	for (int i = 0; i < OPTION_COUNT; i++) {
+		const struct option_entry *entry = &option_table[i];
+		int takes = !entry->value[0]	     ? no_argument
+			    : entry->value[0] == '[' ? optional_argument
+						     : required_argument;
+
+		*name++ = (struct option){ entry->name, takes, NULL, code_of(i) };
+		if (!entry->letter)
+			continue;
+		*letters++ = entry->letter;
+		letters = stpcpy(letters, takes == no_argument	       ? ""
+					  : takes == required_argument ? ":"
+								       : "::");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(perf_jobs); i++)
+		*name++ = (struct option){ perf_jobs[i], optional_argument, NULL, PERF_JOB };
+	*name = (struct option){ 0 };
+}
+
+static const struct option_entry *entry_for(int code)
+{
+	for (int i = 0; i < OPTION_COUNT; i++) {
+		if (code_of(i) == code)
+			return &option_table[i];
+	}
+	return NULL;
 }
 
 static int refuse_job(const char *dashes, const char *name)
@@ -295,6 +309,22 @@ static int refuse_job(const char *dashes, const char *name)
 	return complain("%s%s is a job of perf inject: run `perf inject %s%s` first, and give its "
 			"output to traceinject",
 			dashes, name, dashes, name);
+}
+
+/* For what getopt returns that is not in the table. `word` is the argument that it last took. */
+static int refuse(int code, const char *long_name, const char *word)
+{
+	char letter[2] = { (char)(code == '?' ? optopt : code), '\0' };
+
+	if (code == PERF_JOB)
+		return refuse_job("--", long_name);
+	if (code == ':')
+		return complain("%s needs a value", word);
+	if (code != '?')
+		return refuse_job("-", letter);
+	if (optopt && strncmp(word, "--", 2) != 0)
+		return complain("unknown option -%s", letter);
+	return complain("unknown, ambiguous or misused option %s", word);
 }
 
 /* getopt takes an optional value only where it is attached, but people also type "-z 3". */
@@ -305,46 +335,61 @@ static void take_detached_level(int argc, char **argv)
 		optarg = argv[optind++];
 }
 
-int options_parse(int argc, char **argv, struct settings *options)
+int options_parse(int argc, char **argv, struct options *options)
 {
-	int option, index = 0, status = GO_ON;
+	struct getopt_tables tables;
+	int code, index = 0, status = GO_ON;
 
-	*options = (struct settings){ .input = "-",
-				      .output = "-",
-				      .threads = usable_cores(),
-				      .max_loss = 100,
-				      .dump_file = stdout };
-	while (status == GO_ON && (option = getopt_long(argc, argv, ":i:o:k:C:z::bfqvhjsB",
-							long_options, &index)) != -1) {
-		char letter[2] = { (char)(option == '?' ? optopt : option), '\0' };
+	*options = (struct options){ .settings = {
+					     .input = "-", .output = "-", .dump_file = stdout } };
+	fill_getopt_tables(&tables);
+	while (status == GO_ON &&
+	       (code = getopt_long(argc, argv, tables.letters, tables.names, &index)) != -1) {
+		const struct option_entry *entry = entry_for(code);
 
-		if (option == 'z')
+		if (code == 'z')
 			take_detached_level(argc, argv);
-		if (option == OPTION_PERF_JOB)
-			status = refuse_job("--", long_options[index].name);
-		else if (option == 'j' || option == 's' || option == 'B')
-			status = refuse_job("-", letter);
-		else if (option == ':')
-			status = complain("%s needs a value", argv[optind - 1]);
-		else if (option == '?' && optopt && strncmp(argv[optind - 1], "--", 2) != 0)
-			status = complain("unknown option -%s", letter);
-		else if (option == '?')
-			status = complain("unknown, ambiguous or misused option %s",
-					  argv[optind - 1]);
-		else
-			status = set_option(options, option);
+		status = entry ? entry->set(options, entry, optarg)
+			       : refuse(code, tables.names[index].name, argv[optind - 1]);
 	}
 	if (status == GO_ON && optind < argc)
 		return complain("unexpected argument '%s': the input goes after -i, and --itrace "
 				"takes its letters after '='",
 				argv[optind]);
-	options->code.is_checked = !options->no_code_check;
-	return status == GO_ON ? check_streams(options) : status;
+	*vec_add(&options->code_dirs) = NULL;
+	options->settings.code_dirs = options->code_dirs.items;
+	return status;
 }
 
-void options_free(struct settings *options)
+static int point_into_itrace(const char *itrace, const struct ti_error *error)
 {
-	filter_free(&options->filter);
-	free(options->code.symfs);
-	vec_free(&options->code.code_dirs);
+	fprintf(stderr, "traceinject: %s\n  --itrace=", error->message);
+	print_escaped(stderr, itrace);
+	fprintf(stderr, "\n  %*s^", (int)(strlen("--itrace=") + error->offset), "");
+	return point_to_help();
+}
+
+int options_check(const struct options *options, const struct ti_error *error)
+{
+	const struct ti_settings *settings = &options->settings;
+
+	if (error && error->offset != TI_NO_OFFSET)
+		return point_into_itrace(settings->itrace, error);
+	if (error)
+		return complain("%s", error->message);
+	if (strcmp(settings->input, "-") == 0 && isatty(STDIN_FILENO))
+		return complain("standard input is a terminal; name the recording with -i");
+	if (settings->format == TI_FORMAT_PERF_DATA && strcmp(settings->output, "-") == 0 &&
+	    isatty(STDOUT_FILENO))
+		return complain(
+			"standard output is a terminal, and the output is binary; name a file with -o");
+	return GO_ON;
+}
+
+void options_free(struct options *options)
+{
+	for (size_t i = 0; i < options->joined_lists.count; i++)
+		free(options->joined_lists.items[i]);
+	vec_free(&options->joined_lists);
+	vec_free(&options->code_dirs);
 }

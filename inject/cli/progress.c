@@ -1,33 +1,22 @@
 #include "inject/cli/progress.h"
 
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/stopwatch.h"
 
 #define QUIET_SECONDS 0.5
 #define UPDATE_SECONDS 0.2
 
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 void progress_start(struct progress *progress, bool wanted)
 {
-	*progress = (struct progress){ .enabled = wanted && isatty(STDERR_FILENO), .start = now() };
+	*progress = (struct progress){ .enabled = wanted && isatty(STDERR_FILENO),
+				       .start = stopwatch_now() };
 }
 
-double progress_seconds(const struct progress *progress)
+void progress_update(struct progress *progress, uint64_t done, uint64_t total)
 {
-	return now() - progress->start;
-}
-
-void progress_update(struct progress *progress, uint64_t done)
-{
-	double elapsed = progress->enabled ? progress_seconds(progress) : 0;
+	double elapsed = progress->enabled ? stopwatch_now() - progress->start : 0;
 	double rate, left;
 
 	if (elapsed < QUIET_SECONDS || elapsed < progress->last_shown + UPDATE_SECONDS || !done)
@@ -35,14 +24,13 @@ void progress_update(struct progress *progress, uint64_t done)
 	progress->last_shown = elapsed;
 	progress->shown = true;
 	rate = (double)done / elapsed;
-	if (!progress->total) {
+	if (!total) {
 		fprintf(stderr, "\r\033[K%.1f MB read, %.1f MB/s", (double)done / 1e6, rate / 1e6);
 		return;
 	}
-	left = done < progress->total ? (double)(progress->total - done) : 0;
+	left = done < total ? (double)(total - done) : 0;
 	fprintf(stderr, "\r\033[K%3.0f%% of %.1f MB, %.1f MB/s, %.0f s left",
-		100 - 100 * left / (double)progress->total, (double)progress->total / 1e6,
-		rate / 1e6, left / rate);
+		100 - 100 * left / (double)total, (double)total / 1e6, rate / 1e6, left / rate);
 }
 
 void progress_clear(struct progress *progress)

@@ -8,13 +8,12 @@
 struct progress {
 	bool enabled, shown;
 	double start, last_shown;
-	uint64_t total; /* bytes, or 0 if unknown */
 };
 
 /* It stays silent unless `wanted` and standard error is a terminal. */
 void progress_start(struct progress *progress, bool wanted);
-void progress_update(struct progress *progress, uint64_t done);
+/* In bytes. `total` is 0 if it is not known. */
+void progress_update(struct progress *progress, uint64_t done, uint64_t total);
 void progress_clear(struct progress *progress);
-double progress_seconds(const struct progress *progress);
 
 #endif

@@ -1,6 +1,6 @@
 #include "inject/conversion/conversion.h"
 
-#include "inject/cli/interrupt.h"
+#include "base/stopwatch.h"
 #include "inject/conversion/overwrite.h"
 #include "inject/conversion/pool.h"
 
@@ -34,22 +34,33 @@ static int take_prescan(struct conversion *conversion)
 	if (!filter->times_are_shares)
 		return 0;
 	if (!prescan->done)
-		return fail("--time with percentages needs a file: a pipe's length is not known");
+		return fail_as(
+			FAILURE_SETTINGS,
+			"--time with percentages needs a file: a pipe's length is not known");
 	filter_set_span(filter, prescan->first_time, prescan->last_time);
 	return 0;
+}
+
+static int report_progress(void *context, uint64_t bytes)
+{
+	const struct conversion *conversion = context;
+	const struct callbacks *callbacks = &conversion->settings->callbacks;
+
+	if (callbacks->on_progress &&
+	    callbacks->on_progress(callbacks->context, bytes, reader_size(conversion->reader)))
+		return fail_cancelled();
+	return check_cancelled();
 }
 
 static int open_input(struct conversion *conversion)
 {
 	const struct settings *settings = conversion->settings;
 
-	if (!settings->dump && refuse_to_overwrite(settings, settings->output))
+	if (check_cancelled() ||
+	    (settings_write_recording(settings) && refuse_to_overwrite(settings, settings->output)))
 		return -1;
 	conversion->reader = reader_open(settings->input);
-	/* Only a live recording, which has no size, is lost by stopping. */
-	if (!conversion->reader || reader_size(conversion->reader))
-		interrupt_stop_deferring();
-	return conversion->reader ? 0 : -1;
+	return conversion->reader ? report_progress(conversion, 0) : -1;
 }
 
 static int study_input(struct conversion *conversion)
@@ -68,24 +79,21 @@ static int study_input(struct conversion *conversion)
 					  (!plan->has_brbe || plan->arch_is_unknown));
 }
 
-static int show_progress(void *progress, uint64_t bytes)
-{
-	progress_update(progress, bytes);
-	return 0;
-}
-
 static int process(struct conversion *conversion)
 {
 	struct stages *stages = stages_new(&conversion->ingest, &conversion->output);
+	uint64_t total = reader_size(conversion->reader);
 	struct task_queue queue;
 	int result;
 
 	task_queue_init(&queue, &conversion->ingest, &conversion->plan, &conversion->prescan,
 			&conversion->stats);
-	conversion->progress.total = reader_size(conversion->reader);
+	notes_sort(true);
 	result = pool_run(conversion->settings->threads, &queue, stages,
-			  (struct pool_watcher){ show_progress, &conversion->progress });
-	progress_clear(&conversion->progress);
+			  (struct pool_watcher){ report_progress, conversion });
+	notes_sort(false);
+	if (!result)
+		result = report_progress(conversion, total ? total : task_queue_progress(&queue));
 	task_queue_free(&queue);
 	stages_free(stages);
 	return result;
@@ -93,14 +101,14 @@ static int process(struct conversion *conversion)
 
 int conversion_run(struct conversion *conversion)
 {
-	const struct settings *settings = conversion->settings;
+	double start = stopwatch_now();
+	bool failed = open_input(conversion) || study_input(conversion) ||
+		      output_open(&conversion->output, &conversion->plan, &conversion->ingest,
+				  &conversion->stats) ||
+		      process(conversion);
 
-	progress_start(&conversion->progress, !settings->quiet && !settings->dump);
-	if (open_input(conversion) || study_input(conversion) ||
-	    output_open(&conversion->output, &conversion->plan, &conversion->ingest,
-			&conversion->stats))
-		return -1;
-	return process(conversion);
+	conversion->seconds = stopwatch_now() - start;
+	return failed ? -1 : 0;
 }
 
 int conversion_finish(struct conversion *conversion)

@@ -1,15 +1,14 @@
-/* One run of the program, from opening the input to publishing the output. */
+/* One conversion, from opening the input to publishing the output. */
 #ifndef INJECT_CONVERSION_CONVERSION_H
 #define INJECT_CONVERSION_CONVERSION_H
 
-#include "inject/cli/progress.h"
 #include "inject/conversion/planning.h"
 #include "inject/output/output.h"
 
 /* What is not reached stays all zeros, so that a failed run has a summary too. */
 struct conversion {
 	struct settings *settings;
-	struct progress progress;
+	double seconds; /* that conversion_run() took */
 	struct reader *reader;
 	struct sideband sideband;
 	struct ingest ingest;

@@ -43,17 +43,19 @@ static bool is_in_directory_recording(const char *input, const struct stat *file
 	return found;
 }
 
-int refuse_to_overwrite(const struct settings *options, const char *path)
+int refuse_to_overwrite(const struct settings *settings, const char *path)
 {
-	const struct code_settings *code = &options->code;
+	const struct code_settings *code = &settings->code;
 	struct stat file;
 
 	if (!identify(path, STDOUT_FILENO, &file))
 		return 0;
-	if (is_file(options->input, STDIN_FILENO, &file) ||
-	    is_in_directory_recording(options->input, &file) || is_file(code->vmlinux, -1, &file) ||
-	    is_file(code->guest_vmlinux, -1, &file) || is_file(code->kallsyms, -1, &file))
-		return fail("%s: this is the input, which is never overwritten", path);
+	if (is_file(settings->input, STDIN_FILENO, &file) ||
+	    is_in_directory_recording(settings->input, &file) ||
+	    is_file(code->vmlinux, -1, &file) || is_file(code->guest_vmlinux, -1, &file) ||
+	    is_file(code->kallsyms, -1, &file))
+		return fail_as(FAILURE_OUTPUT, "%s: this is the input, which is never overwritten",
+			       path);
 	return 0;
 }
 
@@ -83,9 +85,9 @@ static bool is_at_or_below(const char *path, const char *top)
 	return result;
 }
 
-bool summary_overwrites_output(const struct settings *options)
+bool summary_overwrites_output(const struct settings *settings)
 {
-	const char *summary = options->summary, *output = options->output;
+	const char *summary = settings->summary, *output = settings->output;
 	struct stat file;
 
 	if (identify(summary, STDOUT_FILENO, &file) && is_file(output, STDOUT_FILENO, &file))

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "inject/cli/interrupt.h"
 #include "inject/summary/advice.h"
 
 static int by_path(const void *left, const void *right)
@@ -134,8 +133,6 @@ void report_gather(struct report *report, const struct conversion *conversion)
 		note("some trace has no usable timestamps; there, the period counts instructions");
 	explain_cut_chains(conversion);
 	explain_empty_filter(conversion);
-	if (interrupt_was_deferred())
-		note("Ctrl-C ended the recording; all that arrived is used");
 }
 
 void report_free(struct report *report)
@@ -156,22 +153,28 @@ static int explain_nothing_decoded(const struct report *report)
 		const struct code_file *file = report->missing.items[0];
 		char *advice = advice_text(file, &report->conversion->settings->code);
 
-		error_set(NOTHING_DECODED "%s: %s", input, file_listed_name(file), advice);
+		error_record(FAILURE_LOSS, NO_OFFSET, NOTHING_DECODED "%s: %s", input,
+			     file_listed_name(file), advice);
 		free(advice);
 		return -1;
 	}
 	if (!stats->trace_bytes)
-		return fail(NOTHING_DECODED "the bytes that its AUX records announce are missing",
-			    input);
+		return fail_as(FAILURE_LOSS,
+			       NOTHING_DECODED
+			       "the bytes that its AUX records announce are missing",
+			       input);
 	if (stats->unknown_source_bytes > stats->etm.unsynced_bytes)
-		return fail(NOTHING_DECODED "its trace IDs belong to no CPU in the metadata",
-			    input);
+		return fail_as(FAILURE_LOSS,
+			       NOTHING_DECODED "its trace IDs belong to no CPU in the metadata",
+			       input);
 	if (stats->gaps[GAP_CODE_MISMATCH])
-		return fail(NOTHING_DECODED "it contradicts the code that was found", input);
+		return fail_as(FAILURE_LOSS,
+			       NOTHING_DECODED "it contradicts the code that was found", input);
 	if (stats->etm.unsynced_bytes)
-		return fail(NOTHING_DECODED "it has no sync point with valid trace after it",
-			    input);
-	return fail(NOTHING_DECODED "it is damaged or cut short", input);
+		return fail_as(FAILURE_LOSS,
+			       NOTHING_DECODED "it has no sync point with valid trace after it",
+			       input);
+	return fail_as(FAILURE_LOSS, NOTHING_DECODED "it is damaged or cut short", input);
 }
 
 static int judge_strictly(const struct conversion *conversion)
@@ -180,13 +183,15 @@ static int judge_strictly(const struct conversion *conversion)
 	uint64_t bytes = stats->lost_bytes + stats->unknown_source_bytes;
 
 	if (conversion_input_was_cut(conversion))
-		return fail("--strict: the recording is cut short");
+		return fail_as(FAILURE_LOSS, "--strict: the recording is cut short");
 	if (bytes)
-		return fail("--strict: %" PRIu64 " bytes of trace are lost or of no known CPU",
-			    bytes);
+		return fail_as(FAILURE_LOSS,
+			       "--strict: %" PRIu64 " bytes of trace are lost or of no known CPU",
+			       bytes);
 	for (unsigned reason = GAP_TRACE_ON + 1; reason < GAP_REASON_COUNT; reason++) {
 		if (stats->gaps[reason])
-			return fail("--strict: trace was lost (%s)", gap_reason_name(reason));
+			return fail_as(FAILURE_LOSS, "--strict: trace was lost (%s)",
+				       gap_reason_name(reason));
 	}
 	return 0;
 }
@@ -197,9 +202,10 @@ static int judge_loss(const struct losses *losses, double limit)
 
 	if (loss_percent(losses, losses->bytes) <= limit)
 		return 0;
-	return fail("--max-loss %g: %s of the trace was lost (%" PRIu64 " of %" PRIu64 " bytes)",
-		    limit, loss_percent_text(losses, losses->bytes, share), losses->bytes,
-		    losses->whole);
+	return fail_as(FAILURE_LOSS,
+		       "--max-loss %g: %s of the trace was lost (%" PRIu64 " of %" PRIu64 " bytes)",
+		       limit, loss_percent_text(losses, losses->bytes, share), losses->bytes,
+		       losses->whole);
 }
 
 int report_judge(const struct report *report)

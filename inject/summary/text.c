@@ -77,7 +77,7 @@ static void print_decoded(const struct conversion *conversion, FILE *out)
 	add_count(&line, stats->spe_records, "SPE record", "SPE records");
 	add_count(&line, stats->brbe.samples, "BRBE stack", "BRBE stacks");
 	if (line.has_items)
-		fprintf(out, " in %.2f s", progress_seconds(&conversion->progress));
+		fprintf(out, " in %.2f s", conversion->seconds);
 	else
 		fputs("nothing: the recording holds no Arm trace", next_item(&line));
 	end_line(&line);
@@ -233,6 +233,8 @@ static void print_details(const struct stats *stats, FILE *out)
 	fputs(stats->used_trace_time ? "dated by the trace" : "not dated by the trace",
 	      next_item(&line));
 	end_line(&line);
+	fprintf(out, "%-*s%.4f s of %.4f s of work\n", LABEL_WIDTH, "Serial", stats->serial_seconds,
+		stats->busy_seconds);
 }
 
 static void print_option(const char *name, const char *value, FILE *out)
@@ -274,7 +276,7 @@ static void print_next_commands(const struct report *report, FILE *out)
 	const struct settings *settings = conversion->settings;
 	struct line line = { out, "Next", false };
 
-	if (conversion->output.is_stream || settings->dump)
+	if (conversion->output.is_stream || !settings_write_recording(settings))
 		return;
 	print_cache_command(report, out);
 	fputs("perf", next_item(&line));

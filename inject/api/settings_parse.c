@@ -1,0 +1,166 @@
+#include "inject/api/settings_parse.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+#include "base/cpus.h"
+#include "inject/conversion/overwrite.h"
+
+#define refuse(...) fail_as(FAILURE_SETTINGS, __VA_ARGS__)
+
+int settings_copy(struct ti_settings *copy, const struct ti_settings *given, size_t size)
+{
+	*copy = (struct ti_settings){ 0 };
+	if (!given)
+		return refuse("there are no settings");
+	/* Any other size would cut a pointer in two. */
+	if (!size || size % _Alignof(struct ti_settings))
+		return refuse("%zu is not the size of a struct ti_settings", size);
+	memcpy(copy, given, min64(size, sizeof(*copy)));
+	for (size_t i = sizeof(*copy); i < size; i++) {
+		if (((const char *)given)[i])
+			return refuse(
+				"a setting is newer than libtraceinject " TRACEINJECT_VERSION);
+	}
+	return 0;
+}
+
+static int check_numbers(const struct ti_settings *given)
+{
+	if ((unsigned)given->format > TI_FORMAT_DUMP_FLOW)
+		return refuse("there is no format %d", (int)given->format);
+	if ((unsigned)given->decoder > TI_DECODER_OPENCSD)
+		return refuse("there is no decoder %d", (int)given->decoder);
+	if (given->compression_level > TI_MAX_COMPRESSION_LEVEL)
+		return refuse("compression_level is at most %d", TI_MAX_COMPRESSION_LEVEL);
+	if (given->threads > TI_MAX_THREADS)
+		return refuse("threads is at most %d", TI_MAX_THREADS);
+	if (given->has_max_loss && !(given->max_loss >= 0 && given->max_loss <= 100))
+		return refuse("max_loss is a percentage from 0 to 100");
+	return 0;
+}
+
+static int parse_itrace(struct itrace *itrace, const char *text)
+{
+	struct itrace_error error;
+
+	if (!text || itrace_parse(text[0] ? text : NULL, itrace, &error))
+		return 0;
+	error_record(FAILURE_SETTINGS, error.position, "bad --itrace string: %s", error.problem);
+	return -1;
+}
+
+static int parse_filter(struct filter *filter, const struct ti_settings *given)
+{
+	if (given->time && !filter_parse_times(filter, given->time))
+		return refuse("--time takes START,END in seconds, without a space, or shares such "
+			      "as 10%%/2 and 0%%-10%%, not '%s'",
+			      given->time);
+	if (given->cpu && !filter_parse_numbers(&filter->cpus, given->cpu))
+		return refuse("--cpu takes a list such as 0,2-3, not '%s'", given->cpu);
+	if (given->pid && !filter_parse_numbers(&filter->pids, given->pid))
+		return refuse("--pid takes a list of numbers, not '%s'", given->pid);
+	if (given->tid && !filter_parse_numbers(&filter->tids, given->tid))
+		return refuse("--tid takes a list of numbers, not '%s'", given->tid);
+	return 0;
+}
+
+/* DIR, DIR,flat or DIR,hierarchy. A folder may have a comma in its name too. */
+static void parse_symfs(struct code_settings *code, const char *text)
+{
+	char *comma;
+
+	code->symfs_argument = text;
+	code->symfs = xstrdup(text);
+	comma = access(text, F_OK) ? strrchr(code->symfs, ',') : NULL;
+	code->symfs_is_flat = comma && strcmp(comma, ",flat") == 0;
+	if (comma && (code->symfs_is_flat || strcmp(comma, ",hierarchy") == 0))
+		*comma = '\0';
+}
+
+static struct code_settings parse_code(const struct ti_settings *given)
+{
+	struct code_settings code = {
+		.buildid_dir = given->buildid_dir,
+		.vmlinux = given->vmlinux,
+		.kallsyms = given->kallsyms,
+		.guest_vmlinux = given->guest_vmlinux,
+		.ignore_vmlinux = given->ignore_vmlinux,
+		.is_checked = !given->no_code_check,
+		.verbose = given->verbose,
+		.home = given->home,
+		.perf_config = given->perf_config,
+		.uses_debuginfod = given->debuginfod,
+		.log = given->on_log,
+		.log_context = given->context,
+	};
+
+	if (given->symfs)
+		parse_symfs(&code, given->symfs);
+	for (size_t i = 0; given->code_dirs && given->code_dirs[i]; i++)
+		*vec_add(&code.code_dirs) = given->code_dirs[i];
+	return code;
+}
+
+static int check_outputs(const struct settings *settings)
+{
+	if (callbacks_are_set(&settings->callbacks) && (settings->output || settings->dump))
+		return refuse("with callbacks for the trace there can be no output and no dump");
+	if (settings->dump && !settings->dump_file)
+		return refuse("a dump needs a dump_file");
+	if (!settings_write_recording(settings) || !settings->summary)
+		return 0;
+	if (strcmp(settings->output, "-") == 0 && strcmp(settings->summary, "-") == 0)
+		return refuse("the summary and the output cannot both go to standard output");
+	if (summary_overwrites_output(settings))
+		return refuse("the summary and the output cannot be one file");
+	return 0;
+}
+
+int settings_parse(struct settings *settings, const struct ti_settings *given)
+{
+	static const enum dump_mode dumps[] = { [TI_FORMAT_PERF_DATA] = DUMP_NOTHING,
+						[TI_FORMAT_DUMP_PACKETS] = DUMP_PACKETS,
+						[TI_FORMAT_DUMP_FLOW] = DUMP_FLOW };
+	static const enum decoder_choice decoders[] = { [TI_DECODER_AUTO] = DECODER_AUTO,
+							[TI_DECODER_PORTABLE] = DECODER_PORTABLE,
+							[TI_DECODER_OPENCSD] = DECODER_OPENCSD };
+
+	*settings = (struct settings){ 0 };
+	if (check_numbers(given))
+		return -1;
+	*settings = (struct settings){
+		.input = given->input ? given->input : "-",
+		.output = given->output,
+		.summary = given->summary,
+		.code = parse_code(given),
+		.dump = dumps[given->format],
+		.dump_file = given->dump_file,
+		.callbacks = { given->on_range, given->on_branch, given->on_spe_record,
+			       given->on_progress, given->context },
+		.threads = given->threads ? given->threads
+					  : (unsigned)min64(usable_cpus(), TI_MAX_THREADS),
+		.zstd_level = (int)given->compression_level,
+		.strip = given->strip,
+		.keep_unknown = given->keep_unknown,
+		.build_ids = given->build_ids,
+		.decoder = decoders[given->decoder],
+		.no_code_check = given->no_code_check,
+		.keep_brbe = given->keep_brbe,
+		.issue_latency = given->issue_latency,
+		.strict = given->strict,
+		.max_loss = given->has_max_loss ? given->max_loss : 100,
+	};
+	if (parse_itrace(&settings->itrace, given->itrace) ||
+	    parse_filter(&settings->filter, given))
+		return -1;
+	return check_outputs(settings);
+}
+
+void settings_free(struct settings *settings)
+{
+	filter_free(&settings->filter);
+	free(settings->code.symfs);
+	vec_free(&settings->code.code_dirs);
+}
