@@ -56,7 +56,8 @@ static int copy_file(const char *from, const char *to)
 	ssize_t count = -1;
 
 	if (source < 0)
-		return errno == ENOENT ? 0 : fail("%s: %s", from, strerror(errno));
+		return errno == ENOENT ? 0
+				       : fail_as(FAILURE_INPUT, "%s: %s", from, strerror(errno));
 	target = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (target >= 0) {
 		while ((count = sendfile(target, source, NULL, 1 << 30)) > 0)

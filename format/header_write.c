@@ -125,8 +125,9 @@ int header_put_attr_record(const struct event *event, struct buffer *out)
 	size_t size = attr_size + 8 * event->ids.count;
 
 	if (RECORD_HEADER_SIZE + size > RECORD_MAX_SIZE)
-		return fail("an event with %zu IDs does not fit in a pipe; write to a file",
-			    event->ids.count);
+		return fail_as(FAILURE_OUTPUT,
+			       "an event with %zu IDs does not fit in a pipe; write to a file",
+			       event->ids.count);
 	put_record_header(out, RECORD_ATTR, size);
 	event_put_attr(event, attr_size, out);
 	put_ids(event, out);

@@ -1,5 +1,6 @@
 #include "format/tracepoint.h"
 
+#include <pthread.h>
 #include <regex.h>
 #include <traceevent/event-parse.h>
 
@@ -56,6 +57,8 @@ static char *needed_lines(char *text)
 
 static void parse_format(const char *text, size_t size, struct switch_format *format)
 {
+	/* libtraceevent's parser keeps its place in globals, which all conversions share. */
+	static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 	struct tep_event *event = NULL;
 	struct tep_handle *tep;
 	char *copy, *fields;
@@ -67,6 +70,7 @@ static void parse_format(const char *text, size_t size, struct switch_format *fo
 	free(copy);
 	if (!fields)
 		return;
+	pthread_mutex_lock(&parser_lock);
 	tep = tep_alloc();
 	tep_set_loglevel(TEP_LOG_NONE);
 	if (tep && tep_parse_format(tep, &event, fields, strlen(fields), "sched") == 0) {
@@ -75,6 +79,7 @@ static void parse_format(const char *text, size_t size, struct switch_format *fo
 				find_tid_field(event, "next_pid", &format->next_tid_offset);
 	}
 	tep_free(tep);
+	pthread_mutex_unlock(&parser_lock);
 	free(fields);
 }
 

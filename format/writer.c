@@ -98,7 +98,7 @@ int writer_start(struct writer *writer)
 		return send_header(writer, true);
 	writer->data_start = FILE_HEADER_SIZE + header_events_size(&writer->header);
 	if (lseek(options.fd, (off_t)writer->data_start, SEEK_SET) < 0)
-		return fail("%s: %s", options.name, strerror(errno));
+		return fail_as(FAILURE_OUTPUT, "%s: %s", options.name, strerror(errno));
 	return 0;
 }
 
@@ -147,7 +147,8 @@ static int write_and_free(struct writer *writer, struct buffer *bytes, uint64_t 
 	int result = pwrite_all(writer->destination.fd, bytes->bytes, bytes->size, offset);
 
 	if (result)
-		error_set("%s: %s", writer->destination.name, strerror(errno));
+		error_record(FAILURE_OUTPUT, NO_OFFSET, "%s: %s", writer->destination.name,
+			     strerror(errno));
 	buffer_free(bytes);
 	return result;
 }

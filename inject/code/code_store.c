@@ -59,10 +59,10 @@ static int read_named_kallsyms(struct code_store *store, const char *path)
 	struct stat status;
 
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
-		return fail("%s: not a regular file or a pipe", path);
+		return fail_as(FAILURE_SETTINGS, "%s: not a regular file or a pipe", path);
 	store->has_kallsyms =
 		symbols_add_kallsyms(&store->symbols, open(path, O_RDONLY | O_CLOEXEC), path);
-	return store->has_kallsyms ? 0 : fail("%s: %s", path, strerror(errno));
+	return store->has_kallsyms ? 0 : fail_as(FAILURE_SETTINGS, "%s: %s", path, strerror(errno));
 }
 
 int code_store_prepare(struct code_store *store, const struct header *header,

@@ -23,9 +23,9 @@ static const char *tilde_hint(const char *path)
 
 static int check_named(const char *path)
 {
-	return path && access(path, R_OK)
-		       ? fail("%s: %s%s", path, strerror(errno), tilde_hint(path))
-		       : 0;
+	return path && access(path, R_OK) ? fail_as(FAILURE_SETTINGS, "%s: %s%s", path,
+						    strerror(errno), tilde_hint(path))
+					  : 0;
 }
 
 static void list_caches(struct search *search)
