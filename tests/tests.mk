@@ -8,7 +8,7 @@ RIG          := $(BUILD)/tests/librig.a
 RIG_OBJECTS  := $(call objects_of,tests/rig/*.c)
 TOOL_OBJECTS := $(call objects_of,tests/tools/*.c)
 UNIT_OBJECTS := $(call objects_of,tests/main.c tests/base/*.c tests/format/*.c \
-				  tests/decode/*.c tests/inject/*.c)
+				  tests/decode/*.c tests/inject/*.c tests/library/*.c)
 # Kept apart, because $(BUILD)/tests/e2e is the name of the executable.
 E2E_OBJECTS  := $(BUILD)/tests/main.o \
 		$(patsubst tests/e2e/%.c,$(BUILD)/tests/e2e-objects/%.o,$(wildcard tests/e2e/*.c))
@@ -39,6 +39,10 @@ $(BUILD)/tests/e2e: $(E2E_OBJECTS) $(RIG)
 
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(filter-out $(BUILD)/inject/cli/main.o,$(OBJECTS)) $(RIG)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(CHECK_LDLIBS)
+
+# It reads the man page and the completion.
+$(BUILD)/tests/inject/options_test.o tidy/tests/inject/options_test.c: \
+	ALL_CFLAGS += -DSOURCE_FOLDER='"$(CURDIR)"'
 
 # AutoFDO's tools read DWARF 4 at most, and BOLT needs the relocations. The threshold gives
 # small switches a jump table.

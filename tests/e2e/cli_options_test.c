@@ -96,44 +96,11 @@ TEST(cli_options, version_is_one_line)
 	ck_assert_str_eq(outcome.err, "");
 }
 
-TEST(cli_options, help_lists_every_option_and_has_examples)
+TEST(cli_options, help_has_examples)
 {
-	static const char *const parts[] = {
-		"--input",
-		"--output",
-		"--itrace",
-		"--strip",
-		"--vmlinux",
-		"--kallsyms",
-		"--ignore-vmlinux",
-		"--symfs",
-		"--buildid-dir",
-		"--code-dir",
-		"--guestvmlinux",
-		"--threads",
-		"--decoder",
-		"--brbe",
-		"--no-code-check",
-		"--keep-unknown",
-		"--time",
-		"--cpu",
-		"--pid",
-		"--tid",
-		"--summary",
-		"--strict",
-		"--dump",
-		"--version",
-		"-z",
-		"-q",
-		"-v",
-		"-b",
-		"-f",
-		"traceinject -i perf.data",
-	};
 	struct outcome outcome = must(run_traceinject("--help"));
 
-	for (size_t i = 0; i < COUNT_OF(parts); i++)
-		assert_contains(outcome.out, parts[i]);
+	assert_contains(outcome.out, "traceinject -i perf.data");
 	ck_assert_str_eq(outcome.err, "");
 	ck_assert_str_eq(must(run_traceinject("-h")).out, outcome.out);
 }
