@@ -12,6 +12,7 @@
 struct stats {
 	/* Counted by the feed. */
 	uint64_t trace_bytes, fragments;
+	uint64_t late_fragments; /* that came after a merge had passed their time */
 	uint64_t lost_bytes, unknown_source_bytes;
 	uint64_t spe_aux_records, spe_collisions; /* how many of those report one */
 

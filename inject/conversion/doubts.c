@@ -60,6 +60,11 @@ void doubts_note(const struct stats *stats)
 	if (stats->unknown_contexts)
 		note("some samples may have the wrong thread: SPE's context packets name threads "
 		     "that no record knows; in a PID namespace, record with --switch-events");
+	if (stats->late_fragments)
+		note("the trace of %" PRIu64 " AUX record(s) came too late to be merged by time, so "
+		     "samples of that time may lack their stacks (--itrace=g, G and L); convert a "
+		     "file rather than a pipe, or record with a smaller AUX buffer",
+		     stats->late_fragments);
 	if (stats->spe_collisions)
 		note("%" PRIu64 " of %" PRIu64 " AUX records report SPE collisions: samples were "
 		     "dropped, which can bias the profile; record with a longer period (-c)",

@@ -15,6 +15,19 @@ struct chunk {
 	uint64_t round; /* in which it arrived */
 };
 
+/* When a buffer's CPU or thread was traced. watermark.c keeps it. */
+struct activity {
+	/* From the prescan, if there was one. */
+	uint64_t records_left;	 /* AUX records with trace */
+	bool starts_unannounced; /* no ITRACE_START precedes the first of them */
+	bool runs_past_records;	 /* one follows another with no ITRACE_START between */
+	bool was_announced;	 /* since the last that the prescan saw */
+
+	bool has_started, has_exited, is_listed;
+	bool may_hold_trace;  /* that no AUX record has told of... */
+	uint64_t from, until; /* ...of this time. `until` is 0 while nothing is known */
+};
+
 /* The AUX buffer of one CPU or thread. */
 struct aux_buffer {
 	enum trace_kind kind;
@@ -24,10 +37,9 @@ struct aux_buffer {
 	uint64_t latest_end;		     /* of the last chunk */
 	struct ring ring_read, ring_claimed; /* as far as the ingest and the AUX match have come */
 
-	bool raw;	       /* as its last AUX record said */
-	uint64_t since;	       /* its next trace is no older than this */
-	uint64_t records_left; /* AUX records with trace, where the input was prescanned */
-	bool started;
+	bool raw;	/* as its last AUX record said */
+	uint64_t since; /* its next trace is no older than this */
+	struct activity activity;
 	struct backlog *backlog; /* see stream_order.c */
 };
 

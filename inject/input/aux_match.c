@@ -23,7 +23,6 @@ void aux_match_free(struct aux_match *aux_match)
 	for (size_t i = aux_match->ready.first; i < aux_match->ready.count; i++)
 		fragment_data_free(&aux_match->ready.items[i]);
 	vec_free(&aux_match->ready);
-	watermark_free(&aux_match->watermark);
 }
 
 static struct fragment_data new_fragment_data(const struct aux_match *aux_match,
@@ -242,9 +241,8 @@ static int take_aux(struct aux_match *aux_match, const struct claim *claim,
 	buffer->ring_claimed = claim->ring;
 	if (take_earlier_bytes(aux_match, claim, entry) || take_claimed(aux_match, claim, entry))
 		return -1;
-	watermark_start(&aux_match->watermark, buffer);
+	watermark_take_trace(aux_match->watermark, buffer, entry->view.time);
 	buffer->since = entry->view.time;
-	buffer->records_left -= buffer->records_left != 0;
 	return 0;
 }
 
@@ -290,24 +288,6 @@ static int handle_auxtrace(struct aux_match *aux_match, const struct entry *entr
 	return 1;
 }
 
-static int handle_start(struct aux_match *aux_match, const struct entry *entry)
-{
-	struct ingest *ingest = aux_match->ingest;
-	enum trace_kind kind = aux_info_kind_of(&ingest->aux_info, entry->origin.event);
-	struct aux_buffer *of_thread;
-
-	if (!aux_match->watermark.follows_buffers)
-		return 1;
-	of_thread = aux_buffers_get(&ingest->buffers, kind, true, entry->origin.tid);
-	if (!of_thread->started)
-		of_thread->since = entry->view.time;
-	aux_match->watermark.starts_are_announced = true;
-	watermark_start(&aux_match->watermark, of_thread);
-	watermark_start(&aux_match->watermark,
-			aux_buffers_get(&ingest->buffers, kind, false, entry->origin.cpu));
-	return 1;
-}
-
 static int take_embedded(struct aux_match *aux_match, const struct entry *entry)
 {
 	struct ingest *ingest = aux_match->ingest;
@@ -343,20 +323,15 @@ static int handle_sample(struct aux_match *aux_match, const struct entry *entry)
 	return has_trace && take_embedded(aux_match, entry) ? -1 : 1;
 }
 
-static int handle(struct aux_match *aux_match, struct entry *entry)
+static int handle(struct aux_match *aux_match, const struct entry *entry)
 {
 	switch (entry->record.type) {
 	case RECORD_AUX:
 		return handle_aux(aux_match, entry);
 	case RECORD_AUXTRACE:
 		return handle_auxtrace(aux_match, entry);
-	case RECORD_ITRACE_START:
-		return handle_start(aux_match, entry);
 	case RECORD_SAMPLE:
 		return handle_sample(aux_match, entry);
-	case RECORD_FINISHED_ROUND:
-		entry->view.time = watermark_end_round(&aux_match->watermark);
-		return 1;
 	default:
 		return 1;
 	}
@@ -403,7 +378,7 @@ enum match_result aux_match_next(struct aux_match *aux_match, struct entry *entr
 		if (result <= 0)
 			return result ? MATCH_FAILED : MATCH_NEEDS_INPUT;
 		record_queue_pop(&ingest->record_queue);
-		watermark_pass(&aux_match->watermark, entry->origin.time);
+		watermark_pass(aux_match->watermark, entry);
 		entry->view.horizon = ingest_horizon(ingest);
 		if (!speaks_only_of_trace(&entry->record))
 			return MATCH_RECORD;

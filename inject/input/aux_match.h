@@ -13,7 +13,7 @@
 struct aux_match {
 	struct ingest *ingest;
 	struct stats *stats;
-	struct watermark watermark;
+	struct watermark *watermark;
 	bool samples_need_code;
 
 	QUEUE(struct fragment_data) ready;
@@ -32,7 +32,7 @@ enum match_result {
 
 /*
  * Fills in either the entry, which is valid until the next call, or the fragment data, which the
- * caller frees. A FINISHED_ROUND's time is one that nothing later comes before.
+ * caller frees. A FINISHED_ROUND's time is one that no later record comes before.
  */
 enum match_result aux_match_next(struct aux_match *aux_match, struct entry *entry,
 				 struct fragment_data *fragment_data);

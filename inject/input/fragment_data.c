@@ -9,6 +9,38 @@ void fragment_data_free(struct fragment_data *fragment_data)
 	buffer_free(&fragment_data->embedded);
 }
 
+void fragment_data_put(struct buffer *list, struct fragment_data *fragment_data)
+{
+	put_bytes(list, fragment_data, sizeof(*fragment_data));
+	for (size_t i = fragment_data->parts.first; i < fragment_data->parts.count; i++)
+		put_bytes(list, &fragment_data->parts.items[i], sizeof(struct file_range));
+	if (fragment_data->embedded.size)
+		put_bytes(list, fragment_data->embedded.bytes, fragment_data->embedded.size);
+	vec_free(&fragment_data->parts);
+	buffer_free(&fragment_data->embedded);
+}
+
+size_t fragment_data_get(const struct buffer *list, size_t offset,
+			 struct fragment_data *fragment_data)
+{
+	struct fragment_data old; /* its pointers to parts and bytes lead nowhere */
+
+	memcpy(&old, list->bytes + offset, sizeof(old));
+	offset += sizeof(old);
+	*fragment_data = (struct fragment_data){ .fragment = old.fragment,
+						 .buffer = old.buffer,
+						 .size = old.size };
+	for (size_t i = old.parts.first; i < old.parts.count; i++) {
+		struct file_range *part = vec_add(&fragment_data->parts);
+
+		memcpy(part, list->bytes + offset, sizeof(*part));
+		offset += sizeof(*part);
+	}
+	if (old.embedded.size)
+		put_bytes(&fragment_data->embedded, list->bytes + offset, old.embedded.size);
+	return offset + old.embedded.size;
+}
+
 void fragment_data_take(struct fragment_data *fragment_data, uint64_t end)
 {
 	struct aux_buffer *buffer = fragment_data->buffer;

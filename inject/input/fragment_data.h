@@ -15,6 +15,13 @@ struct fragment_data {
 
 void fragment_data_free(struct fragment_data *fragment_data);
 
+/* Moves it to the end of a list of bytes. It is taken out again with fragment_data_get(). */
+void fragment_data_put(struct buffer *list, struct fragment_data *fragment_data);
+
+/* Returns the offset of the next one. */
+size_t fragment_data_get(const struct buffer *list, size_t offset,
+			 struct fragment_data *fragment_data);
+
 /* Takes the AUX buffer's first bytes, up to `end` or the first hole. */
 void fragment_data_take(struct fragment_data *fragment_data, uint64_t end);
 

@@ -130,6 +130,30 @@ struct prescanner {
 	struct density density;
 };
 
+static struct activity *activity_of(struct prescanner *prescanner, const struct origin *origin,
+				    bool per_thread)
+{
+	struct ingest *ingest = prescanner->ingest;
+
+	return &aux_buffers_get(&ingest->buffers,
+				aux_info_kind_of(&ingest->aux_info, origin->event), per_thread,
+				per_thread ? origin->tid : origin->cpu)
+			->activity;
+}
+
+static void count_trace(struct prescanner *prescanner, const struct origin *origin, bool per_thread)
+{
+	struct activity *activity = activity_of(prescanner, origin, per_thread);
+
+	if (!activity->records_left++) {
+		activity->starts_unannounced = !activity->was_announced;
+		prescanner->prescan->buffer_counts[per_thread]++;
+		prescanner->prescan->unannounced_counts[per_thread] += !activity->was_announced;
+	}
+	activity->runs_past_records |= !activity->was_announced;
+	activity->was_announced = false;
+}
+
 static int count_aux(struct prescanner *prescanner, const struct record *record,
 		     const struct origin *origin)
 {
@@ -141,13 +165,8 @@ static int count_aux(struct prescanner *prescanner, const struct record *record,
 	prescanner->announced_bytes[kind] += aux.size;
 	prescanner->is_padded |= kind == TRACE_SPE || aux.flags & AUX_RAW_FORMAT;
 	prescanner->etm_is_raw |= kind == TRACE_ETM && aux.flags & AUX_RAW_FORMAT;
-	for (unsigned per_thread = 0; aux.size && per_thread < 2; per_thread++) {
-		struct aux_buffer *buffer =
-			aux_buffers_get(&prescanner->ingest->buffers, kind, per_thread,
-					per_thread ? origin->tid : origin->cpu);
-
-		prescanner->prescan->buffer_counts[per_thread] += !buffer->records_left++;
-	}
+	for (unsigned per_thread = 0; aux.size && per_thread < 2; per_thread++)
+		count_trace(prescanner, origin, per_thread);
 	return 0;
 }
 
@@ -178,6 +197,9 @@ static int look_at(struct prescanner *prescanner, struct reader *reader,
 	/* Trace begins long before the AUX record that ends it, so there every record counts. */
 	if (record->type == RECORD_SAMPLE || aux_info_has_trace(&prescanner->ingest->aux_info))
 		cover_time(prescanner->prescan, origin.time);
+	for (unsigned per_thread = 0; record->type == RECORD_ITRACE_START && per_thread < 2;
+	     per_thread++)
+		activity_of(prescanner, &origin, per_thread)->was_announced = true;
 	return record->type == RECORD_AUX ? count_aux(prescanner, record, &origin) : 0;
 }
 

@@ -9,10 +9,11 @@ struct prescan {
 	uint64_t trace_bytes;
 	uint64_t etm_instructions; /* an estimate, if one was asked for */
 	uint64_t first_time, last_time;
-	size_t buffer_counts[2]; /* with AUX records: if they follow CPUs; if threads */
+	size_t buffer_counts[2];      /* with AUX records: if they follow CPUs; if threads */
+	size_t unannounced_counts[2]; /* of those, the ones that start without a record */
 };
 
-/* Also sets each AUX buffer's `records_left`. */
+/* Also starts each AUX buffer's `activity`. */
 MUST_CHECK int prescan_take(struct prescan *prescan, struct ingest *ingest, bool estimates);
 
 #endif

@@ -2,15 +2,13 @@
 #ifndef INJECT_INPUT_RECORD_QUEUE_H
 #define INJECT_INPUT_RECORD_QUEUE_H
 
-#include "base/queue.h"
 #include "inject/input/entry.h"
 #include "inject/input/scratch.h"
 
 /* All zeros is an empty one. */
 struct record_queue {
-	struct buffer head, tail;
-	size_t offset, next_offset; /* in `head` */
-	QUEUE(struct file_range) middle;
+	struct spill_queue entries;
+	size_t next; /* where the entry after the one peeked at starts */
 	struct scratch scratch;
 };
 
@@ -22,7 +20,12 @@ MUST_CHECK int record_queue_peek(struct record_queue *record_queue, struct entry
 
 static inline void record_queue_pop(struct record_queue *record_queue)
 {
-	record_queue->offset = record_queue->next_offset;
+	record_queue->entries.taken = record_queue->next;
+}
+
+static inline bool record_queue_is_empty(const struct record_queue *record_queue)
+{
+	return spill_queue_is_empty(&record_queue->entries);
 }
 
 #endif

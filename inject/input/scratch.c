@@ -80,3 +80,45 @@ struct file_range file_range_split(struct file_range *range, uint64_t size)
 	range->size -= size;
 	return front;
 }
+
+void spill_queue_free(struct spill_queue *queue)
+{
+	buffer_free(&queue->head);
+	buffer_free(&queue->tail);
+	vec_free(&queue->middle);
+}
+
+int spill_queue_spill(struct spill_queue *queue, struct scratch *scratch)
+{
+	struct file_range part;
+
+	if (scratch_start(scratch, &part) ||
+	    scratch_append(&part, queue->tail.bytes, queue->tail.size))
+		return -1;
+	*vec_add(&queue->middle) = part;
+	queue->tail.size = 0;
+	return 0;
+}
+
+int spill_queue_fetch(struct spill_queue *queue)
+{
+	struct file_range part;
+
+	if (queue->taken < queue->head.size)
+		return 0;
+	queue->taken = queue->head.size = 0;
+	if (queue_is_empty(&queue->middle)) {
+		struct buffer spare = queue->head;
+
+		queue->head = queue->tail;
+		queue->tail = spare;
+		return 0;
+	}
+	part = *queue_front(&queue->middle);
+	queue_pop(&queue->middle);
+	if (file_range_peek(&part, buffer_room(&queue->head, part.size), part.size))
+		return -1;
+	queue->head.size = part.size;
+	file_range_drop_front(&part, part.size);
+	return 0;
+}

@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "base/bytes.h"
+#include "base/queue.h"
 
 struct scratch_file {
 	bool is_open;
@@ -40,5 +41,26 @@ void file_range_drop_back(struct file_range *range, uint64_t size);
 
 /* Moves the first `size` bytes to the result. */
 struct file_range file_range_split(struct file_range *range, uint64_t size);
+
+/* Items of any size, first in, first out. All zeros is an empty one. */
+struct spill_queue {
+	struct buffer head, tail; /* add whole items to the tail */
+	size_t taken;		  /* of `head`: add each item's size to it */
+	QUEUE(struct file_range) middle;
+};
+
+void spill_queue_free(struct spill_queue *queue);
+
+/* Moves the tail to disk. */
+MUST_CHECK int spill_queue_spill(struct spill_queue *queue, struct scratch *scratch);
+
+static inline bool spill_queue_is_empty(const struct spill_queue *queue)
+{
+	return queue->taken == queue->head.size && queue_is_empty(&queue->middle) &&
+	       !queue->tail.size;
+}
+
+/* Makes sure that the oldest item, which must exist, is in `head`. It may move those taken. */
+MUST_CHECK int spill_queue_fetch(struct spill_queue *queue);
 
 #endif

@@ -7,28 +7,27 @@ enum {
 	FRAGMENT_WEIGHT = 512,
 };
 
+/*
+ * Entries of these types, which no record has, let the merge go on to their time. It moves at the
+ * end of a batch, so that must not depend on when bytes arrive.
+ */
+#define MERGE_STEP UINT32_MAX
+#define MERGE_STEP_ENDING_BATCH (UINT32_MAX - 1)
+
 void task_queue_init(struct task_queue *queue, struct ingest *ingest, const struct plan *plan,
 		     const struct prescan *prescan, struct stats *stats)
 {
-	const struct aux_info *aux_info = &ingest->aux_info;
-	struct cursor cpus =
-		buffer_cursor(&reader_header(ingest->reader)->features[FEATURE_CPU_COUNT]);
-
 	*queue = (struct task_queue){
+		.plan = plan,
 		.aux_match = {
 			.ingest = ingest,
 			.stats = stats,
 			.samples_need_code = plan->samples_need_code,
-			.watermark = {
-				.prescan = prescan,
-				.buffers = &ingest->buffers,
-				.has_trace = aux_info_has_trace(aux_info),
-				.follows_buffers = plan->etm_is_dated || plan->spe_is_dated,
-				.cpu_count = max64(max64(aux_info->etm.unit_count, aux_info->spe.cpu_count), take32(&cpus)),
-			},
+			.watermark = watermark_new(ingest, prescan, plan->etm_is_dated || plan->spe_is_dated),
 		},
+		.stream_order = stream_order_new(plan, &ingest->trace_ids, stats),
+		.reads_ahead = prescan->done && plan->merges && plan->etm_is_dated,
 	};
-	stream_order_init(&queue->stream_order, plan, &ingest->trace_ids, stats);
 }
 
 void task_queue_free(struct task_queue *queue)
@@ -37,47 +36,103 @@ void task_queue_free(struct task_queue *queue)
 		task_free(queue->records);
 	if (queue->piece)
 		task_free(queue->piece);
-	stream_order_free(&queue->stream_order);
+	record_queue_free(&queue->held);
+	stream_order_free(queue->stream_order);
+	watermark_free(queue->aux_match.watermark);
 	aux_match_free(&queue->aux_match);
 }
 
-static void collect(struct task_queue *queue, const struct entry *entry)
+static struct task *current_batch(struct task_queue *queue)
 {
 	if (!queue->records) {
 		queue->records = xzalloc(sizeof(*queue->records));
 		queue->records->kind = TASK_RECORDS;
 	}
-	entry_put(&queue->records->bytes, entry);
+	return queue->records;
+}
+
+static void collect(struct task_queue *queue, struct entry *entry)
+{
+	if (entry->record.type == RECORD_FINISHED_ROUND)
+		entry->view.time = min64(min64(entry->view.time, queue->trace_watermark),
+					 stream_order_watermark(queue->stream_order));
+	entry_put(&current_batch(queue)->bytes, entry);
 	queue->record_bytes += entry->record.size;
 }
 
-/* Returns whether the round has ended. */
-static bool add_to_round(struct task_queue *queue, uint64_t weight)
+static bool is_merge_step(const struct entry *entry)
 {
-	queue->round_weight += weight;
-	if (queue->round_weight < MAX_ROUND_WEIGHT)
-		return false;
-	queue->round_weight = 0;
-	stream_order_end_round(&queue->stream_order, queue->aux_match.watermark.latest);
-	return true;
+	return !entry->record.size;
 }
 
-/* A merge moves on at the end of a batch, so that must not depend on when bytes arrive. */
-static void on_record(struct task_queue *queue, struct entry *entry)
+static bool is_due(const struct task_queue *queue, const struct entry *entry)
+{
+	return !queue->reads_ahead || !is_merge_step(entry) ||
+	       entry->view.time <= queue->trace_watermark;
+}
+
+static void hand_on(struct task_queue *queue, struct entry *entry)
+{
+	if (!is_merge_step(entry)) {
+		collect(queue, entry);
+		return;
+	}
+	stream_order_release(queue->stream_order, entry->view.time);
+	if (entry->record.type == MERGE_STEP_ENDING_BATCH)
+		current_batch(queue)->watermark = stream_order_watermark(queue->stream_order);
+}
+
+static int hand_on_or_hold(struct task_queue *queue, struct entry *entry)
+{
+	if (!record_queue_is_empty(&queue->held) || !is_due(queue, entry))
+		return record_queue_push(&queue->held, entry);
+	hand_on(queue, entry);
+	return 0;
+}
+
+static int step_merge(struct task_queue *queue, uint32_t type)
+{
+	uint64_t *oldest = &queue->round_times[queue->rounds++ % MERGE_PATIENCE];
+	struct entry step = { .record = { .type = type, .bytes = (const uint8_t *)"" },
+			      .view.time = *oldest };
+
+	*oldest = watermark_latest(queue->aux_match.watermark);
+	queue->round_weight = 0;
+	return hand_on_or_hold(queue, &step);
+}
+
+static int add_to_round(struct task_queue *queue, uint64_t weight, uint32_t step_type)
+{
+	queue->round_weight += weight;
+	if (!queue->plan->merges || queue->round_weight < MAX_ROUND_WEIGHT)
+		return 0;
+	queue->trace_watermark = watermark_of_trace(queue->aux_match.watermark);
+	return step_merge(queue, step_type);
+}
+
+static int on_record(struct task_queue *queue, struct entry *entry)
 {
 	bool is_round = entry->record.type == RECORD_FINISHED_ROUND;
-	bool is_held = entry->record.type == RECORD_SAMPLE &&
-		       plan_extension(queue->stream_order.plan, entry->origin.event);
+	bool is_merged = entry->record.type == RECORD_SAMPLE &&
+			 plan_extension(queue->plan, entry->origin.event);
 
 	if (is_round)
-		entry->view.time =
-			min64(entry->view.time, stream_order_watermark(&queue->stream_order));
-	collect(queue, entry);
-	if (queue->stream_order.plan->merges &&
-	    add_to_round(queue, is_round  ? MAX_ROUND_WEIGHT
-				: is_held ? sizeof(*entry) + entry->record.size
-					  : 0))
-		queue->records->watermark = stream_order_watermark(&queue->stream_order);
+		queue->trace_watermark = watermark_of_trace(queue->aux_match.watermark);
+	if (hand_on_or_hold(queue, entry))
+		return -1;
+	if (is_round && queue->plan->merges)
+		return step_merge(queue, MERGE_STEP_ENDING_BATCH);
+	return add_to_round(queue, is_merged ? sizeof(*entry) + entry->record.size : 0,
+			    MERGE_STEP_ENDING_BATCH);
+}
+
+static int on_trace(struct task_queue *queue, struct fragment_data *fragment_data)
+{
+	uint64_t weight = FRAGMENT_WEIGHT + fragment_data->embedded.size;
+
+	if (stream_order_add(queue->stream_order, fragment_data))
+		return -1;
+	return add_to_round(queue, weight, MERGE_STEP);
 }
 
 static bool would_wait(const struct reader *reader)
@@ -85,8 +140,8 @@ static bool would_wait(const struct reader *reader)
 	return !reader_size(reader) && !reader_has_record_ready(reader);
 }
 
-/* Gives 1 if it got further, 0 if that would mean waiting, or -1. */
-static int advance(struct task_queue *queue, bool may_wait)
+/* These give 1 if they got further, 0 if that would mean waiting, or -1. */
+static int match_next(struct task_queue *queue, bool may_wait)
 {
 	struct ingest *ingest = queue->aux_match.ingest;
 	struct fragment_data fragment_data;
@@ -94,15 +149,12 @@ static int advance(struct task_queue *queue, bool may_wait)
 
 	switch (aux_match_next(&queue->aux_match, &entry, &fragment_data)) {
 	case MATCH_RECORD:
-		on_record(queue, &entry);
-		return 1;
+		return on_record(queue, &entry) ? -1 : 1;
 	case MATCH_TRACE:
-		stream_order_add(&queue->stream_order, &fragment_data);
-		add_to_round(queue, FRAGMENT_WEIGHT + fragment_data.embedded.size);
-		return 1;
+		return on_trace(queue, &fragment_data) ? -1 : 1;
 	case MATCH_ENDED:
-		queue->ended = true;
-		queue->stream_order.limit = FOREVER;
+		queue->all_matched = true;
+		queue->trace_watermark = FOREVER;
 		return 1;
 	case MATCH_NEEDS_INPUT:
 		if (!may_wait && would_wait(ingest->reader))
@@ -111,6 +163,25 @@ static int advance(struct task_queue *queue, bool may_wait)
 	default:
 		return -1;
 	}
+}
+
+static int advance(struct task_queue *queue, bool may_wait)
+{
+	struct entry entry;
+	int is_holding = record_queue_peek(&queue->held, &entry);
+
+	if (is_holding < 0)
+		return -1;
+	if (is_holding && is_due(queue, &entry)) {
+		record_queue_pop(&queue->held);
+		hand_on(queue, &entry);
+		return 1;
+	}
+	if (!queue->all_matched)
+		return is_holding && check_cancelled() ? -1 : match_next(queue, may_wait);
+	queue->ended = true;
+	stream_order_release(queue->stream_order, FOREVER);
+	return 1;
 }
 
 static bool has_full_batch(const struct task_queue *queue)
@@ -125,9 +196,9 @@ int task_queue_next(struct task_queue *queue, bool may_wait, struct task **task)
 	int result = 1;
 
 	while (result > 0 && !queue->piece && !has_full_batch(queue)) {
-		result = stream_order_next(&queue->stream_order, &queue->piece);
+		result = stream_order_next(queue->stream_order, &queue->piece);
 		if (result > 0)
-			queue->piece->watermark = stream_order_watermark(&queue->stream_order);
+			queue->piece->watermark = stream_order_watermark(queue->stream_order);
 		else if (!result && !queue->ended)
 			result = advance(queue, may_wait && !queue->records);
 	}

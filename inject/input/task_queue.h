@@ -8,14 +8,26 @@
 #include "inject/input/aux_match.h"
 #include "inject/input/stream_order.h"
 
+/* How many rounds a merge stays behind the records. From a pipe, it waits no longer for trace. */
+enum {
+	MERGE_PATIENCE = 8
+};
+
 struct task_queue {
+	const struct plan *plan;
 	struct aux_match aux_match;
-	struct stream_order stream_order;
+	struct stream_order *stream_order;
+	uint64_t trace_watermark; /* of what is still to be matched */
+	uint64_t round_weight;
+	uint64_t round_times[MERGE_PATIENCE], rounds;
+
+	bool reads_ahead;	  /* for late trace, however far */
+	struct record_queue held; /* meanwhile: records, and the merge's steps among them */
+
 	struct task *records; /* being collected */
 	struct task *piece;   /* that comes after them */
-	uint64_t round_weight;
 	uint64_t record_bytes;
-	bool ended;
+	bool all_matched, ended;
 };
 
 void task_queue_init(struct task_queue *queue, struct ingest *ingest, const struct plan *plan,
@@ -28,7 +40,7 @@ MUST_CHECK int task_queue_next(struct task_queue *queue, bool may_wait, struct t
 /* Roughly how much of the input has been handed on. */
 static inline uint64_t task_queue_progress(const struct task_queue *queue)
 {
-	return queue->record_bytes + queue->stream_order.splitting.bytes_read;
+	return queue->record_bytes + stream_order_bytes(queue->stream_order);
 }
 
 #endif

@@ -1,35 +1,30 @@
-/* How old anything can be that has not yet left the record queue. */
+/*
+ * How old anything can be that has not yet left the record queue. Records are nearly in order, but
+ * trace is older than the AUX record that brings it, by any amount.
+ */
 #ifndef INJECT_INPUT_WATERMARK_H
 #define INJECT_INPUT_WATERMARK_H
 
-#include "inject/input/aux_buffers.h"
+#include "inject/input/entry.h"
 #include "inject/input/prescan.h"
 
-struct watermark {
-	const struct prescan *prescan;
-	const struct aux_buffers *buffers;
-	bool has_trace;
-	bool follows_buffers; /* samples have the trace's time, not their AUX record's */
-	size_t cpu_count;
+struct watermark;
 
-	uint64_t latest, latest_by_round[2]; /* now; at the last round and the one before */
-	bool starts_are_announced;
-	/* As for prescan.buffer_counts. */
-	VEC(struct aux_buffer *) running[2];
-	size_t started[2];
-};
-
+/* `follows_buffers`: samples have the trace's time, not that of their AUX record. */
+struct watermark *watermark_new(struct ingest *ingest, const struct prescan *prescan,
+				bool follows_buffers) NEVER_NULL;
 void watermark_free(struct watermark *watermark);
 
-static inline void watermark_pass(struct watermark *watermark, uint64_t time)
-{
-	watermark->latest = max64(watermark->latest, time);
-}
+/* For each entry as it leaves the record queue. A FINISHED_ROUND gets the records' watermark. */
+void watermark_pass(struct watermark *watermark, struct entry *entry);
 
-/* The buffer may have trace from now on. */
-void watermark_start(struct watermark *watermark, struct aux_buffer *buffer);
+/* For each AUX record with trace, once that has been taken. */
+void watermark_take_trace(struct watermark *watermark, struct aux_buffer *buffer, uint64_t time);
 
-/* At a FINISHED_ROUND: returns a time that nothing later comes before. */
-uint64_t watermark_end_round(struct watermark *watermark);
+/* The highest time of any record that has passed. */
+uint64_t watermark_latest(const struct watermark *watermark);
+
+/* No trace that is still to come is older. It looks at every buffer, so ask once in a round. */
+uint64_t watermark_of_trace(struct watermark *watermark);
 
 #endif

@@ -65,6 +65,7 @@ static void put_trace(struct json *json, const struct stats *stats)
 	begin(json, "trace", '{');
 	put_number(json, "bytes", stats->trace_bytes);
 	put_number(json, "fragments", stats->fragments);
+	put_number(json, "late_fragments", stats->late_fragments);
 	put_number(json, "lost_bytes", stats->lost_bytes);
 	put_number(json, "unknown_source_bytes", stats->unknown_source_bytes);
 	put_number(json, "unsynced_bytes", stats->etm.unsynced_bytes);
