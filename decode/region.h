@@ -2,8 +2,7 @@
 #ifndef DECODE_REGION_H
 #define DECODE_REGION_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/paged_file.h"
 
 enum {
 	REGION_MAX_SIZE = 1 << 30
@@ -13,10 +12,19 @@ enum {
 struct code_region {
 	uint64_t start;
 	uint32_t size;
-	const uint8_t *code; /* NULL if it cannot be read */
-	const void *site;    /* the finder's tag; it comes back in marks */
-	bool transient;	     /* the answer may differ after a timestamp or a pause */
+	const uint8_t *code;	   /* NULL if it cannot be read; else see region_read() */
+	const void *site;	   /* the finder's tag; it comes back in marks */
+	bool transient;		   /* the answer may differ after a timestamp or a pause */
+	struct paged_file *source; /* of `code`, or NULL if all of that is in memory */
 };
+
+/* The `size` bytes of code at `offset`, which the region has. */
+static inline const uint8_t *region_read(const struct code_region *region, uint32_t offset,
+					 uint32_t size)
+{
+	paged_file_need(region->source, region->code + offset, size);
+	return region->code + offset;
+}
 
 /* An A64 instruction, that is. */
 static inline bool region_has_instruction_at(const struct code_region *region, uint64_t address)

@@ -36,7 +36,7 @@ static void open_copy(struct cached_kcore *kcore, const char *folder)
 {
 	char *code = xprintf("%s/kcore", folder), *modules = xprintf("%s/modules", folder);
 
-	kcore->image = image_open(code, false);
+	kcore->image = image_open(code, IMAGE_PLAIN);
 	if (kcore->image)
 		text_file_read(open_regular(modules), modules, add_module, kcore);
 	free(code);
@@ -66,7 +66,6 @@ void cached_kcore_find(struct cached_kcore *kcore, const struct search *search,
 {
 	char text[BUILD_ID_TEXT_SIZE];
 
-	kcore->searched = true;
 	for (size_t i = 0; id->size && address && i < search->caches.count; i++) {
 		char *copies = xprintf("%s/[kernel.kcore]/%s", search->caches.items[i],
 				       build_id_text(id, text));

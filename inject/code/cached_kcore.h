@@ -6,7 +6,6 @@
 
 /* All zeros is an empty one. */
 struct cached_kcore {
-	bool searched;
 	struct image *image;
 	struct table modules; /* their addresses, by module_name_key() */
 };

@@ -6,6 +6,11 @@
 
 #include "inject/code/file.h"
 
+void code_dirs_init(struct code_dirs *dirs, const struct code_settings *settings)
+{
+	*dirs = (struct code_dirs){ .settings = settings, .names = ONCE_INIT, .ids = ONCE_INIT };
+}
+
 void code_dirs_free(struct code_dirs *dirs)
 {
 	for (size_t i = 0; i < dirs->files.count; i++)
@@ -65,9 +70,11 @@ static void add_tree(struct code_dirs *dirs, const char *top)
 
 static void index_names(struct code_dirs *dirs)
 {
-	for (size_t i = 0; !dirs->has_names && i < dirs->settings->code_dirs.count; i++)
+	if (!once_begin(&dirs->names))
+		return;
+	for (size_t i = 0; i < dirs->settings->code_dirs.count; i++)
 		add_tree(dirs, dirs->settings->code_dirs.items[i]);
-	dirs->has_names = true;
+	once_end(&dirs->names);
 }
 
 const struct indexed_file *code_dirs_named(struct code_dirs *dirs, const char *path, bool is_module)
@@ -84,7 +91,7 @@ static uint64_t id_key(const struct build_id *id)
 /* Compressed modules are left packed, and so are only found by name. */
 static void index_id(struct code_dirs *dirs, struct indexed_file *file)
 {
-	struct image *image = image_open(file->path, false);
+	struct image *image = image_open(file->path, IMAGE_PLAIN);
 
 	if (image && image->build_id.size) {
 		file->same_id = table_get(&dirs->by_id, id_key(&image->build_id));
@@ -96,8 +103,10 @@ static void index_id(struct code_dirs *dirs, struct indexed_file *file)
 const struct indexed_file *code_dirs_identified(struct code_dirs *dirs, const struct build_id *id)
 {
 	index_names(dirs);
-	for (size_t i = 0; !dirs->has_ids && i < dirs->files.count; i++)
-		index_id(dirs, dirs->files.items[i]);
-	dirs->has_ids = true;
+	if (once_begin(&dirs->ids)) {
+		for (size_t i = 0; i < dirs->files.count; i++)
+			index_id(dirs, dirs->files.items[i]);
+		once_end(&dirs->ids);
+	}
 	return table_get(&dirs->by_id, id_key(id));
 }

@@ -4,6 +4,7 @@
 
 #include "base/table.h"
 #include "format/build_id.h"
+#include "inject/code/once.h"
 #include "inject/settings.h"
 
 struct indexed_file {
@@ -11,14 +12,14 @@ struct indexed_file {
 	char path[];
 };
 
-/* Zeros and `options` make an empty one. */
 struct code_dirs {
 	const struct code_settings *settings;
-	bool has_names, has_ids;
+	struct once names, ids;
 	VEC(struct indexed_file *) files;
 	struct table by_name, by_id;
 };
 
+void code_dirs_init(struct code_dirs *dirs, const struct code_settings *settings);
 void code_dirs_free(struct code_dirs *dirs);
 
 /* The first file with the base name of `path`, or NULL. A module may be spelled in any way. */

@@ -13,16 +13,23 @@
 #include "inject/code/loader.h"
 #include "inject/code/patch_sites.h"
 
+void code_store_init(struct code_store *store, const struct code_settings *settings)
+{
+	*store = (struct code_store){ .settings = settings, .lock = PTHREAD_MUTEX_INITIALIZER };
+}
+
 void code_store_free(struct code_store *store)
 {
-	for (size_t i = 0; i < store->files.count; i++)
+	for (size_t i = 0; i < store->files.count; i++) {
+		kernel_data_free(store->files.items[i]->kernel_data);
 		file_free(store->files.items[i]);
+	}
 	vec_free(&store->files);
 	table_free(&store->files_by_name, NULL);
 	table_free(&store->listed_ids, free);
+	table_free(&store->late_ids, free);
 	image_free(store->kcore);
-	symbols_free(&store->symbols);
-	cached_kcore_free(&store->cached_kcore);
+	symbols_free(&store->kallsyms);
 	bpf_programs_free(&store->bpf_programs);
 	search_free(&store->search);
 }
@@ -31,12 +38,12 @@ static void open_kcore(struct code_store *store, const char *directory)
 {
 	char *kcore = xprintf("%s/kcore", directory), *kallsyms = xprintf("%s/kallsyms", directory);
 
-	store->kcore = image_open(kcore, false);
+	store->kcore = image_open(kcore, IMAGE_PLAIN);
 	if (!store->kcore)
 		note("%s: %s", kcore, strerror(errno));
 	if (!store->has_kallsyms)
 		store->has_kallsyms =
-			symbols_add_kallsyms(&store->symbols, open_regular(kallsyms), kallsyms);
+			symbols_add_kallsyms(&store->kallsyms, open_regular(kallsyms), kallsyms);
 	free(kcore);
 	free(kallsyms);
 }
@@ -61,7 +68,7 @@ static int read_named_kallsyms(struct code_store *store, const char *path)
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
 		return fail_as(FAILURE_SETTINGS, "%s: not a regular file or a pipe", path);
 	store->has_kallsyms =
-		symbols_add_kallsyms(&store->symbols, open(path, O_RDONLY | O_CLOEXEC), path);
+		symbols_add_kallsyms(&store->kallsyms, open(path, O_RDONLY | O_CLOEXEC), path);
 	return store->has_kallsyms ? 0 : fail_as(FAILURE_SETTINGS, "%s: %s", path, strerror(errno));
 }
 
@@ -76,7 +83,7 @@ int code_store_prepare(struct code_store *store, const struct header *header,
 		return -1;
 	bpf_programs_read(&store->bpf_programs,
 			  buffer_cursor(&header->features[FEATURE_BPF_PROGRAMS]));
-	code_store_add_build_ids(store, buffer_cursor(&header->features[FEATURE_BUILD_ID]));
+	code_store_add_build_ids(store, buffer_cursor(&header->features[FEATURE_BUILD_ID]), 0);
 	if (kcore_directory)
 		open_kcore(store, kcore_directory);
 	else if (settings->kallsyms)
@@ -85,12 +92,14 @@ int code_store_prepare(struct code_store *store, const struct header *header,
 	return 0;
 }
 
-void code_store_add_build_ids(struct code_store *store, struct cursor table)
+void code_store_add_build_ids(struct code_store *store, struct cursor table, uint64_t sequence)
 {
 	struct build_id_entry entry;
 
+	pthread_mutex_lock(&store->lock);
 	while (take_build_id_entry(&table, &entry))
-		loader_list(store, &entry);
+		loader_list(store, &entry, sequence);
+	pthread_mutex_unlock(&store->lock);
 }
 
 static enum file_kind kind_of(const struct mmap_record *mmap)
@@ -112,6 +121,7 @@ static enum file_kind kind_of(const struct mmap_record *mmap)
 									 : FILE_PLAIN;
 }
 
+/* The caller has the lock. */
 static struct code_file *add_file(struct code_store *store, const struct code_file *like,
 				  const char *path)
 {
@@ -119,12 +129,14 @@ static struct code_file *add_file(struct code_store *store, const struct code_fi
 
 	*file = *like;
 	file->path = xstrdup(path);
+	file->loading = ONCE_INIT;
+	file->kernel_data = file->kind == FILE_KERNEL ? kernel_data_new() : NULL;
 	*vec_add(&store->files) = file;
 	return file;
 }
 
-static struct code_file *intern(struct code_store *store, const struct code_file *like,
-				const char *path)
+static struct code_file *intern_locked(struct code_store *store, const struct code_file *like,
+				       const char *path)
 {
 	uint64_t key = table_hash(table_hash(like->start, path, strlen(path)),
 				  like->mapped_id.bytes, BUILD_ID_MAX);
@@ -141,7 +153,19 @@ static struct code_file *intern(struct code_store *store, const struct code_file
 	return file;
 }
 
-struct code_file *code_store_file(struct code_store *store, const struct mmap_record *mmap)
+static struct code_file *intern(struct code_store *store, const struct code_file *like,
+				const char *path)
+{
+	struct code_file *file;
+
+	pthread_mutex_lock(&store->lock);
+	file = intern_locked(store, like, path);
+	pthread_mutex_unlock(&store->lock);
+	return file;
+}
+
+struct code_file *code_store_file(struct code_store *store, const struct mmap_record *mmap,
+				  uint64_t sequence)
 {
 	struct code_file like = { .kind = kind_of(mmap),
 				  .mode = mmap->mode ? mmap->mode : MODE_USER,
@@ -155,11 +179,14 @@ struct code_file *code_store_file(struct code_store *store, const struct mmap_re
 		 * there. */
 		like.reference = mmap->file_offset ? mmap->file_offset : mmap->start;
 	}
-	file = intern(store, &like, mmap->path);
-	if (file->kind == FILE_KERNEL && !store->kernel)
-		store->kernel = file;
-	if (file->kind == FILE_GUEST_KERNEL && !store->guest_kernel)
-		store->guest_kernel = file;
+	pthread_mutex_lock(&store->lock);
+	like.kernel = like.kind == FILE_MODULE ? store->kernel.file : NULL;
+	file = intern_locked(store, &like, mmap->path);
+	if (file->kind == FILE_KERNEL && !store->kernel.file)
+		store->kernel = (struct kernel_mapping){ file, sequence };
+	if (file->kind == FILE_GUEST_KERNEL && !store->guest_kernel.file)
+		store->guest_kernel = (struct kernel_mapping){ file, sequence };
+	pthread_mutex_unlock(&store->lock);
 	return file;
 }
 
@@ -174,15 +201,16 @@ struct code_file *code_store_moved(struct code_store *store, struct code_file *f
 {
 	struct code_file like = {
 		.mode = file->mode,
-		.searched = true,
 		.id = file->id,
 		.id_is_listed = file->id_is_listed,
 		.assumption =
 			"anonymous memory replaced its text, and is taken for a copy on huge pages"
 	};
 
+	pthread_mutex_lock(&store->lock);
 	if (!file->moved)
 		file->moved = add_file(store, &like, file->path);
+	pthread_mutex_unlock(&store->lock);
 	return file->moved;
 }
 
@@ -190,35 +218,77 @@ struct code_file *code_store_patch(struct code_store *store, const uint8_t *byte
 {
 	struct code_file like = { .kind = FILE_PATCH,
 				  .mode = MODE_KERNEL,
-				  .searched = true,
 				  .image = image_from_copy(bytes, size) };
+	struct code_file *file;
 
-	return add_file(store, &like, "[patched kernel text]");
+	pthread_mutex_lock(&store->lock);
+	file = add_file(store, &like, "[patched kernel text]");
+	pthread_mutex_unlock(&store->lock);
+	return file;
 }
 
-void code_store_drop_pages(const struct code_store *store)
+static struct code_file *kernel_before(const struct kernel_mapping *mapping, uint64_t horizon)
 {
-	for (size_t i = 0; i < store->files.count; i++) {
-		if (store->files.items[i]->image)
-			image_drop_pages(store->files.items[i]->image);
+	return mapping->sequence < horizon ? mapping->file : NULL;
+}
+
+/* The file as the records before the horizon describe it. The caller has the lock. */
+static struct code_file *version_of(struct code_store *store, struct code_file *file,
+				    uint64_t horizon)
+{
+	struct code_file *kernel =
+		file->kind == FILE_MODULE ? kernel_before(&store->kernel, horizon) : NULL;
+	const struct listing *listing =
+		file->kind < FILE_BPF ? loader_late_listing(store, file, horizon) : NULL;
+
+	kernel = kernel ? version_of(store, kernel, horizon) : NULL;
+	for (; file->late_listing != listing || file->kernel != kernel; file = file->next_version) {
+		if (!file->next_version)
+			file->next_version =
+				add_file(store,
+					 &(struct code_file){ .kind = file->kind,
+							      .mode = file->mode,
+							      .mapped_id = file->mapped_id,
+							      .start = file->start,
+							      .end = file->end,
+							      .reference = file->reference,
+							      .late_listing = listing,
+							      .kernel = kernel },
+					 file->path);
 	}
+	return file;
 }
 
 /* A kernel is worth trying even where no record maps it. */
-static struct code_file *unmapped_file(struct code_store *store, enum cpu_mode mode)
+static struct code_file *unmapped_file(struct code_store *store, enum cpu_mode mode,
+				       uint64_t horizon)
 {
 	struct code_file like = { .kind = FILE_UNMAPPED, .mode = mode };
 
 	if (mode == MODE_KERNEL || mode == MODE_GUEST_KERNEL) {
-		struct code_file *mapped =
-			mode == MODE_KERNEL ? store->kernel : store->guest_kernel;
+		struct code_file *mapped = kernel_before(
+			mode == MODE_KERNEL ? &store->kernel : &store->guest_kernel, horizon);
 
 		like.kind = mode == MODE_KERNEL ? FILE_KERNEL : FILE_GUEST_KERNEL;
-		return mapped ? mapped : intern(store, &like, file_listed_name(&like));
+		return mapped ? mapped : intern_locked(store, &like, file_listed_name(&like));
 	}
 	if (mode == MODE_GUEST_USER)
 		like.kind = FILE_GUEST_UNMAPPED;
-	return intern(store, &like, mode == MODE_GUEST_USER ? "[guest user code]" : "[unmapped]");
+	return intern_locked(store, &like,
+			     mode == MODE_GUEST_USER ? "[guest user code]" : "[unmapped]");
+}
+
+static struct code_file *load(struct code_store *store, const struct code_request *request)
+{
+	struct code_file *file = request->file;
+
+	pthread_mutex_lock(&store->lock);
+	file = version_of(store,
+			  file ? file : unmapped_file(store, request->mode, request->horizon),
+			  request->horizon);
+	pthread_mutex_unlock(&store->lock);
+	loader_load(store, file);
+	return file;
 }
 
 /* Narrows the extent to `size` bytes of code at `start` if they hold `address`, else avoids them.
@@ -249,8 +319,10 @@ static bool read_by_address(const struct image *image, uint64_t slide, uint64_t 
 		const struct segment *segment = &image->segments.items[i];
 
 		if (narrow(extent, address, segment->address + slide, segment->size,
-			   image->bytes + segment->offset))
+			   image->bytes + segment->offset)) {
+			extent->source = image->file;
 			return true;
+		}
 	}
 	return false;
 }
@@ -310,25 +382,26 @@ static const struct image *kcore_for(const struct code_store *store, const struc
 	return store->kcore;
 }
 
-struct code_file *code_store_read(struct code_store *store, const struct mapping *mapping,
-				  enum cpu_mode mode, uint64_t address, struct extent *extent)
+struct code_file *code_store_read(struct code_store *store, const struct code_request *request,
+				  struct extent *extent)
 {
-	struct code_file *file = mapping ? mapping->file : unmapped_file(store, mode);
+	struct code_file *file = load(store, request);
 	bool is_kernel = file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
-	const struct image *image, *kcore;
+	const struct image *image = file->image;
+	const struct image *kcore = request->file ? loader_cached_kcore(file) : NULL;
+	uint64_t address = request->address;
 
-	loader_load(store, file);
-	image = file->image;
-	kcore = mapping && file->is_in_cached_kcore ? store->cached_kcore.image
-						    : kcore_for(store, file, mode);
-	if (read_by_address(kcore, 0, address, extent) || !image)
+	if (read_by_address(kcore ? kcore : kcore_for(store, file, request->mode), 0, address,
+			    extent) ||
+	    !image)
 		return file;
 	if (is_kernel || (file->kind == FILE_MODULE && !image->elf && image->segments.count))
 		return read_kernel_code(store, file, address, extent);
+	extent->source = image->file;
 	if (file->kind == FILE_JITDUMP)
 		read_jitdump(image, address, extent);
-	else if (mapping && mapping->file_offset < image->size)
-		narrow(extent, address, mapping->start, image->size - mapping->file_offset,
-		       image->bytes + mapping->file_offset);
+	else if (request->file && request->file_offset < image->size)
+		narrow(extent, address, request->start, image->size - request->file_offset,
+		       image->bytes + request->file_offset);
 	return file;
 }

@@ -1,29 +1,39 @@
-/* All the files that a recording maps. Their code is looked for when it is first needed. */
+/*
+ * All the files that a recording maps. Their code is looked for when it is first needed. Once the
+ * store is prepared, any thread may call these functions.
+ */
 #ifndef INJECT_CODE_CODE_STORE_H
 #define INJECT_CODE_CODE_STORE_H
 
 #include "format/record.h"
 #include "inject/code/bpf.h"
-#include "inject/code/cached_kcore.h"
+#include "inject/code/search.h"
 #include "inject/code/symbols.h"
-#include "inject/sideband/spaces.h"
 
-/* Zeros and `options` make an empty one. */
-struct code_store {
-	const struct code_settings *settings;
-	struct search search;
-	bool is_prepared, has_etm;
-	VEC(struct code_file *) files;
-	struct table files_by_name, listed_ids;
-	struct code_file *kernel, *guest_kernel;
-
-	struct image *kcore; /* that came with the recording or its kallsyms */
-	struct cached_kcore cached_kcore;
-	struct bpf_programs bpf_programs;
-	struct symbols symbols;
-	bool has_kallsyms, has_vmlinux_symbols;
+/* The first record that maps a kernel. */
+struct kernel_mapping {
+	struct code_file *file; /* or NULL */
+	uint64_t sequence;
 };
 
+struct code_store {
+	/* These do not change once it is prepared. */
+	const struct code_settings *settings;
+	struct search search;
+	bool is_prepared, has_etm, has_kallsyms;
+	struct table listed_ids;
+	struct image *kcore; /* that came with the recording or its kallsyms */
+	struct bpf_programs bpf_programs;
+	struct symbols kallsyms;
+
+	/* Guards the rest, and each file's `next_version` and `moved`. Never held for a load. */
+	pthread_mutex_t lock;
+	VEC(struct code_file *) files;
+	struct table files_by_name, late_ids;
+	struct kernel_mapping kernel, guest_kernel;
+};
+
+void code_store_init(struct code_store *store, const struct code_settings *settings);
 void code_store_free(struct code_store *store);
 
 /* Code may be guessed only where a wrong guess shows, and only ETM trace is checked against it. */
@@ -36,11 +46,11 @@ static inline bool code_store_may_assume(const struct code_store *store)
 MUST_CHECK int code_store_prepare(struct code_store *store, const struct header *header,
 				  const char *kcore_directory, bool any_machine);
 
-/* From a BUILD_ID feature or record. */
-void code_store_add_build_ids(struct code_store *store, struct cursor table);
+/* From a BUILD_ID feature or record. `sequence` is a record's place in the recording. */
+void code_store_add_build_ids(struct code_store *store, struct cursor table, uint64_t sequence);
 
-struct code_file *code_store_file(struct code_store *store,
-				  const struct mmap_record *mmap) NEVER_NULL;
+struct code_file *code_store_file(struct code_store *store, const struct mmap_record *mmap,
+				  uint64_t sequence) NEVER_NULL;
 struct code_file *code_store_bpf(struct code_store *store,
 				 const struct mmap_record *mmap) NEVER_NULL;
 struct code_file *code_store_patch(struct code_store *store, const uint8_t *bytes,
@@ -49,20 +59,25 @@ struct code_file *code_store_patch(struct code_store *store, const uint8_t *byte
 /* What stands for a loaded file where its text is taken to have moved to anonymous memory. */
 struct code_file *code_store_moved(struct code_store *store, struct code_file *file) NEVER_NULL;
 
-/* For when much code has been read: a block that is decoded is seldom read again. */
-void code_store_drop_pages(const struct code_store *store);
+struct code_request {
+	struct code_file *file;	     /* that is mapped at the address, or NULL */
+	uint64_t start, file_offset; /* of that mapping */
+	enum cpu_mode mode;
+	uint64_t address;
+	uint64_t horizon; /* records from this one on are ignored */
+};
 
 struct extent {
 	uint64_t start, end;
-	const uint8_t *code; /* at `start`; NULL in a hole */
+	const uint8_t *code;	   /* at `start`; NULL in a hole */
+	struct paged_file *source; /* from which the code may still have to be read, or NULL */
 };
 
 /*
- * Narrows `extent`, which holds `address`, to one piece of code or one hole, and returns the file
- * that it is blamed on. `mapping` may be NULL.
+ * Narrows `extent`, which holds the address, to one piece of code or one hole, and returns the file
+ * that it is blamed on. It may have to wait for that file to be loaded, but for no other.
  */
-struct code_file *code_store_read(struct code_store *store, const struct mapping *mapping,
-				  enum cpu_mode mode, uint64_t address,
+struct code_file *code_store_read(struct code_store *store, const struct code_request *request,
 				  struct extent *extent) NEVER_NULL;
 
 #endif

@@ -9,11 +9,12 @@ void file_free(struct code_file *file)
 	vec_free(&file->tried);
 	image_free(file->image);
 	free(file->code_dir_path);
+	free(file->read_error);
 	free(file->path);
 	free(file);
 }
 
-const char *file_shortfall(const struct code_file *file)
+const char *shortfall_text(enum shortfall shortfall)
 {
 	static const char *const reasons[] = {
 		[NOT_FOUND] = "not found",
@@ -31,6 +32,11 @@ const char *file_shortfall(const struct code_file *file)
 		[VMLINUX_IGNORED] = "no kernel image was looked for, as asked",
 	};
 
+	return reasons[shortfall];
+}
+
+const char *file_shortfall(const struct code_file *file)
+{
 	switch (file->kind) {
 	case FILE_ANONYMOUS:
 		return "not in any file";
@@ -45,7 +51,8 @@ const char *file_shortfall(const struct code_file *file)
 		break;
 	}
 	if (!file->image)
-		return reasons[file->shortfall];
+		return file->shortfall == NOT_READABLE ? file->read_error
+						       : shortfall_text(file->shortfall);
 	return file->kind == FILE_JITDUMP
 		       ? "the jitdump has no code for these addresses, or several versions"
 		       : "the file found lacks these addresses";

@@ -3,6 +3,7 @@
 #define INJECT_CODE_FILE_H
 
 #include "inject/code/image.h"
+#include "inject/code/once.h"
 
 enum file_kind {
 	FILE_PLAIN,
@@ -43,18 +44,28 @@ struct code_file {
 	uint64_t start, end;	   /* of a kernel or module */
 	uint64_t reference;	   /* where the symbol in a kernel's name was, or 0 */
 
+	/*
+	 * Records that come later may tell more about a file. Trace that can see them gets another
+	 * version of it, so that no result depends on when the file was loaded.
+	 */
+	const struct listing *late_listing; /* from a BUILD_ID record amid the trace, or NULL */
+	struct code_file *kernel;	    /* that a module was loaded into, or NULL */
+	struct code_file *next_version;
+
 	/* Set when it is first needed. */
-	bool searched;
+	struct once loading;
 	struct build_id id; /* as recorded in any way, else the image's */
 	bool id_is_listed;  /* in the recording's table */
 	struct image *image;
 	enum shortfall shortfall;
 	VEC(char *) tried;	/* paths that explain the shortfall */
+	char *read_error;	/* says why the first of them is NOT_READABLE */
 	char *code_dir_path;	/* if it was found there, where perf will not look */
 	const char *assumption; /* why the code may not be what ran, or NULL */
 	uint64_t slide;		/* from a kernel's link addresses to where it ran */
 	bool is_in_cached_kcore;
-	struct code_file *moved; /* stands for its text in anonymous memory */
+	struct kernel_data *kernel_data; /* of a FILE_KERNEL */
+	struct code_file *moved;	 /* stands for its text in anonymous memory */
 
 	/* For the stage that makes samples. */
 	bool hit;
@@ -63,6 +74,8 @@ struct code_file {
 };
 
 void file_free(struct code_file *file);
+
+const char *shortfall_text(enum shortfall shortfall);
 
 /* Why trace in it could not be decoded. */
 const char *file_shortfall(const struct code_file *file);

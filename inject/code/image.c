@@ -1,24 +1,39 @@
 #include "inject/code/image.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/io.h"
+#include "format/decompressor.h"
 #include "inject/code/decompress.h"
+
+enum {
+	SMALL_FILE_SIZE = 4 * FILE_PAGE_SIZE /* is read at once */
+};
 
 static bool holds(const struct image *image, uint64_t offset, uint64_t size)
 {
 	return offset <= image->size && size <= image->size - offset;
 }
 
-static void read_notes(struct image *image, uint64_t offset, uint64_t size)
+/* For a file that is only being opened, and so may fail. It reads what the image holds of that. */
+static int read_part(const struct image *image, uint64_t offset, uint64_t size)
+{
+	if (!image->file || offset >= image->size)
+		return 0;
+	return paged_file_read(image->file, image->bytes + offset,
+			       min64(size, image->size - offset));
+}
+
+static int read_notes(struct image *image, uint64_t offset, uint64_t size)
 {
 	struct cursor notes;
 
 	if (image->build_id.size || !holds(image, offset, size))
-		return;
+		return 0;
+	if (read_part(image, offset, size))
+		return -1;
 	notes = cursor_over(image->bytes + offset, size, image->big_endian);
 	while (notes.left) {
 		uint32_t name_size = take32(&notes), id_size = take32(&notes),
@@ -31,30 +46,33 @@ static void read_notes(struct image *image, uint64_t offset, uint64_t size)
 			image->build_id = build_id_from(id, id_size);
 		take_bytes(&notes, round_up(id_size, 4) - id_size);
 	}
+	return 0;
 }
 
-static void read_sections(struct image *image)
+static int read_sections(struct image *image)
 {
 	bool has_code = false, has_placeholder = false;
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL;
 	     (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header);) {
-		if (header.sh_type == SHT_NOTE)
-			read_notes(image, header.sh_offset, header.sh_size);
+		if (header.sh_type == SHT_NOTE &&
+		    read_notes(image, header.sh_offset, header.sh_size))
+			return -1;
 		if (header.sh_flags & SHF_EXECINSTR && header.sh_size)
 			*(header.sh_type == SHT_NOBITS ? &has_placeholder : &has_code) = true;
 	}
 	image->lacks_code = has_placeholder && !has_code;
+	return 0;
 }
 
-static void read_segments(struct image *image)
+static int read_segments(struct image *image)
 {
 	GElf_Phdr header;
 
 	for (int i = 0; gelf_getphdr(image->elf, i, &header); i++) {
-		if (header.p_type == PT_NOTE)
-			read_notes(image, header.p_offset, header.p_filesz);
+		if (header.p_type == PT_NOTE && read_notes(image, header.p_offset, header.p_filesz))
+			return -1;
 		if (header.p_type == PT_LOAD && header.p_offset < image->size)
 			*vec_add(&image->segments) =
 				(struct segment){ header.p_vaddr,
@@ -62,73 +80,137 @@ static void read_segments(struct image *image)
 							image->size - header.p_offset),
 						  header.p_offset };
 	}
+	return 0;
 }
 
-static struct image *examine(uint8_t *bytes, size_t size, bool mapped)
+/* Leaves `elf` NULL if libelf refuses the file. */
+static bool begin_elf(struct image *image, GElf_Ehdr *header)
 {
-	struct image *image = xzalloc(sizeof(*image));
+	elf_end(image->elf);
+	image->elf = elf_memory((char *)image->bytes, image->size);
+	if (image->elf && gelf_getehdr(image->elf, header))
+		return true;
+	elf_end(image->elf);
+	image->elf = NULL;
+	return false;
+}
+
+/* A number that is too large for the ELF header is in the first section header. */
+static int read_header_tables(const struct image *image, const GElf_Ehdr *header)
+{
+	uint64_t sections = header->e_shnum ? header->e_shnum * sizeof(GElf_Shdr) : UINT64_MAX;
+	uint64_t segments =
+		header->e_phnum == PN_XNUM ? UINT64_MAX : header->e_phnum * sizeof(GElf_Phdr);
+
+	if ((header->e_shoff || header->e_shnum) && read_part(image, header->e_shoff, sections))
+		return -1;
+	return read_part(image, header->e_phoff, segments);
+}
+
+/* Fails only if the file cannot be read. */
+static int examine(struct image *image)
+{
 	GElf_Ehdr header;
 
-	*image = (struct image){ .bytes = bytes, .size = size, .mapped = mapped };
-	if (size < EI_NIDENT || memcmp(bytes, ELFMAG, SELFMAG) != 0 ||
-	    elf_version(EV_CURRENT) == EV_NONE)
-		return image;
-	image->elf = elf_memory((char *)bytes, size);
-	if (!image->elf || !gelf_getehdr(image->elf, &header)) {
-		elf_end(image->elf);
-		image->elf = NULL;
-		return image;
-	}
+	if (read_part(image, 0, sizeof(header)))
+		return -1;
+	if (image->size < EI_NIDENT || memcmp(image->bytes, ELFMAG, SELFMAG) != 0 ||
+	    elf_version(EV_CURRENT) == EV_NONE || !begin_elf(image, &header))
+		return 0;
+	if (read_header_tables(image, &header))
+		return -1;
+	/* libelf looks at the section headers as it begins, and they were not there yet. */
+	if (image->file && !begin_elf(image, &header))
+		return 0;
 	image->machine = header.e_machine;
 	image->relocatable = header.e_type == ET_REL;
 	image->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
-	read_sections(image);
-	read_segments(image);
+	return read_sections(image) || read_segments(image) ? -1 : 0;
+}
+
+static struct image *new_image(uint8_t *bytes, size_t size, struct paged_file *file)
+{
+	struct image *image = xzalloc(sizeof(*image));
+
+	*image = (struct image){ .bytes = bytes, .size = size, .file = file };
 	return image;
 }
 
 struct image *image_from_buffer(struct buffer buffer)
 {
-	return examine(buffer.bytes, buffer.size, false);
+	struct image *image = new_image(buffer.bytes, buffer.size, NULL);
+
+	examine(image);
+	return image;
 }
 
 struct image *image_from_copy(const uint8_t *bytes, size_t size)
 {
-	return examine(memcpy(xzalloc(size), bytes, size), size, false);
+	return image_from_buffer(
+		(struct buffer){ .bytes = memcpy(xzalloc(size), bytes, size), .size = size });
 }
 
-static void *map_file(const char *path, size_t *size)
+/* Frees the image, which may be NULL, and keeps errno. */
+static struct image *discard(struct image *image)
+{
+	int cause = errno;
+
+	image_free(image);
+	errno = cause;
+	return NULL;
+}
+
+static struct image *read_whole(int fd, size_t size)
+{
+	struct image *image = new_image(malloc(size), size, NULL);
+
+	return !image->bytes || pread_all(fd, image->bytes, size, 0) ? discard(image) : image;
+}
+
+static struct image *open_bytes(const char *path, enum image_form form)
 {
 	int fd = open_regular(path), cause = ENODATA;
-	void *bytes = MAP_FAILED;
+	struct image *image = NULL;
 	struct stat status;
 
 	if (fd < 0)
 		return NULL;
-	if (fstat(fd, &status) == 0 && status.st_size > 0) {
-		*size = (size_t)status.st_size;
-		/* libelf may write to the memory that it is given. */
-		bytes = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd,
-			     0);
+	if (fstat(fd, &status)) {
+		cause = errno;
+	} else if (status.st_size > SMALL_FILE_SIZE && form != IMAGE_MAY_GROW) {
+		struct paged_file *file = paged_file_new(fd, path, &status);
+
+		return file ? new_image(file->bytes, file->size, file) : NULL;
+	} else if (status.st_size > 0) {
+		image = read_whole(fd, (size_t)status.st_size);
 		cause = errno;
 	}
 	close(fd);
 	errno = cause;
-	return bytes == MAP_FAILED ? NULL : bytes;
+	return image;
 }
 
-struct image *image_open(const char *path, bool may_be_packed)
+/* Gives 1 if the image was packed, 0 if not, or -1. */
+static int unpack(const struct image *image, struct buffer *plain)
 {
-	struct buffer plain = { 0 };
-	size_t size;
-	uint8_t *bytes = map_file(path, &size);
+	if (read_part(image, 0, FILE_PAGE_SIZE))
+		return -1;
+	if (compression_of(image->bytes, image->size) == COMPRESSION_NONE)
+		return 0;
+	return read_part(image, 0, image->size) ? -1 : decompress(image->bytes, image->size, plain);
+}
 
-	if (!bytes)
-		return NULL;
-	if (!may_be_packed || !decompress(bytes, size, &plain))
-		return examine(bytes, size, true);
-	munmap(bytes, size);
-	return image_from_buffer(plain);
+struct image *image_open(const char *path, enum image_form form)
+{
+	struct image *image = open_bytes(path, form);
+	struct buffer plain = { 0 };
+	int was_packed = image && form == IMAGE_MAY_BE_PACKED ? unpack(image, &plain) : 0;
+
+	if (was_packed > 0) {
+		image_free(image);
+		return image_from_buffer(plain);
+	}
+	return !image || was_packed < 0 || examine(image) ? discard(image) : image;
 }
 
 void image_free(struct image *image)
@@ -136,8 +218,8 @@ void image_free(struct image *image)
 	if (!image)
 		return;
 	elf_end(image->elf);
-	if (image->mapped)
-		munmap(image->bytes, image->size);
+	if (image->file)
+		paged_file_free(image->file);
 	else
 		free(image->bytes);
 	vec_free(&image->segments);
@@ -145,19 +227,26 @@ void image_free(struct image *image)
 	free(image);
 }
 
-void image_drop_pages(const struct image *image)
+static void read_section(const struct image *image, Elf_Scn *section)
 {
-	const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+	GElf_Shdr header;
 
-	/* Pages that a segment only shares may hold headers, to which libelf may have written. */
-	for (size_t i = 0; image->mapped && i < image->segments.count; i++) {
-		const struct segment *segment = &image->segments.items[i];
-		uint64_t start = (segment->offset / page + 1) * page;
-		uint64_t end = (segment->offset + segment->size) / page * page;
+	if (gelf_getshdr(section, &header) && holds(image, header.sh_offset, header.sh_size))
+		image_read(image, header.sh_offset, header.sh_size);
+}
 
-		if (start < end)
-			madvise(image->bytes + start, end - start, MADV_DONTNEED);
-	}
+Elf_Data *image_section_data(const struct image *image, Elf_Scn *section)
+{
+	read_section(image, section);
+	return elf_getdata(section, NULL);
+}
+
+bool image_section_names(const struct image *image, size_t *names)
+{
+	if (elf_getshdrstrndx(image->elf, names))
+		return false;
+	read_section(image, elf_getscn(image->elf, *names));
+	return true;
 }
 
 const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size)
@@ -167,7 +256,7 @@ const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint6
 		uint64_t offset = address - segment->address;
 
 		if (offset < segment->size && size <= segment->size - offset)
-			return image->bytes + segment->offset + offset;
+			return image_read(image, segment->offset + offset, size);
 	}
 	return NULL;
 }
@@ -177,7 +266,7 @@ const uint8_t *image_section(const struct image *image, const char *name, GElf_S
 {
 	size_t names;
 
-	if (elf_getshdrstrndx(image->elf, &names))
+	if (!image_section_names(image, &names))
 		return NULL;
 	for (Elf_Scn *section = NULL;
 	     (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, header);) {
@@ -186,7 +275,7 @@ const uint8_t *image_section(const struct image *image, const char *name, GElf_S
 		*index = elf_ndxscn(section);
 		if (found && strcmp(found, name) == 0 && header->sh_type != SHT_NOBITS &&
 		    holds(image, header->sh_offset, header->sh_size))
-			return image->bytes + header->sh_offset;
+			return image_read(image, header->sh_offset, header->sh_size);
 	}
 	return NULL;
 }
@@ -198,8 +287,10 @@ Elf_Data *image_symbol_table(const struct image *image, size_t *names)
 	for (Elf_Scn *section = NULL;
 	     (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header);) {
 		*names = header.sh_link;
-		if (header.sh_type == SHT_SYMTAB)
-			return elf_getdata(section, NULL);
+		if (header.sh_type == SHT_SYMTAB) {
+			read_section(image, elf_getscn(image->elf, *names));
+			return image_section_data(image, section);
+		}
 	}
 	return NULL;
 }

@@ -5,6 +5,7 @@
 #include <gelf.h>
 
 #include "base/alloc.h"
+#include "base/paged_file.h"
 #include "format/build_id.h"
 
 struct segment {
@@ -12,9 +13,9 @@ struct segment {
 };
 
 struct image {
-	uint8_t *bytes;
+	uint8_t *bytes; /* read them through image_read() */
 	size_t size;
-	bool mapped; /* else allocated */
+	struct paged_file *file; /* that owns the bytes; NULL if all are in memory */
 
 	Elf *elf; /* NULL for any other kind of file; then the rest is zero */
 	unsigned machine;
@@ -25,16 +26,29 @@ struct image {
 	VEC(uint64_t) patch_sites;    /* see patch_sites.h */
 };
 
-/* Modules `may_be_packed` with gzip, xz or zstd. On failure, NULL and errno. */
-struct image *image_open(const char *path, bool may_be_packed);
+enum image_form {
+	IMAGE_PLAIN,
+	IMAGE_MAY_BE_PACKED, /* with gzip, xz or zstd */
+	IMAGE_MAY_GROW,	     /* so it is read at once */
+};
+
+/* On failure, NULL and errno. */
+struct image *image_open(const char *path, enum image_form form);
 
 /* Takes ownership of the bytes. */
 struct image *image_from_buffer(struct buffer buffer) NEVER_NULL;
 struct image *image_from_copy(const uint8_t *bytes, size_t size) NEVER_NULL;
 void image_free(struct image *image);
 
-/* Unmaps the pages of its segments, which come back from the file if they are read again. */
-void image_drop_pages(const struct image *image);
+/* The `size` bytes at that offset, which the image holds. */
+static inline const uint8_t *image_read(const struct image *image, uint64_t offset, uint64_t size)
+{
+	paged_file_need(image->file, image->bytes + offset, size);
+	return image->bytes + offset;
+}
+
+/* As elf_getdata(), which must not be called directly: it does not read from the file. */
+Elf_Data *image_section_data(const struct image *image, Elf_Scn *section);
 
 /* The `size` bytes at that address in a segment, or NULL. */
 const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size);
@@ -50,6 +64,9 @@ bool image_find_symbol(const struct image *image, const char *name, uint64_t *va
 void image_each_symbol(const struct image *image,
 		       void (*visit)(void *context, const char *name, const GElf_Sym *symbol),
 		       void *context);
+
+/* Gives the section of the sections' names, ready for elf_strptr(). */
+bool image_section_names(const struct image *image, size_t *names);
 
 /* The symbol table, or NULL; `names` gets the section of its strings. */
 Elf_Data *image_symbol_table(const struct image *image, size_t *names);

@@ -6,9 +6,27 @@
 
 struct listing {
 	struct build_id id;
-	bool has_rival; /* another file had the same path, as in two containers */
+	uint64_t sequence; /* of its record */
+	bool has_rival;	   /* another file had the same path, as in two containers */
 	char path[];
 };
+
+struct kernel_data *kernel_data_new(void)
+{
+	struct kernel_data *data = xzalloc(sizeof(*data));
+
+	data->kcore_search = data->symbol_reading = ONCE_INIT;
+	return data;
+}
+
+void kernel_data_free(struct kernel_data *data)
+{
+	if (!data)
+		return;
+	cached_kcore_free(&data->kcore);
+	symbols_free(&data->symbols);
+	free(data);
+}
 
 static uint64_t listing_key(enum cpu_mode mode, const char *path)
 {
@@ -20,15 +38,17 @@ static uint64_t listing_key(enum cpu_mode mode, const char *path)
 	return module_name_key(path) + mode;
 }
 
-void loader_list(struct code_store *store, const struct build_id_entry *entry)
+void loader_list(struct code_store *store, const struct build_id_entry *entry, uint64_t sequence)
 {
 	uint64_t key = listing_key(entry->mode, entry->path);
 	size_t size = strlen(entry->path) + 1;
-	struct listing *listing = table_get(&store->listed_ids, key);
+	struct table *table = store->is_prepared ? &store->late_ids : &store->listed_ids;
+	struct listing *early = table_get(&store->listed_ids, key);
+	struct listing *listing = early ? early : table_get(table, key);
 	bool is_rival = listing && entry->id.size && !build_id_equal(&listing->id, &entry->id) &&
 			entry->mode == MODE_USER;
 
-	/* Once workers are running, the file may or may not have been loaded already. */
+	/* Earlier trace has been decoded with the first. */
 	if (is_rival && store->is_prepared)
 		note("the recording gives %s a second build ID; mappings without their own take the first",
 		     entry->path);
@@ -36,15 +56,30 @@ void loader_list(struct code_store *store, const struct build_id_entry *entry)
 		listing->has_rival = true;
 	if (!entry->id.size || listing)
 		return;
-	listing = table_get_or_add(&store->listed_ids, key, sizeof(*listing) + size);
+	listing = table_get_or_add(table, key, sizeof(*listing) + size);
 	listing->id = entry->id;
+	listing->sequence = sequence;
 	memcpy(listing->path, entry->path, size);
+}
+
+static const struct listing *listing_in(const struct table *table, const struct code_file *file)
+{
+	return table->count ? table_get(table, listing_key(file->mode, file_listed_name(file)))
+			    : NULL;
+}
+
+const struct listing *loader_late_listing(const struct code_store *store,
+					  const struct code_file *file, uint64_t horizon)
+{
+	const struct listing *listing = listing_in(&store->late_ids, file);
+
+	return listing && listing->sequence < horizon ? listing : NULL;
 }
 
 static const struct listing *listing_of(const struct code_store *store,
 					const struct code_file *file)
 {
-	return table_get(&store->listed_ids, listing_key(file->mode, file_listed_name(file)));
+	return file->late_listing ? file->late_listing : listing_in(&store->listed_ids, file);
 }
 
 static struct build_id recorded_id(const struct code_store *store, const struct code_file *file)
@@ -70,10 +105,10 @@ static uint64_t find_slide(const struct code_store *store, const struct code_fil
 	uint64_t ran_at = file->reference, linked_at;
 
 	if (!ran_at && file->kind == FILE_KERNEL &&
-	    !symbols_find(&store->symbols, name, 0, UINT64_MAX))
+	    !symbols_find(&store->kallsyms, name, 0, UINT64_MAX))
 		name = "_stext";
 	if (!ran_at && file->kind == FILE_KERNEL)
-		ran_at = symbols_find(&store->symbols, name, 0, UINT64_MAX);
+		ran_at = symbols_find(&store->kallsyms, name, 0, UINT64_MAX);
 	if (!ran_at)
 		return 0;
 	if (image_find_symbol(file->image, name, &linked_at))
@@ -82,41 +117,61 @@ static uint64_t find_slide(const struct code_store *store, const struct code_fil
 	return 0;
 }
 
+static const struct code_file *kernel_of(const struct code_file *file)
+{
+	return file->kind == FILE_KERNEL ? file : file->kernel;
+}
+
 static void look_in_cached_kcore(struct code_store *store, struct code_file *file)
 {
-	const struct code_file *kernel = store->kernel;
-	struct cached_kcore *kcore = &store->cached_kcore;
+	const struct code_file *kernel = kernel_of(file);
+	struct kernel_data *data;
 
 	if (!kernel || store->kcore || file->mode != MODE_KERNEL)
 		return;
-	if (!kcore->searched) {
+	data = kernel->kernel_data;
+	if (once_begin(&data->kcore_search)) {
 		struct build_id id = recorded_id(store, kernel);
 
-		cached_kcore_find(kcore, &store->search, &id, reference_symbol(kernel),
+		cached_kcore_find(&data->kcore, &store->search, &id, reference_symbol(kernel),
 				  kernel->reference);
+		once_end(&data->kcore_search);
 	}
 	file->is_in_cached_kcore = file->kind == FILE_MODULE
-					   ? cached_kcore_has_module(kcore, file)
-					   : file->kind == FILE_KERNEL && kcore->image;
+					   ? cached_kcore_has_module(&data->kcore, file)
+					   : data->kcore.image != NULL;
+}
+
+const struct image *loader_cached_kcore(const struct code_file *file)
+{
+	return file->is_in_cached_kcore ? kernel_of(file)->kernel_data->kcore.image : NULL;
+}
+
+/* `kernel` may be NULL. */
+static const struct symbols *kernel_symbols(struct code_store *store, struct code_file *kernel)
+{
+	if (store->has_kallsyms || !kernel)
+		return &store->kallsyms;
+	if (once_begin(&kernel->kernel_data->symbol_reading)) {
+		loader_load(store, kernel);
+		if (kernel->image)
+			symbols_add_image(&kernel->kernel_data->symbols, kernel->image,
+					  kernel->slide);
+		once_end(&kernel->kernel_data->symbol_reading);
+	}
+	return &kernel->kernel_data->symbols;
 }
 
 static void link_module(struct code_store *store, struct code_file *file)
 {
-	struct code_file *kernel = store->kernel;
 	struct image *object = file->image;
 	struct module_load load = { .start = file->start,
 				    .end = file->end,
-				    .kernel = &store->symbols,
+				    .kernel = kernel_symbols(store, file->kernel),
 				    .release = store->search.release,
 				    .may_estimate = code_store_may_assume(store) && !store->kcore &&
 						    !file->is_in_cached_kcore };
 
-	if (!store->has_kallsyms && !store->has_vmlinux_symbols && kernel) {
-		store->has_vmlinux_symbols = true;
-		loader_load(store, kernel);
-		if (kernel->image)
-			symbols_add_image(&store->symbols, kernel->image, kernel->slide);
-	}
 	file->image = module_link(object, &load);
 	image_free(object);
 	if (load.has_estimated)
@@ -156,11 +211,11 @@ static void find_file(struct code_store *store, struct code_file *file)
 
 void loader_load(struct code_store *store, struct code_file *file)
 {
-	if (file->searched || file->kind >= FILE_PATCH)
+	if (file->kind >= FILE_PATCH || !once_begin(&file->loading))
 		return;
-	file->searched = true;
 	if (file->kind == FILE_BPF)
 		file->image = bpf_programs_find(&store->bpf_programs, file->path, file->start);
 	else
 		find_file(store, file);
+	once_end(&file->loading);
 }

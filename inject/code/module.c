@@ -26,7 +26,7 @@ struct linker {
 	size_t section_count;
 	struct buffer text;
 	Elf_Data *symbols;
-	size_t names; /* the section of the symbols' strings */
+	size_t names, section_names; /* the sections of the symbols' and the sections' strings */
 	struct table shared_veneers;
 	size_t unshared_veneers;
 	struct copied_table alternatives, jump_labels;
@@ -42,11 +42,10 @@ static bool get_code_section(const struct linker *linker, size_t index, GElf_Shd
 			     const char **name)
 {
 	Elf *elf = linker->object->elf;
-	size_t names;
 
-	if (!gelf_getshdr(elf_getscn(elf, index), header) || elf_getshdrstrndx(elf, &names))
+	if (!gelf_getshdr(elf_getscn(elf, index), header))
 		return false;
-	*name = elf_strptr(elf, names, header->sh_name);
+	*name = elf_strptr(elf, linker->section_names, header->sh_name);
 	if (!*name || strncmp(*name, ".init", 5) == 0)
 		return false;
 	return holds_veneers(*name) ||
@@ -77,7 +76,7 @@ static void each_relocation(struct linker *linker,
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(linker->object->elf, section)) &&
 				      gelf_getshdr(section, &header);) {
 		bool applies = header.sh_type == SHT_RELA && header.sh_info < linker->section_count;
-		Elf_Data *list = applies ? elf_getdata(section, NULL) : NULL;
+		Elf_Data *list = applies ? image_section_data(linker->object, section) : NULL;
 
 		for (int i = 0; list && gelf_getrela(list, i, &entry); i++)
 			visit(linker, header.sh_info, &entry);
@@ -164,7 +163,8 @@ static void copy_section(struct linker *linker, size_t index)
 	if (offset + size > linker->text.size)
 		put_zeros(&linker->text, offset + size - linker->text.size);
 	if (size)
-		memcpy(linker->text.bytes + offset, object->bytes + header.sh_offset, size);
+		memcpy(linker->text.bytes + offset, image_read(object, header.sh_offset, size),
+		       size);
 }
 
 static uint64_t symbol_address(const struct linker *linker, size_t index)
@@ -261,7 +261,8 @@ struct image *module_link(const struct image *object, struct module_load *load)
 	};
 	struct image *linked = xzalloc(sizeof(*linked));
 
-	if (elf_getshdrnum(object->elf, &linker.section_count))
+	if (elf_getshdrnum(object->elf, &linker.section_count) ||
+	    !image_section_names(object, &linker.section_names))
 		linker.section_count = 0;
 	linker.addresses = xzalloc(linker.section_count * sizeof(*linker.addresses));
 	linker.symbols = image_symbol_table(object, &linker.names);

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/scope.h"
 #include "inject/code/debuginfod.h"
 #include "inject/code/jitdump.h"
 #include "inject/code/perfconfig.h"
@@ -50,7 +51,8 @@ int search_init(struct search *search, const struct code_settings *settings, con
 	*search = (struct search){ .settings = settings,
 				   .release = xstrdup(release),
 				   .any_machine = any_machine,
-				   .code_dirs.settings = settings };
+				   .log_lock = PTHREAD_MUTEX_INITIALIZER };
+	code_dirs_init(&search->code_dirs, settings);
 	for (size_t i = 0; i < settings->code_dirs.count; i++) {
 		if (check_named(settings->code_dirs.items[i]))
 			return -1;
@@ -104,14 +106,14 @@ static bool is_acceptable(const struct search *search, const struct code_file *f
 	return false;
 }
 
-static void log_attempt(const struct code_settings *settings, const struct code_file *file,
-			const char *path, bool found, enum shortfall why)
+static void log_attempt(struct search *search, const struct code_file *file, const char *path,
+			const char *outcome)
 {
-	struct code_file outcome = { .shortfall = why };
-	char *text = xprintf("%s: trying %s: %s", file->path, path,
-			     found ? "found" : file_shortfall(&outcome));
+	char *text = xprintf("%s: trying %s: %s", file->path, path, outcome);
 
-	settings->log(settings->log_context, text);
+	pthread_mutex_lock(&search->log_lock);
+	search->settings->log(search->settings->log_context, text);
+	pthread_mutex_unlock(&search->log_lock);
 	free(text);
 }
 
@@ -139,29 +141,63 @@ static void blame_absence(struct code_file *file, char *path)
 	free(path);
 }
 
-static struct image *open_acceptable(const struct search *search, struct code_file *file,
+static enum image_form form_of(const struct code_file *file)
+{
+	if (file->kind == FILE_JITDUMP)
+		return IMAGE_MAY_GROW;
+	return file->kind == FILE_MODULE ? IMAGE_MAY_BE_PACKED : IMAGE_PLAIN;
+}
+
+/* A want of descriptors says nothing about the file, and another run might not meet it. */
+static void blame_error(struct search *search, struct code_file *file, const char *path, int cause)
+{
+	enum shortfall why = cause == EINVAL ? NOT_A_REGULAR_FILE : NOT_READABLE;
+	char *reason;
+
+	if (cause == EMFILE || cause == ENFILE) {
+		error_set("%s: %s", path, strerror(cause));
+		scope_current()->is_cancelled = true;
+	}
+	if (cause == ENOENT || cause == ENOTDIR)
+		why = NOT_FOUND;
+	else
+		blame(file, path, why);
+	/* Neither a damaged archive nor an empty file is an error of the system. */
+	reason = why == NOT_READABLE && cause != EBADMSG && cause != ENODATA
+			 ? xprintf("%s: %s", shortfall_text(why), strerror(cause))
+			 : xstrdup(shortfall_text(why));
+	if (search->settings->log)
+		log_attempt(search, file, path, reason);
+	if (why == NOT_READABLE && !file->read_error)
+		file->read_error = reason;
+	else
+		free(reason);
+}
+
+static struct image *open_acceptable(struct search *search, struct code_file *file,
 				     const char *path)
 {
-	struct image *image = image_open(path, file->kind == FILE_MODULE);
+	struct image *image = image_open(path, form_of(file));
 	enum shortfall why = NOT_FOUND;
 
 	if (!image && errno == ENOENT && strstr(path, ZIP_SEPARATOR))
 		image = zip_entry_open(path);
-	if (!image && errno != ENOENT && errno != ENOTDIR)
-		why = errno == EINVAL ? NOT_A_REGULAR_FILE : NOT_READABLE;
-	if (image && !is_acceptable(search, file, image, &why)) {
+	if (!image) {
+		blame_error(search, file, path, errno);
+		return NULL;
+	}
+	if (!is_acceptable(search, file, image, &why)) {
 		image_free(image);
 		image = NULL;
-	}
-	if (why != NOT_FOUND)
 		blame(file, path, why);
+	}
 	if (search->settings->log)
-		log_attempt(search->settings, file, path, image, why);
+		log_attempt(search, file, path, image ? "found" : shortfall_text(why));
 	return image;
 }
 
 /* Frees `path`, which may be NULL. Does nothing once the file has its image. */
-static void try_path(const struct search *search, struct code_file *file, char *path)
+static void try_path(struct search *search, struct code_file *file, char *path)
 {
 	if (!file->image && path)
 		file->image = open_acceptable(search, file, path);
@@ -177,7 +213,7 @@ static char *cache_entry(const char *cache, const struct build_id *id)
 }
 
 /* Frees `entry`. Before Linux 4.8 it was the file itself, not a folder. */
-static void try_cache_entry(const struct search *search, struct code_file *file, char *entry)
+static void try_cache_entry(struct search *search, struct code_file *file, char *entry)
 {
 	char *inside = xprintf("%s/%s", entry, file->kind == FILE_VDSO ? "vdso" : "elf");
 	bool is_file = access(inside, F_OK) && errno == ENOTDIR;
@@ -186,7 +222,7 @@ static void try_cache_entry(const struct search *search, struct code_file *file,
 	free(is_file ? inside : entry);
 }
 
-static void try_caches(const struct search *search, struct code_file *file)
+static void try_caches(struct search *search, struct code_file *file)
 {
 	struct build_id unpadded = build_id_unpadded(&file->id), padded = file->id;
 
@@ -215,13 +251,13 @@ static char *rooted(const struct search *search, const char *path, const char *s
 	return xprintf("%s%s%s%s", settings->symfs, path[0] == '/' ? "" : "/", path, suffix);
 }
 
-static void try_rooted(const struct search *search, struct code_file *file, const char *path,
+static void try_rooted(struct search *search, struct code_file *file, const char *path,
 		       const char *suffix)
 {
 	try_path(search, file, rooted(search, path, suffix));
 }
 
-static void try_installed_kernels(const struct search *search, struct code_file *file)
+static void try_installed_kernels(struct search *search, struct code_file *file)
 {
 	static const struct {
 		const char *before, *after;
@@ -245,7 +281,7 @@ static void try_installed_kernels(const struct search *search, struct code_file 
 	}
 }
 
-static void try_own_vdso(const struct search *search, struct code_file *file)
+static void try_own_vdso(struct search *search, struct code_file *file)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	enum shortfall ignored;
@@ -268,7 +304,7 @@ static char *split_archive(const char *path, const char **entry)
 	return *entry ? xprintf("%.*s", (int)(*entry - path), path) : NULL;
 }
 
-static void try_file_path(const struct search *search, struct code_file *file, const char *path)
+static void try_file_path(struct search *search, struct code_file *file, const char *path)
 {
 	static const char *const packed[] = { ".xz", ".zst", ".gz" };
 	const char *entry;
@@ -285,7 +321,7 @@ static void try_file_path(const struct search *search, struct code_file *file, c
 	free(archive);
 }
 
-static void try_recorded_path(const struct search *search, struct code_file *file, const char *path)
+static void try_recorded_path(struct search *search, struct code_file *file, const char *path)
 {
 	if (file->kind == FILE_KERNEL) {
 		try_installed_kernels(search, file);
@@ -315,7 +351,8 @@ static bool is_same_code(const struct image *a, const struct image *b)
 {
 	if (a->build_id.size)
 		return build_id_equal(&a->build_id, &b->build_id);
-	return a->size == b->size && (!a->size || memcmp(a->bytes, b->bytes, a->size) == 0);
+	return a->size == b->size && (!a->size || memcmp(image_read(a, 0, a->size),
+							 image_read(b, 0, b->size), a->size) == 0);
 }
 
 struct choice {
@@ -338,7 +375,7 @@ static bool may_be_code(const struct code_file *file, const struct image *image)
 	return image->elf || file->kind == FILE_JITDUMP || fnmatch("*.apk", file->path, 0) == 0;
 }
 
-static void consider(const struct search *search, struct code_file *file, struct choice *best,
+static void consider(struct search *search, struct code_file *file, struct choice *best,
 		     struct choice candidate)
 {
 	if (candidate.shared >= best->shared)
@@ -414,7 +451,7 @@ static void try_code_dirs(struct search *search, struct code_file *file, const c
 	free(archive);
 }
 
-static void try_named_kernel(const struct search *search, struct code_file *file)
+static void try_named_kernel(struct search *search, struct code_file *file)
 {
 	const struct code_settings *settings = search->settings;
 	const char *named = file->kind == FILE_KERNEL ? settings->vmlinux : settings->guest_vmlinux;

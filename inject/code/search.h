@@ -11,6 +11,7 @@ struct search {
 	bool any_machine;   /* no Arm code will be read */
 	VEC(char *) caches; /* by build ID */
 	struct code_dirs code_dirs;
+	pthread_mutex_t log_lock; /* the log gets one line at a time */
 };
 
 /* Fails if a file or folder that an option names cannot be read. Free it either way. */
@@ -20,7 +21,7 @@ void search_free(struct search *search);
 
 /*
  * Sets the file's image, or its shortfall. Its `id` is the recorded one, if any. `path` is the
- * file's, or a better one from the build-ID table.
+ * file's, or a better one from the build-ID table. Threads may search for different files at once.
  */
 void search_for(struct search *search, struct code_file *file, const char *path);
 

@@ -89,10 +89,29 @@ static struct code_region to_region(struct extent extent, uint64_t address)
 	return (struct code_region){ .start = start,
 				     .size = (uint32_t)size,
 				     .code = extent.code ? extent.code + (start - extent.start)
-							 : NULL };
+							 : NULL,
+				     .source = extent.source };
 }
 
-static struct code_region lookup_locked(struct sideband *sideband, const struct query *query)
+/* All that the records say, copied out so that the code can be loaded without the lock. */
+struct answer {
+	struct site site; /* without its file */
+	struct code_request request;
+	struct extent extent;
+	bool is_moved, is_transient;
+};
+
+static struct placement place_in_mode(const struct sideband *sideband, const struct query *query,
+				      struct site *site, bool *ambiguous)
+{
+	if (site->mode == MODE_GUEST_KERNEL)
+		return place(sideband, SPACE_GUEST_KERNEL, query, ambiguous);
+	if (site->mode == MODE_GUEST_USER)
+		return place(sideband, SPACE_GUEST_USER, query, ambiguous);
+	return place_host(sideband, query, site, ambiguous);
+}
+
+static struct answer ask_records(const struct sideband *sideband, const struct query *query)
 {
 	struct life life = threads_find(&sideband->threads, query->tid, query->view);
 	struct site site = { .pid = life.pid,
@@ -100,42 +119,42 @@ static struct code_region lookup_locked(struct sideband *sideband, const struct 
 			     .mode = query->mode,
 			     .thread_born = life.born.sequence };
 	bool ambiguous = false;
-	struct placement placement;
-	struct code_region region;
-	struct extent extent;
-	uint64_t until;
+	struct placement placement = place_in_mode(sideband, query, &site, &ambiguous);
+	struct mapping mapping = placement.mapping ? *placement.mapping : (struct mapping){ 0 };
+	uint64_t until = min64(placement.until, life.exit);
 
-	if (site.mode == MODE_GUEST_KERNEL || site.mode == MODE_GUEST_USER)
-		placement =
-			place(sideband,
-			      site.mode == MODE_GUEST_USER ? SPACE_GUEST_USER : SPACE_GUEST_KERNEL,
-			      query, &ambiguous);
-	else
-		placement = place_host(sideband, query, &site, &ambiguous);
-	extent = (struct extent){ placement.start, placement.end, NULL };
-	site.file = code_store_read(&sideband->store, placement.mapping, site.mode, query->address,
-				    &extent);
-	if (placement.is_moved && extent.code)
-		site.file = code_store_moved(&sideband->store, site.file);
-
-	until = min64(placement.until, life.exit);
 	site.earliest = max64(placement.mapping ? placement.from : 0, life.born.time);
 	site.latest = until == FOREVER || !until ? FOREVER : until - 1;
 	site.space_born = placement.born;
 	site.ambiguous = ambiguous;
-	region = to_region(extent, query->address);
-	region.site = intern(sideband, &site);
-	region.transient = ambiguous || placement.until <= query->view.time ||
-			   (life.reuses_its_id && life.born.time > query->since);
-	return region;
+	return (struct answer){
+		.site = site,
+		.request = { mapping.file, mapping.start, mapping.file_offset, site.mode,
+			     query->address, query->view.horizon },
+		.extent = { .start = placement.start, .end = placement.end },
+		.is_moved = placement.is_moved,
+		.is_transient = ambiguous || placement.until <= query->view.time ||
+				(life.reuses_its_id && life.born.time > query->since),
+	};
 }
 
 struct code_region sideband_lookup(struct sideband *sideband, const struct query *query)
 {
 	struct code_region region;
+	struct answer answer;
 
 	pthread_mutex_lock(&sideband->lock);
-	region = lookup_locked(sideband, query);
+	answer = ask_records(sideband, query);
+	pthread_mutex_unlock(&sideband->lock);
+
+	answer.site.file = code_store_read(&sideband->store, &answer.request, &answer.extent);
+	if (answer.is_moved && answer.extent.code)
+		answer.site.file = code_store_moved(&sideband->store, answer.site.file);
+	region = to_region(answer.extent, query->address);
+	region.transient = answer.is_transient;
+
+	pthread_mutex_lock(&sideband->lock);
+	region.site = intern(sideband, &answer.site);
 	pthread_mutex_unlock(&sideband->lock);
 	return region;
 }
@@ -144,6 +163,6 @@ bool region_opcode(const struct code_region *region, uint64_t address, uint32_t 
 {
 	if (!region_has_instruction_at(region, address))
 		return false;
-	*opcode = a64_opcode_at(region->code + (address - region->start));
+	*opcode = a64_opcode_at(region_read(region, (uint32_t)(address - region->start), 4));
 	return true;
 }

@@ -2,8 +2,9 @@
 
 void sideband_init(struct sideband *sideband, const struct code_settings *settings)
 {
-	*sideband = (struct sideband){ .store.settings = settings };
+	*sideband = (struct sideband){ 0 };
 	pthread_mutex_init(&sideband->lock, NULL);
+	code_store_init(&sideband->store, settings);
 	spaces_init(&sideband->spaces);
 }
 
@@ -43,7 +44,7 @@ static int add_mapping(struct sideband *sideband, const struct record *record, s
 	if (!mmap.executable)
 		return 0;
 	mapping = (struct mapping){ moment, mmap.start, mmap.start + mmap.size, mmap.file_offset,
-				    code_store_file(&sideband->store, &mmap) };
+				    code_store_file(&sideband->store, &mmap, moment.sequence) };
 	spaces_map(&sideband->spaces, space_of(&mmap), &mapping);
 	if (mapping.file->kind == FILE_JITDUMP)
 		spaces_map(&sideband->spaces, SPACE_JITDUMP(mmap.pid),
@@ -180,8 +181,10 @@ static int add(struct sideband *sideband, const struct record *record, const str
 		return record->type == RECORD_SAMPLE ? add_sample(sideband, record, origin, moment)
 						     : 0;
 	case RECORD_BUILD_ID:
-		code_store_add_build_ids(&sideband->store, cursor_over(record->bytes, record->size,
-								       record->big_endian));
+		code_store_add_build_ids(
+			&sideband->store,
+			cursor_over(record->bytes, record->size, record->big_endian),
+			moment.sequence);
 		return 0;
 	default:
 		return 0;
@@ -225,13 +228,6 @@ struct running_thread sideband_thread_on(struct sideband *sideband, uint32_t cpu
 	running_thread = switches_find(&sideband->switches, cpu, view);
 	pthread_mutex_unlock(&sideband->lock);
 	return running_thread;
-}
-
-void sideband_drop_code_pages(struct sideband *sideband)
-{
-	pthread_mutex_lock(&sideband->lock);
-	code_store_drop_pages(&sideband->store);
-	pthread_mutex_unlock(&sideband->lock);
 }
 
 void sideband_forget_before(struct sideband *sideband, uint64_t time)

@@ -16,9 +16,9 @@ struct sideband {
 	struct spaces spaces;
 	struct threads threads;
 	struct switches switches;
-	struct code_store store;
-	struct table sites; /* see resolver.h */
+	struct table sites; /* see lookup.h */
 
+	struct code_store store; /* has a lock of its own, which is taken after this one */
 	struct switch_format switch_format;
 };
 
@@ -34,7 +34,6 @@ bool sideband_is_overturned_by(struct sideband *sideband, const struct record *r
 
 struct running_thread sideband_thread_on(struct sideband *sideband, uint32_t cpu,
 					 struct viewpoint view);
-void sideband_drop_code_pages(struct sideband *sideband);
 void sideband_forget_before(struct sideband *sideband, uint64_t time);
 
 #endif

@@ -69,7 +69,7 @@ static void read_kallsyms(struct symbols *kernel, const uint8_t *text, size_t si
 static void read_as_file(const uint8_t *data, size_t size, struct symbols *kernel)
 {
 	struct fuzz_file file = fuzz_file(data, size);
-	struct image *image = image_open(file.path, true);
+	struct image *image = image_open(file.path, IMAGE_MAY_BE_PACKED);
 
 	REQUIRE(image || !size);
 	if (image)
@@ -95,7 +95,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	errors_forget();
 	if (text)
 		read_kallsyms(&kernel, text + strlen(marker), size - code_size - strlen(marker));
-	/* AddressSanitizer guards the end of a copy, but not that of a mapped file. */
+	/* AddressSanitizer guards the end of a copy, but not that of a large file. */
 	check_image(image_from_copy(data, code_size), &kernel);
 	read_as_file(data, code_size, &kernel);
 	read_as_bpf_programs(data, code_size);

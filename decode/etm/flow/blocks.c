@@ -139,9 +139,11 @@ bool block_store_has_overflowed(const struct block_store *store)
 	return store->count > MAX_BLOCKS;
 }
 
-struct span *block_store_span(struct block_store *store, const uint8_t *code, uint32_t size,
+struct span *block_store_span(struct block_store *store, const struct code_region *region,
 			      unsigned flavour)
 {
+	const uint8_t *code = region->code;
+	uint32_t size = region->size;
 	uint64_t key = (uintptr_t)code + ((uint64_t)size << 32);
 	struct span *span;
 
@@ -151,8 +153,8 @@ struct span *block_store_span(struct block_store *store, const uint8_t *code, ui
 	while (span->code &&
 	       (span->code != code || span->size != size || span->flavour != flavour));
 	if (!span->code)
-		*span = (struct span){ code, size, flavour,
-				       new_index(store, 32 - FIRST_INDEX_BITS) };
+		*span = (struct span){ code, size, flavour, new_index(store, 32 - FIRST_INDEX_BITS),
+				       region->source };
 	pthread_mutex_unlock(&store->lock);
 	return span;
 }
@@ -238,6 +240,10 @@ static struct block scan(const struct span *span, uint32_t offset)
 			block.flags = BLOCK_CONTINUES;
 			break;
 		}
+		/* Only a block's first instruction, or one that ends near a page's start, may be
+		 * unread. */
+		if (!block.count || (uintptr_t)(span->code + offset + 3) % FILE_PAGE_SIZE < 4)
+			paged_file_need(span->source, span->code + offset, 4);
 		opcode = a64_opcode_at(span->code + offset);
 		if (span->flavour & FLAVOUR_CHECKED && a64_is_undefined(opcode)) {
 			block.flags = BLOCK_BLOCKED;

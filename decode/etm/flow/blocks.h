@@ -17,6 +17,7 @@
 #include "base/alloc.h"
 #include "base/table.h"
 #include "decode/isa/instruction.h"
+#include "decode/region.h"
 
 /*
  * A block is named by the byte offset of its links in the store's array, and an edge by that of
@@ -106,6 +107,7 @@ struct span {
 	uint32_t size;
 	unsigned flavour;
 	_Atomic(struct block_index *) index; /* by offset */
+	struct paged_file *source; /* of `code`, which has been read where there are blocks */
 };
 
 struct block_store {
@@ -133,7 +135,7 @@ bool block_store_is_full(const struct block_store *store);
 /* Whether that room has run out too. The flows that use it are then wrong. */
 bool block_store_has_overflowed(const struct block_store *store);
 
-struct span *block_store_span(struct block_store *store, const uint8_t *code, uint32_t size,
+struct span *block_store_span(struct block_store *store, const struct code_region *region,
 			      unsigned flavour);
 
 /* The A64 block at `offset`, where the span has at least four bytes. */

@@ -59,8 +59,8 @@ static bool locate_pc(struct walker *walker)
 	if (!region_has_instruction_at(&cached->region, walker->state->pc))
 		return false;
 	if (!cached->span)
-		cached->span = block_store_span(walker->regions.flow->store, cached->region.code,
-						cached->region.size, walker->flavour);
+		cached->span = block_store_span(walker->regions.flow->store, &cached->region,
+						walker->flavour);
 	region_cache_mark(&walker->regions, cached);
 	walker->cached = cached;
 	return true;

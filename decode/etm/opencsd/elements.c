@@ -24,7 +24,9 @@ static const uint8_t *code_at(struct translator *translator, uint64_t address, u
 		&region_cache_find(&translator->regions, address)->region;
 	uint64_t offset = address - region->start;
 
-	return region->code && region->size - offset >= size ? region->code + offset : NULL;
+	return region->code && region->size - offset >= size
+		       ? region_read(region, (uint32_t)offset, size)
+		       : NULL;
 }
 
 static void lose(struct translator *translator, uint64_t index)

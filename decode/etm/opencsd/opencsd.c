@@ -81,7 +81,7 @@ static uint32_t on_read(const void *context, const ocsd_vaddr_t address,
 	(void)space;
 	if (!region->code)
 		return 0;
-	memcpy(buffer, region->code + offset, size);
+	memcpy(buffer, region_read(region, offset, size), size);
 	/* The library reads four bytes even for a 16-bit instruction at the very end. */
 	if (size == 2 && wanted >= 4 && t32_size_at(buffer) == 2) {
 		buffer[size++] = 0;
