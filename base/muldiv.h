@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* amount * part / whole, rounded down. Only nonsense overflows, so that need not be exact. */
+/* amount * part / whole, rounded down. */
 static inline uint64_t muldiv(uint64_t amount, uint64_t part, uint64_t whole)
 {
 	uint64_t product;
@@ -13,10 +13,7 @@ static inline uint64_t muldiv(uint64_t amount, uint64_t part, uint64_t whole)
 		return amount ? part : 0;
 	if (!__builtin_mul_overflow(amount, part, &product))
 		return product / whole;
-	if (part == whole)
-		return amount;
-	return 2 *
-	       (uint64_t)((long double)(amount >> 1) * ((long double)part / (long double)whole));
+	return (uint64_t)((__uint128_t)amount * part / whole);
 }
 
 /* The same, rounded up. */

@@ -3,13 +3,13 @@
 
 #include <time.h>
 
-/* In seconds, from an arbitrary start. */
+/* In seconds, from some fixed moment. */
 static inline double stopwatch_now(void)
 {
-	struct timespec time;
+	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 #endif

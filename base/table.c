@@ -52,6 +52,26 @@ void *table_get_or_add(struct table *table, uint64_t key, size_t size)
 	return value;
 }
 
+void *table_remove(struct table *table, uint64_t key)
+{
+	void *value = table_get(table, key);
+	size_t mask = table->capacity - 1, index;
+
+	if (!value)
+		return NULL;
+	index = (size_t)(slot_for(table, key) - table->slots);
+	table->slots[index].value = NULL;
+	table->count--;
+	/* A search stops at a free slot, so the keys after this one are placed anew. */
+	while (table->slots[index = (index + 1) & mask].value) {
+		struct table_slot moved = table->slots[index];
+
+		table->slots[index].value = NULL;
+		*slot_for(table, moved.key) = moved;
+	}
+	return value;
+}
+
 uint64_t table_hash(uint64_t seed, const void *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++)

@@ -24,6 +24,9 @@ void table_put(struct table *table, uint64_t key, void *value);
 void *table_get_or_add(struct table *table, uint64_t key, size_t size)
 	__attribute__((returns_nonnull));
 
+/* Returns the key's value, or NULL. */
+void *table_remove(struct table *table, uint64_t key);
+
 /* A key from bytes; `seed` is 0 or an earlier result. Different bytes may give the same key. */
 uint64_t table_hash(uint64_t seed, const void *bytes, size_t size);
 

@@ -6,12 +6,15 @@
 #include <zstd.h>
 
 #include "base/io.h"
+#include "base/stopwatch.h"
 #include "base/thread.h"
 #include "format/record.h"
 
 enum {
 	MAX_THREADS = 16,
-	SPARE_BATCHES = 3
+	SPARE_BATCHES = 3,
+	/* Copying this much takes longer than a system call. */
+	MIN_DIRECT_WRITE = 32 << 10,
 };
 
 struct batch {
@@ -81,6 +84,15 @@ static int compress(struct compressor *compressor, const struct batch_writer_opt
 	return 0;
 }
 
+static void write_out(struct batch_writer_state *state, const uint8_t *bytes, size_t size)
+{
+	if (!state->failed && write_all(state->options.fd, bytes, size)) {
+		error_record(FAILURE_OUTPUT, NO_OFFSET, "%s: %s", state->options.name,
+			     strerror(errno));
+		state->failed = true;
+	}
+}
+
 /* Compresses the next batch and writes it in its turn. The lock is held on entry and return. */
 static void deliver_next(struct batch_writer_state *state, struct compressor *compressor)
 {
@@ -97,10 +109,7 @@ static void deliver_next(struct batch_writer_state *state, struct compressor *co
 	while (state->written != number)
 		pthread_cond_wait(&state->changed, &state->lock);
 	pthread_mutex_unlock(&state->lock);
-	if (!state->failed && write_all(state->options.fd, batch.bytes, batch.size)) {
-		error_set("%s: %s", state->options.name, strerror(errno));
-		state->failed = true;
-	}
+	write_out(state, batch.bytes, batch.size);
 
 	pthread_mutex_lock(&state->lock);
 	state->bytes_out += batch.size;
@@ -161,6 +170,7 @@ void batch_writer_submit(struct batch_writer *batches)
 {
 	struct batch_writer_state *state = batches->state;
 	struct batch *batch = current_batch(state);
+	double start = stopwatch_now();
 
 	batch->size = (size_t)(batches->at - batch->bytes);
 	if (!batch->size)
@@ -173,13 +183,31 @@ void batch_writer_submit(struct batch_writer *batches)
 	while (state->submitted - state->written == state->ring_size)
 		pthread_cond_wait(&state->changed, &state->lock);
 	pthread_mutex_unlock(&state->lock);
+	*state->options.write_seconds += stopwatch_now() - start;
 	start_batch(batches);
+}
+
+static void write_directly(struct batch_writer *batches, const void *bytes, size_t size)
+{
+	struct batch_writer_state *state = batches->state;
+	double start;
+
+	batch_writer_submit(batches);
+	start = stopwatch_now();
+	write_out(state, bytes, size);
+	state->bytes_in += size;
+	state->bytes_out += size;
+	*state->options.write_seconds += stopwatch_now() - start;
 }
 
 void batch_writer_put_plain(struct batch_writer *batches, const void *bytes, size_t size)
 {
 	bool compressing = batches->state->options.zstd_level;
 
+	if (size >= MIN_DIRECT_WRITE && !batches->state->thread_count) {
+		write_directly(batches, bytes, size);
+		return;
+	}
 	for (size_t done = 0; done < size; done += WRITE_BATCH_SIZE) {
 		size_t piece = min64(size - done, WRITE_BATCH_SIZE);
 

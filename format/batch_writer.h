@@ -21,6 +21,8 @@ struct batch_writer_options {
 	bool big_endian;
 	int zstd_level;	  /* 0: no compression */
 	unsigned threads; /* 0: the filling thread writes */
+	/* It adds the time that the filling thread spends in writing or in waiting for that. */
+	double *write_seconds;
 };
 
 struct batch_writer {

@@ -90,6 +90,7 @@ int writer_start(struct writer *writer)
 		.big_endian = writer->header.big_endian,
 		.zstd_level = writer->options.zstd_level,
 		.threads = writer->options.threads,
+		.write_seconds = writer->options.write_seconds,
 	};
 
 	batch_writer_open(&writer->batches, &options);
@@ -110,6 +111,21 @@ void writer_put(struct writer *writer, const struct record *record)
 	}
 	memcpy(batch_writer_room(&writer->batches, record->size), record->bytes, record->size);
 	batch_writer_advance(&writer->batches, record->size);
+}
+
+void writer_put_records(struct writer *writer, const uint8_t *records, size_t size)
+{
+	struct record record;
+
+	if (!writer->options.zstd_level) {
+		batch_writer_put_plain(&writer->batches, records, size);
+		return;
+	}
+	/* One by one, so that the compressed frames do not depend on how they were grouped. */
+	for (size_t done = 0; done < size; done += record.size) {
+		record = record_at(records + done, writer->header.big_endian);
+		writer_put(writer, &record);
+	}
 }
 
 void writer_put_round(struct writer *writer)

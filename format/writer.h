@@ -13,6 +13,7 @@ struct writer_options {
 	int zstd_level;
 	unsigned threads; /* in the background */
 	bool keep_unknown;
+	double *write_seconds; /* see struct batch_writer_options */
 };
 
 struct writer {
@@ -32,19 +33,12 @@ MUST_CHECK int writer_start(struct writer *writer);
 
 /* The put functions do not fail by themselves: see batch_writer_has_failed(). */
 void writer_put(struct writer *writer, const struct record *record);
+void writer_put_records(struct writer *writer, const uint8_t *records, size_t size);
 void writer_put_round(struct writer *writer);
 void writer_put_build_id(struct writer *writer, const struct build_id_entry *entry);
 
 /* Takes ownership of an event that turns up after the start. */
 void writer_put_event(struct writer *writer, struct event *event);
-
-static inline void writer_put_sample(struct writer *writer, const struct event *event,
-				     const struct sample *sample)
-{
-	uint8_t *room = batch_writer_room(&writer->batches, sample_max_size(sample));
-
-	batch_writer_advance(&writer->batches, sample_encode(event, sample, room));
-}
 
 /* Writes the features as they are now, and publishes the output. */
 MUST_CHECK int writer_finish(struct writer *writer);

@@ -145,33 +145,36 @@ static bool contains(const struct intervals *intervals, uint64_t value)
 	return !intervals->list.count;
 }
 
-static void note_miss(const struct filter *filter, struct filter_outcome *outcome, uint64_t time,
-		      uint32_t cpu, uint32_t pid, uint32_t tid)
+void filter_outcome_add(struct filter_outcome *sum, const struct filter_outcome *more)
 {
-	if (!outcome->dropped_any || time < outcome->first_time)
-		outcome->first_time = time;
-	if (time > outcome->last_time)
-		outcome->last_time = time;
-	outcome->dropped_any = true;
-	outcome->time_matched |= contains(&filter->times, time);
-	outcome->cpu_matched |= contains(&filter->cpus, cpu);
-	outcome->pid_matched |= contains(&filter->pids, pid);
-	outcome->tid_matched |= contains(&filter->tids, tid);
+	sum->kept_any |= more->kept_any;
+	if (!more->dropped_any)
+		return;
+	if (!sum->dropped_any || more->first_time < sum->first_time)
+		sum->first_time = more->first_time;
+	if (more->last_time > sum->last_time)
+		sum->last_time = more->last_time;
+	sum->dropped_any = true;
+	sum->time_matched |= more->time_matched;
+	sum->cpu_matched |= more->cpu_matched;
+	sum->pid_matched |= more->pid_matched;
+	sum->tid_matched |= more->tid_matched;
 }
 
 bool filter_passes(const struct filter *filter, struct filter_outcome *outcome, uint64_t time,
 		   uint32_t cpu, uint32_t pid, uint32_t tid)
 {
-	bool passes = contains(&filter->times, time) && contains(&filter->cpus, cpu) &&
-		      contains(&filter->pids, pid) && contains(&filter->tids, tid);
+	struct filter_outcome one = { .time_matched = contains(&filter->times, time),
+				      .cpu_matched = contains(&filter->cpus, cpu),
+				      .pid_matched = contains(&filter->pids, pid),
+				      .tid_matched = contains(&filter->tids, tid),
+				      .first_time = time,
+				      .last_time = time };
 
-	if (outcome->kept_any)
-		return passes;
-	if (passes)
-		outcome->kept_any = true;
-	else
-		note_miss(filter, outcome, time, cpu, pid, tid);
-	return passes;
+	one.kept_any = one.time_matched && one.cpu_matched && one.pid_matched && one.tid_matched;
+	one.dropped_any = !one.kept_any;
+	filter_outcome_add(outcome, &one);
+	return one.kept_any;
 }
 
 void filter_free(struct filter *filter)

@@ -15,7 +15,7 @@ struct intervals {
 	VEC(struct interval) list; /* empty lets everything pass */
 };
 
-/* Explains an empty result. The rest is only kept up until a sample passes. */
+/* Explains an empty result. All but the first field tell of dropped samples. */
 struct filter_outcome {
 	bool kept_any, dropped_any;
 	bool time_matched, cpu_matched, pid_matched, tid_matched;
@@ -42,6 +42,7 @@ static inline bool filter_is_set(const struct filter *filter)
 
 bool filter_passes(const struct filter *filter, struct filter_outcome *outcome, uint64_t time,
 		   uint32_t cpu, uint32_t pid, uint32_t tid);
+void filter_outcome_add(struct filter_outcome *sum, const struct filter_outcome *more);
 void filter_free(struct filter *filter);
 
 #endif

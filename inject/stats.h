@@ -10,19 +10,21 @@
 #include "decode/loss.h"
 
 struct stats {
-	/* Counted by the feed. */
+	/* Counted while reading. */
 	uint64_t trace_bytes, fragments;
 	uint64_t late_fragments; /* that came after a merge had passed their time */
 	uint64_t lost_bytes, unknown_source_bytes;
 	uint64_t spe_aux_records, spe_collisions; /* how many of those report one */
 
-	/* Counted by the worker whose turn it is. */
+	uint64_t block_stores; /* that were started, under their lock; it varies from run to run */
+
+	/* Each is counted either while stitching or while committing. */
 	struct etm_counts etm;
 	uint64_t source_bytes;			/* that reached a decoder, which frames do not */
 	uint64_t passed_over[LOSS_CAUSE_COUNT]; /* of those */
 	uint64_t chains, cut_chains; /* in the output, and how many of those lack known frames */
 	uint64_t instructions, spe_records;
-	uint64_t undated_instructions; /* that a period in time took for a nanosecond each */
+	bool counted_without_time; /* a period in time took instructions for a nanosecond each */
 	uint64_t gaps[GAP_REASON_COUNT];
 	uint64_t ambiguous_mappings;
 	uint64_t ambiguous_threads; /* a CPU's trace in one AUX record counts once */
@@ -34,16 +36,9 @@ struct stats {
 		uint64_t types_mended, reserved_cleared, entries_removed;
 	} brbe;
 
-	/* The work that only one thread can do at a time, and all work. They vary from run to run.
-	 */
+	/* The work that only one thread can do at a time, and all work. These two vary. */
 	double serial_seconds, busy_seconds;
 };
-
-static inline void stats_count_chain(struct stats *stats, bool is_cut)
-{
-	stats->chains++;
-	stats->cut_chains += is_cut;
-}
 
 /* The gaps other than pauses. */
 static inline uint64_t stats_losses(const struct stats *stats)

@@ -29,8 +29,10 @@ static void put_branch(const struct brbe_stack *stack, const struct branch *bran
 	sample.ip = branch->from;
 	sample.address = branch->to;
 	sample.period = 1;
+	sample.branches = branch;
+	sample.branch_count = 1;
 	if (type_is_wanted(output->plan, branch_type(branch)))
-		output_put_sample(output, BRBE_BRANCHES, &sample);
+		batch_put_sample(&output->batch, BRBE_BRANCHES, &sample);
 }
 
 /* How many instructions ran from the target of one entry to the source of the next. */
@@ -55,7 +57,7 @@ static void put_run(const struct brbe_stack *stack, size_t newer, struct output 
 	sample.period = output->plan->periods[BRBE_INSTRUCTIONS];
 	for (uint64_t due = sample.period - *counted; due <= length; due += sample.period) {
 		sample.ip = older->to + 4 * (due - 1);
-		output_put_sample(output, BRBE_INSTRUCTIONS, &sample);
+		batch_put_sample(&output->batch, BRBE_INSTRUCTIONS, &sample);
 	}
 	*counted = (*counted + length) % sample.period;
 }

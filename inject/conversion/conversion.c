@@ -2,7 +2,7 @@
 
 #include "base/stopwatch.h"
 #include "inject/conversion/overwrite.h"
-#include "inject/conversion/pool.h"
+#include "inject/conversion/stages.h"
 
 void conversion_init(struct conversion *conversion, struct settings *settings)
 {
@@ -24,12 +24,13 @@ void conversion_free(struct conversion *conversion)
 /* It is a second pass over the input, so it is taken only if something needs it. */
 static int take_prescan(struct conversion *conversion)
 {
-	struct filter *filter = &conversion->settings->filter;
+	struct settings *settings = conversion->settings;
+	struct filter *filter = &settings->filter;
 	struct prescan *prescan = &conversion->prescan;
+	bool picks_period = needs_of(settings).samples && itrace_is_automatic(&settings->itrace);
 
 	if ((aux_info_has_trace(&conversion->ingest.aux_info) || filter->times_are_shares) &&
-	    prescan_take(prescan, &conversion->ingest,
-			 itrace_is_automatic(&conversion->settings->itrace)))
+	    prescan_take(prescan, &conversion->ingest, picks_period))
 		return -1;
 	if (!filter->times_are_shares)
 		return 0;
@@ -81,7 +82,6 @@ static int study_input(struct conversion *conversion)
 
 static int process(struct conversion *conversion)
 {
-	struct stages *stages = stages_new(&conversion->ingest, &conversion->output);
 	uint64_t total = reader_size(conversion->reader);
 	struct task_queue queue;
 	int result;
@@ -89,13 +89,12 @@ static int process(struct conversion *conversion)
 	task_queue_init(&queue, &conversion->ingest, &conversion->plan, &conversion->prescan,
 			&conversion->stats);
 	notes_sort(true);
-	result = pool_run(conversion->settings->threads, &queue, stages,
-			  (struct pool_watcher){ report_progress, conversion });
+	result = stages_run(&queue, &conversion->ingest, &conversion->output,
+			    (struct watcher){ report_progress, conversion });
 	notes_sort(false);
 	if (!result)
 		result = report_progress(conversion, total ? total : task_queue_progress(&queue));
 	task_queue_free(&queue);
-	stages_free(stages);
 	return result;
 }
 
@@ -104,9 +103,10 @@ int conversion_run(struct conversion *conversion)
 	double start = stopwatch_now();
 	bool failed = open_input(conversion) || study_input(conversion) ||
 		      output_open(&conversion->output, &conversion->plan, &conversion->ingest,
-				  &conversion->stats) ||
-		      process(conversion);
+				  &conversion->stats);
 
+	conversion->stats.serial_seconds = conversion->stats.busy_seconds = stopwatch_now() - start;
+	failed = failed || process(conversion);
 	conversion->seconds = stopwatch_now() - start;
 	return failed ? -1 : 0;
 }

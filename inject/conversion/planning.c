@@ -1,6 +1,7 @@
 #include "inject/conversion/planning.h"
 
 #include "inject/conversion/idle_options.h"
+#include "inject/output/consumer.h"
 
 enum {
 	PIPE_PERIOD = 10007,
@@ -37,7 +38,7 @@ static uint64_t or_default(uint64_t period)
 	return period ? period : ITRACE_DEFAULT_PERIOD;
 }
 
-static void plan_own_samples(struct plan *plan)
+static void plan_recorded_samples(struct plan *plan)
 {
 	const struct itrace *itrace = &plan->settings->itrace;
 
@@ -54,10 +55,8 @@ static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
 	const struct itrace *itrace = &plan->settings->itrace;
 	bool counts_cycles = false;
 
-	for (size_t i = 0; i < etm->unit_count; i++) {
-		plan->etm_is_dated |= plan_dates_unit(plan, &etm->units[i]);
+	for (size_t i = 0; i < etm->unit_count; i++)
 		counts_cycles |= etm->units[i].cycle_counts;
-	}
 	if (itrace_is_automatic(itrace))
 		plan->periods[ETM_INSTRUCTIONS] = automatic_period(prescan);
 	else if (itrace->letters['i'])
@@ -71,8 +70,8 @@ static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
 		     "cs_etm/cycacc/");
 	plan->periods[ETM_BRANCHES] = itrace_has(itrace, "bcr");
 	plan->call_chains = itrace->letters['g'];
-	plan_own_samples(plan);
-	plan->merges = plan->timed && !plan->settings->dump &&
+	plan_recorded_samples(plan);
+	plan->merges = plan->timed && needs_of(plan->settings).call_stacks &&
 		       (plan->call_chains || plan->adds_branch_stacks || plan->adds_call_chains);
 }
 
@@ -83,7 +82,6 @@ static void plan_spe(struct plan *plan)
 	const struct itrace *itrace = &plan->settings->itrace;
 	bool counts = itrace->period && itrace->unit == UNIT_INSTRUCTIONS;
 
-	plan->spe_is_dated = plan->timed && plan->shares_clock && !itrace->letters['Z'];
 	plan->spe_period = counts ? itrace->period : 1;
 	if (itrace->period && !counts)
 		note("SPE has no periods in time, so every record is kept; i1000i keeps every "
@@ -164,7 +162,10 @@ static void plan_time(struct plan *plan, const struct aux_info *aux_info,
 	for (size_t i = 0; i < aux_info->etm.unit_count; i++) {
 		stamped |= aux_info->etm.units[i].timestamps;
 		wanted |= plan_vouches_for_timestamps(plan, &aux_info->etm.units[i]);
+		plan->etm_is_dated |= plan_dates_unit(plan, &aux_info->etm.units[i]);
 	}
+	plan->spe_is_dated = plan->has_spe && plan->timed && plan->shares_clock &&
+			     !plan->settings->itrace.letters['Z'];
 	plan->has_timestamps = stamped && plan->timed;
 	if (wanted && !plan->shares_clock)
 		note("the trace's timestamps are not used, because %s; samples have the time of "
@@ -173,11 +174,28 @@ static void plan_time(struct plan *plan, const struct aux_info *aux_info,
 					     : "no TIME_CONV record relates them to perf's clock");
 }
 
+static void plan_samples(struct plan *plan, const struct ingest *ingest,
+			 const struct prescan *prescan)
+{
+	const bool *letters = plan->settings->itrace.letters;
+
+	plan->only_calls = letters['c'];
+	plan->only_returns = letters['r'];
+	plan->branch_stacks = letters['l'];
+	if (plan->has_etm)
+		plan_etm(plan, &ingest->aux_info.etm, prescan);
+	if (plan->has_spe)
+		plan_spe(plan);
+	if (plan->has_brbe)
+		plan_brbe(plan, reader_header(ingest->reader));
+}
+
 void plan_make(struct plan *plan, const struct settings *settings, const struct ingest *ingest,
 	       const struct prescan *prescan)
 {
 	const struct header *header = reader_header(ingest->reader);
 	const char *machine = header_text(header, FEATURE_ARCH);
+	const struct needs needs = needs_of(settings);
 
 	*plan = (struct plan){
 		.settings = settings,
@@ -187,19 +205,17 @@ void plan_make(struct plan *plan, const struct settings *settings, const struct 
 		.arch_is_unknown = !machine[0],
 		.timed = ingest->timed,
 		.shares_clock = ingest->clock.multiplier && !has_other_clock(header),
-		.only_calls = settings->itrace.letters['c'],
-		.only_returns = settings->itrace.letters['r'],
-		.branch_stacks = settings->itrace.letters['l'],
+		.spe_period = 1,
 	};
 	for (size_t i = 0; i < header->events.count; i++)
 		plan->has_brbe |= plan_sees_brbe(plan, header->events.items[i]);
 	plan_time(plan, &ingest->aux_info, header);
-	if (plan->has_etm)
-		plan_etm(plan, &ingest->aux_info.etm, prescan);
-	if (plan->has_spe)
-		plan_spe(plan);
-	if (plan->has_brbe)
-		plan_brbe(plan, header);
+	if (needs.samples)
+		plan_samples(plan, ingest, prescan);
+	if (needs.branches) {
+		plan->periods[ETM_BRANCHES] = plan->has_etm;
+		plan->periods[BRBE_BRANCHES] = plan->has_brbe;
+	}
 	plan->samples_need_code =
 		settings->build_ids ||
 		(plan->has_brbe && (!settings->keep_brbe || plan->arch_is_unknown));

@@ -1,21 +1,45 @@
 /*
- * Runs the feed's tasks on several threads. Each thread takes a job of a few tasks from the feed,
- * prepares it, and completes it when all earlier jobs are done, so its flows never change CPU.
+ * Takes a series of tasks through their steps on several threads. Any thread takes whichever step
+ * is ready, the nearest to the output first, and sleeps if none is. Threads are started, and woken,
+ * one at a time as steps queue up.
  */
 #ifndef INJECT_CONVERSION_POOL_H
 #define INJECT_CONVERSION_POOL_H
 
-#include "inject/conversion/stages.h"
-#include "inject/input/task_queue.h"
+#include "inject/output/stage.h"
 
-struct pool_watcher {
-	/* One thread at a time calls it, with the bytes of input so far. It may fail the run. */
-	int (*on_progress)(void *context, uint64_t bytes);
-	void *context;
+struct pool;
+
+/* The steps are those of struct stage. Each gets `context` first. */
+struct pool_steps {
+	/* One at a time. As task_queue_next(). */
+	int (*read)(void *context, struct pool *pool, bool may_wait, struct task **task);
+	int (*decode)(void *context, struct task *task);
+	int (*stitch)(void *context, struct task *task, size_t *parts);
+
+	/* A part has a slot, below pool_slot_count(), to itself until it is committed. */
+	void (*make_part)(void *context, const struct task *task, size_t part, size_t slot);
+	int (*commit_part)(void *context, size_t slot);
+
+	int (*commit)(void *context, struct task *task, bool in_turn);
+	/* For each task that was read, also after a failure. */
+	void (*release)(void *context, struct task *task);
 };
 
-/* The calling thread is one of the `count`. */
-MUST_CHECK int pool_run(unsigned count, struct task_queue *queue, struct stages *stages,
-			struct pool_watcher watcher);
+struct pool_times {
+	double serial, all; /* the seconds that the steps took */
+};
+
+static inline size_t pool_slot_count(unsigned threads)
+{
+	return threads + 2;
+}
+
+/* The calling thread is one of the `threads`. The first failure ends the run. */
+MUST_CHECK int pool_run(unsigned threads, const struct pool_steps *steps, void *context,
+			struct pool_times *times);
+
+/* For read(), before it waits for long: returns when all earlier tasks have been committed. */
+MUST_CHECK int pool_drain(struct pool *pool);
 
 #endif

@@ -6,14 +6,13 @@
 #include "inject/brbe/check.h"
 #include "inject/brbe/expand.h"
 #include "inject/input/fragment_lookup.h"
-#include "inject/output/passthrough.h"
 
 static void list_file_at(struct sample_stage *stage, const struct entry *entry, enum cpu_mode mode,
 			 uint64_t address)
 {
 	const struct site *site = lookup_in_sample(stage->sideband, entry, mode, address).site;
 
-	output_hit_file(stage->output, site->file);
+	batch_hit_file(&stage->output->batch, site->file);
 }
 
 static int list_files(struct sample_stage *stage, const struct entry *entry)
@@ -78,10 +77,11 @@ int sample_stage_take(struct sample_stage *stage, struct entry *entry)
 		return -1;
 	if (plan_sees_brbe(plan, entry->origin.event) && take_brbe(stage, entry))
 		return -1;
-	if (!passthrough_keeps_sample(stage->output, entry))
+	if (!output_keeps_sample(stage->output, entry))
 		return 0;
 	if (!plan->merges || !plan_extension(plan, entry->origin.event))
-		return passthrough_sample(stage->output, entry, 0, NULL);
-	merge_add_sample(stage->merge, entry);
+		output_take_sample(stage->output, entry, 0, NULL);
+	else
+		merge_add_sample(stage->merge, entry);
 	return 0;
 }

@@ -1,93 +1,236 @@
 #include "inject/conversion/stages.h"
 
-#include "inject/output/passthrough.h"
+#include "inject/conversion/doubts.h"
+#include "inject/conversion/pool.h"
+#include "inject/conversion/recorded_samples.h"
+#include "inject/etm/stage.h"
 #include "inject/sideband/anonymous.h"
+#include "inject/spe/stage.h"
 
-struct stages *stages_new(const struct ingest *ingest, struct output *output)
+struct stages {
+	struct task_queue *queue;
+	struct watcher watcher;
+	struct pool *pool;
+	struct sideband *sideband;
+	struct output *output;
+	struct batch **batches; /* by the pool's slot */
+
+	struct etm_stage etm;
+	struct spe_stage spe;
+	struct sample_stage samples;
+	struct doubts doubts;
+};
+
+/* The recording's own records need no decoding. Their work is the watermark of the trace before. */
+
+static int decode_records(void *state, struct task *task)
 {
-	struct stages *stages = xzalloc(sizeof(*stages));
-
-	stages->sideband = stages->samples.sideband = stages->doubts.sideband = ingest->sideband;
-	stages->output = stages->samples.output = stages->doubts.output = output;
-	stages->samples.merge = &stages->etm.merge;
-	etm_stage_init(&stages->etm, ingest->sideband, output);
-	spe_stage_init(&stages->spe, ingest, output);
-	return stages;
+	(void)state;
+	task->work = xzalloc(sizeof(uint64_t));
+	return 0;
 }
 
-void stages_free(struct stages *stages)
+static int stitch_records(void *state, struct task *task, size_t *parts)
 {
-	etm_stage_free(&stages->etm);
-	spe_stage_free(&stages->spe);
-	doubts_free(&stages->doubts);
-	free(stages);
+	const struct stages *stages = state;
+
+	if (*parts != IN_TURN)
+		*(uint64_t *)task->work = etm_stage_watermark(&stages->etm);
+	return 0;
 }
 
-void stages_prepare(const struct stages *stages, struct task *task)
-{
-	if (task->kind == TASK_ETM)
-		etm_stage_prepare(&stages->etm, task);
-	else if (task->kind == TASK_SPE)
-		spe_stage_prepare(&stages->spe, task);
-}
-
-void stages_release(struct task *task)
-{
-	if (task->work && task->kind == TASK_ETM)
-		etm_stage_release(task);
-	else if (task->work)
-		spe_stage_release(task);
-	task_free(task);
-}
-
-static void end_round(struct stages *stages, uint64_t watermark)
+static void end_round(struct stages *stages, uint64_t watermark, uint64_t etm_watermark)
 {
 	sideband_forget_before(stages->sideband, watermark);
-	output_end_round(stages->output, min64(watermark, etm_stage_watermark(&stages->etm)));
+	output_end_round(stages->output, min64(watermark, etm_watermark));
 }
 
-static int take_records(struct stages *stages, const struct buffer *list)
+static int commit_records(void *state, struct task *task, bool in_turn)
 {
+	struct stages *stages = state;
 	struct entry entry;
 
-	for (size_t offset = 0; offset < list->size;) {
-		offset = entry_get(list, offset, &entry);
+	for (size_t offset = 0; offset < task->bytes.size;) {
+		offset = entry_get(&task->bytes, offset, &entry);
 		if (anonymous_hides_text(stages->sideband, &entry.record, entry.view))
 			continue;
 		if (entry.record.type == RECORD_FINISHED_ROUND)
-			end_round(stages, entry.view.time);
+			end_round(stages, entry.view.time,
+				  in_turn ? etm_stage_watermark(&stages->etm)
+					  : *(uint64_t *)task->work);
 		else if (entry.record.type != RECORD_SAMPLE)
-			passthrough_record(stages->output, &entry);
+			output_take_record(stages->output, &entry);
 		else if (sample_stage_take(&stages->samples, &entry))
 			return -1;
 	}
 	return 0;
 }
 
+static void release_records(struct task *task)
+{
+	free(task->work);
+}
+
+static const struct stage record_steps = { decode_records, stitch_records, NULL, commit_records,
+					   release_records };
+
+static const struct stage *const steps_of[] = {
+	[TASK_RECORDS] = &record_steps, [TASK_ETM] = &etm_steps, [TASK_SPE] = &spe_steps
+};
+
+static void *state_of(struct stages *stages, const struct task *task)
+{
+	void *const states[] = {
+		[TASK_RECORDS] = stages, [TASK_ETM] = &stages->etm, [TASK_SPE] = &stages->spe
+	};
+
+	return states[task->kind];
+}
+
+static int check_output(const struct stages *stages)
+{
+	return stages->output->has_failed ? -1 : check_cancelled();
+}
+
+/* The pipe has run dry, so all that has been read should come out now. */
+static int on_idle(void *context)
+{
+	struct stages *stages = context;
+
+	if (pool_drain(stages->pool))
+		return -1;
+	output_flush(stages->output);
+	return check_output(stages);
+}
+
+static int read_task(void *context, struct pool *pool, bool may_wait, struct task **task)
+{
+	struct stages *stages = context;
+	const struct watcher *watcher = &stages->watcher;
+
+	stages->pool = pool;
+	if (may_wait && watcher->on_progress(watcher->context, task_queue_progress(stages->queue)))
+		return -1;
+	return task_queue_next(stages->queue, may_wait, task);
+}
+
+static int decode(void *context, struct task *task)
+{
+	return task_load(task) ? -1 : steps_of[task->kind]->decode(state_of(context, task), task);
+}
+
+static int stitch(void *context, struct task *task, size_t *parts)
+{
+	struct stages *stages = context;
+	struct output *output = stages->output;
+
+	if (task->kind != TASK_RECORDS)
+		output->stats->source_bytes += task_trace_size(task);
+	/* In these two cases any sample may depend on all that came before it. */
+	*parts = output->to_skip || output->plan->merges ? IN_TURN : 0;
+	return steps_of[task->kind]->stitch(state_of(stages, task), task, parts);
+}
+
+static void make_part(void *context, const struct task *task, size_t part, size_t slot)
+{
+	struct stages *stages = context;
+
+	if (!stages->batches[slot])
+		stages->batches[slot] = batch_new(stages->output);
+	steps_of[task->kind]->sample(state_of(stages, task), task, part, stages->batches[slot]);
+}
+
+static int commit_part(void *context, size_t slot)
+{
+	struct stages *stages = context;
+
+	output_commit(stages->output, stages->batches[slot]);
+	return check_output(stages);
+}
+
 static int advance(struct stages *stages, uint64_t watermark)
 {
 	if (watermark && stages->output->plan->merges)
 		merge_advance(&stages->etm.merge, watermark);
-	return batch_writer_has_failed(&stages->output->writer.batches) ? -1 : 0;
+	output_commit(stages->output, &stages->output->batch);
+	return check_output(stages);
 }
 
-int stages_complete(struct stages *stages, struct task *task)
+static int commit(void *context, struct task *task, bool in_turn)
 {
-	if (task->kind != TASK_RECORDS)
-		stages->output->stats->source_bytes += task_trace_size(task);
+	struct stages *stages = context;
+
 	if (task->kind == TASK_ETM && task->piece.first)
 		doubts_check_etm(&stages->doubts, task);
-	if (task->kind == TASK_ETM)
-		etm_stage_complete(&stages->etm, task);
-	else if (task->kind == TASK_SPE)
-		spe_stage_complete(&stages->spe, task);
-	else if (take_records(stages, &task->bytes))
+	if (steps_of[task->kind]->commit(state_of(stages, task), task, in_turn))
 		return -1;
 	return advance(stages, task->watermark);
 }
 
-int stages_finish(struct stages *stages)
+static void release(void *context, struct task *task)
 {
-	doubts_note(stages->output->stats);
-	return advance(stages, FOREVER);
+	(void)context;
+	if (task->work)
+		steps_of[task->kind]->release(task);
+	task_free(task);
+}
+
+static struct stages *stages_new(const struct ingest *ingest, struct output *output)
+{
+	struct stages *stages = xzalloc(sizeof(*stages));
+
+	stages->sideband = stages->samples.sideband = stages->doubts.sideband = ingest->sideband;
+	stages->output = stages->samples.output = stages->doubts.output = output;
+	stages->samples.merge = &stages->etm.merge;
+	stages->batches =
+		xcalloc(pool_slot_count(output->plan->settings->threads), sizeof(struct batch *));
+	etm_stage_init(&stages->etm, ingest->sideband, output);
+	spe_stage_init(&stages->spe, ingest, output);
+	return stages;
+}
+
+static void stages_free(struct stages *stages)
+{
+	for (size_t i = 0; i < pool_slot_count(stages->output->plan->settings->threads); i++) {
+		if (stages->batches[i])
+			batch_free(stages->batches[i]);
+	}
+	free(stages->batches);
+	etm_stage_free(&stages->etm);
+	spe_stage_free(&stages->spe);
+	doubts_free(&stages->doubts);
+	free(stages);
+}
+
+static int run_pool(struct stages *stages)
+{
+	static const struct pool_steps steps = { read_task,   decode, stitch, make_part,
+						 commit_part, commit, release };
+	struct output *output = stages->output;
+	struct pool_times times;
+	int result = pool_run(output->plan->settings->threads, &steps, stages, &times);
+
+	output->stats->ambiguous_mappings += stages->spe.ambiguous_mappings;
+	output->stats->serial_seconds += times.serial - output->write_seconds;
+	output->stats->busy_seconds += times.all - output->write_seconds;
+	return result;
+}
+
+int stages_run(struct task_queue *queue, const struct ingest *ingest, struct output *output,
+	       struct watcher watcher)
+{
+	struct stages *stages = stages_new(ingest, output);
+	int result;
+
+	stages->queue = queue;
+	stages->watcher = watcher;
+	reader_on_idle(ingest->reader, on_idle, stages);
+	result = run_pool(stages);
+	reader_on_idle(ingest->reader, NULL, NULL);
+	if (!result) {
+		doubts_note(output->stats);
+		result = advance(stages, FOREVER);
+	}
+	stages_free(stages);
+	return result;
 }

@@ -1,6 +1,6 @@
 /*
  * Dates instructions. A timestamp comes after the instructions that it dates, so a flow is taken in
- * intervals that each end at one. Cycle counts and gaps divide a interval into subintervals.
+ * intervals that each end at one. Cycle counts and gaps divide an interval into subintervals.
  */
 #ifndef INJECT_ETM_CLOCK_H
 #define INJECT_ETM_CLOCK_H
@@ -14,7 +14,7 @@ struct instant {
 	uint64_t time;
 };
 
-/* A interval or a subinterval. Within a subinterval, time rises evenly by instructions. */
+/* An interval or a subinterval. Within a subinterval, time rises evenly by instructions. */
 struct stretch {
 	struct flow_point begin, end;
 	struct instant from, to;

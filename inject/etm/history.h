@@ -40,6 +40,18 @@ static inline void history_add(struct history *history, struct branch branch)
 	*--history->newest = branch;
 }
 
+static inline struct history history_copy(const struct history *history)
+{
+	struct history copy = { .depth = history->depth };
+	size_t count = history_count(history);
+
+	if (count) {
+		history_make_room(&copy);
+		copy.newest = memcpy(copy.end - count, history->newest, count * sizeof(*copy.end));
+	}
+	return copy;
+}
+
 static inline void history_clear(struct history *history)
 {
 	history->newest = history->end;

@@ -3,12 +3,11 @@
 #define INJECT_ETM_LOSS_STATS_H
 
 #include "decode/etm/flow/flow.h"
-#include "inject/output/output.h"
 #include "inject/sideband/lookup.h"
+#include "inject/stats.h"
 
-/* Zeros and `output` make a new one. */
+/* All zeros is a new one. */
 struct loss_stats {
-	struct output *output;
 	bool has_run, has_paused;
 	/* The last loss, if nothing has run since. */
 	enum gap_reason lost_for;
@@ -18,23 +17,7 @@ struct loss_stats {
 
 void loss_stats_free(struct loss_stats *loss_stats);
 
-static inline void loss_stats_count_instructions(struct loss_stats *loss_stats, uint64_t count)
-{
-	if (!count)
-		return;
-	loss_stats->output->stats->instructions += count;
-	loss_stats->output->stats->gaps[GAP_TRACE_ON] += loss_stats->has_paused;
-	loss_stats->has_run = true;
-	loss_stats->has_paused = false;
-	loss_stats->lost_for = GAP_TRACE_ON;
-}
-
-void loss_stats_count_site(struct loss_stats *loss_stats, const struct site *site);
-
-void loss_stats_count_losses(struct loss_stats *loss_stats, const struct flow *flow);
-
-/* `place` is where the gap is, for an error record. */
-void loss_stats_count_gap(struct loss_stats *loss_stats, const struct mark *gap,
-			  const struct sample *place);
+/* For each flow in order. It also sets `is_repeat` in the gaps. */
+void loss_stats_count(struct loss_stats *loss_stats, struct flow *flow, struct stats *stats);
 
 #endif

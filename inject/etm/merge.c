@@ -1,81 +1,94 @@
 #include "inject/etm/merge.h"
 
-static void release(struct source_state *run)
+static void release(struct source_state *source)
 {
-	if (!run || !run->is_complete || run->is_queued)
-		return;
-	if (run->lane->latest == run)
-		flow_free(&run->held);
-	else
-		source_free(run);
+	if (source && source->is_complete && !source->is_queued && source->buffer->latest != source)
+		source_free(source);
 }
 
-static void set_latest(struct buffer_state *lane, struct source_state *run)
+static void set_latest(struct buffer_state *buffer, struct source_state *source)
 {
-	struct source_state *previous = lane->latest;
+	struct source_state *previous = buffer->latest;
 
-	lane->latest = run;
-	if (previous != run)
+	buffer->latest = source;
+	if (previous != source)
 		release(previous);
 }
 
-static void free_lane(void *lane)
+static void free_buffer(void *buffer)
 {
-	set_latest(lane, NULL);
-	free(lane);
+	set_latest(buffer, NULL);
+	free(buffer);
 }
 
 void merge_free(struct merge *merge)
 {
-	while (merge->runs.list.count) {
-		struct source_state *run = heap_pop(&merge->runs);
+	while (merge->sources.list.count) {
+		struct source_state *source = heap_pop(&merge->sources);
 
-		run->is_queued = false;
-		release(run);
+		source->is_queued = false;
+		release(source);
 	}
 	while (merge->samples.list.count)
 		free(heap_pop(&merge->samples));
-	vec_free(&merge->runs.list);
+	vec_free(&merge->sources.list);
 	vec_free(&merge->samples.list);
-	table_free(&merge->lanes, free_lane);
+	table_free(&merge->buffers, free_buffer);
 }
 
-static uint64_t lane_key(bool per_thread, uint32_t id)
+static uint64_t buffer_key(bool per_thread, uint32_t id)
 {
 	return (uint64_t)per_thread << 32 | id;
 }
 
-struct buffer_state *merge_lane(struct merge *merge, bool per_thread, uint32_t id)
+struct buffer_state *merge_buffer(struct merge *merge, bool per_thread, uint32_t id)
 {
 	const uint64_t *periods = merge->output->plan->periods;
-	struct buffer_state *lane = table_get(&merge->lanes, lane_key(per_thread, id));
+	struct buffer_state *buffer = table_get(&merge->buffers, buffer_key(per_thread, id));
 
-	if (lane)
-		return lane;
-	lane = table_get_or_add(&merge->lanes, lane_key(per_thread, id), sizeof(*lane));
-	lane->counters.instructions = counter_with_period(periods[ETM_INSTRUCTIONS]);
-	lane->counters.cycles = counter_with_period(periods[ETM_CYCLES]);
-	return lane;
+	if (buffer)
+		return buffer;
+	buffer = table_get_or_add(&merge->buffers, buffer_key(per_thread, id), sizeof(*buffer));
+	buffer->counters.instructions = counter_with_period(periods[ETM_INSTRUCTIONS]);
+	buffer->counters.cycles = counter_with_period(periods[ETM_CYCLES]);
+	return buffer;
 }
 
-/* A wild timestamp must not hold its run back for ever. */
-static uint64_t turn_of(const struct source_state *run, const struct stretch *interval)
+/* A wild timestamp must not hold its source back for ever. */
+static uint64_t turn_of(const struct source_state *source, const struct stretch *interval)
 {
-	return min64(interval->to.time, run->until);
+	return min64(interval->to.time, source->until);
 }
 
-void merge_add_run(struct merge *merge, struct source_state *run)
+static bool extends_samples(const struct merge *merge)
+{
+	return merge->output->plan->adds_branch_stacks || merge->output->plan->adds_call_chains;
+}
+
+/* Takes the intervals that need not wait for their turn, and finds the one after. */
+static bool take_independent(const struct merge *merge, struct source_state *source,
+			     struct stretch *interval)
+{
+	const struct flow *flow;
+
+	while ((flow = source_find_interval(source, interval)) && !extends_samples(merge) &&
+	       source_is_independent(source, flow, interval))
+		source_take_interval(source, flow, interval);
+	return flow;
+}
+
+void merge_add_source(struct merge *merge, struct source_state *source)
 {
 	struct stretch interval;
 
-	if (run->is_queued)
+	if (source->is_queued)
 		return;
-	run->is_queued = source_find_interval(run, &interval);
-	if (run->is_queued)
-		heap_push(&merge->runs, (struct heap_key){ turn_of(run, &interval), run->source },
-			  run);
+	source->is_queued = take_independent(merge, source, &interval);
+	if (source->is_queued)
+		heap_push(&merge->sources,
+			  (struct heap_key){ turn_of(source, &interval), source->id }, source);
 	else
-		release(run);
+		release(source);
 }
 
 void merge_add_sample(struct merge *merge, const struct entry *entry)
@@ -84,47 +97,44 @@ void merge_add_sample(struct merge *merge, const struct entry *entry)
 		  recorded_sample_new(entry));
 }
 
-static void advance_run(struct merge *merge)
+static void advance_source(struct merge *merge)
 {
-	const struct plan *plan = merge->output->plan;
-	struct source_state *run = heap_pop(&merge->runs);
+	struct source_state *source = heap_pop(&merge->sources);
 	struct stretch interval;
+	const struct flow *flow = source_find_interval(source, &interval);
 
-	if (source_find_interval(run, &interval)) {
-		source_take_interval(run, &interval);
-		if ((plan->adds_branch_stacks || plan->adds_call_chains) &&
-		    (stretch_length(&interval) || run->clock.is_running))
-			set_latest(run->lane, run);
-	}
-	run->is_queued = false;
-	merge_add_run(merge, run);
+	source_take_interval(source, flow, &interval);
+	if (extends_samples(merge) && (stretch_length(&interval) || source->clock.is_running))
+		set_latest(source->buffer, source);
+	source->is_queued = false;
+	merge_add_source(merge, source);
 }
 
 static void advance_sample(struct merge *merge)
 {
-	struct recorded_sample *own = heap_pop(&merge->samples);
-	const struct origin *origin = &own->entry.origin;
-	struct buffer_state *lane = table_get(&merge->lanes, lane_key(true, origin->tid));
-	struct source_state *run;
+	struct recorded_sample *sample = heap_pop(&merge->samples);
+	const struct origin *origin = &sample->entry.origin;
+	struct buffer_state *buffer = table_get(&merge->buffers, buffer_key(true, origin->tid));
+	struct source_state *source;
 
-	if (!lane)
-		lane = table_get(&merge->lanes, lane_key(false, origin->cpu));
-	run = lane ? lane->latest : NULL;
-	if (!run || origin->time < run->clock.now.time)
-		recorded_sample_serve(own, merge->output, NULL);
-	else if (run->clock.is_running)
-		sampler_await(&run->sampler, own);
+	if (!buffer)
+		buffer = table_get(&merge->buffers, buffer_key(false, origin->cpu));
+	source = buffer ? buffer->latest : NULL;
+	if (!source || origin->time < source->clock.now.time)
+		recorded_sample_serve(sample, merge->output, NULL);
+	else if (source->clock.is_running)
+		sampler_await(&source->sampler, sample);
 	else
-		sampler_serve_in_gap(&run->sampler, own);
+		sampler_serve_in_gap(&source->sampler, sample);
 }
 
 void merge_advance(struct merge *merge, uint64_t watermark)
 {
 	for (;;) {
-		if (heap_has_due(&merge->samples, min64(watermark, heap_earliest(&merge->runs))))
+		if (heap_has_due(&merge->samples, min64(watermark, heap_earliest(&merge->sources))))
 			advance_sample(merge);
-		else if (heap_has_due(&merge->runs, watermark))
-			advance_run(merge);
+		else if (heap_has_due(&merge->sources, watermark))
+			advance_source(merge);
 		else
 			return;
 	}
@@ -134,7 +144,7 @@ uint64_t merge_watermark(const struct merge *merge)
 {
 	uint64_t watermark = heap_earliest(&merge->samples);
 
-	for (size_t i = 0; i < merge->runs.list.count; i++)
-		watermark = min64(watermark, source_watermark(merge->runs.list.items[i].value));
+	for (size_t i = 0; i < merge->sources.list.count; i++)
+		watermark = min64(watermark, source_watermark(merge->sources.list.items[i].value));
 	return watermark;
 }

@@ -1,6 +1,6 @@
 /*
- * Takes the runs of all CPUs, and the recording's own samples, in the order of time: a call stack
- * follows its thread from CPU to CPU, and a sample needs the trace as it was at that moment.
+ * Takes the sources of all CPUs, and the recording's own samples, in the order of time: a call
+ * stack follows its thread from CPU to CPU, and a sample needs the trace as it was at that moment.
  */
 #ifndef INJECT_ETM_MERGE_H
 #define INJECT_ETM_MERGE_H
@@ -11,18 +11,18 @@
 /* Zeros and `output` make an empty one. */
 struct merge {
 	struct output *output;
-	struct table lanes;
-	struct heap runs, samples;
+	struct table buffers;
+	struct heap sources, samples;
 	uint64_t sample_count;
 };
 
-/* Complete runs are the merge's to free. Free the others after this. */
+/* Complete sources are the merge's to free. Free the others after this. */
 void merge_free(struct merge *merge);
 
-struct buffer_state *merge_lane(struct merge *merge, bool per_thread, uint32_t id) NEVER_NULL;
+struct buffer_state *merge_buffer(struct merge *merge, bool per_thread, uint32_t id) NEVER_NULL;
 
-/* Call it whenever the run holds more. */
-void merge_add_run(struct merge *merge, struct source_state *run);
+/* Call it whenever the source holds more. */
+void merge_add_source(struct merge *merge, struct source_state *source);
 void merge_add_sample(struct merge *merge, const struct entry *entry);
 
 /* Nothing that is still to be added is older than `watermark`. */

@@ -1,5 +1,4 @@
-/* Says on which instructions samples fall, as some amount (instructions, time, cycles) builds up.
- */
+/* Says on which instructions samples fall, as instructions, time or cycles build up. */
 #ifndef INJECT_ETM_PERIOD_COUNTER_H
 #define INJECT_ETM_PERIOD_COUNTER_H
 
@@ -31,7 +30,7 @@ static inline void counter_load(struct period_counter *counter, uint64_t amount,
 	counter->length = length;
 }
 
-/* Which of the subinterval's instructions, from 1, gets the next sample; or METER_NEVER. */
+/* Which of the subinterval's instructions, from 1, gets the next sample; or COUNTER_NEVER. */
 static inline uint64_t counter_next(const struct period_counter *counter)
 {
 	if (!counter->amount || counter->due > counter->amount)
@@ -49,6 +48,12 @@ static inline uint64_t counter_fire(struct period_counter *counter, uint64_t ins
 
 	counter->due += periods * counter->period;
 	return periods;
+}
+
+/* Passes over the samples up to that instruction, and returns how many periods that is. */
+static inline uint64_t counter_skip(struct period_counter *counter, uint64_t instruction)
+{
+	return counter_next(counter) <= instruction ? counter_fire(counter, instruction) : 0;
 }
 
 static inline void counter_end_subinterval(struct period_counter *counter)

@@ -2,15 +2,14 @@
 
 #include "format/sample_view.h"
 #include "inject/output/branch_types.h"
-#include "inject/output/passthrough.h"
 
 struct recorded_sample *recorded_sample_new(const struct entry *entry)
 {
-	struct recorded_sample *own = xzalloc(sizeof(*own) + entry->record.size);
+	struct recorded_sample *sample = xzalloc(sizeof(*sample) + entry->record.size);
 
-	own->entry = *entry;
-	own->entry.record.bytes = memcpy(own + 1, entry->record.bytes, entry->record.size);
-	return own;
+	sample->entry = *entry;
+	sample->entry.record.bytes = memcpy(sample + 1, entry->record.bytes, entry->record.size);
+	return sample;
 }
 
 /* A sample is dated inside the handler of its interrupt, but it is of the interrupted code. */
@@ -50,20 +49,20 @@ static int serve(const struct entry *entry, struct output *output, const struct 
 		const struct call_stack *stack = tracker ? tracker->stack : NULL;
 
 		changes.chain_length = call_stack_chain(stack, &request, chain);
-		stats_count_chain(output->stats, stack && call_stack_is_cut(stack, &request));
+		batch_count_chain(&output->batch, stack && call_stack_is_cut(stack, &request));
 	}
-	return passthrough_sample(output, entry, plan_extension(plan, entry->origin.event),
-				  &changes);
+	output_take_sample(output, entry, plan_extension(plan, entry->origin.event), &changes);
+	return 0;
 }
 
-void recorded_sample_serve(struct recorded_sample *own, struct output *output,
+void recorded_sample_serve(struct recorded_sample *sample, struct output *output,
 			   const struct tracker *tracker)
 {
 	bool is_its_thread =
 		tracker && tracker->site &&
-		(tracker->site->tid == own->entry.origin.tid || tracker->site->tid == NO_TASK);
+		(tracker->site->tid == sample->entry.origin.tid || tracker->site->tid == NO_TASK);
 
-	if (serve(&own->entry, output, is_its_thread ? tracker : NULL))
-		batch_writer_abandon(&output->writer.batches);
-	free(own);
+	if (serve(&sample->entry, output, is_its_thread ? tracker : NULL))
+		output->has_failed = true;
+	free(sample);
 }

@@ -14,7 +14,7 @@ struct recorded_sample {
 struct recorded_sample *recorded_sample_new(const struct entry *entry) NEVER_NULL;
 
 /* Writes and frees it. `tracker` has reached its time, or is NULL if no trace covers that. */
-void recorded_sample_serve(struct recorded_sample *own, struct output *output,
+void recorded_sample_serve(struct recorded_sample *sample, struct output *output,
 			   const struct tracker *tracker);
 
 #endif

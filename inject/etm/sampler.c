@@ -6,27 +6,39 @@ enum {
 	MAX_SAMPLES_PER_INSTRUCTION = 64
 };
 
-void sampler_init(struct sampler *sampler, struct output *output, struct counters *counters,
+static void point_at_self(struct sampler *sampler)
+{
+	sampler->waiting_end = &sampler->waiting;
+	sampler->tracker.part = &sampler->part;
+	sampler->tracker.subinterval = &sampler->subinterval;
+}
+
+void sampler_init(struct sampler *sampler, const struct output *output, struct counters *counters,
 		  struct call_stacks *stacks, uint32_t cpu)
 {
-	*sampler = (struct sampler){ .output = output,
-				     .counters = counters,
-				     .cpu = cpu,
-				     .tid = NO_TASK,
-				     .loss_stats.output = output,
-				     .waiting_end = &sampler->waiting };
+	*sampler = (struct sampler){
+		.plan = output->plan, .counters = counters, .cpu = cpu, .tid = NO_TASK
+	};
 	tracker_init(&sampler->tracker, output, stacks, cpu);
-	sampler->tracker.subinterval = &sampler->subinterval;
+	point_at_self(sampler);
+}
+
+void sampler_copy(struct sampler *copy, const struct sampler *sampler, struct counters *counters)
+{
+	*copy = *sampler;
+	copy->counters = counters;
+	copy->tracker.history = history_copy(&sampler->tracker.history);
+	point_at_self(copy);
 }
 
 static struct recorded_sample *take_waiting(struct sampler *sampler)
 {
-	struct recorded_sample *own = sampler->waiting;
+	struct recorded_sample *sample = sampler->waiting;
 
-	sampler->waiting = own->next;
+	sampler->waiting = sample->next;
 	if (!sampler->waiting)
 		sampler->waiting_end = &sampler->waiting;
-	return own;
+	return sample;
 }
 
 void sampler_free(struct sampler *sampler)
@@ -34,18 +46,17 @@ void sampler_free(struct sampler *sampler)
 	while (sampler->waiting)
 		free(take_waiting(sampler));
 	tracker_free(&sampler->tracker);
-	loss_stats_free(&sampler->loss_stats);
 }
 
-void sampler_await(struct sampler *sampler, struct recorded_sample *own)
+void sampler_await(struct sampler *sampler, struct recorded_sample *sample)
 {
-	*sampler->waiting_end = own;
-	sampler->waiting_end = &own->next;
+	*sampler->waiting_end = sample;
+	sampler->waiting_end = &sample->next;
 }
 
-void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *own)
+void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *sample)
 {
-	recorded_sample_serve(own, sampler->output, &sampler->tracker);
+	recorded_sample_serve(sample, sampler->part.batch->in_turn, &sampler->tracker);
 	if (sampler->tracker.state == TRACKER_IN_GAP)
 		sampler->tracker.site = NULL;
 }
@@ -53,7 +64,7 @@ void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *own)
 /* The tracker has reached the instruction. */
 static void put_sample(struct sampler *sampler, enum sample_kind kind, struct sample *sample)
 {
-	const struct plan *plan = sampler->output->plan;
+	const struct plan *plan = sampler->plan;
 	const struct tracker *tracker = &sampler->tracker;
 	uint64_t chain[2 * ITRACE_MAX_DEPTH];
 	bool is_cut = false;
@@ -69,8 +80,8 @@ static void put_sample(struct sampler *sampler, enum sample_kind kind, struct sa
 		sample->chain = chain;
 		is_cut = call_stack_is_cut(tracker->stack, &request);
 	}
-	if (output_put_sample(sampler->output, kind, sample) && plan->call_chains)
-		stats_count_chain(sampler->output->stats, is_cut);
+	if (batch_put_sample(sampler->part.batch, kind, sample) && plan->call_chains)
+		batch_count_chain(sampler->part.batch, is_cut);
 	sample->chain = NULL;
 }
 
@@ -100,7 +111,7 @@ static void remember_last(struct sampler *sampler)
 /* The branch history ends at a gap, so the instructions since the last sample get theirs now. */
 static void flush(struct sampler *sampler)
 {
-	const struct plan *plan = sampler->output->plan;
+	const struct plan *plan = sampler->plan;
 	struct sample sample;
 
 	if (!plan->branch_stacks || !sampler->can_flush)
@@ -110,6 +121,9 @@ static void flush(struct sampler *sampler)
 	sample.ip = sampler->last_ip;
 	sample.period = counter_restart(&sampler->counters->instructions);
 	if (!sample.period)
+		return;
+	sampler->passed_over += part_is_ahead(&sampler->part, sampler->at.instructions);
+	if (!part_has(&sampler->part, sampler->at.instructions))
 		return;
 	tracker_advance(&sampler->tracker, sampler->at);
 	put_sample(sampler, ETM_INSTRUCTIONS, &sample);
@@ -125,7 +139,7 @@ static bool leads_to_gap(const struct flow *flow, const struct mark *mark)
 	return false;
 }
 
-static void on_gap(struct sampler *sampler, const struct mark *mark)
+static void put_loss(struct sampler *sampler, const struct mark *mark)
 {
 	const struct site *site = mark->site ? mark->site : sampler->last_site;
 	const struct sample place = {
@@ -136,9 +150,19 @@ static void on_gap(struct sampler *sampler, const struct mark *mark)
 		.time = sampler->subinterval.to.time,
 	};
 
+	/* The branches before the gap come first. */
+	if (sampler->tracker.makes_samples)
+		tracker_advance(&sampler->tracker, sampler->at);
+	batch_put_loss(sampler->part.batch, mark->detail, &place);
+}
+
+static void on_gap(struct sampler *sampler, const struct mark *mark)
+{
 	flush(sampler);
 	sampler->counters->instructions.carried = sampler->counters->cycles.carried = 0;
-	loss_stats_count_gap(&sampler->loss_stats, mark, &place);
+	if (mark->detail != GAP_TRACE_ON && !mark->is_repeat &&
+	    part_has(&sampler->part, mark->instructions))
+		put_loss(sampler, mark);
 }
 
 static void pass_mark(struct sampler *sampler)
@@ -151,7 +175,6 @@ static void pass_mark(struct sampler *sampler)
 		note_last_edge(sampler);
 		sampler->base = mark->value;
 		sampler->site = mark->site;
-		loss_stats_count_site(&sampler->loss_stats, mark->site);
 	} else if (mark->type == MARK_GAP) {
 		remember_last(sampler);
 		on_gap(sampler, mark);
@@ -188,7 +211,7 @@ static void fire(struct sampler *sampler, enum sample_kind kind, struct period_c
 	bool are_summed = periods > MAX_SAMPLES_PER_INSTRUCTION;
 	struct sample sample;
 
-	sample_place(&sample, sampler->output->plan, sampler->site, sampler->cpu,
+	sample_place(&sample, sampler->plan, sampler->site, sampler->cpu,
 		     subinterval_time(&sampler->subinterval, count));
 	sample.ip = ip;
 	sample.period = counter->period * (are_summed ? periods : 1);
@@ -196,7 +219,7 @@ static void fire(struct sampler *sampler, enum sample_kind kind, struct period_c
 		put_sample(sampler, kind, &sample);
 }
 
-/* Like meter_next(): the first instruction that is no older than the next waiting sample. */
+/* Like counter_next(): the first instruction that is no older than the next waiting sample. */
 static uint64_t next_awaited(const struct sampler *sampler)
 {
 	const struct stretch *subinterval = &sampler->subinterval;
@@ -220,7 +243,8 @@ static void make_samples(struct sampler *sampler)
 			 awaited = next_awaited(sampler);
 		uint64_t first = min64(min64(by_period, by_cycles), awaited);
 
-		if (first == COUNTER_NEVER)
+		if (first == COUNTER_NEVER ||
+		    part_is_past(&sampler->part, sampler->subinterval.begin.instructions + first))
 			return;
 		if (first == by_period) {
 			fire(sampler, ETM_INSTRUCTIONS, &counters->instructions, first);
@@ -228,7 +252,7 @@ static void make_samples(struct sampler *sampler)
 			fire(sampler, ETM_CYCLES, &counters->cycles, first);
 		} else {
 			seek(sampler, sampler->subinterval.begin.instructions + first);
-			recorded_sample_serve(take_waiting(sampler), sampler->output,
+			recorded_sample_serve(take_waiting(sampler), sampler->part.batch->in_turn,
 					      &sampler->tracker);
 		}
 	}
@@ -237,16 +261,36 @@ static void make_samples(struct sampler *sampler)
 static uint64_t counted_amount(const struct sampler *sampler)
 {
 	const struct stretch *subinterval = &sampler->subinterval;
-	enum period_unit unit = sampler->output->plan->unit;
+	enum period_unit unit = sampler->plan->unit;
 
 	if (unit == UNIT_INSTRUCTIONS)
 		return stretch_length(subinterval);
 	if (!subinterval->to.ticks) {
-		sampler->output->stats->undated_instructions += stretch_length(subinterval);
+		if (sampler->part.batch && stretch_length(subinterval))
+			sampler->part.batch->counts.counted_without_time = true;
 		return stretch_length(subinterval);
 	}
 	return unit == UNIT_TICKS ? subinterval->to.ticks - subinterval->from.ticks
 				  : subinterval->to.time - subinterval->from.time;
+}
+
+/* Passes over the subinterval's instructions before the part. */
+static void approach_part(struct sampler *sampler)
+{
+	struct counters *counters = sampler->counters;
+	uint64_t begin = sampler->subinterval.begin.instructions;
+	uint64_t length = stretch_length(&sampler->subinterval);
+	uint64_t count = min64(part_distance(&sampler->part, begin), length);
+
+	if (!count)
+		return;
+	sampler->passed_over +=
+		min64(counter_skip(&counters->instructions, count),
+		      count * MAX_SAMPLES_PER_INSTRUCTION) +
+		min64(counter_skip(&counters->cycles, count), count * MAX_SAMPLES_PER_INSTRUCTION);
+	/* This lets the tracker skip too. */
+	if (count < length && sampler->tracker.makes_samples)
+		seek(sampler, begin + count);
 }
 
 static void take_subinterval(struct sampler *sampler)
@@ -254,9 +298,9 @@ static void take_subinterval(struct sampler *sampler)
 	const struct stretch *subinterval = &sampler->subinterval;
 	struct counters *counters = sampler->counters;
 
-	loss_stats_count_instructions(&sampler->loss_stats, stretch_length(subinterval));
 	counter_load(&counters->instructions, counted_amount(sampler), stretch_length(subinterval));
 	counter_load(&counters->cycles, subinterval->cycles, stretch_length(subinterval));
+	approach_part(sampler);
 	make_samples(sampler);
 	counter_end_subinterval(&counters->instructions);
 	counter_end_subinterval(&counters->cycles);
@@ -272,14 +316,18 @@ void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flo
 	sampler->flow = sampler->tracker.flow = flow;
 	sampler->at = sampler->tracker.at = at;
 	sampler->last_edge = at.edges;
+	sampler->part.origin = sampler->position - at.instructions;
 }
 
 void sampler_take(struct sampler *sampler, const struct stretch *interval)
 {
 	struct subintervals subintervals = subintervals_of(interval);
 
-	sampler->output->stats->used_trace_time |= interval->to.ticks != 0;
-	while (subintervals_next(&subintervals, sampler->flow)) {
+	if (sampler->part.batch && interval->to.ticks)
+		sampler->part.batch->counts.used_trace_time = true;
+	sampler->position += stretch_length(interval);
+	while (!part_is_past(&sampler->part, sampler->at.instructions) &&
+	       subintervals_next(&subintervals, sampler->flow)) {
 		sampler->subinterval = subintervals.subinterval;
 		take_subinterval(sampler);
 	}
@@ -293,4 +341,5 @@ void sampler_detach(struct sampler *sampler)
 	       (sampler->tracker.state == TRACKER_IN_GAP ||
 		sampler->waiting->entry.origin.time <= sampler->subinterval.to.time))
 		sampler_serve_in_gap(sampler, take_waiting(sampler));
+	sampler->flow = NULL;
 }

@@ -5,7 +5,6 @@
 #ifndef INJECT_ETM_SAMPLER_H
 #define INJECT_ETM_SAMPLER_H
 
-#include "inject/etm/loss_stats.h"
 #include "inject/etm/period_counter.h"
 #include "inject/etm/recorded_sample.h"
 
@@ -15,14 +14,16 @@ struct counters {
 };
 
 struct sampler {
-	struct output *output;
+	const struct plan *plan;
 	struct counters *counters;
 	uint32_t cpu, tid; /* as recorded */
-	struct loss_stats loss_stats;
+	struct part part;
+	uint64_t position;    /* at the end of the last interval */
+	uint64_t passed_over; /* samples of the period counters, before the part */
 	struct tracker tracker;
 	struct recorded_sample *waiting, **waiting_end; /* oldest first */
 
-	const struct flow *flow;
+	const struct flow *flow; /* NULL while it is detached */
 	struct stretch subinterval;
 	struct flow_point at;
 	uint64_t base;
@@ -35,19 +36,22 @@ struct sampler {
 	bool can_flush; /* no gap has come since */
 };
 
-void sampler_init(struct sampler *sampler, struct output *output, struct counters *counters,
+void sampler_init(struct sampler *sampler, const struct output *output, struct counters *counters,
 		  struct call_stacks *stacks, uint32_t cpu);
+
+/* Of one that is detached, and has no call stacks or waiting samples. */
+void sampler_copy(struct sampler *copy, const struct sampler *sampler, struct counters *counters);
 void sampler_free(struct sampler *sampler);
 
-/* Steps come in order between these two calls. After the second it needs nothing of the flow. */
+/* Intervals come in order between these two calls. After the second it needs no flow. */
 void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flow_point at);
 void sampler_take(struct sampler *sampler, const struct stretch *interval);
 void sampler_detach(struct sampler *sampler);
 
 /* Takes a sample, to serve it when the trace reaches its time or a gap. */
-void sampler_await(struct sampler *sampler, struct recorded_sample *own);
+void sampler_await(struct sampler *sampler, struct recorded_sample *sample);
 
 /* Serves a sample from the trace before the current gap, which only one sample can claim. */
-void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *own);
+void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *sample);
 
 #endif

@@ -1,10 +1,24 @@
-/* One source's trace in one fragment. It holds back the instructions that cannot be dated yet. */
+/*
+ * One source's trace in one fragment, on its way to the sampler. It reads the flows as intervals,
+ * skips the marks that no sample needs, and holds back the instructions that cannot be dated yet.
+ */
 #ifndef INJECT_ETM_SOURCE_STATE_H
 #define INJECT_ETM_SOURCE_STATE_H
 
+#include "base/queue.h"
 #include "decode/etm/decoder.h"
-#include "decode/etm/dump.h"
+#include "decode/etm/flow/mark_reader.h"
+#include "inject/etm/loss_stats.h"
 #include "inject/etm/sampler.h"
+
+/* A decoded piece, which does not change once a source has it. The last user frees it. */
+struct shared_piece {
+	struct etm_work work;
+	struct buffer trace; /* that its lazy marks point into, once its task is gone */
+	atomic_uint users;
+};
+
+void shared_piece_release(struct shared_piece *piece);
 
 /* A CPU, or a thread in a per-thread recording. */
 struct buffer_state {
@@ -13,43 +27,57 @@ struct buffer_state {
 };
 
 struct source_state {
-	uint64_t source;
-	struct buffer_state *lane;
+	/* A copy has none of these. */
+	uint64_t id;
+	struct buffer_state *buffer;
 	uint64_t since, until; /* of the fragment */
 	struct etm_source decoder;
-	struct etm_dump dump;
+	struct loss_stats loss_stats;
+	bool is_merged, is_queued;
+
 	struct clock clock;
 	struct sampler sampler;
+	struct counters copied_counters;
 
-	struct flow held;
+	struct flow held;	 /* what comes before the pieces; it uses its store */
 	struct flow_point taken; /* of `held` */
-	bool is_complete;	 /* no more is to come */
-	bool is_queued;		 /* in the merge */
+	QUEUE(struct shared_piece *) pieces;
+	size_t flow_index;	   /* in the first piece */
+	struct mark_reader reader; /* of that flow, if its `source` is set */
+	struct flow_point read;	   /* of the reader's flow: taken or held */
+	bool is_complete;	   /* no more pieces are to come */
 };
+
+/* Of one that has no intervals left. */
+struct source_state *source_copy(const struct source_state *source) NEVER_NULL;
+void source_free(struct source_state *source);
+
+void source_add(struct source_state *source, struct shared_piece *piece);
+size_t source_held_bytes(const struct source_state *source);
+
+/* The next interval, and the flow that it lies in. NULL if more has to come first. */
+const struct flow *source_find_interval(struct source_state *source, struct stretch *interval);
+void source_take_interval(struct source_state *source, const struct flow *flow,
+			  const struct stretch *interval);
+
+/* Takes all intervals, or those up to the part's end, after which it can only be freed. */
+void source_take(struct source_state *source, struct part part);
+
+/* Whether no other source's trace can affect the interval, or be affected by it. */
+bool source_is_independent(const struct source_state *source, const struct flow *flow,
+			   const struct stretch *interval);
+
+/* Its samples to come are no older. */
+static inline uint64_t source_watermark(const struct source_state *source)
+{
+	return source->clock.is_dated && !source->clock.now.ticks ? source->since
+								  : source->clock.now.time;
+}
 
 /* Else a sample needs only the marks around it, and most can stay lazy. */
 static inline bool plan_needs_every_mark(const struct plan *plan)
 {
-	return plan->periods[ETM_BRANCHES] || plan->periods[ETM_CYCLES] || plan->merges ||
-	       plan->settings->dump;
-}
-
-void source_free(struct source_state *run);
-
-/* Samples all that can be dated, and holds the rest. */
-void source_take(struct source_state *run, struct flow *source);
-
-/* Holds it all, for run_take_step(). */
-void source_hold(struct source_state *run, struct flow *flow);
-
-/* The next interval of what is held. False if more has to come first. */
-bool source_find_interval(const struct source_state *run, struct stretch *interval);
-void source_take_interval(struct source_state *run, const struct stretch *interval);
-
-/* Its samples to come are no older. */
-static inline uint64_t source_watermark(const struct source_state *run)
-{
-	return run->clock.is_dated && !run->clock.now.ticks ? run->since : run->clock.now.time;
+	return plan->periods[ETM_CYCLES] || plan->adds_branch_stacks || plan->adds_call_chains;
 }
 
 #endif

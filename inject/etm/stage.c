@@ -1,20 +1,33 @@
+/*
+ * Stitching a piece runs its source's sampler over it without making samples. That is quick, as it
+ * skips from gap to gap, and it leaves the state that the next piece starts from. Each part then
+ * runs a copy of the sampler as it was before.
+ */
 #include "inject/etm/stage.h"
 
-#include "decode/etm/flow/mark_reader.h"
 #include "inject/etm/code_lookup.h"
 
+enum {
+	PART_BYTES = 512 << 10,
+	/* Each part would copy it. */
+	MAX_COPIED_BYTES = 256 << 10,
+};
+
 struct etm_task {
-	struct etm_work work;
+	struct shared_piece *piece;
 	struct code_lookup lookup;
+	struct source_state *source; /* if it is sampled in its turn */
+	struct source_state *start;  /* if not: a copy from before the piece */
+	uint64_t instructions;	     /* that the parts share */
+	size_t parts;
 };
 
 void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output)
 {
-	*stage = (struct etm_stage){ .plan = output->plan,
-				     .sideband = sideband,
+	*stage = (struct etm_stage){ .sideband = sideband,
 				     .output = output,
-				     .merge.output = output,
-				     .store = block_store_new() };
+				     .merge.output = output };
+	pthread_mutex_init(&stage->store_lock, NULL);
 }
 
 void etm_stage_free(struct etm_stage *stage)
@@ -25,147 +38,268 @@ void etm_stage_free(struct etm_stage *stage)
 	vec_free(&stage->incomplete);
 	call_stacks_free(&stage->stacks);
 	block_store_release(stage->store);
+	pthread_mutex_destroy(&stage->store_lock);
 }
 
-static struct etm_options options_for(const struct plan *plan, const struct etm_config *unit)
+static struct etm_options options_for(const struct output *output, const struct etm_config *unit)
 {
+	const struct plan *plan = output->plan;
 	const struct settings *settings = plan->settings;
 	bool is_dated = plan_dates_unit(plan, unit);
 
 	return (struct etm_options){
 		.check_code = !settings->no_code_check,
-		.timestamps = is_dated || settings->dump,
+		.timestamps = is_dated || output->needs.pieces,
 		.cycles = unit->cycle_counts && (is_dated || plan->branch_stacks ||
-						 plan->periods[ETM_CYCLES] || settings->dump),
+						 plan->periods[ETM_CYCLES] || output->needs.pieces),
 		.opencsd = settings->decoder == DECODER_OPENCSD,
 		.kernel = settings->decoder == DECODER_PORTABLE ? KERNEL_PORTABLE : KERNEL_FASTEST,
 	};
 }
 
-void etm_stage_prepare(const struct etm_stage *stage, struct task *task)
+static struct block_store *hold_store(struct etm_stage *stage)
 {
-	const struct piece *piece = &task->piece;
-	struct etm_task *own = task->work = xzalloc(sizeof(*own));
+	struct block_store *store;
 
-	own->lookup = (struct code_lookup){ stage->sideband, &piece->fragment,
-					    plan_dates_unit(stage->plan, piece->unit) };
-	own->work.piece = (struct etm_piece){
+	pthread_mutex_lock(&stage->store_lock);
+	if (!stage->store || block_store_is_full(stage->store)) {
+		block_store_release(stage->store);
+		stage->store = block_store_new();
+		stage->output->stats->block_stores++;
+	}
+	store = block_store_hold(stage->store);
+	pthread_mutex_unlock(&stage->store_lock);
+	return store;
+}
+
+static int check_store(const struct etm_work *work)
+{
+	if (block_store_has_overflowed(work->flows[0].store))
+		return fail("a piece of trace runs through more than 4 million blocks of code");
+	return 0;
+}
+
+static int decode(void *state, struct task *task)
+{
+	struct etm_stage *stage = state;
+	const struct output *output = stage->output;
+	const struct piece *piece = &task->piece;
+	struct etm_task *etm = task->work = xzalloc(sizeof(*etm));
+	struct etm_work *work;
+
+	etm->lookup = (struct code_lookup){ stage->sideband, &piece->fragment,
+					    plan_dates_unit(output->plan, piece->unit) };
+	etm->piece = xzalloc(sizeof(*etm->piece));
+	etm->piece->users = 1;
+	work = &etm->piece->work;
+	work->piece = (struct etm_piece){
 		.config = piece->unit,
-		.options = options_for(stage->plan, piece->unit),
+		.options = options_for(output, piece->unit),
 		.bytes = task->bytes.bytes,
 		.size = task_trace_size(task),
 		.lookahead = piece->lookahead,
 		.first = piece->first,
 		.last = piece->last,
 		.find = code_lookup_find,
-		.owner = &own->lookup,
+		.owner = &etm->lookup,
 	};
-	own->work.flows[0].store = own->work.flows[1].store = stage->store;
-	etm_decode_ahead(&own->work);
-	if (plan_needs_every_mark(stage->plan))
-		flow_write_lazy_marks(&own->work.flows[1]);
+	work->flows[0].store = work->flows[1].store = hold_store(stage);
+	etm_decode_ahead(work);
+	if (plan_needs_every_mark(output->plan) || output->needs.pieces)
+		flow_write_lazy_marks(&work->flows[1]);
+	return check_store(work);
 }
 
-void etm_stage_release(struct task *task)
+static struct source_state *start_source(struct etm_stage *stage, const struct piece *piece)
 {
-	struct etm_task *own = task->work;
-
-	etm_work_free(&own->work);
-	free(own);
-}
-
-static struct source_state *start_run(struct etm_stage *stage, const struct piece *piece)
-{
+	const struct plan *plan = stage->output->plan;
 	const struct fragment *fragment = &piece->fragment;
-	struct source_state *run = xzalloc(sizeof(*run));
+	struct source_state *source = xzalloc(sizeof(*source));
 
-	run->source = piece->source;
-	run->lane = merge_lane(&stage->merge, fragment->per_thread,
-			       fragment->per_thread ? fragment->tid : piece->unit->cpu);
-	run->since = fragment->since;
-	run->until = fragment->view.time;
-	run->clock = (struct clock){
+	source->id = piece->source;
+	source->buffer = merge_buffer(&stage->merge, fragment->per_thread,
+				      fragment->per_thread ? fragment->tid : piece->unit->cpu);
+	source->since = fragment->since;
+	source->until = fragment->view.time;
+	source->clock = (struct clock){
 		.conversion = fragment->clock,
-		.is_dated = plan_dates_unit(stage->plan, piece->unit),
-		.counts_cycles = options_for(stage->plan, piece->unit).cycles,
-		.now.time = stage->plan->timed ? fragment->view.time : 0,
+		.is_dated = plan_dates_unit(plan, piece->unit),
+		.counts_cycles = options_for(stage->output, piece->unit).cycles,
+		.now.time = plan->timed ? fragment->view.time : 0,
 	};
-	run->held.store = stage->store;
-	sampler_init(&run->sampler, stage->output, &run->lane->counters, &stage->stacks,
+	source->is_merged = plan->merges && source->clock.is_dated;
+	sampler_init(&source->sampler, stage->output, &source->buffer->counters, &stage->stacks,
 		     piece->unit->cpu);
-	run->sampler.tid = fragment->tid;
-	return run;
+	source->sampler.tid = fragment->tid;
+	source->sampler.part = whole_part(&stage->output->batch);
+	return source;
 }
 
-/* The last piece takes its run off the list. */
-static struct source_state *find_run(struct etm_stage *stage, const struct piece *piece)
+static size_t index_of_source(const struct etm_stage *stage, uint64_t id)
 {
 	size_t index = 0;
-	struct source_state *run;
 
-	while (index < stage->incomplete.count &&
-	       stage->incomplete.items[index]->source != piece->source)
+	while (index < stage->incomplete.count && stage->incomplete.items[index]->id != id)
 		index++;
-	if (index == stage->incomplete.count) {
-		run = start_run(stage, piece);
-		*vec_add(&stage->incomplete) = run;
-	}
-	run = stage->incomplete.items[index];
-	if (piece->last)
+	return index;
+}
+
+static struct source_state *find_source(struct etm_stage *stage, const struct piece *piece)
+{
+	size_t index = index_of_source(stage, piece->source);
+
+	if (index == stage->incomplete.count)
+		*vec_add(&stage->incomplete) = start_source(stage, piece);
+	return stage->incomplete.items[index];
+}
+
+static void add_piece(struct etm_stage *stage, struct source_state *source,
+		      struct shared_piece *piece)
+{
+	size_t index = index_of_source(stage, source->id);
+
+	source_add(source, piece);
+	if (source->is_complete)
 		stage->incomplete.items[index] = stage->incomplete.items[--stage->incomplete.count];
-	return run;
 }
 
-static void dump(const struct etm_stage *stage, struct source_state *run, struct etm_work *work)
+static int join(const struct etm_stage *stage, struct source_state *source, const struct task *task)
 {
-	const struct etm_config *unit = work->piece.config;
-
-	if (stage->plan->settings->dump == DUMP_FLOW) {
-		for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++) {
-			flow_write_lazy_marks(&work->flows[i]);
-			etm_dump_flow(&run->dump, unit->cpu, &work->flows[i],
-				      stage->plan->settings->dump_file);
-		}
-	} else if (etm_has_v4_packets(unit)) {
-		etm_dump_packets(&run->dump, &work->piece, stage->plan->settings->dump_file);
-	} else {
-		note("--dump=packets does not know ETMv3 and PTM; try --dump=flow");
-	}
-}
-
-static void decode(const struct etm_stage *stage, struct source_state *run, struct task *task)
-{
-	struct etm_work *work = &((struct etm_task *)task->work)->work;
+	struct etm_work *work = &((struct etm_task *)task->work)->piece->work;
 	struct flow *last = &work->flows[1];
 	struct stats *stats = stage->output->stats;
 
-	etm_decode_in_turn(work, &run->decoder);
+	etm_decode_in_turn(work, &source->decoder);
 	if (task->piece.last && task->piece.ending != GAP_TRACE_ON)
 		last->marks[last->mark_count - 1].detail = (uint8_t)task->piece.ending;
 	etm_counts_add(&stats->etm, &work->counts);
-	for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++)
-		loss_stats_count_losses(&run->sampler.loss_stats, &work->flows[i]);
-	if (stage->plan->settings->dump)
-		dump(stage, run, work);
+	for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++) {
+		if (stage->output->needs.pieces)
+			flow_write_lazy_marks(&work->flows[i]);
+		loss_stats_count(&source->loss_stats, &work->flows[i], stats);
+	}
+	return check_store(work);
 }
 
-void etm_stage_complete(struct etm_stage *stage, struct task *task)
+static size_t count_parts(const struct sampler *sampler, const struct etm_work *work)
 {
-	struct flow *flows = ((struct etm_task *)task->work)->work.flows;
-	struct source_state *run = find_run(stage, &task->piece);
-	bool is_merged = stage->plan->merges && run->clock.is_dated;
-	void (*pass_on)(struct source_state *, struct flow *) =
-		is_merged ? source_hold : source_take;
+	const struct sample like = { .branch_count = sampler->tracker.history.depth };
+	uint64_t bytes = sampler->passed_over * sample_max_size(&like);
 
-	decode(stage, run, task);
-	pass_on(run, &flows[0]);
-	run->is_complete = task->piece.last;
-	pass_on(run, &flows[1]);
-	if (is_merged)
-		merge_add_run(&stage->merge, run);
-	else if (run->is_complete)
-		source_free(run);
+	if (sampler->tracker.makes_samples)
+		bytes += work->flows[1].edge_count * sample_max_size(&(struct sample){ 0 }) / 2;
+	return bytes / PART_BYTES + 1;
 }
+
+/* Call stacks are too large to copy, and one thread gains nothing by a second run. */
+static bool can_share_out(const struct etm_stage *stage, const struct source_state *source)
+{
+	return !source->sampler.tracker.stacks && stage->output->plan->settings->threads > 1 &&
+	       source_held_bytes(source) <= MAX_COPIED_BYTES;
+}
+
+static int stitch(void *state, struct task *task, size_t *parts)
+{
+	struct etm_stage *stage = state;
+	struct etm_task *etm = task->work;
+	struct source_state *source = find_source(stage, &task->piece);
+
+	if (join(stage, source, task))
+		return -1;
+	if (*parts == IN_TURN || !can_share_out(stage, source)) {
+		etm->source = source;
+		*parts = IN_TURN;
+		return 0;
+	}
+	etm->start = source_copy(source);
+	source->sampler.passed_over = 0;
+	add_piece(stage, source, etm->piece);
+	source_take(source, EMPTY_PART);
+	etm->instructions = source->sampler.position - etm->start->sampler.position;
+	*parts = etm->parts = count_parts(&source->sampler, &etm->piece->work);
+	if (source->is_complete)
+		source_free(source);
+	return 0;
+}
+
+/* A lazy change of region is always to one that a real mark has named. */
+static void hit_files(const struct etm_work *work, struct batch *batch)
+{
+	for (const struct flow *flow = work->flows; flow < work->flows + ARRAY_SIZE(work->flows);
+	     flow++) {
+		for (size_t i = 0; i < flow->mark_count; i++) {
+			if (flow->marks[i].type == MARK_REGION)
+				batch_hit_file(batch,
+					       ((const struct site *)flow->marks[i].site)->file);
+		}
+	}
+}
+
+static uint64_t start_of_part(const struct etm_task *etm, size_t part)
+{
+	if (part == 0 || part == etm->parts)
+		return part ? UINT64_MAX : 0;
+	return etm->start->sampler.position + 1 + muldiv(etm->instructions, part, etm->parts);
+}
+
+static void sample(const void *state, const struct task *task, size_t part, struct batch *batch)
+{
+	const struct etm_task *etm = task->work;
+	struct source_state *source = source_copy(etm->start);
+
+	(void)state;
+	if (part == 0)
+		hit_files(&etm->piece->work, batch);
+	source_add(source, etm->piece);
+	source_take(source, (struct part){ .batch = batch,
+					   .first = start_of_part(etm, part),
+					   .end = start_of_part(etm, part + 1) });
+	source_free(source);
+}
+
+static void sample_in_turn(struct etm_stage *stage, const struct etm_task *etm)
+{
+	struct source_state *source = etm->source;
+	struct batch *batch = &stage->output->batch;
+
+	hit_files(&etm->piece->work, batch);
+	add_piece(stage, source, etm->piece);
+	if (source->is_merged) {
+		merge_add_source(&stage->merge, source);
+		return;
+	}
+	source_take(source, whole_part(batch));
+	if (source->is_complete)
+		source_free(source);
+}
+
+static int commit(void *state, struct task *task, bool in_turn)
+{
+	struct etm_stage *stage = state;
+	const struct etm_task *etm = task->work;
+	const struct etm_work *work = &etm->piece->work;
+
+	output_take_piece(stage->output, &(struct decoded_piece){ .piece = &task->piece,
+								  .etm = &work->piece,
+								  .flows = work->flows });
+	if (in_turn)
+		sample_in_turn(stage, etm);
+	return check_store(work);
+}
+
+static void release(struct task *task)
+{
+	struct etm_task *etm = task->work;
+
+	etm->piece->trace = task->bytes;
+	task->bytes = (struct buffer){ 0 };
+	shared_piece_release(etm->piece);
+	if (etm->start)
+		source_free(etm->start);
+	free(etm);
+}
+
+const struct stage etm_steps = { decode, stitch, sample, commit, release };
 
 uint64_t etm_stage_watermark(const struct etm_stage *stage)
 {

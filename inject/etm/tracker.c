@@ -3,16 +3,18 @@
 #include "inject/output/branch_types.h"
 #include "inject/output/place.h"
 
-void tracker_init(struct tracker *tracker, struct output *output, struct call_stacks *stacks,
+void tracker_init(struct tracker *tracker, const struct output *output, struct call_stacks *stacks,
 		  uint32_t cpu)
 {
 	const struct plan *plan = output->plan;
 
 	*tracker = (struct tracker){
-		.output = output,
+		.plan = plan,
 		.stacks = plan->call_chains || plan->adds_call_chains ? stacks : NULL,
 		.cpu = cpu,
-		.makes_samples = plan->periods[ETM_BRANCHES],
+		.makes_branches = plan->periods[ETM_BRANCHES],
+		.makes_ranges = output->needs.ranges,
+		.makes_samples = plan->periods[ETM_BRANCHES] || output->needs.ranges,
 	};
 	if ((plan->branch_stacks &&
 	     (plan->periods[ETM_INSTRUCTIONS] || plan->periods[ETM_CYCLES])) ||
@@ -25,13 +27,15 @@ void tracker_free(struct tracker *tracker)
 	history_free(&tracker->history);
 }
 
-static void put_branch(const struct tracker *tracker, const struct site *site, uint64_t time,
-		       const struct branch *branch)
+/* `count` is the number of the flow's instructions that have run. */
+static void put_branch(const struct tracker *tracker, uint64_t count, const struct site *site,
+		       uint64_t time, const struct branch *branch)
 {
-	const struct plan *plan = tracker->output->plan;
+	const struct plan *plan = tracker->plan;
 	struct sample sample;
 
-	if (branch->from && branch->to && !type_is_wanted(plan, branch_type(branch)))
+	if (!part_has(tracker->part, count) ||
+	    (branch->from && branch->to && !type_is_wanted(plan, branch_type(branch))))
 		return;
 	sample_place(&sample, plan, site, tracker->cpu, time);
 	sample.ip = branch->from;
@@ -39,7 +43,21 @@ static void put_branch(const struct tracker *tracker, const struct site *site, u
 	sample.period = 1;
 	sample.branches = branch;
 	sample.branch_count = 1;
-	output_put_sample(tracker->output, ETM_BRANCHES, &sample);
+	batch_put_sample(tracker->part->batch, ETM_BRANCHES, &sample);
+}
+
+/* At the last instruction. */
+static void end_range(struct tracker *tracker, uint64_t count)
+{
+	struct sample sample;
+
+	if (tracker->range_length && part_has(tracker->part, count)) {
+		sample_place(&sample, tracker->plan, tracker->site, tracker->cpu, tracker->time);
+		sample.ip = tracker->ip;
+		sample.period = tracker->range_length;
+		batch_put_range(tracker->part->batch, tracker->range_first, &sample);
+	}
+	tracker->range_length = 0;
 }
 
 static inline void apply_branch(struct call_stack *stack, enum cpu_mode mode,
@@ -66,11 +84,19 @@ static void apply_to_stack(struct tracker *tracker, uint64_t target)
 		apply_branch(tracker->stack, mode, tracker->kind, tracker->return_address, target);
 }
 
+/* Trace that another CPU lost while the thread ran here was not of this thread. */
+static void confirm_stack(struct tracker *tracker)
+{
+	if (tracker->state != TRACKER_IN_GAP)
+		tracker->stack->epoch = tracker->stacks->epoch;
+}
+
 static void move_stack(struct tracker *tracker, const struct site *site, uint64_t address)
 {
 	const struct site *old = tracker->site;
 	bool same_thread = tracker->state != TRACKER_IN_GAP && old->tid == site->tid;
 
+	confirm_stack(tracker);
 	if (same_thread && mode_is_guest(site->mode) && !mode_is_guest(old->mode)) {
 		/* The host's frames wait for the guest's next exit, and the last exit ends here. */
 		tracker->stack = call_stacks_at(tracker->stacks, site, tracker->cpu);
@@ -88,7 +114,8 @@ static void move_stack(struct tracker *tracker, const struct site *site, uint64_
 		call_stack_resume(tracker->stack, site->mode, address);
 }
 
-static void complete_branch(struct tracker *tracker, const struct site *site, uint64_t target)
+static void complete_branch(struct tracker *tracker, const struct site *site, uint64_t target,
+			    uint64_t count)
 {
 	const struct branch branch = {
 		tracker->ip,
@@ -97,8 +124,8 @@ static void complete_branch(struct tracker *tracker, const struct site *site, ui
 	};
 
 	tracker->cycles = 0;
-	if (tracker->makes_samples)
-		put_branch(tracker, tracker->site, tracker->time, &branch);
+	if (tracker->makes_branches)
+		put_branch(tracker, count, tracker->site, tracker->time, &branch);
 	if (tracker->history.depth)
 		history_add(&tracker->history, branch);
 }
@@ -107,10 +134,11 @@ static void complete_branch(struct tracker *tracker, const struct site *site, ui
 static void arrive(struct tracker *tracker, const struct site *site, uint64_t address,
 		   uint64_t count)
 {
+	end_range(tracker, count);
 	if (tracker->state > TRACKER_RUNNING)
-		complete_branch(tracker, site, address);
-	if (tracker->state == TRACKER_IN_GAP && tracker->makes_samples)
-		put_branch(tracker, site, subinterval_time(tracker->subinterval, count),
+		complete_branch(tracker, site, address, count);
+	if (tracker->state == TRACKER_IN_GAP && tracker->makes_branches)
+		put_branch(tracker, count, site, subinterval_time(tracker->subinterval, count),
 			   &(struct branch){ 0, address, flags_of_target(site->mode) });
 	if (tracker->state == TRACKER_IN_GAP || site->tid != tracker->site->tid) {
 		history_clear(&tracker->history);
@@ -151,6 +179,9 @@ static void follow_edge(struct tracker *tracker)
 	arrive_at_block(tracker, block);
 	tracker->ip = tracker->base + block_last(block);
 	tracker->at.instructions += block->count;
+	if (tracker->makes_ranges && !tracker->range_length)
+		tracker->range_first = tracker->base + block->offset;
+	tracker->range_length += tracker->makes_ranges ? block->count : 0;
 	if (tracker->makes_samples)
 		tracker->time = subinterval_time(tracker->subinterval, tracker->at.instructions);
 	if (!is_taken(tracker->flow, tracker->at.edges++))
@@ -232,6 +263,7 @@ static void on_exception(struct tracker *tracker, const struct mark *mark)
 {
 	bool after_its_call = mark->detail == EXCEPTION_CALL && tracker->state == TRACKER_RUNNING;
 
+	end_range(tracker, mark->instructions);
 	if (!after_its_call) {
 		arrive(tracker, mark->site, mark->value, mark->instructions);
 		tracker->ip = mark->value;
@@ -255,21 +287,24 @@ static void put_last_branches(const struct tracker *tracker, const struct mark *
 
 	/* Tracing may pause between a branch, whose target it has given, and the next block. */
 	if (tracker->state == TRACKER_BRANCHING && gap->value && gap->detail == GAP_TRACE_ON) {
-		put_branch(tracker, tracker->site, tracker->time,
+		put_branch(tracker, gap->instructions, tracker->site, tracker->time,
 			   &(struct branch){ branch.from, gap->value,
 					     branch.flags | flags_of_target(tracker->site->mode) });
 		branch.flags = 0;
 	}
-	put_branch(tracker, tracker->site, tracker->time, &branch);
+	put_branch(tracker, gap->instructions, tracker->site, tracker->time, &branch);
 }
 
 static void on_gap(struct tracker *tracker, const struct mark *mark)
 {
+	end_range(tracker, mark->instructions);
+	if (tracker->stacks)
+		confirm_stack(tracker);
 	if (tracker->stacks && loses_trace(mark->detail))
 		call_stacks_forget(tracker->stacks);
 	if (tracker->state == TRACKER_IN_GAP)
 		return;
-	if (tracker->makes_samples)
+	if (tracker->makes_branches)
 		put_last_branches(tracker, mark);
 	if (tracker->stacks) {
 		apply_to_stack(tracker, mark->value);
@@ -309,14 +344,20 @@ static void skip_ahead(struct tracker *tracker, struct flow_point to)
 			on_mark(tracker, &flow->marks[tracker->at.marks]);
 	}
 	tracker->at.edges = edge;
+	if (tracker->makes_samples)
+		tracker->at.instructions =
+			to.instructions -
+			edges_instructions(flow->store, flow->edges + edge, to.edges - edge);
 	tracker->state = TRACKER_IN_GAP;
+	tracker->range_length = 0;
 }
 
 void tracker_advance(struct tracker *tracker, struct flow_point to)
 {
 	if (!tracker_is_needed(tracker))
 		return;
-	if (!tracker->makes_samples && !tracker->stacks)
+	if (!tracker->stacks &&
+	    (!tracker->makes_samples || part_is_ahead(tracker->part, to.instructions)))
 		skip_ahead(tracker, to);
 	while (tracker->at.marks < to.marks) {
 		const struct mark *mark = &tracker->flow->marks[tracker->at.marks++];

@@ -1,7 +1,7 @@
 /*
  * Follows a flow from branch to branch: it keeps the branch history and the call stack, and makes
- * the branch samples. A branch takes effect only when its target is seen, so until then the tracker
- * still describes the last instruction.
+ * the branch samples and ranges. A branch takes effect only when its target is seen, so until then
+ * the tracker still describes the last instruction.
  */
 #ifndef INJECT_ETM_TRACKER_H
 #define INJECT_ETM_TRACKER_H
@@ -9,7 +9,7 @@
 #include "inject/etm/call_stack.h"
 #include "inject/etm/clock.h"
 #include "inject/etm/history.h"
-#include "inject/output/output.h"
+#include "inject/etm/part.h"
 
 enum tracker_state {
 	TRACKER_IN_GAP,
@@ -19,12 +19,14 @@ enum tracker_state {
 };
 
 struct tracker {
-	struct output *output;
+	const struct plan *plan;
 	struct call_stacks *stacks; /* NULL if no chains are wanted */
 	uint32_t cpu;
-	bool makes_samples;
+	bool makes_branches, makes_ranges;
+	bool makes_samples; /* either */
 
 	const struct flow *flow;
+	const struct part *part;
 	const struct stretch *subinterval; /* that dates the samples */
 	struct flow_point at;		   /* its `instructions` only if it makes samples */
 	uint64_t base;
@@ -36,12 +38,13 @@ struct tracker {
 	uint64_t flags, return_address; /* of the branch under way */
 	enum instruction_kind kind;
 	uint64_t cycles; /* since the last branch */
+	uint64_t range_first, range_length;
 
 	struct history history;
 	struct call_stack *stack;
 };
 
-void tracker_init(struct tracker *tracker, struct output *output, struct call_stacks *stacks,
+void tracker_init(struct tracker *tracker, const struct output *output, struct call_stacks *stacks,
 		  uint32_t cpu);
 void tracker_free(struct tracker *tracker);
 
@@ -53,10 +56,17 @@ static inline bool tracker_is_needed(const struct tracker *tracker)
 /* How many taken branches back it has to look from a sample. */
 static inline size_t tracker_reach(const struct tracker *tracker)
 {
-	if (tracker->makes_samples || tracker->stacks)
+	if (tracker->stacks)
 		return SIZE_MAX;
 	/* The newest branch may lack its target, and the oldest will lack some of its cycles. */
-	return tracker->history.depth ? tracker->history.depth + 2 : 0;
+	return tracker_is_needed(tracker) ? tracker->history.depth + 2 : 0;
+}
+
+/* Whether it is in the middle of one thread's trace, so that no other CPU can have its stack. */
+static inline bool tracker_is_in_thread(const struct tracker *tracker)
+{
+	return tracker->state != TRACKER_IN_GAP && tracker->region_site &&
+	       tracker->region_site->tid == tracker->site->tid;
 }
 
 /* Follows the flow over the marks and edges before `to`. */

@@ -1,168 +1,214 @@
 #include "inject/output/output.h"
 
-#include <errno.h>
+enum {
+	FULL_BATCH_SIZE = 256 << 10
+};
 
-#include "format/feature_check.h"
-
-static bool feature_is_kept(const struct header *input, unsigned feature)
+static const struct consumer *consumer_for(const struct settings *settings)
 {
-	if (!input->has_feature[feature] || feature == FEATURE_AUXTRACE ||
-	    feature == FEATURE_COMPRESSED || feature == FEATURE_DIR_FORMAT)
-		return false;
-	if (feature_is_sound(input, feature))
-		return true;
-	if (input->features[feature].size)
-		note("header feature %u would keep perf from reading the later ones and is left out",
-		     feature);
-	return false;
+	if (settings->dump)
+		return &dump_consumer;
+	return settings->output ? &perf_data_consumer : &callback_consumer;
 }
 
-/* A pipe may bring features at any time, so this is done again at the end. */
-static void copy_new_features(struct output *output, const struct header *input)
+struct needs needs_of(const struct settings *settings)
 {
-	struct header *header = &output->writer.header;
-
-	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
-		if (header->has_feature[feature] || !feature_is_kept(input, feature))
-			continue;
-		header_copy_feature(header, input, feature);
-		if (feature == FEATURE_GROUP_DESC && output->layout.leader)
-			header_shift_groups(header);
-	}
-}
-
-/* EVENT_DESC repeats the attrs, so it must also shrink with them. */
-static void describe_events(struct header *header)
-{
-	bool has_names = header->has_feature[FEATURE_EVENT_DESC];
-
-	for (size_t i = 0; i < header->events.count; i++)
-		has_names |= header->events.items[i]->name != NULL;
-	if (has_names)
-		header_describe_events(header);
-}
-
-static int open_writer(struct output *output, const struct reader *reader)
-{
-	const struct settings *settings = output->plan->settings;
-	unsigned helpers = settings->zstd_level ? settings->threads : 1;
-	struct writer_options how = {
-		.path = settings->dump ? "/dev/null" : settings->output,
-		.kcore = reader_kcore_directory(reader),
-		.zstd_level = settings->zstd_level,
-		.threads = settings->threads > 1 ? helpers : 0,
-		.keep_unknown = settings->keep_unknown,
-	};
-
-	return writer_open(&output->writer, &how);
+	return consumer_for(settings)->needs(settings);
 }
 
 int output_open(struct output *output, const struct plan *plan, const struct ingest *ingest,
 		struct stats *stats)
 {
-	const struct header *input = reader_header(ingest->reader);
 	const struct settings *settings = plan->settings;
-	struct header *header = &output->writer.header;
+	const struct consumer *consumer = consumer_for(settings);
 
 	*output = (struct output){
 		.plan = plan,
-		.stats = stats,
+		.consumer = consumer,
+		.needs = needs_of(settings),
 		.filter = filter_is_set(&settings->filter) ? &settings->filter : NULL,
-		.to_skip = settings->itrace.skip,
+		.is_stream = true,
+		.stats = stats,
+		.batch = { .output = output, .in_turn = output, .counts.first_time = FOREVER },
+		.to_skip = needs_of(settings).samples ? settings->itrace.skip : 0,
 		.first_time = FOREVER,
-		.can_refute = ingest->aux_info.has[TRACE_ETM] && !settings->no_code_check,
 	};
-	if (open_writer(output, ingest->reader))
-		return -1;
-	output->is_stream = output->writer.destination.is_stream;
-	header->big_endian = input->big_endian;
-	layout_make(&output->layout, plan, &ingest->aux_info, input, header);
-	copy_new_features(output, input);
-	if (plan->adds_branch_stacks)
-		header_reset_feature(header, FEATURE_BRANCH_STACK);
-	describe_events(header);
-	return writer_start(&output->writer);
-}
-
-static void put_build_id(struct output *output, const struct code_file *file)
-{
-	const struct build_id_entry entry = { file->id, file->mode, file_listed_name(file) };
-
-	writer_put_build_id(&output->writer, &entry);
-}
-
-static void list_unproven_files(struct output *output)
-{
-	for (size_t i = 0; i < output->unproven.count; i++) {
-		if (!file_is_refuted(output->unproven.items[i]))
-			put_build_id(output, output->unproven.items[i]);
-	}
+	return consumer->open ? consumer->open(output, ingest) : 0;
 }
 
 int output_finish(struct output *output, const struct header *input)
 {
-	struct header *header = &output->writer.header;
-
-	if (output->plan->settings->dump && (fflush(stdout) || ferror(stdout)))
-		return fail("standard output: %s", strerror(errno));
-	output->writer.destination.is_held = true;
-	list_unproven_files(output);
-	copy_new_features(output, input);
-	describe_events(header);
-	if (output->plan->timed && output->last_time && !output->writer.destination.is_stream)
-		header_cover_times(header, output->first_time, output->last_time);
-	return writer_finish(&output->writer);
+	return output->consumer->finish ? output->consumer->finish(output, input) : 0;
 }
 
 int output_publish(struct output *output)
 {
-	return destination_release(&output->writer.destination);
+	return output->consumer->publish ? output->consumer->publish(output) : 0;
 }
 
 void output_close(struct output *output)
 {
-	layout_free(&output->layout);
-	vec_free(&output->unproven);
-	writer_close(&output->writer);
+	if (output->consumer->close)
+		output->consumer->close(output);
+	buffer_free(&output->batch.bytes);
+	vec_free(&output->batch.files);
 }
 
-void output_put_loss(struct output *output, enum gap_reason reason, const struct sample *place)
+struct batch *batch_new(const struct output *output)
 {
-	const struct trace_error error = {
-		.code = reason,
-		.cpu = place->cpu,
-		.pid = place->pid,
-		.tid = place->tid,
-		.ip = place->ip,
-		.time = place->time,
-		.message = gap_reason_name(reason),
-	};
-	struct buffer record = { .big_endian = output->writer.header.big_endian };
+	struct batch *batch = xzalloc(sizeof(*batch));
 
-	output->stats->gaps[reason]++;
-	if (!output->plan->settings->itrace.letters['e'])
-		return;
-	put_trace_error(&record, &error);
-	batch_writer_put_plain(&output->writer.batches, record.bytes, record.size);
-	buffer_free(&record);
+	batch->output = output;
+	batch->counts.first_time = FOREVER;
+	return batch;
 }
 
-void output_list_file(struct output *output, struct code_file *file)
+void batch_free(struct batch *batch)
 {
-	file->hit = true;
-	if (!file->id.size || file->id_is_listed)
-		return;
-	if (file_id_was_recorded(file) || !output->can_refute)
-		put_build_id(output, file);
-	else
-		*vec_add(&output->unproven) = file;
+	buffer_free(&batch->bytes);
+	vec_free(&batch->files);
+	free(batch);
 }
 
-/* At a round, perf delivers everything up to the latest time that it had seen at the one before. */
+static bool passes_filter(struct batch *batch, const struct sample *sample)
+{
+	const struct filter *filter = batch->output->filter;
+
+	return !filter || filter_passes(filter, &batch->counts.filter_outcome, sample->time,
+					sample->cpu, sample->pid, sample->tid);
+}
+
+static struct buffer *room_in(struct batch *batch)
+{
+	if (batch->in_turn && batch->bytes.size >= FULL_BATCH_SIZE)
+		output_commit(batch->in_turn, batch);
+	return &batch->bytes;
+}
+
+bool batch_put_sample(struct batch *batch, enum sample_kind kind, const struct sample *sample)
+{
+	const struct output *output = batch->output;
+	struct batch_counts *counts = &batch->counts;
+
+	if (batch->in_turn && output->to_skip) {
+		batch->in_turn->to_skip--;
+		return false;
+	}
+	if (!passes_filter(batch, sample))
+		return false;
+	if (output->consumer->add_sample)
+		output->consumer->add_sample(output, room_in(batch), kind, sample);
+	counts->samples[kind]++;
+	counts->first_time = min64(counts->first_time, sample->time);
+	counts->last_time = max64(counts->last_time, sample->time);
+	return true;
+}
+
+void batch_put_range(struct batch *batch, uint64_t first, const struct sample *sample)
+{
+	if (passes_filter(batch, sample))
+		batch->output->consumer->add_range(batch->output, room_in(batch), first, sample);
+}
+
+void batch_put_spe_record(struct batch *batch, const struct spe_record *record,
+			  const struct sample *place)
+{
+	if (passes_filter(batch, place))
+		batch->output->consumer->add_spe_record(batch->output, room_in(batch), record,
+							place);
+}
+
+void batch_put_loss(struct batch *batch, enum gap_reason reason, const struct sample *place)
+{
+	if (batch->output->consumer->add_loss)
+		batch->output->consumer->add_loss(batch->output, room_in(batch), reason, place);
+}
+
+static void add_counts(struct output *output, const struct batch_counts *counts)
+{
+	struct stats *stats = output->stats;
+
+	for (unsigned kind = 0; kind < SAMPLE_KIND_COUNT; kind++)
+		output->counts[kind] += counts->samples[kind];
+	output->first_time = min64(output->first_time, counts->first_time);
+	output->last_time = max64(output->last_time, counts->last_time);
+	filter_outcome_add(&output->filter_outcome, &counts->filter_outcome);
+	stats->chains += counts->chains;
+	stats->cut_chains += counts->cut_chains;
+	stats->used_trace_time |= counts->used_trace_time;
+	stats->counted_without_time |= counts->counted_without_time;
+}
+
+static void take_files(struct output *output, const struct batch *batch)
+{
+	for (size_t i = 0; i < batch->files.count; i++) {
+		struct code_file *file = batch->files.items[i];
+
+		if (file->hit)
+			continue;
+		file->hit = true;
+		if (output->consumer->take_file)
+			output->consumer->take_file(output, file);
+	}
+}
+
+/* Returns whether the output can go on. */
+static bool hand_over(struct output *output, struct batch *batch)
+{
+	take_files(output, batch);
+	if (batch->bytes.size && !output->has_failed &&
+	    output->consumer->commit(output, &batch->bytes))
+		output->has_failed = true;
+	batch->bytes.size = batch->files.count = 0;
+	return !output->has_failed;
+}
+
+void output_commit(struct output *output, struct batch *batch)
+{
+	hand_over(output, &output->batch);
+	hand_over(output, batch);
+	add_counts(output, &batch->counts);
+	batch->counts = (struct batch_counts){ .first_time = FOREVER };
+}
+
+void output_take_piece(struct output *output, const struct decoded_piece *decoded)
+{
+	if (output->consumer->take_piece && hand_over(output, &output->batch))
+		output->has_failed = output->consumer->take_piece(output, decoded);
+}
+
+void output_take_sample(struct output *output, const struct entry *entry, uint64_t replace,
+			const struct sample *changes)
+{
+	if (output->consumer->take_sample && hand_over(output, &output->batch))
+		output->has_failed = output->consumer->take_sample(output, entry, replace, changes);
+}
+
+void output_take_record(struct output *output, const struct entry *entry)
+{
+	if (output->consumer->take_record && hand_over(output, &output->batch))
+		output->has_failed = output->consumer->take_record(output, entry);
+}
+
 void output_end_round(struct output *output, uint64_t watermark)
 {
-	if (output->latest_at_round > watermark)
-		return;
-	output->latest_at_round = max64(output->latest, output->last_time);
-	writer_put_round(&output->writer);
+	output_commit(output, &output->batch);
+	if (output->consumer->end_round && !output->has_failed)
+		output->consumer->end_round(output, watermark);
+}
+
+void output_flush(struct output *output)
+{
+	if (output->consumer->flush && hand_over(output, &output->batch))
+		output->has_failed = output->consumer->flush(output);
+}
+
+bool output_keeps_sample(struct output *output, const struct entry *entry)
+{
+	const struct origin *origin = &entry->origin;
+
+	return !output_strips(output) &&
+	       (!output->filter ||
+		filter_passes(output->filter, &output->filter_outcome, origin->time, origin->cpu,
+			      origin->pid, origin->tid));
 }

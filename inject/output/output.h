@@ -1,28 +1,46 @@
-/* The output as the samplers see it. Only the worker whose turn it is may use it. */
+/*
+ * The output as the samplers see it. It filters and counts what they make, and hands that to the
+ * consumer in batches.
+ */
 #ifndef INJECT_OUTPUT_OUTPUT_H
 #define INJECT_OUTPUT_OUTPUT_H
 
-#include "format/writer.h"
-#include "inject/code/file.h"
-#include "inject/input/ingest.h"
-#include "inject/output/layout.h"
+#include "inject/output/consumer.h"
 #include "inject/stats.h"
 
-struct output {
-	const struct plan *plan;
-	struct stats *stats;
-	struct writer writer;
-	struct layout layout;
-	const struct filter *filter; /* NULL if all samples pass */
-	struct filter_outcome filter_outcome;
-	bool is_stream; /* no file is left for perf to read */
-	uint64_t to_skip;
-	uint64_t counts[SAMPLE_KIND_COUNT];
-	bool can_refute; /* the trace may show that a file is not the one that ran */
-	VEC(const struct code_file *) unproven; /* hit, with a build ID that was not recorded */
+/* What one thread has made of a stretch of trace. */
+struct batch {
+	const struct output *output;
+	struct output *in_turn;	       /* the same, if all that comes before has been committed */
+	struct buffer bytes;	       /* the consumer's */
+	VEC(struct code_file *) files; /* that ran */
+	struct batch_counts {
+		uint64_t samples[SAMPLE_KIND_COUNT];
+		uint64_t first_time, last_time;
+		struct filter_outcome filter_outcome;
+		uint64_t chains, cut_chains;
+		bool used_trace_time, counted_without_time;
+	} counts;
+};
 
-	uint64_t first_time, last_time;	  /* of the samples made */
-	uint64_t latest, latest_at_round; /* of all records */
+struct output {
+	/* These do not change once it is open. */
+	const struct plan *plan;
+	const struct consumer *consumer;
+	struct needs needs;
+	const struct filter *filter; /* NULL if all samples pass */
+	bool is_stream;		     /* no file is left for perf to read */
+
+	/* For the thread that commits. */
+	void *state; /* the consumer's */
+	struct stats *stats;
+	struct batch batch; /* for what is made in its turn */
+	bool has_failed;
+	uint64_t to_skip; /* until it is 0, all is made in its turn */
+	uint64_t counts[SAMPLE_KIND_COUNT];
+	uint64_t first_time, last_time; /* of the samples */
+	struct filter_outcome filter_outcome;
+	double write_seconds; /* spent in writing, or in the caller's callbacks */
 };
 
 /* Close it whether or not this succeeds. */
@@ -32,37 +50,52 @@ MUST_CHECK int output_finish(struct output *output, const struct header *input);
 MUST_CHECK int output_publish(struct output *output);
 void output_close(struct output *output);
 
-/* False if the options leave it out. */
-static inline bool output_put_sample(struct output *output, enum sample_kind kind,
-				     const struct sample *sample)
+/* For any thread. */
+
+struct batch *batch_new(const struct output *output) NEVER_NULL;
+void batch_free(struct batch *batch);
+
+/* False if the settings leave it out. */
+bool batch_put_sample(struct batch *batch, enum sample_kind kind, const struct sample *sample);
+
+/* These three are as in struct consumer. */
+void batch_put_range(struct batch *batch, uint64_t first, const struct sample *sample);
+void batch_put_spe_record(struct batch *batch, const struct spe_record *record,
+			  const struct sample *place);
+void batch_put_loss(struct batch *batch, enum gap_reason reason, const struct sample *place);
+
+static inline void batch_count_chain(struct batch *batch, bool is_cut)
 {
-	if (output->to_skip) {
-		output->to_skip--;
-		return false;
-	}
-	if (output->filter && !filter_passes(output->filter, &output->filter_outcome, sample->time,
-					     sample->cpu, sample->pid, sample->tid))
-		return false;
-	output->counts[kind]++;
-	output->first_time = min64(output->first_time, sample->time);
-	output->last_time = max64(output->last_time, sample->time);
-	writer_put_sample(&output->writer, output->layout.events[kind], sample);
-	return true;
+	batch->counts.chains++;
+	batch->counts.cut_chains += is_cut;
 }
 
-/* Counts a gap that lost trace, and writes an error record if asked to. `place` says where. */
-void output_put_loss(struct output *output, enum gap_reason reason, const struct sample *place);
-
-void output_list_file(struct output *output, struct code_file *file);
-
-/* Lists the file's build ID once. One that was not recorded waits for the end of the trace. */
-static inline void output_hit_file(struct output *output, struct code_file *file)
+static inline void batch_hit_file(struct batch *batch, struct code_file *file)
 {
-	if (!file->hit)
-		output_list_file(output, file);
+	if (!batch->files.count || *vec_last(&batch->files) != file)
+		*vec_add(&batch->files) = file;
 }
 
-/* Ends a round if perf's promise holds, given that nothing later is older than `watermark`. */
+/*
+ * For the thread that commits. Each first commits the output's own batch. After a failure they do
+ * nothing, and `has_failed` is set.
+ */
+
+/* Empties the batch. */
+void output_commit(struct output *output, struct batch *batch);
+void output_take_piece(struct output *output, const struct decoded_piece *decoded);
+void output_take_sample(struct output *output, const struct entry *entry, uint64_t replace,
+			const struct sample *changes);
+void output_take_record(struct output *output, const struct entry *entry);
 void output_end_round(struct output *output, uint64_t watermark);
+void output_flush(struct output *output);
+
+/* Whether one of the recording's own samples survives --strip and the filters. */
+bool output_keeps_sample(struct output *output, const struct entry *entry);
+
+static inline bool output_strips(const struct output *output)
+{
+	return output->plan->settings->strip && plan_makes_samples(output->plan);
+}
 
 #endif

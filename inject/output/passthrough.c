@@ -1,22 +1,22 @@
-#include "inject/output/passthrough.h"
+#include "inject/output/perf_data.h"
 
 #include "format/sample_view.h"
 
-static const struct event *counterpart(const struct output *output, const struct entry *entry)
+static struct perf_data *state_of(const struct output *output)
 {
-	return output->layout.counterparts.items[entry->origin.event->index];
+	return output->state;
 }
 
-static bool strips(const struct output *output)
+static const struct event *counterpart(const struct output *output, const struct entry *entry)
 {
-	return output->plan->settings->strip && plan_makes_samples(output->plan);
+	return state_of(output)->layout.counterparts.items[entry->origin.event->index];
 }
 
 /* Copies the first `size` bytes. */
 static void put_with_identifier(struct output *output, const struct record *record, size_t size,
 				uint64_t id)
 {
-	struct batch_writer *batches = &output->writer.batches;
+	struct batch_writer *batches = &state_of(output)->writer.batches;
 	uint8_t *room = batch_writer_room(batches, size + sizeof(id));
 
 	store64(mempcpy(room, record->bytes, size), id, record->big_endian);
@@ -30,17 +30,18 @@ static bool is_stripped(const struct output *output, const struct record *record
 	struct mmap_record mmap;
 
 	if (record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE)
-		return strips(output);
+		return output_strips(output);
 	/* Only SPE samples have data addresses. llvm-profgen stops at a program's data mappings. */
-	return (record->type == RECORD_MMAP || record->type == RECORD_MMAP2) && strips(output) &&
-	       !output->plan->has_spe && parse_mmap(record, &mmap) == 0 && !mmap.executable;
+	return (record->type == RECORD_MMAP || record->type == RECORD_MMAP2) &&
+	       output_strips(output) && !output->plan->has_spe && parse_mmap(record, &mmap) == 0 &&
+	       !mmap.executable;
 }
 
 /* What perf makes up has ID 0, which means the first event and so its kind of trailer. */
 static bool would_be_misread(const struct output *output, const struct entry *entry,
 			     uint64_t fields)
 {
-	const struct event *leader = output->layout.leader;
+	const struct event *leader = state_of(output)->layout.leader;
 	const struct record *record = &entry->record;
 
 	return leader && fields & SAMPLE_IDENTIFIER && fields != event_trailer_fields(leader) &&
@@ -55,12 +56,12 @@ static void passthrough_kernel_record(struct output *output, const struct entry 
 
 	if (is_stripped(output, record))
 		return;
-	output->latest = max64(output->latest, entry->origin.time);
+	state_of(output)->latest = max64(state_of(output)->latest, entry->origin.time);
 	if (would_be_misread(output, entry, fields))
 		put_with_identifier(output, record, record->size - sizeof(uint64_t),
 				    as->ids.items[0]);
 	else if (event_trailer_fields(as) == fields)
-		writer_put(&output->writer, record);
+		writer_put(&state_of(output)->writer, record);
 	else if (record->size <= RECORD_MAX_SIZE - sizeof(uint64_t))
 		put_with_identifier(output, record, record->size, as->ids.items[0]);
 	else
@@ -73,10 +74,10 @@ static void passthrough_build_id(struct output *output, const struct record *rec
 	struct cursor table = cursor_over(record->bytes, record->size, record->big_endian);
 	struct build_id_entry listed;
 
-	if (!output->writer.destination.is_stream && take_build_id_entry(&table, &listed))
-		writer_put_build_id(&output->writer, &listed);
+	if (!state_of(output)->writer.destination.is_stream && take_build_id_entry(&table, &listed))
+		writer_put_build_id(&state_of(output)->writer, &listed);
 	else
-		writer_put(&output->writer, record);
+		writer_put(&state_of(output)->writer, record);
 }
 
 void passthrough_record(struct output *output, const struct entry *entry)
@@ -86,26 +87,16 @@ void passthrough_record(struct output *output, const struct entry *entry)
 	if (record->type < RECORD_FIRST_TOOL_TYPE) {
 		passthrough_kernel_record(output, entry);
 	} else if (record->type == RECORD_ATTR) {
-		writer_put_event(&output->writer,
-				 layout_adopt(&output->layout, entry->origin.event));
+		writer_put_event(&state_of(output)->writer,
+				 layout_adopt(&state_of(output)->layout, entry->origin.event));
 	} else if (record->type == RECORD_BUILD_ID) {
 		passthrough_build_id(output, record);
 	} else if (record->type <= RECORD_LAST_PORTABLE_TYPE ||
 		   output->plan->settings->keep_unknown) {
-		writer_put(&output->writer, record);
+		writer_put(&state_of(output)->writer, record);
 	} else {
 		output->stats->dropped_records++;
 	}
-}
-
-bool passthrough_keeps_sample(struct output *output, const struct entry *entry)
-{
-	const struct origin *origin = &entry->origin;
-
-	return !strips(output) &&
-	       (!output->filter ||
-		filter_passes(output->filter, &output->filter_outcome, origin->time, origin->cpu,
-			      origin->pid, origin->tid));
 }
 
 int passthrough_sample(struct output *output, const struct entry *entry, uint64_t replace,
@@ -113,13 +104,13 @@ int passthrough_sample(struct output *output, const struct entry *entry, uint64_
 {
 	const struct record *record = &entry->record;
 	const struct event *as = counterpart(output, entry);
-	struct batch_writer *batches = &output->writer.batches;
+	struct batch_writer *batches = &state_of(output)->writer.batches;
 	struct sample_view view;
 	size_t size;
 
-	output->latest = max64(output->latest, entry->origin.time);
+	state_of(output)->latest = max64(state_of(output)->latest, entry->origin.time);
 	if (!replace && as->sample_type == entry->origin.event->sample_type) {
-		writer_put(&output->writer, record);
+		writer_put(&state_of(output)->writer, record);
 		return 0;
 	}
 	if (sample_view_open(&view, record, entry->origin.event))

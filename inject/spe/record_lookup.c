@@ -1,21 +1,8 @@
 #include "inject/spe/record_lookup.h"
 
-void record_lookup_start(struct record_lookup *record_lookup, const struct fragment *fragment)
-{
-	record_lookup->fragment = *fragment;
-	record_lookup->generation++;
-	record_lookup->running_thread = (struct running_thread){ 0 };
-	record_lookup->context = 0;
-	record_lookup->context_kind = CONTEXT_KNOWN;
-	memset(record_lookup->has_seen, 0, sizeof(record_lookup->has_seen));
-	record_lookup->asked_records = record_lookup->asked_without_time = false;
-}
-
 static enum cpu_mode mode_of(struct record_lookup *record_lookup, const struct spe_record *record)
 {
-	/* Only a host kernel at EL2 (VHE) has upper-half addresses there, or sets that context. */
-	record_lookup->kernel_is_at_el2 |=
-		(record->level == 2 && record->pc >> 63) || record->has & SPE_HAS_CONTEXT_EL2;
+	record_lookup->kernel_is_at_el2 |= record_shows_kernel_at_el2(record);
 	if (record->level == 0)
 		return MODE_USER;
 	return record->level == 1 && record_lookup->kernel_is_at_el2 ? MODE_GUEST_KERNEL
@@ -25,12 +12,15 @@ static enum cpu_mode mode_of(struct record_lookup *record_lookup, const struct s
 static bool is_trusted(struct record_lookup *record_lookup, uint32_t context)
 {
 	if (context != record_lookup->context) {
-		record_lookup->context = context;
-		record_lookup->context_kind =
+		enum context_kind kind =
 			lookup_context(record_lookup->sideband, &record_lookup->fragment, context);
-		record_lookup->has_seen[record_lookup->context_kind] = true;
+
+		record_lookup->context = context;
+		record_lookup->context_is_foreign = kind == CONTEXT_FOREIGN;
+		record_lookup->doubts |= (kind == CONTEXT_FOREIGN ? SAW_FOREIGN_CONTEXT : 0) |
+					 (kind == CONTEXT_UNKNOWN ? SAW_UNKNOWN_CONTEXT : 0);
 	}
-	return record_lookup->context_kind != CONTEXT_FOREIGN;
+	return !record_lookup->context_is_foreign;
 }
 
 static uint32_t thread_of(struct record_lookup *record_lookup, const struct spe_record *record,
@@ -46,22 +36,19 @@ static uint32_t thread_of(struct record_lookup *record_lookup, const struct spe_
 	if (when < running_thread->from || when >= running_thread->until) {
 		*running_thread = lookup_thread(record_lookup->sideband, &record_lookup->fragment,
 						record_lookup->fragment.cpu, when);
-		record_lookup->asked_records = true;
-		record_lookup->asked_without_time |= !time;
+		record_lookup->doubts |= ASKED_RECORDS | (time ? 0 : ASKED_WITHOUT_TIME);
 	}
 	return running_thread->tid;
 }
 
-void record_lookup_end(const struct record_lookup *record_lookup, struct stats *stats)
+void record_doubts_count(unsigned doubts, struct sideband *sideband,
+			 const struct fragment *fragment, struct stats *stats)
 {
-	const struct fragment *fragment = &record_lookup->fragment;
-
-	stats->foreign_contexts += record_lookup->has_seen[CONTEXT_FOREIGN];
-	stats->unknown_contexts += record_lookup->has_seen[CONTEXT_UNKNOWN];
+	stats->foreign_contexts += (doubts & SAW_FOREIGN_CONTEXT) != 0;
+	stats->unknown_contexts += (doubts & SAW_UNKNOWN_CONTEXT) != 0;
 	stats->ambiguous_threads +=
-		record_lookup->asked_records &&
-		lookup_is_unsure(record_lookup->sideband, fragment, fragment->cpu,
-				 !record_lookup->asked_without_time);
+		doubts & ASKED_RECORDS &&
+		lookup_is_unsure(sideband, fragment, fragment->cpu, !(doubts & ASKED_WITHOUT_TIME));
 }
 
 const struct code_region *record_lookup_find(struct record_lookup *record_lookup,
@@ -73,12 +60,12 @@ const struct code_region *record_lookup_find(struct record_lookup *record_lookup
 		&record_lookup->slots[((record->pc >> 16) * 31 + tid) % RECORD_LOOKUP_SLOTS];
 	struct query query;
 
-	if (slot->generation != record_lookup->generation || slot->tid != tid ||
-	    slot->mode != mode || record->pc - slot->region.start >= slot->region.size) {
+	if (slot->tid != tid || slot->mode != mode ||
+	    record->pc - slot->region.start >= slot->region.size) {
 		query = lookup_query(&record_lookup->fragment, tid, mode, record->pc);
-		*slot = (struct record_lookup_slot){ record_lookup->generation, tid, mode,
-						     sideband_lookup(record_lookup->sideband,
-								     &query) };
+		*slot = (struct record_lookup_slot){
+			tid, mode, sideband_lookup(record_lookup->sideband, &query)
+		};
 	}
 	if (!slot->region.transient)
 		return &slot->region;

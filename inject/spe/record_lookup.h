@@ -1,4 +1,4 @@
-/* Finds the thread, level and code of SPE records, and remembers the answers within a fragment. */
+/* Finds the thread, level and code of SPE records, and remembers the answers. */
 #ifndef INJECT_SPE_RECORD_LOOKUP_H
 #define INJECT_SPE_RECORD_LOOKUP_H
 
@@ -10,32 +10,41 @@ enum {
 	RECORD_LOOKUP_SLOTS = 256
 };
 
+/* What is unsure about a fragment's threads. */
+enum {
+	SAW_FOREIGN_CONTEXT = 1 << 0,
+	SAW_UNKNOWN_CONTEXT = 1 << 1,
+	ASKED_RECORDS = 1 << 2, /* for a thread */
+	ASKED_WITHOUT_TIME = 1 << 3,
+};
+
 struct record_lookup_slot {
-	uint64_t generation;
 	uint32_t tid, mode;
 	struct code_region region;
 };
 
-/* Zeros and `sideband` make a new one. */
+/* Zeros and the first three make a new one. */
 struct record_lookup {
 	struct sideband *sideband;
 	struct fragment fragment;
-	uint64_t generation;
 	bool kernel_is_at_el2;
 	struct running_thread running_thread;
 	uint32_t context; /* the last one seen */
-	enum context_kind context_kind;
-	/* In this fragment. */
-	bool has_seen[CONTEXT_UNKNOWN + 1];
-	bool asked_records, asked_without_time; /* for a thread */
+	bool context_is_foreign;
+	unsigned doubts;
 	struct record_lookup_slot slots[RECORD_LOOKUP_SLOTS];
 	struct code_region exact;
 };
 
-void record_lookup_start(struct record_lookup *record_lookup, const struct fragment *fragment);
+/* Only a host kernel at EL2 (VHE) has upper-half addresses there, or sets that context. */
+static inline bool record_shows_kernel_at_el2(const struct spe_record *record)
+{
+	return (record->level == 2 && record->pc >> 63) || record->has & SPE_HAS_CONTEXT_EL2;
+}
 
-/* Counts what was unsure in the fragment. */
-void record_lookup_end(const struct record_lookup *record_lookup, struct stats *stats);
+/* Once for each fragment, with the doubts of all its lookups. */
+void record_doubts_count(unsigned doubts, struct sideband *sideband,
+			 const struct fragment *fragment, struct stats *stats);
 
 /* `time` is 0 if the record has none. The result is valid until the next call. */
 const struct code_region *record_lookup_find(struct record_lookup *record_lookup,

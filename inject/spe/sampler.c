@@ -29,23 +29,22 @@ static uint32_t groups_of(const struct spe_record *record)
 	       GROUP(INSTRUCTIONS);
 }
 
-static bool is_wanted(const struct spe_sampler *sampler, struct spe_record record)
+struct spe_selection spe_select(const struct output *output)
 {
-	return groups_of(&record) & sampler->wanted_groups;
-}
+	struct spe_selection wanted = { 0 };
 
-void spe_sampler_init(struct spe_sampler *sampler, struct sideband *sideband, struct output *output)
-{
-	*sampler = (struct spe_sampler){ .output = output, .record_lookup.sideband = sideband };
 	for (unsigned group = SPE_GROUP_L1D_MISS; group <= SPE_GROUP_INSTRUCTIONS; group++)
-		sampler->wanted_groups |= output->plan->periods[group] ? 1U << group : 0;
+		wanted.groups |= output->plan->periods[group] ? 1U << group : 0;
 	for (uint32_t event = 1; event; event <<= 1)
-		sampler->wanted_events |=
-			only_if(is_wanted(sampler, (struct spe_record){ .events = event }), event);
-	for (unsigned operation = SPE_OTHER; operation <= SPE_BRANCH; operation++)
-		sampler->wanted_operations |= only_if(
-			is_wanted(sampler, (struct spe_record){ .operation = (uint8_t)operation }),
-			1U << operation);
+		wanted.events |= only_if(
+			groups_of(&(struct spe_record){ .events = event }) & wanted.groups, event);
+	for (unsigned operation = SPE_OTHER; operation <= SPE_BRANCH; operation++) {
+		const struct spe_record record = { .operation = (uint8_t)operation };
+
+		if (groups_of(&record) & wanted.groups || output->needs.spe_records)
+			wanted.operations |= 1U << operation;
+	}
+	return wanted;
 }
 
 static enum branch_type type_of(const struct spe_record *record, const struct code_region *region)
@@ -91,7 +90,7 @@ static size_t make_stack(const struct spe_record *record, enum branch_type type,
 static void put_samples(struct spe_sampler *sampler, const struct spe_record *record,
 			const struct code_region *region, uint32_t groups, struct sample *sample)
 {
-	const struct plan *plan = sampler->output->plan;
+	const struct plan *plan = sampler->batch->output->plan;
 	struct branch stack[2];
 
 	if (plan->branch_stacks || plan->only_calls || plan->only_returns) {
@@ -104,31 +103,34 @@ static void put_samples(struct spe_sampler *sampler, const struct spe_record *re
 			min64(make_stack(record, type, stack), plan->settings->itrace.stack_depth);
 	}
 	for (; groups; groups &= groups - 1)
-		output_put_sample(sampler->output, (enum sample_kind)__builtin_ctz(groups), sample);
+		batch_put_sample(sampler->batch, (enum sample_kind)__builtin_ctz(groups), sample);
 	sample->branches = NULL;
 }
 
 void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *record)
 {
-	struct output *output = sampler->output;
+	struct batch *batch = sampler->batch;
+	const struct output *output = batch->output;
 	const struct fragment *fragment = &sampler->record_lookup.fragment;
-	uint32_t groups = groups_of(record) & sampler->wanted_groups;
+	uint32_t groups = groups_of(record) & sampler->groups;
 	bool is_dated = output->plan->spe_is_dated && record->timestamp;
 	const struct code_region *region;
 	const struct site *site;
 	struct sample sample;
 	uint64_t time;
 
-	if (!groups)
+	if (!groups && !output->needs.spe_records)
 		return;
 	time = is_dated ? time_from_ticks(&fragment->clock, record->timestamp) : 0;
 	region = record_lookup_find(&sampler->record_lookup, record, time);
 	site = region->site;
-	output_hit_file(output, site->file);
-	output->stats->used_trace_time |= is_dated;
-	output->stats->ambiguous_mappings += site->ambiguous;
+	batch_hit_file(batch, site->file);
+	batch->counts.used_trace_time |= is_dated;
+	sampler->ambiguous_mappings += site->ambiguous;
 	sample_place(&sample, output->plan, site, fragment->cpu,
 		     is_dated ? time : fragment->view.time);
+	if (output->needs.spe_records)
+		batch_put_spe_record(batch, record, &sample);
 	sample.ip = record->pc;
 	sample.period = output->plan->spe_period;
 	sample.address = record->operation == SPE_BRANCH ? record->target : record->data_address;

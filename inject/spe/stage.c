@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "decode/spe/dump.h"
 #include "decode/spe/layout.h"
 
 /* What lasts from fragment to fragment of a CPU or thread. */
@@ -17,16 +16,31 @@ struct spe_task {
 	struct spe_records records;
 	size_t left_over;
 	bool resyncing;
+
+	/* Of the records. */
+	size_t bad_count;
+	bool has_sources, shows_el2;
+
+	/* What stitching has found. */
+	struct spe_core core;
+	uint64_t skipped;
+	bool kernel_is_at_el2;
+	enum gap_reason ending;
+
+	/* What sampling has found. */
+	unsigned doubts;
+	uint64_t ambiguous_mappings;
 };
 
 void spe_stage_init(struct spe_stage *stage, const struct ingest *ingest, struct output *output)
 {
 	*stage = (struct spe_stage){
+		.sideband = ingest->sideband,
 		.output = output,
+		.wanted = spe_select(output),
 		.metadata = &ingest->aux_info.spe,
 		.cpuid = xstrdup(header_text(reader_header(ingest->reader), FEATURE_CPUID)),
 	};
-	spe_sampler_init(&stage->sampler, ingest->sideband, output);
 }
 
 void spe_stage_free(struct spe_stage *stage)
@@ -36,29 +50,39 @@ void spe_stage_free(struct spe_stage *stage)
 	free(stage->cpuid);
 }
 
-/* Guesses that the piece starts with a record, as nearly all do. */
-void spe_stage_prepare(const struct spe_stage *stage, struct task *task)
+static void decode_records(struct spe_task *work, const uint8_t *bytes, size_t size)
 {
-	const struct plan *plan = stage->output->plan;
+	struct spe_records *records = &work->records;
+	size_t bad_count = 0;
+	bool has_sources = false, shows_el2 = false;
+
+	records->count = records->sifted = 0;
+	work->left_over = spe_decode(bytes, size, &work->resyncing, records);
+	for (size_t i = 0; i < records->count; i++) {
+		bad_count += !(records->items[i].has & SPE_HAS_PC);
+		has_sources |= records->items[i].has & SPE_HAS_SOURCE;
+		shows_el2 |= record_shows_kernel_at_el2(&records->items[i]);
+	}
+	work->bad_count = bad_count;
+	work->has_sources = has_sources;
+	work->shows_el2 = shows_el2;
+}
+
+/* Guesses that the piece starts with a record, as nearly all do. */
+static int decode(void *state, struct task *task)
+{
+	const struct spe_stage *stage = state;
+	const struct output *output = stage->output;
 	struct spe_task *work = task->work = xzalloc(sizeof(*work));
 
 	work->records = (struct spe_records){
-		.sifts = plan->spe_period == 1 && !plan->settings->dump,
-		.keeps_counters = plan->settings->dump,
-		.wanted_events = stage->sampler.wanted_events,
-		.wanted_operations = stage->sampler.wanted_operations,
+		.sifts = output->plan->spe_period == 1 && !output->needs.pieces,
+		.keeps_counters = output->needs.pieces,
+		.wanted_events = stage->wanted.events,
+		.wanted_operations = stage->wanted.operations,
 	};
-	work->left_over = spe_decode(task->bytes.bytes, task_trace_size(task), &work->resyncing,
-				     &work->records);
-}
-
-void spe_stage_release(struct task *task)
-{
-	struct spe_task *work = task->work;
-
-	free(work->records.items);
-	free(work->records.counters);
-	free(work);
+	decode_records(work, task->bytes.bytes, task_trace_size(task));
+	return 0;
 }
 
 static void start_fragment(struct spe_stage *stage, const struct fragment *fragment)
@@ -71,11 +95,9 @@ static void start_fragment(struct spe_stage *stage, const struct fragment *fragm
 		stage->buffer->core = spe_core_of(stage->metadata, stage->cpuid,
 						  fragment->per_thread ? NO_CPU : fragment->cpu);
 	}
-	stage->sampler.core = stage->buffer->core;
 	stage->resyncing = stage->buffer->was_cut || fragment->overwritten;
 	stage->skipped = (struct spe_skipped){ .is_exempt = fragment->overwritten };
 	stage->carry.size = 0;
-	record_lookup_start(&stage->sampler.record_lookup, fragment);
 }
 
 /* Decodes the piece again if the guess was wrong, and keeps what it leaves over. */
@@ -87,11 +109,9 @@ static void join(struct spe_stage *stage, const struct task *task)
 
 	if (carry->size || stage->resyncing) {
 		put_bytes(carry, task->bytes.bytes, task_trace_size(task));
-		work->records.count = work->records.sifted = 0;
 		work->resyncing = stage->resyncing;
 		work->records.skipped = stage->skipped;
-		work->left_over =
-			spe_decode(carry->bytes, carry->size, &work->resyncing, &work->records);
+		decode_records(work, carry->bytes, carry->size);
 		end = carry->bytes + carry->size;
 	}
 	stage->resyncing = work->resyncing;
@@ -103,45 +123,15 @@ static void join(struct spe_stage *stage, const struct task *task)
 	carry->size = work->left_over;
 }
 
-static void put_loss(const struct spe_stage *stage, enum gap_reason reason)
-{
-	const struct fragment *fragment = &stage->sampler.record_lookup.fragment;
-	const struct sample place = { .cpu = fragment->cpu,
-				      .pid = NO_TASK,
-				      .tid = fragment->tid,
-				      .time = stage->output->plan->timed ? fragment->view.time
-									 : 0 };
-
-	output_put_loss(stage->output, reason, &place);
-}
-
-static void take_records(struct spe_stage *stage, const struct spe_records *records)
-{
-	uint64_t period = stage->output->plan->spe_period;
-
-	for (size_t i = 0; i < records->count; i++) {
-		if (!(records->items[i].has & SPE_HAS_PC)) {
-			put_loss(stage, GAP_BAD_TRACE);
-			continue;
-		}
-		stage->output->stats->spe_records++;
-		if (++stage->buffer->skipped < period)
-			continue;
-		stage->buffer->skipped = 0;
-		spe_sampler_take(&stage->sampler, &records->items[i]);
-	}
-}
-
 /* Only records that have a data source lose by it. */
-static void note_unknown_core(struct spe_buffer *buffer, const struct spe_records *records)
+static void note_unknown_core(struct spe_buffer *buffer)
 {
-	for (size_t i = 0; i < records->count && !buffer->core_was_noted; i++)
-		buffer->core_was_noted = records->items[i].has & SPE_HAS_SOURCE;
-	if (buffer->core_was_noted && buffer->core.midr)
+	buffer->core_was_noted = true;
+	if (buffer->core.midr)
 		note("the SPE data sources of the core with MIDR 0x%08" PRIx64 " are not known; "
 		     "memory levels come from the event bits, which do not show peer caches",
 		     buffer->core.midr);
-	else if (buffer->core_was_noted)
+	else
 		note("the recording does not say which kind of core wrote its SPE data sources; "
 		     "memory levels come from the event bits, which do not show peer caches");
 }
@@ -155,32 +145,125 @@ static size_t unpadded_size(const struct buffer *bytes)
 	return size;
 }
 
-static void end_fragment(struct spe_stage *stage, enum gap_reason ending)
+static enum gap_reason end_fragment(struct spe_stage *stage, enum gap_reason ending)
 {
-	record_lookup_end(&stage->sampler.record_lookup, stage->output->stats);
+	struct stats *stats = stage->output->stats;
+
 	stage->buffer->was_cut = stage->carry.size;
-	stage->output->stats->passed_over[LOSS_TRUNCATED] += unpadded_size(&stage->carry);
-	if (ending != GAP_TRACE_ON)
-		put_loss(stage, ending);
-	else if (stage->carry.size)
-		put_loss(stage, GAP_TRUNCATED);
+	stats->passed_over[LOSS_TRUNCATED] += unpadded_size(&stage->carry);
+	if (ending == GAP_TRACE_ON && stage->carry.size)
+		ending = GAP_TRUNCATED;
+	stats->gaps[ending] += ending != GAP_TRACE_ON;
+	return ending;
 }
 
-void spe_stage_complete(struct spe_stage *stage, struct task *task)
+/* Gives the piece the state that it starts from, and moves that state past it. */
+static void pass_records(struct spe_stage *stage, struct spe_task *work)
 {
-	const struct piece *piece = &task->piece;
+	struct spe_buffer *buffer = stage->buffer;
+	struct stats *stats = stage->output->stats;
+	size_t count = work->records.count - work->bad_count;
+
+	work->core = buffer->core;
+	work->skipped = buffer->skipped;
+	work->kernel_is_at_el2 = stage->kernel_is_at_el2;
+	buffer->skipped = (buffer->skipped + count) % stage->output->plan->spe_period;
+	stage->kernel_is_at_el2 |= work->shows_el2;
+	stats->spe_records += count + work->records.sifted;
+	stats->gaps[GAP_BAD_TRACE] += work->bad_count;
+	if (work->has_sources && !buffer->core.sources && !buffer->core_was_noted)
+		note_unknown_core(buffer);
+}
+
+static int stitch(void *state, struct task *task, size_t *parts)
+{
+	struct spe_stage *stage = state;
+	struct spe_task *work = task->work;
+
+	if (task->piece.first)
+		start_fragment(stage, &task->piece.fragment);
+	join(stage, task);
+	pass_records(stage, work);
+	if (task->piece.last)
+		work->ending = end_fragment(stage, task->piece.ending);
+	if (*parts != IN_TURN)
+		*parts = 1;
+	return 0;
+}
+
+static void put_loss(struct batch *batch, const struct fragment *fragment, enum gap_reason reason)
+{
+	const struct sample place = { .cpu = fragment->cpu,
+				      .pid = NO_TASK,
+				      .tid = fragment->tid,
+				      .time = batch->output->plan->timed ? fragment->view.time
+									 : 0 };
+
+	batch_put_loss(batch, reason, &place);
+}
+
+static void take_records(struct spe_sampler *sampler, const struct spe_task *work)
+{
+	const struct spe_record *records = work->records.items;
+	uint64_t period = sampler->batch->output->plan->spe_period, skipped = work->skipped;
+
+	for (size_t i = 0; i < work->records.count; i++) {
+		if (!(records[i].has & SPE_HAS_PC)) {
+			put_loss(sampler->batch, &sampler->record_lookup.fragment, GAP_BAD_TRACE);
+		} else if (++skipped >= period) {
+			skipped = 0;
+			spe_sampler_take(sampler, &records[i]);
+		}
+	}
+}
+
+static void sample(const void *state, const struct task *task, size_t part, struct batch *batch)
+{
+	const struct spe_stage *stage = state;
+	struct spe_task *work = task->work;
+	struct spe_sampler sampler = {
+		.batch = batch,
+		.groups = stage->wanted.groups,
+		.core = work->core,
+		.record_lookup = { .sideband = stage->sideband,
+				   .fragment = task->piece.fragment,
+				   .kernel_is_at_el2 = work->kernel_is_at_el2 },
+	};
+
+	(void)part;
+	take_records(&sampler, work);
+	if (work->ending != GAP_TRACE_ON)
+		put_loss(batch, &task->piece.fragment, work->ending);
+	work->doubts = sampler.record_lookup.doubts;
+	work->ambiguous_mappings = sampler.ambiguous_mappings;
+}
+
+static int commit(void *state, struct task *task, bool in_turn)
+{
+	struct spe_stage *stage = state;
 	const struct spe_task *work = task->work;
 
-	if (piece->first)
-		start_fragment(stage, &piece->fragment);
-	join(stage, task);
-	if (stage->output->plan->settings->dump)
-		spe_dump(&work->records, (int)piece->fragment.cpu,
-			 stage->output->plan->settings->dump_file);
-	stage->output->stats->spe_records += work->records.sifted;
-	if (!stage->buffer->core.sources && !stage->buffer->core_was_noted)
-		note_unknown_core(stage->buffer, &work->records);
-	take_records(stage, &work->records);
-	if (piece->last)
-		end_fragment(stage, piece->ending);
+	output_take_piece(stage->output,
+			  &(struct decoded_piece){ .piece = &task->piece, .spe = &work->records });
+	if (in_turn)
+		sample(stage, task, 0, &stage->output->batch);
+	stage->ambiguous_mappings += work->ambiguous_mappings;
+	stage->doubts |= work->doubts;
+	if (task->piece.last) {
+		record_doubts_count(stage->doubts, stage->sideband, &task->piece.fragment,
+				    stage->output->stats);
+		stage->doubts = 0;
+	}
+	return 0;
 }
+
+static void release(struct task *task)
+{
+	struct spe_task *work = task->work;
+
+	free(work->records.items);
+	free(work->records.counters);
+	free(work);
+}
+
+const struct stage spe_steps = { decode, stitch, sample, commit, release };

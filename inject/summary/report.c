@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "inject/output/layout.h"
 #include "inject/summary/advice.h"
 
 static int by_path(const void *left, const void *right)
@@ -129,7 +130,7 @@ void report_gather(struct report *report, const struct conversion *conversion)
 			count_event(report, sample_kind_name(kind),
 				    conversion->output.counts[kind]);
 	}
-	if (conversion->stats.undated_instructions)
+	if (conversion->stats.counted_without_time)
 		note("some trace has no usable timestamps; there, the period counts instructions");
 	explain_cut_chains(conversion);
 	explain_empty_filter(conversion);

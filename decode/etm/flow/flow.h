@@ -28,6 +28,7 @@ struct mark {
 	uint32_t edge;	  /* how many edges come before it */
 	uint32_t cycles;
 	uint8_t type, detail;
+	bool is_repeat; /* for the flow's user: a gap that only goes on with the loss before */
 };
 
 /* From `edge` on, as after a MARK_REGION. */

@@ -127,6 +127,26 @@ size_t mark_reader_find_gap(struct mark_reader *reader)
 						: source->edge_count;
 }
 
+size_t mark_reader_find_site(const struct mark_reader *reader, size_t limit,
+			     bool (*is_other)(const void *context, const void *site),
+			     const void *context)
+{
+	const struct flow *source = reader->source;
+	const struct region_change *changes = source->lazy.regions.items;
+
+	for (size_t i = reader->mark; i < source->mark_count && source->marks[i].edge < limit;
+	     i++) {
+		if (source->marks[i].site && is_other(context, source->marks[i].site))
+			limit = source->marks[i].edge;
+	}
+	for (size_t i = reader->change; i < source->lazy.regions.count && changes[i].edge < limit;
+	     i++) {
+		if (is_other(context, changes[i].site))
+			limit = changes[i].edge;
+	}
+	return limit;
+}
+
 size_t mark_reader_find_time(const struct mark_reader *reader,
 			     bool (*is_late)(const void *context, uint64_t timestamp),
 			     const void *context)
@@ -196,6 +216,8 @@ static size_t first_needed(struct mark_reader *reader, size_t edge)
 			reader, MARK_TIMESTAMP, previous(reader, MARK_TIMESTAMP, edge + 1));
 	else if (reader->needs.cycles)
 		edge = previous(reader, MARK_CYCLES, edge + 1);
+	if (branches == SIZE_MAX)
+		return at;
 	/* A gap is reported at the last instruction before it. */
 	edge -= edge > at;
 	while (branches && edge > at)

@@ -10,7 +10,7 @@
 /* What a sample needs of the marks before it. */
 struct mark_needs {
 	bool timestamps, cycles;
-	size_t branches; /* the regions and cycle counts of so many taken ones */
+	size_t branches; /* the regions and cycle counts of so many taken ones; SIZE_MAX: all */
 };
 
 struct mark_reader {
@@ -34,6 +34,11 @@ bool mark_reader_is_done(const struct mark_reader *reader);
 /* These give an edge from the reader's on, and at most the source's end. */
 size_t mark_reader_find_instruction(const struct mark_reader *reader, uint64_t count);
 size_t mark_reader_find_gap(struct mark_reader *reader);
+
+/* The edge at which the flow first comes to a site that `is_other`, or else `limit`. */
+size_t mark_reader_find_site(const struct mark_reader *reader, size_t limit,
+			     bool (*is_other)(const void *context, const void *site),
+			     const void *context);
 
 /* An edge that ends no later than the timestamp before the first that `is_late`. */
 size_t mark_reader_find_time(const struct mark_reader *reader,

@@ -1,0 +1,76 @@
+/*
+ * What every kind of output answers to. The add functions may run on any thread, each into a batch
+ * of its own. All others run one at a time, in the order of the recording. A function that a
+ * consumer has no use for is NULL.
+ */
+#ifndef INJECT_OUTPUT_CONSUMER_H
+#define INJECT_OUTPUT_CONSUMER_H
+
+#include "decode/etm/flow/piece.h"
+#include "decode/spe/record.h"
+#include "format/sample.h"
+#include "inject/code/file.h"
+#include "inject/input/ingest.h"
+#include "inject/input/task.h"
+#include "inject/plan.h"
+
+struct output;
+
+/* The plan follows from these. */
+struct needs {
+	bool samples;			    /* those that --itrace asks for */
+	bool call_stacks;		    /* on them, which takes all CPUs in the order of time */
+	bool branches, ranges, spe_records; /* every one */
+	bool pieces;			    /* whole, with all timestamps and counters */
+};
+
+/* A piece of trace as it was decoded. */
+struct decoded_piece {
+	const struct piece *piece;
+	const struct etm_piece *etm; /* NULL for SPE */
+	const struct flow *flows;    /* two, without lazy marks */
+	const struct spe_records *spe;
+};
+
+struct consumer {
+	struct needs (*needs)(const struct settings *settings);
+
+	/* It may set the output's `state`. close() is called whether or not it succeeds. */
+	int (*open)(struct output *output, const struct ingest *ingest);
+
+	void (*add_sample)(const struct output *output, struct buffer *batch, enum sample_kind kind,
+			   const struct sample *sample);
+	/* `first` is the first instruction's address; the sample is of the last, and counts them.
+	 */
+	void (*add_range)(const struct output *output, struct buffer *batch, uint64_t first,
+			  const struct sample *sample);
+	void (*add_spe_record)(const struct output *output, struct buffer *batch,
+			       const struct spe_record *record, const struct sample *place);
+	void (*add_loss)(const struct output *output, struct buffer *batch, enum gap_reason reason,
+			 const struct sample *place);
+	int (*commit)(struct output *output, const struct buffer *batch);
+
+	int (*take_piece)(struct output *output, const struct decoded_piece *decoded);
+	/* The recording's own. `replace` and `changes` are as for sample_rewrite(), or 0 and NULL.
+	 */
+	int (*take_sample)(struct output *output, const struct entry *entry, uint64_t replace,
+			   const struct sample *changes);
+	int (*take_record)(struct output *output, const struct entry *entry);
+	/* Once for each file that ran. */
+	void (*take_file)(struct output *output, const struct code_file *file);
+	/* Nothing later is older than `watermark`. */
+	void (*end_round)(struct output *output, uint64_t watermark);
+	/* The input has run dry for now. */
+	int (*flush)(struct output *output);
+
+	/* The first completes the output, and the second lets it replace an earlier one. */
+	int (*finish)(struct output *output, const struct header *input);
+	int (*publish)(struct output *output);
+	void (*close)(struct output *output);
+};
+
+extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer;
+
+struct needs needs_of(const struct settings *settings);
+
+#endif
