@@ -219,6 +219,25 @@ TEST_LOOP(library_process, a_cancel_ends_the_wait_for_a_silent_pipe, 2)
 	expect_cancelled(job.conversion);
 }
 
+TEST_LOOP(library_process, a_closed_pipe_is_an_error_and_no_signal, 2)
+{
+	int ends[2], saved = dup(STDOUT_FILENO);
+	sigset_t blocked;
+	struct ti_conversion *conversion = conversion_of((struct ti_settings){
+		.input = "perf.data", .output = "-", .threads = 1 + iteration });
+
+	record_long_loop();
+	signal(SIGPIPE, SIG_DFL);
+	ck_assert_int_eq(pipe(ends), 0);
+	close(ends[0]);
+	dup2(ends[1], STDOUT_FILENO);
+	ti_conversion_run(conversion);
+	dup2(saved, STDOUT_FILENO);
+	expect_failure(conversion, TI_ERROR_OUTPUT, "Broken pipe");
+	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+	ck_assert(!sigismember(&blocked, SIGPIPE));
+}
+
 enum {
 	STATUS_OF_HOOK = 42
 };

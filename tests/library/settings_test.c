@@ -33,6 +33,14 @@ TEST(library_settings, the_result_is_that_of_the_command)
 	ti_conversion_free(conversion);
 }
 
+TEST(library_settings, zeros_read_standard_input_and_write_nothing)
+{
+	record_loop();
+	ck_assert_ptr_nonnull(freopen("perf.data", "r", stdin));
+	ck_assert_uint_eq(convert((struct ti_settings){ 0 }).instructions, 12);
+	ck_assert_str_eq(must(run_shell("ls -A")).out, "app\nperf.data\n");
+}
+
 TEST(library_settings, a_second_run_does_nothing)
 {
 	struct ti_conversion *conversion = conversion_of((struct ti_settings){ FILES });
