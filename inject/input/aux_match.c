@@ -18,14 +18,14 @@ struct claim {
 	struct ring ring; /* the buffer's, after this record */
 };
 
-void aux_match_free(struct aux_match *aux_match)
+void aux_match_free(struct aux_match *match)
 {
-	for (size_t i = aux_match->ready.first; i < aux_match->ready.count; i++)
-		fragment_data_free(&aux_match->ready.items[i]);
-	vec_free(&aux_match->ready);
+	for (size_t i = match->ready.first; i < match->ready.count; i++)
+		trace_bytes_free(&match->ready.items[i].bytes);
+	vec_free(&match->ready);
 }
 
-static struct fragment_data new_fragment_data(const struct aux_match *aux_match,
+static struct fragment_data new_fragment_data(const struct aux_match *match,
 					      struct aux_buffer *buffer, const struct entry *entry)
 {
 	return (struct fragment_data){
@@ -37,34 +37,33 @@ static struct fragment_data new_fragment_data(const struct aux_match *aux_match,
 			.per_thread = buffer->per_thread,
 			.raw = buffer->raw || buffer->kind == TRACE_SPE,
 			.since = min64(buffer->since, entry->view.time),
-			.view = { entry->view.time, ingest_horizon(aux_match->ingest) },
-			.clock = aux_match->ingest->clock,
+			.view = { entry->view.time, ingest_horizon(match->ingest) },
+			.clock = match->ingest->clock,
 		},
 	};
 }
 
-static void dispatch(struct aux_match *aux_match, const struct fragment_data *fragment_data)
+static void dispatch(struct aux_match *match, const struct fragment_data *data)
 {
-	aux_match->stats->trace_bytes += fragment_data->size;
-	aux_match->stats->fragments += fragment_data->size != 0;
-	*vec_add(&aux_match->ready) = *fragment_data;
+	match->stats->trace_bytes += data->bytes.size;
+	match->stats->fragments += data->bytes.size != 0;
+	*vec_add(&match->ready) = *data;
 }
 
 /* Drops the padding that unformatted trace starts with. */
-static int strip_padding(struct fragment_data *fragment_data)
+static int strip_padding(struct fragment_data *data)
 {
-	uint8_t filler =
-		fragment_data->fragment.kind == TRACE_SPE ? SPE_HEADER_PADDING : ETE_IGNORE_PACKET;
+	uint8_t filler = data->fragment.kind == TRACE_SPE ? SPE_HEADER_PADDING : ETE_IGNORE_PACKET;
 	uint8_t bytes[SMALLEST_PAGE];
 
-	while (fragment_data->fragment.raw && fragment_data->size) {
-		size_t size = min64(fragment_data->size, sizeof(bytes)), count = 0;
+	while (data->fragment.raw && data->bytes.size) {
+		size_t size = min64(data->bytes.size, sizeof(bytes)), count = 0;
 
-		if (fragment_data_peek(fragment_data, 0, bytes, size))
+		if (trace_bytes_peek(&data->bytes, 0, bytes, size))
 			return -1;
 		while (count < size && bytes[count] == filler)
 			count++;
-		fragment_data_skip(fragment_data, count);
+		trace_bytes_skip(&data->bytes, count);
 		if (count < size)
 			break;
 	}
@@ -72,66 +71,66 @@ static int strip_padding(struct fragment_data *fragment_data)
 }
 
 /* Gives 1 if formatted trace starts with the barrier of a sink that has wrapped, 0, or -1. */
-static int starts_with_barrier(const struct fragment_data *fragment_data)
+static int starts_with_barrier(const struct fragment_data *data)
 {
 	const uint64_t barrier = UINT64_C(0x7fffffff7fffffff);
 	uint8_t frame[FRAME_SIZE];
 
-	if (fragment_data->fragment.raw || fragment_data->size < sizeof(frame))
+	if (data->fragment.raw || data->bytes.size < sizeof(frame))
 		return 0;
-	if (fragment_data_peek(fragment_data, 0, frame, sizeof(frame)))
+	if (trace_bytes_peek(&data->bytes, 0, frame, sizeof(frame)))
 		return -1;
 	return load_word(frame) == barrier && load_word(frame + 8) == barrier;
 }
 
 /* Takes the buffer's next run of bytes, from the first frame boundary after `base`. */
-static void take_run(struct fragment_data *fragment_data, uint64_t base, uint64_t end)
+static void take_run(struct fragment_data *data, uint64_t base, uint64_t end)
 {
-	struct aux_buffer *buffer = fragment_data->buffer;
+	struct aux_buffer *buffer = data->buffer;
 	struct chunk *chunk = queue_front(&buffer->chunks);
-	uint64_t skip = fragment_data->fragment.raw ? 0 : (base - chunk->offset) % FRAME_SIZE;
+	uint64_t skip = data->fragment.raw ? 0 : (base - chunk->offset) % FRAME_SIZE;
 
 	skip = min64(skip, min64(chunk->bytes.size, end - chunk->offset));
 	file_range_drop_front(&chunk->bytes, skip);
 	chunk->offset += skip;
 	if (chunk->bytes.size)
-		fragment_data_take(fragment_data, end);
+		trace_bytes_take(&data->bytes, buffer, end);
 	else
 		queue_pop(&buffer->chunks);
 }
 
 /* Trace whose AUX record was lost is still good. Fewer than 8 bytes are perf's padding. */
-static int take_unclaimed(struct aux_match *aux_match, struct aux_buffer *buffer,
+static int take_unclaimed(struct aux_match *match, struct aux_buffer *buffer,
 			  const struct entry *entry, uint64_t end)
 {
-	struct fragment_data fragment_data = new_fragment_data(aux_match, buffer, entry);
+	struct fragment_data data = new_fragment_data(match, buffer, entry);
 	int result;
 
-	take_run(&fragment_data, 0, end);
-	fragment_data.fragment.overwritten = aux_match->ingest->buffers.overwritten;
-	result = fragment_data.size >= 8 ? strip_padding(&fragment_data) : 0;
-	if (!result && fragment_data.size >= 8)
-		dispatch(aux_match, &fragment_data);
+	take_run(&data, 0, end);
+	data.fragment.overwritten = match->ingest->buffers.overwritten;
+	result = data.bytes.size >= 8 ? strip_padding(&data) : 0;
+	if (!result && data.bytes.size >= 8)
+		dispatch(match, &data);
 	else
-		fragment_data_free(&fragment_data);
+		trace_bytes_free(&data.bytes);
 	return result;
 }
 
-static int take_all_unclaimed(struct aux_match *aux_match, struct aux_buffer *buffer,
+static int take_all_unclaimed(struct aux_match *match, struct aux_buffer *buffer,
 			      const struct entry *entry)
 {
-	const struct etm_metadata *etm = &aux_match->ingest->aux_info.etm;
+	const struct etm_metadata *etm = &match->ingest->aux_info.etm;
 	int result = 0;
 
-	if (buffer->kind == TRACE_ETM && !aux_match->ingest->buffers.has_aux_records[TRACE_ETM])
+	if (buffer->kind == TRACE_ETM && !match->ingest->buffers.has_aux_records[TRACE_ETM])
 		buffer->raw = etm->units[0].protocol == PROTOCOL_ETE;
 	while (!result && !queue_is_empty(&buffer->chunks) &&
 	       queue_front(&buffer->chunks)->round <= entry->round)
-		result = take_unclaimed(aux_match, buffer, entry, UINT64_MAX);
+		result = take_unclaimed(match, buffer, entry, UINT64_MAX);
 	return result;
 }
 
-static int take_earlier_bytes(struct aux_match *aux_match, const struct claim *claim,
+static int take_earlier_bytes(struct aux_match *match, const struct claim *claim,
 			      const struct entry *entry)
 {
 	struct aux_buffer *buffer = claim->buffer;
@@ -142,7 +141,7 @@ static int take_earlier_bytes(struct aux_match *aux_match, const struct claim *c
 
 		if (!is_stale && chunk->offset >= claim->start)
 			break;
-		if (take_unclaimed(aux_match, buffer, entry,
+		if (take_unclaimed(match, buffer, entry,
 				   is_stale ? chunk->offset + chunk->bytes.size : claim->start))
 			return -1;
 	}
@@ -166,49 +165,47 @@ static bool reports_loss(const struct claim *claim)
 }
 
 /* Reading the start costs a system call, so it is done only where a driver may have written it. */
-static int inspect_start(struct fragment_data *fragment_data, const struct claim *claim,
-			 bool *is_lossy)
+static int inspect_start(struct fragment_data *data, const struct claim *claim, bool *is_lossy)
 {
-	int barrier = *is_lossy ? starts_with_barrier(fragment_data) : 0;
+	int barrier = *is_lossy ? starts_with_barrier(data) : 0;
 
 	/* A sink that wraps reports it twice, and the barrier is at the right end. */
 	if (barrier > 0)
 		*is_lossy = false;
 	/* Under an erratum, TRBE starts on a page and skips its first bytes. */
 	if (barrier >= 0 && claim->buffer->kind == TRACE_ETM && claim->start % SMALLEST_PAGE == 0)
-		return strip_padding(fragment_data);
+		return strip_padding(data);
 	return barrier < 0 ? -1 : 0;
 }
 
-static int take_claimed(struct aux_match *aux_match, const struct claim *claim,
+static int take_claimed(struct aux_match *match, const struct claim *claim,
 			const struct entry *entry)
 {
 	uint64_t missing = claim->end - claim->start;
 	bool is_snapshot = claim->flags & AUX_OVERWRITE, is_lossy = reports_loss(claim), more;
 
 	do {
-		struct fragment_data fragment_data =
-			new_fragment_data(aux_match, claim->buffer, entry);
+		struct fragment_data data = new_fragment_data(match, claim->buffer, entry);
 		uint64_t from = claim->end, size;
 
 		if (has_bytes_in(claim)) {
 			from = queue_front(&claim->buffer->chunks)->offset;
-			take_run(&fragment_data, claim->start, claim->end);
+			take_run(&data, claim->start, claim->end);
 		}
-		size = fragment_data.size;
-		if (from == claim->start && inspect_start(&fragment_data, claim, &is_lossy)) {
-			fragment_data_free(&fragment_data);
+		size = data.bytes.size;
+		if (from == claim->start && inspect_start(&data, claim, &is_lossy)) {
+			trace_bytes_free(&data.bytes);
 			return -1;
 		}
 		/* A snapshot is meant to lose what was overwritten. */
 		missing = is_snapshot ? 0 : missing - min64(missing, size);
 		more = has_bytes_in(claim);
-		fragment_data.fragment.overwritten = is_snapshot && from != claim->start;
-		fragment_data.fragment.cut_short =
+		data.fragment.overwritten = is_snapshot && from != claim->start;
+		data.fragment.cut_short =
 			more || is_lossy || (missing && (!size || from + size < claim->end));
-		dispatch(aux_match, &fragment_data);
+		dispatch(match, &data);
 	} while (more);
-	aux_match->stats->lost_bytes += missing;
+	match->stats->lost_bytes += missing;
 	return 0;
 }
 
@@ -232,24 +229,23 @@ static bool is_settled(const struct ingest *ingest, const struct entry *entry)
 	return ingest->at_end || !ingest->timed || ingest->rounds >= entry->round + SETTLING_ROUNDS;
 }
 
-static int take_aux(struct aux_match *aux_match, const struct claim *claim,
-		    const struct entry *entry)
+static int take_aux(struct aux_match *match, const struct claim *claim, const struct entry *entry)
 {
 	struct aux_buffer *buffer = claim->buffer;
 
 	buffer->raw = claim->flags & AUX_RAW_FORMAT;
 	buffer->ring_claimed = claim->ring;
-	if (take_earlier_bytes(aux_match, claim, entry) || take_claimed(aux_match, claim, entry))
+	if (take_earlier_bytes(match, claim, entry) || take_claimed(match, claim, entry))
 		return -1;
-	watermark_take_trace(aux_match->watermark, buffer, entry->view.time);
+	watermark_take_trace(match->watermark, buffer, entry->view.time);
 	buffer->since = entry->view.time;
 	return 0;
 }
 
 /* The handle_ functions give 1 when they are done with the entry, 0 if it must wait, or -1. */
-static int handle_aux(struct aux_match *aux_match, const struct entry *entry)
+static int handle_aux(struct aux_match *match, const struct entry *entry)
 {
-	struct ingest *ingest = aux_match->ingest;
+	struct ingest *ingest = match->ingest;
 	enum trace_kind kind = aux_info_kind_of(&ingest->aux_info, entry->origin.event);
 	struct aux_buffer *buffer = aux_buffers_match(&ingest->buffers, kind, &entry->origin);
 	struct aux_record aux;
@@ -268,87 +264,87 @@ static int handle_aux(struct aux_match *aux_match, const struct entry *entry)
 		return 0;
 	if (aux.size && !ingest->at_end && !aux_buffer_has_reached(buffer, claim.end, entry->round))
 		return 0;
-	if (is_news && (aux.size ? take_aux : take_claimed)(aux_match, &claim, entry))
+	if (is_news && (aux.size ? take_aux : take_claimed)(match, &claim, entry))
 		return -1;
-	aux_match->stats->spe_aux_records += kind == TRACE_SPE;
-	aux_match->stats->spe_collisions += kind == TRACE_SPE && aux.flags & AUX_COLLISION;
+	match->stats->spe_aux_records += kind == TRACE_SPE;
+	match->stats->spe_collisions += kind == TRACE_SPE && aux.flags & AUX_COLLISION;
 	return 1;
 }
 
 /* In a recording without AUX records, each AUXTRACE record stands for one. */
-static int handle_auxtrace(struct aux_match *aux_match, const struct entry *entry)
+static int handle_auxtrace(struct aux_match *match, const struct entry *entry)
 {
-	if (aux_match->ingest->buffers.has_aux_records[entry->buffer->kind])
+	if (match->ingest->buffers.has_aux_records[entry->buffer->kind])
 		return 1;
-	if (!is_settled(aux_match->ingest, entry))
+	if (!is_settled(match->ingest, entry))
 		return 0;
-	if (take_all_unclaimed(aux_match, entry->buffer, entry))
+	if (take_all_unclaimed(match, entry->buffer, entry))
 		return -1;
 	entry->buffer->since = entry->view.time;
 	return 1;
 }
 
-static int take_embedded(struct aux_match *aux_match, const struct entry *entry)
+static int take_embedded(struct aux_match *match, const struct entry *entry)
 {
-	struct ingest *ingest = aux_match->ingest;
+	struct ingest *ingest = match->ingest;
 	enum trace_kind kind = ingest->aux_info.has[TRACE_ETM] ? TRACE_ETM : TRACE_SPE;
 	struct aux_buffer *buffer =
 		aux_buffers_get(&ingest->buffers, kind, false, entry->origin.cpu);
-	struct fragment_data fragment_data = new_fragment_data(aux_match, buffer, entry);
+	struct fragment_data data = new_fragment_data(match, buffer, entry);
 	struct sample_view view;
 	struct cursor field;
 
 	if (sample_view_open(&view, &entry->record, entry->origin.event))
 		return -1;
 	field = sample_field(&view, SAMPLE_AUX);
-	fragment_data.size = take64(&field);
-	if (!fragment_data.size)
+	data.bytes.size = take64(&field);
+	if (!data.bytes.size)
 		return 0;
 	/* No AUX record says how it is formatted. */
-	fragment_data.fragment.raw |=
+	data.fragment.raw |=
 		kind == TRACE_ETM && ingest->aux_info.etm.units[0].protocol == PROTOCOL_ETE;
-	put_bytes(&fragment_data.embedded, field.at, fragment_data.size);
-	dispatch(aux_match, &fragment_data);
+	put_bytes(&data.bytes.embedded, field.at, data.bytes.size);
+	dispatch(match, &data);
 	buffer->since = entry->view.time;
 	return 0;
 }
 
-static int handle_sample(struct aux_match *aux_match, const struct entry *entry)
+static int handle_sample(struct aux_match *match, const struct entry *entry)
 {
 	bool has_trace = entry->origin.event->sample_type & SAMPLE_AUX &&
-			 aux_info_has_trace(&aux_match->ingest->aux_info);
+			 aux_info_has_trace(&match->ingest->aux_info);
 
-	if ((has_trace || aux_match->samples_need_code) && !is_settled(aux_match->ingest, entry))
+	if ((has_trace || match->samples_need_code) && !is_settled(match->ingest, entry))
 		return 0;
-	return has_trace && take_embedded(aux_match, entry) ? -1 : 1;
+	return has_trace && take_embedded(match, entry) ? -1 : 1;
 }
 
-static int handle(struct aux_match *aux_match, const struct entry *entry)
+static int handle(struct aux_match *match, const struct entry *entry)
 {
 	switch (entry->record.type) {
 	case RECORD_AUX:
-		return handle_aux(aux_match, entry);
+		return handle_aux(match, entry);
 	case RECORD_AUXTRACE:
-		return handle_auxtrace(aux_match, entry);
+		return handle_auxtrace(match, entry);
 	case RECORD_SAMPLE:
-		return handle_sample(aux_match, entry);
+		return handle_sample(match, entry);
 	default:
 		return 1;
 	}
 }
 
-static int sweep(struct aux_match *aux_match)
+static int sweep(struct aux_match *match)
 {
-	struct ingest *ingest = aux_match->ingest;
+	struct ingest *ingest = match->ingest;
 	const struct entry end = { .origin = { .pid = NO_TASK, .tid = NO_TASK, .cpu = NO_CPU },
 				   .view.time = ingest->now,
 				   .round = UINT64_MAX };
 
 	for (size_t i = 0; i < ingest->buffers.filled.count; i++) {
-		if (take_all_unclaimed(aux_match, ingest->buffers.filled.items[i], &end))
+		if (take_all_unclaimed(match, ingest->buffers.filled.items[i], &end))
 			return -1;
 	}
-	aux_match->swept = true;
+	match->swept = true;
 	return 0;
 }
 
@@ -358,32 +354,32 @@ static bool speaks_only_of_trace(const struct record *record)
 	       record->type == RECORD_ITRACE_START;
 }
 
-enum match_result aux_match_next(struct aux_match *aux_match, struct entry *entry,
-				 struct fragment_data *fragment_data)
+enum match_result aux_match_next(struct aux_match *match, struct entry *entry,
+				 struct fragment_data *data)
 {
-	struct ingest *ingest = aux_match->ingest;
+	struct ingest *ingest = match->ingest;
 
-	while (queue_is_empty(&aux_match->ready)) {
+	while (queue_is_empty(&match->ready)) {
 		int result = record_queue_peek(&ingest->record_queue, entry);
 
 		if (!result && ingest->at_end) {
-			if (aux_match->swept)
+			if (match->swept)
 				return MATCH_ENDED;
-			if (sweep(aux_match))
+			if (sweep(match))
 				return MATCH_FAILED;
 			continue;
 		}
 		if (result > 0)
-			result = handle(aux_match, entry);
+			result = handle(match, entry);
 		if (result <= 0)
 			return result ? MATCH_FAILED : MATCH_NEEDS_INPUT;
 		record_queue_pop(&ingest->record_queue);
-		watermark_pass(aux_match->watermark, entry);
+		watermark_pass(match->watermark, entry);
 		entry->view.horizon = ingest_horizon(ingest);
 		if (!speaks_only_of_trace(&entry->record))
 			return MATCH_RECORD;
 	}
-	*fragment_data = *queue_front(&aux_match->ready);
-	queue_pop(&aux_match->ready);
+	*data = *queue_front(&match->ready);
+	queue_pop(&match->ready);
 	return MATCH_TRACE;
 }

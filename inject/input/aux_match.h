@@ -20,7 +20,7 @@ struct aux_match {
 	bool swept; /* the trace that no AUX record claimed has been taken */
 };
 
-void aux_match_free(struct aux_match *aux_match);
+void aux_match_free(struct aux_match *match);
 
 enum match_result {
 	MATCH_FAILED = -1,
@@ -34,7 +34,7 @@ enum match_result {
  * Fills in either the entry, which is valid until the next call, or the fragment data, which the
  * caller frees. A FINISHED_ROUND's time is one that no later record comes before.
  */
-enum match_result aux_match_next(struct aux_match *aux_match, struct entry *entry,
-				 struct fragment_data *fragment_data);
+enum match_result aux_match_next(struct aux_match *match, struct entry *entry,
+				 struct fragment_data *data);
 
 #endif

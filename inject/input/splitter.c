@@ -1,39 +1,73 @@
 #include "inject/input/splitter.h"
 
 #include "decode/etm/packet/packet.h"
-#include "inject/input/raw_piece.h"
 
 enum {
 	/* Large enough to hide the cost of a task, small enough for its flow to stay in cache. */
-	PIECE_SIZE = 64 << 10,
+	PIECE_SIZE = FRAME_BLOCK_SIZE,
 	SHORT_PIECE_SIZE = 8 << 10,
+	MAX_SLICES = 8,
 };
 
 struct source {
 	unsigned trace_id;
 	const struct etm_config *unit; /* NULL for SPE, or for an unknown ID */
 	uint64_t number;	       /* 0 before its first piece */
+	/* What is not yet in a piece: these bytes, and then the slices. */
 	struct buffer bytes;
+	VEC(struct slice) slices;
+	size_t size;
 };
 
-void splitter_open(struct splitter *splitter, struct splitting *shared,
-		   const struct fragment_data *fragment_data)
+struct splitter {
+	struct splitting *shared;
+	struct fragment fragment;
+	struct trace_bytes rest;
+	unsigned trace_id;	    /* that the frames so far ended with */
+	VEC(struct source) sources; /* in the order of their first bytes */
+	QUEUE(struct task *) pieces;
+	bool finished;
+};
+
+struct splitter *splitter_new(struct splitting *shared)
 {
-	*splitter = (struct splitter){ .shared = shared,
-				       .fragment_data = *fragment_data,
-				       .deformatter.id = TRACE_ID_UNKNOWN };
+	struct splitter *splitter = xzalloc(sizeof(*splitter));
+
+	splitter->shared = shared;
+	return splitter;
 }
 
-void splitter_close(struct splitter *splitter)
+static void forget_fragment(struct splitter *splitter)
 {
-	for (size_t i = 0; i < splitter->sources.count; i++)
-		buffer_free(&splitter->sources.items[i].bytes);
+	for (size_t i = 0; i < splitter->sources.count; i++) {
+		struct source *source = &splitter->sources.items[i];
+
+		for (size_t k = 0; k < source->slices.count; k++)
+			frame_block_release(source->slices.items[k].block);
+		vec_free(&source->slices);
+		buffer_free(&source->bytes);
+	}
+	splitter->sources.count = 0;
+	trace_bytes_free(&splitter->rest);
+}
+
+void splitter_free(struct splitter *splitter)
+{
+	forget_fragment(splitter);
 	for (size_t i = splitter->pieces.first; i < splitter->pieces.count; i++)
 		task_free(splitter->pieces.items[i]);
 	vec_free(&splitter->sources);
 	vec_free(&splitter->pieces);
-	deformatter_free(&splitter->deformatter);
-	fragment_data_free(&splitter->fragment_data);
+	free(splitter);
+}
+
+void splitter_start(struct splitter *splitter, const struct fragment_data *data)
+{
+	forget_fragment(splitter);
+	splitter->fragment = data->fragment;
+	splitter->rest = data->bytes;
+	splitter->trace_id = TRACE_ID_UNKNOWN;
+	splitter->finished = false;
 }
 
 static size_t piece_size(const struct splitter *splitter)
@@ -43,15 +77,14 @@ static size_t piece_size(const struct splitter *splitter)
 
 static bool is_spe(const struct splitter *splitter)
 {
-	return splitter->fragment_data.fragment.kind == TRACE_SPE;
+	return splitter->fragment.kind == TRACE_SPE;
 }
 
 static struct task *add_piece(struct splitter *splitter, struct source *source)
 {
-	struct task *task = xzalloc(sizeof(*task));
+	struct task *task = task_new(is_spe(splitter) ? TASK_SPE : TASK_ETM);
 
-	task->kind = is_spe(splitter) ? TASK_SPE : TASK_ETM;
-	task->piece = (struct piece){ .fragment = splitter->fragment_data.fragment,
+	task->piece = (struct piece){ .fragment = splitter->fragment,
 				      .unit = source->unit,
 				      .first = !source->number };
 	if (!source->number)
@@ -66,51 +99,98 @@ static bool needs_timestamp(const struct splitter *splitter, const struct source
 	return splitter->shared->in_step && source->unit;
 }
 
+/* Copies the slices, so that all bytes are in one place. */
+static void join_slices(struct source *source)
+{
+	for (size_t i = 0; i < source->slices.count; i++) {
+		put_bytes(&source->bytes, source->slices.items[i].bytes,
+			  source->slices.items[i].size);
+		frame_block_release(source->slices.items[i].block);
+	}
+	source->slices.count = 0;
+}
+
+/* Keeps the last `size` bytes, which are all in the last slice or, without one, in `bytes`. */
+static void hand_over(struct source *source, struct task *task, size_t size)
+{
+	size_t count = source->slices.count;
+
+	task->bytes = source->bytes;
+	source->bytes = (struct buffer){ 0 };
+	for (size_t i = 0; i < count; i++)
+		task_add_slice(task, source->slices.items[i]);
+	source->slices.count = 0;
+	source->size = size;
+	if (size && count) {
+		struct slice kept = source->slices.items[count - 1];
+
+		kept.bytes += kept.size - size;
+		kept.size = size;
+		frame_block_hold(kept.block);
+		*vec_add(&source->slices) = kept;
+	} else if (size) {
+		put_bytes(&source->bytes, task->bytes.bytes + task->bytes.size - size, size);
+	}
+}
+
 /* Makes a piece of the source's first `size` bytes. */
 static struct piece *cut(struct splitter *splitter, struct source *source, size_t size)
 {
 	struct task *task = add_piece(splitter, source);
-	size_t rest = source->bytes.size - size;
 
-	task->piece.lookahead = rest;
-	buffer_room(&source->bytes, !source->bytes.size); /* an empty piece needs an address too */
-	task->bytes = source->bytes;
-	source->bytes = (struct buffer){ 0 };
-	if (rest) {
-		buffer_room(&source->bytes, rest + piece_size(splitter));
-		put_bytes(&source->bytes, task->bytes.bytes + size, rest);
-	}
+	if (needs_timestamp(splitter, source))
+		join_slices(source);
+	buffer_room(&source->bytes, !source->size); /* an empty piece needs an address too */
+	task->piece.lookahead = source->size - size;
+	hand_over(source, task, task->piece.lookahead);
 	if (needs_timestamp(splitter, source))
 		task->piece.first_timestamp =
 			packet_first_timestamp(source->unit, task->bytes.bytes, size);
 	return &task->piece;
 }
 
-/* Where to cut, or 0 to wait for more bytes. */
-static size_t find_cut(const struct splitter *splitter, const struct buffer *bytes)
+/* How many of the bytes are from their last sync point on that has room for lookahead, or 0. */
+static size_t size_from_last_sync(const uint8_t *bytes, size_t size)
 {
-	const uint8_t *sync;
+	const uint8_t *sync = packet_find_last_sync(bytes, size - min64(size, PIECE_LOOKAHEAD));
 
-	if (bytes->size < piece_size(splitter) / 2)
+	return sync ? size - (size_t)(sync - bytes) : 0;
+}
+
+/* Where to cut, or 0 to wait for more bytes. */
+static size_t find_cut(const struct splitter *splitter, struct source *source)
+{
+	size_t rest = 0;
+
+	if (source->size < piece_size(splitter) / 2)
 		return 0;
-	sync = packet_find_last_sync(bytes->bytes, bytes->size - PIECE_LOOKAHEAD);
-	if (sync && sync != bytes->bytes)
-		return (size_t)(sync - bytes->bytes);
-	return bytes->size < 4 * piece_size(splitter) ? 0 : bytes->size - PIECE_LOOKAHEAD;
+	if (source->slices.count)
+		rest = size_from_last_sync(vec_last(&source->slices)->bytes,
+					   vec_last(&source->slices)->size);
+	if (!rest || rest == source->size) {
+		join_slices(source);
+		rest = size_from_last_sync(source->bytes.bytes, source->size);
+	}
+	if (rest && rest != source->size)
+		return source->size - rest;
+	return source->size < 4 * piece_size(splitter) ? 0 : source->size - PIECE_LOOKAHEAD;
 }
 
 static void cut_what_is_due(struct splitter *splitter)
 {
 	/* The sources of one thread's buffer take turns, and their order must be kept. */
 	bool all = splitter->sources.count > 1 &&
-		   (splitter->shared->in_step || splitter->fragment_data.fragment.per_thread);
+		   (splitter->shared->in_step || splitter->fragment.per_thread);
 
 	for (size_t i = 0; i < splitter->sources.count; i++) {
 		struct source *source = &splitter->sources.items[i];
-		size_t size = all ? source->bytes.size : find_cut(splitter, &source->bytes);
+		size_t size = all ? source->size : find_cut(splitter, source);
 
 		if (size)
 			cut(splitter, source, size);
+		/* A source that says little must not keep many blocks alive. */
+		if (source->slices.count > MAX_SLICES)
+			join_slices(source);
 	}
 }
 
@@ -123,9 +203,9 @@ static struct source *add_source(struct splitter *splitter, unsigned trace_id,
 
 static const struct etm_config *own_unit(const struct splitter *splitter)
 {
-	return is_spe(splitter) ? NULL
-				: trace_ids_unit_of_cpu(splitter->shared->trace_ids,
-							splitter->fragment_data.fragment.cpu);
+	return is_spe(splitter)
+		       ? NULL
+		       : trace_ids_unit_of_cpu(splitter->shared->trace_ids, splitter->fragment.cpu);
 }
 
 /* A loss is one gap however many sources it hits, so only the first one is told the reason. */
@@ -141,7 +221,8 @@ static void end_sources(struct splitter *splitter, enum gap_reason reason)
 			source->unit = trace_ids_unit_of_cpu(splitter->shared->trace_ids, NO_CPU);
 		if (!source->unit && !is_spe(splitter))
 			continue;
-		piece = cut(splitter, source, source->bytes.size);
+		piece = cut(splitter, source, source->size);
+		vec_free(&source->slices);
 		piece->last = true;
 		piece->ending = reason;
 		reason = GAP_TRACE_ON;
@@ -155,84 +236,67 @@ static struct source *source_of(struct splitter *splitter, unsigned trace_id)
 		if (splitter->sources.items[i].trace_id == trace_id)
 			return &splitter->sources.items[i];
 	}
-	return add_source(splitter, trace_id,
-			  trace_ids_unit(splitter->shared->trace_ids,
-					 splitter->fragment_data.fragment.cpu, trace_id));
+	return add_source(
+		splitter, trace_id,
+		trace_ids_unit(splitter->shared->trace_ids, splitter->fragment.cpu, trace_id));
 }
 
-static void deliver(struct splitter *splitter, unsigned trace_id, const uint8_t *bytes, size_t size)
+static void deliver(struct splitter *splitter, const struct slice *slice)
 {
+	unsigned id = slice->trace_id == TRACE_ID_CARRIED ? splitter->trace_id : slice->trace_id;
 	struct source *source;
 
-	if (trace_id == TRACE_ID_BARRIER)
+	if (id == TRACE_ID_BARRIER)
 		end_sources(splitter, GAP_OVERFLOW);
-	if (!size || !trace_id_is_source(trace_id))
+	if (!slice->size || !trace_id_is_source(id))
 		return;
-	source = source_of(splitter, trace_id);
-	if (source->unit)
-		put_bytes(&source->bytes, bytes, size);
-	else
-		splitter->shared->stats->unknown_source_bytes += size;
-}
-
-static void deliver_runs(struct splitter *splitter, const uint8_t *data, size_t size)
-{
-	const struct deformatter *deformatter = &splitter->deformatter;
-
-	for (size_t i = 0; i < deformatter->run_count; i++) {
-		const struct frame_run *run = &deformatter->runs[i];
-		size_t end = i + 1 < deformatter->run_count ? run[1].start : size;
-
-		deliver(splitter, run->id, data + run->start, end - run->start);
+	source = source_of(splitter, id);
+	if (!source->unit) {
+		splitter->shared->stats->unknown_source_bytes += slice->size;
+		return;
 	}
+	frame_block_hold(slice->block);
+	*vec_add(&source->slices) = *slice;
+	source->size += slice->size;
 }
 
-/* The bytes of the fragment's only source so far, if the frames are still its own; else NULL. */
-static struct buffer *sole_owner(const struct splitter *splitter)
-{
-	struct source *source = splitter->sources.items;
-
-	return splitter->sources.count == 1 && source->unit &&
-			       source->trace_id == splitter->deformatter.id
-		       ? &source->bytes
-		       : NULL;
-}
-
-/* Mostly they all are one source's, and are then unpacked where they belong. */
 static int read_frames(struct splitter *splitter, size_t size)
 {
-	struct buffer *scratch = &splitter->shared->frames, *owner = sole_owner(splitter);
-	uint8_t *data = buffer_room(owner ? owner : scratch, size);
+	struct frame_block *block =
+		frame_blocks_take(&splitter->shared->blocks, &splitter->rest, size);
+	int result = frame_block_unpack(block);
 
-	if (fragment_data_peek(&splitter->fragment_data, 0, data, size))
-		return -1;
-	fragment_data_skip(&splitter->fragment_data, size);
-	size = frames_unpack(&splitter->deformatter, data, size / FRAME_SIZE, data);
-	if (owner && splitter->deformatter.run_count == 1)
-		owner->size += size;
-	else
-		deliver_runs(splitter,
-			     owner ? memcpy(buffer_room(scratch, size), data, size) : data, size);
-	return 0;
+	if (!result) {
+		const struct slice *slices;
+		size_t count = frame_block_slices(block, &slices);
+
+		trace_bytes_skip(&splitter->rest, size);
+		for (size_t i = 0; i < count; i++)
+			deliver(splitter, &slices[i]);
+		if (frame_block_last_id(block) != TRACE_ID_CARRIED)
+			splitter->trace_id = frame_block_last_id(block);
+	}
+	frame_block_release(block);
+	return result;
 }
 
 static enum gap_reason ending(const struct splitter *splitter)
 {
-	return splitter->fragment_data.fragment.cut_short ? GAP_TRUNCATED : GAP_TRACE_ON;
+	return splitter->fragment.cut_short ? GAP_TRUNCATED : GAP_TRACE_ON;
 }
 
 static int split_frames(struct splitter *splitter)
 {
-	if (read_frames(splitter, min64(splitter->fragment_data.size, piece_size(splitter))))
+	if (read_frames(splitter, min64(splitter->rest.size, piece_size(splitter))))
 		return -1;
-	if (splitter->fragment_data.size)
+	if (splitter->rest.size)
 		cut_what_is_due(splitter);
 	return 0;
 }
 
 static int split_raw(struct splitter *splitter)
 {
-	struct fragment_data *rest = &splitter->fragment_data;
+	struct trace_bytes *rest = &splitter->rest;
 	struct source *source = splitter->sources.count ? splitter->sources.items
 							: add_source(splitter, TRACE_ID_UNKNOWN,
 								     own_unit(splitter));
@@ -240,7 +304,7 @@ static int split_raw(struct splitter *splitter)
 
 	if (!source->unit && !is_spe(splitter)) {
 		splitter->shared->stats->unknown_source_bytes += rest->size;
-		fragment_data_skip(rest, rest->size);
+		trace_bytes_skip(rest, rest->size);
 		return 0;
 	}
 	task = add_piece(splitter, source);
@@ -252,17 +316,17 @@ static int split_raw(struct splitter *splitter)
 		splitter->finished = task->piece.last = true;
 		task->piece.ending = ending(splitter);
 	}
-	return raw_piece_take(task, rest, piece_size(splitter));
+	return task_take_raw_piece(task, rest, piece_size(splitter));
 }
 
-int splitter_fill(struct splitter *splitter)
+int splitter_next(struct splitter *splitter, struct task **task)
 {
-	const struct fragment_data *rest = &splitter->fragment_data;
+	const struct trace_bytes *rest = &splitter->rest;
 
 	while (queue_is_empty(&splitter->pieces) && !splitter->finished) {
 		uint64_t size = rest->size;
 
-		if (size && (rest->fragment.raw ? split_raw : split_frames)(splitter))
+		if (size && (splitter->fragment.raw ? split_raw : split_frames)(splitter))
 			return -1;
 		splitter->shared->bytes_read += size - rest->size;
 		if (!rest->size && !splitter->finished) {
@@ -270,5 +334,18 @@ int splitter_fill(struct splitter *splitter)
 			splitter->finished = true;
 		}
 	}
+	*task = splitter_has_pieces(splitter) ? *queue_front(&splitter->pieces) : NULL;
+	if (*task)
+		queue_pop(&splitter->pieces);
 	return 0;
+}
+
+bool splitter_has_pieces(const struct splitter *splitter)
+{
+	return !queue_is_empty(&splitter->pieces);
+}
+
+bool splitter_is_done(const struct splitter *splitter)
+{
+	return splitter->finished && !splitter_has_pieces(splitter);
 }

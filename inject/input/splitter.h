@@ -2,9 +2,7 @@
 #ifndef INJECT_INPUT_SPLITTER_H
 #define INJECT_INPUT_SPLITTER_H
 
-#include "decode/etm/packet/frames.h"
-#include "inject/input/fragment_data.h"
-#include "inject/input/task.h"
+#include "inject/input/task_bytes.h"
 #include "inject/input/trace_ids.h"
 #include "inject/stats.h"
 
@@ -14,26 +12,22 @@ struct splitting {
 	struct stats *stats;
 	bool in_step; /* keep pieces short, and the sources of a sink level in time */
 	uint64_t source_count, bytes_read;
-	struct buffer frames;
+	struct frame_blocks blocks;
 };
 
-struct source;
+struct splitter;
 
-struct splitter {
-	struct splitting *shared;
-	struct fragment_data fragment_data;
-	struct deformatter deformatter;
-	VEC(struct source) sources; /* in the order of their first bytes */
-	QUEUE(struct task *) pieces;
-	bool finished;
-};
+struct splitter *splitter_new(struct splitting *shared) NEVER_NULL;
+void splitter_free(struct splitter *splitter);
 
-/* Takes over the fragment data. */
-void splitter_open(struct splitter *splitter, struct splitting *shared,
-		   const struct fragment_data *fragment_data);
-void splitter_close(struct splitter *splitter);
+/* Takes over the fragment data. The splitter is new or done. */
+void splitter_start(struct splitter *splitter, const struct fragment_data *data);
 
-/* Cuts until there is something in `pieces`, or it has `finished`. */
-MUST_CHECK int splitter_fill(struct splitter *splitter);
+/* Gives the next piece, or NULL if it turns out that there is none. */
+MUST_CHECK int splitter_next(struct splitter *splitter, struct task **task);
+
+/* Whether pieces remain that were cut from the same frames as the last one. */
+bool splitter_has_pieces(const struct splitter *splitter);
+bool splitter_is_done(const struct splitter *splitter);
 
 #endif

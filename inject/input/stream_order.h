@@ -11,12 +11,12 @@
 
 struct stream_order;
 
-struct stream_order *stream_order_new(const struct plan *plan, struct trace_ids *trace_ids,
-				      struct stats *stats) NEVER_NULL;
+struct stream_order *stream_order_new(const struct plan *plan,
+				      struct splitting *splitting) NEVER_NULL;
 void stream_order_free(struct stream_order *order);
 
 /* Takes over the fragment data, also on failure. */
-MUST_CHECK int stream_order_add(struct stream_order *order, struct fragment_data *fragment_data);
+MUST_CHECK int stream_order_add(struct stream_order *order, struct fragment_data *data);
 
 /* Trace up to this time need wait no longer. Older trace that is added later counts as late. */
 void stream_order_release(struct stream_order *order, uint64_t time);
@@ -26,8 +26,5 @@ MUST_CHECK int stream_order_next(struct stream_order *order, struct task **task)
 
 /* No later task has older trace, unless it is late. */
 uint64_t stream_order_watermark(const struct stream_order *order);
-
-/* How much of the input has been cut. */
-uint64_t stream_order_bytes(const struct stream_order *order);
 
 #endif

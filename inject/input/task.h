@@ -34,10 +34,7 @@ struct task {
 	uint64_t watermark; /* when tasks are merged by time, no later one has anything older */
 	void *work;	    /* for the stage that decodes it */
 	struct task *next;
-
-	/* What is left to task_load(). */
-	struct raw_piece *unread;
-	size_t size_to_load;
+	size_t size_to_load; /* roughly, what task_load() will add to `bytes` */
 };
 
 /* Fetches the task's bytes, unless it came with them. Any thread may call it, without a lock. */

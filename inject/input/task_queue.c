@@ -5,18 +5,23 @@ enum {
 	/* A merge holds several rounds in memory, so it ends a longer round by itself. */
 	MAX_ROUND_WEIGHT = 4 << 20,
 	FRAGMENT_WEIGHT = 512,
+	/* Matching runs no further ahead for the sake of frames. */
+	MAX_BYTES_AHEAD = 256 << 10,
 };
 
-/*
- * Entries of these types, which no record has, let the merge go on to their time. It moves at the
- * end of a batch, so that must not depend on when bytes arrive.
- */
-#define MERGE_STEP UINT32_MAX
-#define MERGE_STEP_ENDING_BATCH (UINT32_MAX - 1)
+/* Types of entries that have no record, and stand for something to do in its turn. */
+enum {
+	ADD_FRAGMENT,
+	STEP_MERGE, /* to the entry's time */
+	/* A merge moves on at the end of a batch, so that must not depend on when bytes arrive. */
+	STEP_MERGE_AND_END_BATCH,
+};
 
 void task_queue_init(struct task_queue *queue, struct ingest *ingest, const struct plan *plan,
 		     const struct prescan *prescan, struct stats *stats)
 {
+	bool in_step = plan->merges && plan->etm_is_dated;
+
 	*queue = (struct task_queue){
 		.plan = plan,
 		.aux_match = {
@@ -25,9 +30,11 @@ void task_queue_init(struct task_queue *queue, struct ingest *ingest, const stru
 			.samples_need_code = plan->samples_need_code,
 			.watermark = watermark_new(ingest, prescan, plan->etm_is_dated || plan->spe_is_dated),
 		},
-		.stream_order = stream_order_new(plan, &ingest->trace_ids, stats),
-		.reads_ahead = prescan->done && plan->merges && plan->etm_is_dated,
+		.splitting = { .trace_ids = &ingest->trace_ids, .stats = stats, .in_step = in_step },
+		.is_file = prescan->done,
+		.awaits_late_trace = prescan->done && in_step,
 	};
+	queue->stream_order = stream_order_new(plan, &queue->splitting);
 }
 
 void task_queue_free(struct task_queue *queue)
@@ -36,7 +43,11 @@ void task_queue_free(struct task_queue *queue)
 		task_free(queue->records);
 	if (queue->piece)
 		task_free(queue->piece);
+	for (size_t i = queue->held_fragments.first; i < queue->held_fragments.count; i++)
+		trace_bytes_free(&queue->held_fragments.items[i].bytes);
+	vec_free(&queue->held_fragments);
 	record_queue_free(&queue->held);
+	frame_blocks_free(&queue->splitting.blocks);
 	stream_order_free(queue->stream_order);
 	watermark_free(queue->aux_match.watermark);
 	aux_match_free(&queue->aux_match);
@@ -44,57 +55,67 @@ void task_queue_free(struct task_queue *queue)
 
 static struct task *current_batch(struct task_queue *queue)
 {
-	if (!queue->records) {
-		queue->records = xzalloc(sizeof(*queue->records));
-		queue->records->kind = TASK_RECORDS;
-	}
+	if (!queue->records)
+		queue->records = task_new(TASK_RECORDS);
 	return queue->records;
 }
 
-static void collect(struct task_queue *queue, struct entry *entry)
+static struct entry action_entry(uint32_t type, uint64_t time)
 {
-	if (entry->record.type == RECORD_FINISHED_ROUND)
-		entry->view.time = min64(min64(entry->view.time, queue->trace_watermark),
-					 stream_order_watermark(queue->stream_order));
-	entry_put(&current_batch(queue)->bytes, entry);
-	queue->record_bytes += entry->record.size;
+	return (struct entry){ .record = { .type = type, .bytes = (const uint8_t *)"" },
+			       .view.time = time };
 }
 
-static bool is_merge_step(const struct entry *entry)
+static bool is_action(const struct entry *entry)
 {
 	return !entry->record.size;
 }
 
 static bool is_due(const struct task_queue *queue, const struct entry *entry)
 {
-	return !queue->reads_ahead || !is_merge_step(entry) ||
+	return !queue->awaits_late_trace || !is_action(entry) ||
 	       entry->view.time <= queue->trace_watermark;
 }
 
-static void hand_on(struct task_queue *queue, struct entry *entry)
+static void collect(struct task_queue *queue, struct entry *entry)
 {
-	if (!is_merge_step(entry)) {
+	if (entry->record.type == RECORD_FINISHED_ROUND)
+		entry->view.time =
+			min64(entry->view.time, stream_order_watermark(queue->stream_order));
+	entry_put(&current_batch(queue)->bytes, entry);
+	queue->record_bytes += entry->record.size;
+}
+
+static int hand_on(struct task_queue *queue, struct entry *entry)
+{
+	if (!is_action(entry)) {
 		collect(queue, entry);
-		return;
+	} else if (entry->record.type == ADD_FRAGMENT) {
+		struct fragment_data data = *queue_front(&queue->held_fragments);
+
+		queue_pop(&queue->held_fragments);
+		return stream_order_add(queue->stream_order, &data);
+	} else {
+		stream_order_release(queue->stream_order, entry->view.time);
+		if (entry->record.type == STEP_MERGE_AND_END_BATCH)
+			current_batch(queue)->watermark =
+				stream_order_watermark(queue->stream_order);
 	}
-	stream_order_release(queue->stream_order, entry->view.time);
-	if (entry->record.type == MERGE_STEP_ENDING_BATCH)
-		current_batch(queue)->watermark = stream_order_watermark(queue->stream_order);
+	return 0;
 }
 
 static int hand_on_or_hold(struct task_queue *queue, struct entry *entry)
 {
-	if (!record_queue_is_empty(&queue->held) || !is_due(queue, entry))
+	if (!record_queue_is_empty(&queue->held) || queue->splitting.blocks.size ||
+	    !is_due(queue, entry))
 		return record_queue_push(&queue->held, entry);
-	hand_on(queue, entry);
-	return 0;
+	return hand_on(queue, entry);
 }
 
 static int step_merge(struct task_queue *queue, uint32_t type)
 {
 	uint64_t *oldest = &queue->round_times[queue->rounds++ % MERGE_PATIENCE];
-	struct entry step = { .record = { .type = type, .bytes = (const uint8_t *)"" },
-			      .view.time = *oldest };
+	struct entry step = action_entry(type, *oldest);
 
 	*oldest = watermark_latest(queue->aux_match.watermark);
 	queue->round_weight = 0;
@@ -118,21 +139,30 @@ static int on_record(struct task_queue *queue, struct entry *entry)
 
 	if (is_round)
 		queue->trace_watermark = watermark_of_trace(queue->aux_match.watermark);
+	/* Where late trace is awaited, the stream order's watermark covers it. */
+	if (is_round && !queue->awaits_late_trace)
+		entry->view.time = min64(entry->view.time, queue->trace_watermark);
 	if (hand_on_or_hold(queue, entry))
 		return -1;
 	if (is_round && queue->plan->merges)
-		return step_merge(queue, MERGE_STEP_ENDING_BATCH);
+		return step_merge(queue, STEP_MERGE_AND_END_BATCH);
 	return add_to_round(queue, is_merged ? sizeof(*entry) + entry->record.size : 0,
-			    MERGE_STEP_ENDING_BATCH);
+			    STEP_MERGE_AND_END_BATCH);
 }
 
-static int on_trace(struct task_queue *queue, struct fragment_data *fragment_data)
+static int on_trace(struct task_queue *queue, struct fragment_data *data)
 {
-	uint64_t weight = FRAGMENT_WEIGHT + fragment_data->embedded.size;
+	uint64_t weight = FRAGMENT_WEIGHT + data->bytes.embedded.size;
+	struct entry turn = action_entry(ADD_FRAGMENT, 0);
 
-	if (stream_order_add(queue->stream_order, fragment_data))
-		return -1;
-	return add_to_round(queue, weight, MERGE_STEP);
+	if (queue->plan->merges)
+		return stream_order_add(queue->stream_order, data)
+			       ? -1
+			       : add_to_round(queue, weight, STEP_MERGE);
+	if (!data->fragment.raw)
+		frame_blocks_expect(&queue->splitting.blocks, &data->bytes);
+	*vec_add(&queue->held_fragments) = *data;
+	return hand_on_or_hold(queue, &turn);
 }
 
 static bool would_wait(const struct reader *reader)
@@ -144,14 +174,14 @@ static bool would_wait(const struct reader *reader)
 static int match_next(struct task_queue *queue, bool may_wait)
 {
 	struct ingest *ingest = queue->aux_match.ingest;
-	struct fragment_data fragment_data;
+	struct fragment_data data;
 	struct entry entry;
 
-	switch (aux_match_next(&queue->aux_match, &entry, &fragment_data)) {
+	switch (aux_match_next(&queue->aux_match, &entry, &data)) {
 	case MATCH_RECORD:
 		return on_record(queue, &entry) ? -1 : 1;
 	case MATCH_TRACE:
-		return on_trace(queue, &fragment_data) ? -1 : 1;
+		return on_trace(queue, &data) ? -1 : 1;
 	case MATCH_ENDED:
 		queue->all_matched = true;
 		queue->trace_watermark = FOREVER;
@@ -174,8 +204,7 @@ static int advance(struct task_queue *queue, bool may_wait)
 		return -1;
 	if (is_holding && is_due(queue, &entry)) {
 		record_queue_pop(&queue->held);
-		hand_on(queue, &entry);
-		return 1;
+		return hand_on(queue, &entry) ? -1 : 1;
 	}
 	if (!queue->all_matched)
 		return is_holding && check_cancelled() ? -1 : match_next(queue, may_wait);
@@ -190,18 +219,35 @@ static bool has_full_batch(const struct task_queue *queue)
 	       (queue->records->watermark || queue->records->bytes.size >= BATCH_SIZE);
 }
 
+static bool needs_frames_ahead(const struct task_queue *queue)
+{
+	const struct frame_blocks *blocks = &queue->splitting.blocks;
+
+	return blocks->size && queue->is_file && !queue->all_matched &&
+	       frame_blocks_run_short(blocks) && queue->held.entries.tail.size < MAX_BYTES_AHEAD;
+}
+
+static int take_step(struct task_queue *queue, bool may_wait)
+{
+	int result;
+
+	if (needs_frames_ahead(queue))
+		return match_next(queue, true);
+	result = stream_order_next(queue->stream_order, &queue->piece);
+	if (result > 0) {
+		queue->piece->watermark = stream_order_watermark(queue->stream_order);
+		task_unpack_ahead(queue->piece, &queue->splitting.blocks);
+	}
+	return result || queue->ended ? result : advance(queue, may_wait);
+}
+
 int task_queue_next(struct task_queue *queue, bool may_wait, struct task **task)
 {
 	struct task **first;
 	int result = 1;
 
-	while (result > 0 && !queue->piece && !has_full_batch(queue)) {
-		result = stream_order_next(queue->stream_order, &queue->piece);
-		if (result > 0)
-			queue->piece->watermark = stream_order_watermark(queue->stream_order);
-		else if (!result && !queue->ended)
-			result = advance(queue, may_wait && !queue->records);
-	}
+	while (result > 0 && !queue->piece && !has_full_batch(queue))
+		result = take_step(queue, may_wait && !queue->records);
 	if (result < 0)
 		return -1;
 	first = queue->records ? &queue->records : &queue->piece;

@@ -16,13 +16,16 @@ enum {
 struct task_queue {
 	const struct plan *plan;
 	struct aux_match aux_match;
+	struct splitting splitting;
 	struct stream_order *stream_order;
 	uint64_t trace_watermark; /* of what is still to be matched */
 	uint64_t round_weight;
 	uint64_t round_times[MERGE_PATIENCE], rounds;
 
-	bool reads_ahead;	  /* for late trace, however far */
-	struct record_queue held; /* meanwhile: records, and the merge's steps among them */
+	/* In a file, matching may run ahead: for late trace, or to unpack frames in time. */
+	bool is_file, awaits_late_trace;
+	struct record_queue held;
+	QUEUE(struct fragment_data) held_fragments;
 
 	struct task *records; /* being collected */
 	struct task *piece;   /* that comes after them */
@@ -40,7 +43,7 @@ MUST_CHECK int task_queue_next(struct task_queue *queue, bool may_wait, struct t
 /* Roughly how much of the input has been handed on. */
 static inline uint64_t task_queue_progress(const struct task_queue *queue)
 {
-	return queue->record_bytes + stream_order_bytes(queue->stream_order);
+	return queue->record_bytes + queue->splitting.bytes_read;
 }
 
 #endif
