@@ -14,9 +14,15 @@ enum {
 	SHORTEST_READ = 512,
 	/* Copying fewer bytes than this costs less than the system call that would avoid it. */
 	FAR_SEEK = 4 << 10,
+	MAX_CACHED_RUN = 4 << 10,
+	MAX_CACHE_SIZE = 2 << 20,
 	PIPE_SIZE = 1 << 20,
 	/* A busy pipe is empty now and then; only a longer pause counts as idle. */
 	IDLE_MILLISECONDS = 50,
+};
+
+struct cached_run {
+	uint64_t position, size;
 };
 
 static ssize_t read_plain(struct input *input, uint8_t *to, size_t size, uint64_t offset)
@@ -62,6 +68,40 @@ static ssize_t read_packed(struct input *input, uint8_t *to, size_t size, uint64
 	}
 }
 
+static void cache_run(const struct input *input)
+{
+	const struct cached_run run = { input->position - input->consumed,
+					min64(input->consumed, MAX_CACHED_RUN) };
+	struct run_cache *cache = input->cache_to_fill;
+
+	if (!cache || !run.size || run.position != input->run_start ||
+	    cache->runs.size > MAX_CACHE_SIZE)
+		return;
+	put_bytes(&cache->runs, &run, sizeof(run));
+	put_bytes(&cache->runs, input->window.bytes, run.size);
+}
+
+/* Adds the run that starts at `offset` to the window. Returns its size, or 0 if there is none. */
+static size_t take_cached_run(struct input *input, uint64_t offset)
+{
+	struct run_cache *cache = &input->cache;
+
+	while (cache->used < cache->runs.size) {
+		const uint8_t *at = cache->runs.bytes + cache->used;
+		struct cached_run run;
+
+		memcpy(&run, at, sizeof(run));
+		if (run.position > offset)
+			break;
+		cache->used += sizeof(run) + run.size;
+		if (run.position == offset) {
+			put_bytes(&input->window, at + sizeof(run), run.size);
+			return run.size;
+		}
+	}
+	return 0;
+}
+
 static ssize_t refill(struct input *input)
 {
 	struct buffer *window = &input->window;
@@ -78,6 +118,9 @@ static ssize_t refill(struct input *input)
 	offset = input->position + window->size;
 	if (input->seekable && offset >= input->size)
 		return 0;
+	count = (ssize_t)take_cached_run(input, offset);
+	if (count)
+		return count;
 	input->read_size = min64(2 * size, READ_SIZE);
 	room = buffer_room(window, size);
 	count = (input->decompressor ? read_packed : read_plain)(input, room, size, offset);
@@ -124,8 +167,10 @@ static void expect_short_run(struct input *input, uint64_t position)
 
 void input_seek(struct input *input, uint64_t position)
 {
-	if (position >= input->position + FAR_SEEK)
+	if (position >= input->position + FAR_SEEK) {
+		cache_run(input);
 		expect_short_run(input, position);
+	}
 	if (position >= input->position &&
 	    position - input->position <= input->window.size - input->consumed)
 		input->consumed += position - input->position;
@@ -176,13 +221,18 @@ void input_close(struct input *input)
 	decompressor_free(input->decompressor);
 	buffer_free(&input->window);
 	buffer_free(&input->packed);
+	buffer_free(&input->cache.runs);
 	*input = (struct input){ 0 };
 }
 
-struct input input_twin(const struct input *input)
+struct input input_twin(struct input *input)
 {
 	struct input twin = {
-		.name = input->name, .fd = input->fd, .seekable = true, .size = input->size
+		.name = input->name,
+		.fd = input->fd,
+		.seekable = true,
+		.size = input->size,
+		.cache_to_fill = &input->cache,
 	};
 
 	buffer_room(&twin.window, READ_SIZE);
@@ -218,6 +268,7 @@ int input_make_seekable(struct input *input)
 	copy.size = input->position;
 	input_close(input);
 	*input = input_twin(&copy);
+	input->cache_to_fill = NULL;
 	input->owns_fd = true;
 	return 0;
 }

@@ -5,6 +5,12 @@
 #include "base/error.h"
 #include "format/decompressor.h"
 
+/* The short runs of bytes between a twin's far seeks. They spare the input a read for each. */
+struct run_cache {
+	struct buffer runs; /* each a struct cached_run and its bytes, in the order of reading */
+	size_t used;
+};
+
 struct input {
 	const char *name;
 	int fd;
@@ -16,6 +22,8 @@ struct input {
 	size_t consumed;    /* of the window */
 	size_t read_size;   /* of a file's next read, or 0 for the usual */
 	uint64_t run_start; /* where the last far seek led */
+	struct run_cache cache;
+	struct run_cache *cache_to_fill; /* of a twin */
 
 	struct decompressor *decompressor;
 	struct buffer packed;
@@ -30,8 +38,8 @@ struct input {
 MUST_CHECK int input_open(struct input *input, int fd, const char *name);
 void input_close(struct input *input);
 
-/* A second position in a seekable input. Close it first. */
-struct input input_twin(const struct input *input);
+/* A second position in a seekable input, to run ahead of it. Close it first. */
+struct input input_twin(struct input *input);
 
 /* Copies all that is left of a pipe, of which nothing was consumed, to a temporary file. */
 MUST_CHECK int input_make_seekable(struct input *input);

@@ -95,7 +95,7 @@ struct reader *reader_open(const char *path)
 	return reader;
 }
 
-struct reader *reader_twin(const struct reader *reader)
+struct reader *reader_twin(struct reader *reader)
 {
 	struct reader *twin;
 

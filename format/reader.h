@@ -11,7 +11,7 @@ struct reader *reader_open(const char *path);
 void reader_close(struct reader *reader);
 
 /* A second reader at the start of the same recording, or NULL for a pipe. Close it first. */
-struct reader *reader_twin(const struct reader *reader);
+struct reader *reader_twin(struct reader *reader);
 
 /* In pipe mode the header fills as its records pass. */
 const struct header *reader_header(const struct reader *reader);
