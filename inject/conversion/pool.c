@@ -8,8 +8,8 @@ enum {
 	GROUP_BYTES = 48 << 10,
 	GROUP_TASKS = 32,
 	/* How much is read ahead of the commits. */
-	BYTES_PER_THREAD = 96 << 10,
-	MIN_BYTES = 384 << 10,
+	BYTES_PER_THREAD = 64 << 10,
+	SPARE_BYTES = 128 << 10,
 	TASK_OVERHEAD = 1 << 10,
 };
 
@@ -240,7 +240,7 @@ static step *next_step(const struct pool *pool)
 	if (pool->to_decode)
 		return decode_tasks;
 	if (!pool->is_reading && !pool->input_has_ended &&
-	    pool->weight < MIN_BYTES + (pool->threads.count + 1) * BYTES_PER_THREAD)
+	    pool->weight < SPARE_BYTES + (pool->threads.count + 1) * BYTES_PER_THREAD)
 		return read_tasks;
 	return NULL;
 }
