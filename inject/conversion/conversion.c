@@ -83,18 +83,17 @@ static int study_input(struct conversion *conversion)
 static int process(struct conversion *conversion)
 {
 	uint64_t total = reader_size(conversion->reader);
-	struct task_queue queue;
+	struct task_queue *queue = task_queue_new(&conversion->ingest, &conversion->plan,
+						  &conversion->prescan, &conversion->stats);
 	int result;
 
-	task_queue_init(&queue, &conversion->ingest, &conversion->plan, &conversion->prescan,
-			&conversion->stats);
 	notes_sort(true);
-	result = stages_run(&queue, &conversion->ingest, &conversion->output,
+	result = stages_run(queue, &conversion->ingest, &conversion->output,
 			    (struct watcher){ report_progress, conversion });
 	notes_sort(false);
 	if (!result)
-		result = report_progress(conversion, total ? total : task_queue_progress(&queue));
-	task_queue_free(&queue);
+		result = report_progress(conversion, total ? total : task_queue_progress(queue));
+	task_queue_free(queue);
 	return result;
 }
 

@@ -119,7 +119,7 @@ static struct source_state *start_source(struct etm_stage *stage, const struct p
 	source->id = piece->source;
 	source->buffer = merge_buffer(&stage->merge, fragment->per_thread,
 				      fragment->per_thread ? fragment->tid : piece->unit->cpu);
-	source->since = fragment->since;
+	source->since = piece->earliest;
 	source->until = fragment->view.time;
 	source->clock = (struct clock){
 		.conversion = fragment->clock,

@@ -5,7 +5,6 @@
 #include "base/queue.h"
 #include "format/reader.h"
 #include "inject/input/aux_info.h"
-#include "inject/input/ring.h"
 #include "inject/input/scratch.h"
 
 /* What is left of one AUXTRACE record. */
@@ -14,6 +13,19 @@ struct chunk {
 	struct file_range bytes;
 	uint64_t round; /* in which it arrived */
 };
+
+/*
+ * In snapshot mode the SPE driver gives offsets in its ring buffer, which repeat on each lap. This
+ * counts the laps, to turn them into offsets in a stream like those of every other driver.
+ */
+struct ring {
+	uint64_t lap_start; /* in the stream */
+	uint64_t head;	    /* in the ring */
+	uint64_t highest;   /* of all heads */
+};
+
+/* Follows an AUX record with the OVERWRITE flag. Returns where its bytes end in the stream. */
+uint64_t ring_advance(struct ring *ring, const struct aux_record *aux);
 
 /* When a buffer's CPU or thread was traced. watermark.c keeps it. */
 struct activity {

@@ -11,6 +11,16 @@ enum {
 	ETE_IGNORE_PACKET = 0x70,
 };
 
+struct aux_match {
+	struct ingest *ingest;
+	struct stats *stats;
+	struct watermark *watermark;
+	bool samples_need_code;
+
+	QUEUE(struct fragment_data) ready;
+	bool swept; /* the trace that no AUX record claimed has been taken */
+};
+
 /* The bytes that an AUX record speaks of. */
 struct claim {
 	struct aux_buffer *buffer;
@@ -18,11 +28,24 @@ struct claim {
 	struct ring ring; /* the buffer's, after this record */
 };
 
+struct aux_match *aux_match_new(struct ingest *ingest, struct watermark *watermark,
+				struct stats *stats, bool samples_need_code)
+{
+	struct aux_match *match = xzalloc(sizeof(*match));
+
+	match->ingest = ingest;
+	match->watermark = watermark;
+	match->stats = stats;
+	match->samples_need_code = samples_need_code;
+	return match;
+}
+
 void aux_match_free(struct aux_match *match)
 {
 	for (size_t i = match->ready.first; i < match->ready.count; i++)
 		trace_bytes_free(&match->ready.items[i].bytes);
 	vec_free(&match->ready);
+	free(match);
 }
 
 static struct fragment_data new_fragment_data(const struct aux_match *match,

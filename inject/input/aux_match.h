@@ -10,16 +10,10 @@
 #include "inject/input/watermark.h"
 #include "inject/stats.h"
 
-struct aux_match {
-	struct ingest *ingest;
-	struct stats *stats;
-	struct watermark *watermark;
-	bool samples_need_code;
+struct aux_match;
 
-	QUEUE(struct fragment_data) ready;
-	bool swept; /* the trace that no AUX record claimed has been taken */
-};
-
+struct aux_match *aux_match_new(struct ingest *ingest, struct watermark *watermark,
+				struct stats *stats, bool samples_need_code) NEVER_NULL;
 void aux_match_free(struct aux_match *match);
 
 enum match_result {

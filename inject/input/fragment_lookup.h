@@ -10,7 +10,7 @@
 struct running_thread lookup_thread(struct sideband *sideband, const struct fragment *fragment,
 				    uint32_t cpu, uint64_t time);
 
-/* Whether some of that trace may be another thread's than locate_thread() says. */
+/* Whether some of that trace may be another thread's than lookup_thread() says. */
 bool lookup_is_unsure(struct sideband *sideband, const struct fragment *fragment, uint32_t cpu,
 		      bool is_dated);
 
@@ -30,7 +30,7 @@ static inline struct query lookup_query(const struct fragment *fragment, uint32_
 	return (struct query){ tid, mode, address, fragment->since, fragment->view };
 }
 
-/* Makes a transient answer to `question` exact, unless that time is before any code. */
+/* Makes a transient answer to the query exact, unless that time is before any code. */
 void lookup_exactly(struct sideband *sideband, struct query query, uint64_t time,
 		    struct code_region *region);
 

@@ -1,5 +1,130 @@
 #include "inject/input/ingest.h"
 
+enum {
+	MAX_HELD_BYTES = 1 << 20
+};
+
+/*
+ * Mends the order of a recording without times. perf copies its ring buffers one after the other,
+ * so a mapping may follow the trace that needs it, and an EXIT may precede its thread's last
+ * trace. Trace is held back until a record would change its meaning, and EXITs until the end.
+ */
+struct untimed_order {
+	struct record_queue *record_queue;
+	struct buffer trace;	    /* entries */
+	VEC(struct buffer *) exits; /* an entry each; emptied once it has gone */
+	struct table exits_by_tid;
+};
+
+static void untimed_order_free(struct untimed_order *order)
+{
+	for (size_t i = 0; i < order->exits.count; i++) {
+		buffer_free(order->exits.items[i]);
+		free(order->exits.items[i]);
+	}
+	vec_free(&order->exits);
+	table_free(&order->exits_by_tid, NULL);
+	buffer_free(&order->trace);
+	free(order);
+}
+
+/* Lets go of the trace from before `round`. It then counts as having happened just before `now`. */
+static int release_trace(struct untimed_order *order, uint64_t round, uint64_t now)
+{
+	struct buffer *held = &order->trace;
+	size_t offset = 0, next;
+	struct entry entry;
+
+	for (; offset < held->size; offset = next) {
+		next = entry_get(held, offset, &entry);
+		if (entry.round >= round)
+			break;
+		entry.view.time = now - 1;
+		if (record_queue_push(order->record_queue, &entry))
+			return -1;
+	}
+	held->size -= offset;
+	if (offset)
+		memmove(held->bytes, held->bytes + offset, held->size);
+	return 0;
+}
+
+static int release_exit(struct untimed_order *order, struct buffer *held)
+{
+	struct entry entry;
+	int result;
+
+	if (!held->size)
+		return 0;
+	entry_get(held, 0, &entry);
+	result = record_queue_push(order->record_queue, &entry);
+	buffer_free(held);
+	return result;
+}
+
+static void hold_exit(struct untimed_order *order, const struct entry *entry, uint32_t tid)
+{
+	struct buffer *held = xzalloc(sizeof(*held));
+
+	entry_put(held, entry);
+	*vec_add(&order->exits) = held;
+	table_put(&order->exits_by_tid, tid, held);
+}
+
+static int push_task(struct untimed_order *order, const struct entry *entry)
+{
+	struct task_record task;
+	struct buffer *earlier;
+
+	if (parse_task(&entry->record, &task))
+		return -1;
+	earlier = table_get(&order->exits_by_tid, task.tid);
+	if (earlier && earlier->size &&
+	    (release_trace(order, UINT64_MAX, entry->view.time) || release_exit(order, earlier)))
+		return -1;
+	if (entry->record.type == RECORD_FORK)
+		return record_queue_push(order->record_queue, entry);
+	hold_exit(order, entry, task.tid);
+	return 0;
+}
+
+/* `overturns` says that earlier trace must not see this record. */
+static int untimed_order_push(struct untimed_order *order, const struct entry *entry,
+			      bool overturns)
+{
+	uint64_t now = entry->view.time;
+
+	if ((overturns || order->trace.size > MAX_HELD_BYTES) &&
+	    release_trace(order, UINT64_MAX, now))
+		return -1;
+	switch (entry->record.type) {
+	case RECORD_AUX:
+	case RECORD_AUXTRACE:
+		entry_put(&order->trace, entry);
+		return 0;
+	case RECORD_FORK:
+	case RECORD_EXIT:
+		return push_task(order, entry);
+	case RECORD_FINISHED_ROUND:
+		/* Every buffer has been copied again since the trace of the round before. */
+		if (release_trace(order, entry->round, now))
+			return -1;
+		break;
+	default:
+		break;
+	}
+	return record_queue_push(order->record_queue, entry);
+}
+
+static int untimed_order_end(struct untimed_order *order, uint64_t now)
+{
+	int result = release_trace(order, UINT64_MAX, now);
+
+	for (size_t i = 0; !result && i < order->exits.count; i++)
+		result = release_exit(order, order->exits.items[i]);
+	return result;
+}
+
 static bool has_record_times(const struct header *header)
 {
 	for (size_t i = 0; i < header->events.count; i++) {
@@ -90,7 +215,7 @@ static int line_up(struct ingest *ingest, struct entry *entry)
 {
 	if (ingest->timed || !aux_info_has_trace(&ingest->aux_info))
 		return record_queue_push(&ingest->record_queue, entry);
-	return untimed_order_push(&ingest->untimed_order, entry,
+	return untimed_order_push(ingest->untimed_order, entry,
 				  sideband_is_overturned_by(ingest->sideband, &entry->record));
 }
 
@@ -152,7 +277,7 @@ int ingest_read(struct ingest *ingest)
 	if (!result) {
 		ingest->at_end = true;
 		ingest->now = ingest->timed ? ingest->now : ingest->sequence;
-		return untimed_order_end(&ingest->untimed_order, ingest->sequence);
+		return untimed_order_end(ingest->untimed_order, ingest->sequence);
 	}
 	return admit(ingest, &entry);
 }
@@ -163,9 +288,10 @@ int ingest_open(struct ingest *ingest, struct reader *reader, struct sideband *s
 		.reader = reader,
 		.sideband = sideband,
 		.trace_ids.metadata = &ingest->aux_info.etm,
-		.untimed_order.record_queue = &ingest->record_queue,
+		.untimed_order = xzalloc(sizeof(struct untimed_order)),
 		.timed = has_record_times(reader_header(reader)),
 	};
+	ingest->untimed_order->record_queue = &ingest->record_queue;
 	while (!ingest->aux_info.settled) {
 		if (ingest_read(ingest))
 			return -1;
@@ -176,7 +302,7 @@ int ingest_open(struct ingest *ingest, struct reader *reader, struct sideband *s
 
 void ingest_close(struct ingest *ingest)
 {
-	untimed_order_free(&ingest->untimed_order);
+	untimed_order_free(ingest->untimed_order);
 	record_queue_free(&ingest->record_queue);
 	aux_buffers_free(&ingest->buffers);
 	trace_ids_free(&ingest->trace_ids);

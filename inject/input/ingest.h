@@ -6,8 +6,8 @@
 #define INJECT_INPUT_INGEST_H
 
 #include "inject/input/aux_buffers.h"
+#include "inject/input/record_queue.h"
 #include "inject/input/trace_ids.h"
-#include "inject/input/untimed_order.h"
 #include "inject/sideband/sideband.h"
 
 struct ingest {
@@ -17,7 +17,7 @@ struct ingest {
 	struct trace_ids trace_ids;
 	struct aux_buffers buffers;
 	struct record_queue record_queue;
-	struct untimed_order untimed_order;
+	struct untimed_order *untimed_order;
 	struct time_conv clock;
 
 	bool skips_sideband; /* nothing will ask it */

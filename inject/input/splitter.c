@@ -86,6 +86,7 @@ static struct task *add_piece(struct splitter *splitter, struct source *source)
 
 	task->piece = (struct piece){ .fragment = splitter->fragment,
 				      .unit = source->unit,
+				      .earliest = splitter->fragment.since,
 				      .first = !source->number };
 	if (!source->number)
 		source->number = ++splitter->shared->source_count;

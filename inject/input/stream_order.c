@@ -164,6 +164,7 @@ static void date_piece(struct stream_order *order, struct backlog *backlog, stru
 		return;
 	time = min64(time_from_ticks(&piece->fragment.clock, piece->first_timestamp),
 		     piece->fragment.view.time);
+	piece->earliest = max64(piece->earliest, time);
 	backlog->next_time = max64(backlog->next_time, time);
 	if (time < backlog->late_before) {
 		order->splitting->stats->late_fragments++;

@@ -22,6 +22,7 @@ struct piece {
 	uint64_t source; /* the same for all pieces from `first` to `last`, and for no others */
 	const struct etm_config *unit;
 	uint64_t first_timestamp; /* in ticks, when tasks are merged by time; else 0 */
+	uint64_t earliest;	  /* no sample of the piece is older */
 	size_t lookahead;	  /* how many of the task's last bytes belong to the next piece */
 	bool first, last;
 	enum gap_reason ending; /* of the last */

@@ -1,6 +1,11 @@
 #include "inject/input/task_queue.h"
 
+#include "inject/input/aux_match.h"
+#include "inject/input/stream_order.h"
+
 enum {
+	/* How many rounds a merge stays behind the records. From a pipe, it waits no longer. */
+	MERGE_PATIENCE = 8,
 	BATCH_SIZE = 128 << 10,
 	/* A merge holds several rounds in memory, so it ends a longer round by itself. */
 	MAX_ROUND_WEIGHT = 4 << 20,
@@ -17,24 +22,45 @@ enum {
 	STEP_MERGE_AND_END_BATCH,
 };
 
-void task_queue_init(struct task_queue *queue, struct ingest *ingest, const struct plan *plan,
-		     const struct prescan *prescan, struct stats *stats)
+struct task_queue {
+	const struct plan *plan;
+	struct ingest *ingest;
+	struct watermark *watermark;
+	struct aux_match *aux_match;
+	struct splitting splitting;
+	struct stream_order *stream_order;
+	uint64_t trace_watermark; /* of what is still to be matched */
+	uint64_t round_weight;
+	uint64_t round_times[MERGE_PATIENCE], rounds;
+
+	/* In a file, matching may run ahead: for late trace, or to unpack frames in time. */
+	bool is_file, awaits_late_trace;
+	struct record_queue held;
+	QUEUE(struct fragment_data) held_fragments;
+
+	struct task *records; /* being collected */
+	struct task *piece;   /* that comes after them */
+	uint64_t record_bytes;
+	bool all_matched, ended;
+};
+
+struct task_queue *task_queue_new(struct ingest *ingest, const struct plan *plan,
+				  const struct prescan *prescan, struct stats *stats)
 {
+	struct task_queue *queue = xzalloc(sizeof(*queue));
 	bool in_step = plan->merges && plan->etm_is_dated;
 
-	*queue = (struct task_queue){
-		.plan = plan,
-		.aux_match = {
-			.ingest = ingest,
-			.stats = stats,
-			.samples_need_code = plan->samples_need_code,
-			.watermark = watermark_new(ingest, prescan, plan->etm_is_dated || plan->spe_is_dated),
-		},
-		.splitting = { .trace_ids = &ingest->trace_ids, .stats = stats, .in_step = in_step },
-		.is_file = prescan->done,
-		.awaits_late_trace = prescan->done && in_step,
-	};
+	queue->plan = plan;
+	queue->ingest = ingest;
+	queue->watermark = watermark_new(ingest, prescan, plan->etm_is_dated || plan->spe_is_dated);
+	queue->aux_match = aux_match_new(ingest, queue->watermark, stats, plan->samples_need_code);
+	queue->splitting = (struct splitting){ .trace_ids = &ingest->trace_ids,
+					       .stats = stats,
+					       .in_step = in_step };
 	queue->stream_order = stream_order_new(plan, &queue->splitting);
+	queue->is_file = prescan->done;
+	queue->awaits_late_trace = prescan->done && in_step;
+	return queue;
 }
 
 void task_queue_free(struct task_queue *queue)
@@ -49,8 +75,9 @@ void task_queue_free(struct task_queue *queue)
 	record_queue_free(&queue->held);
 	frame_blocks_free(&queue->splitting.blocks);
 	stream_order_free(queue->stream_order);
-	watermark_free(queue->aux_match.watermark);
-	aux_match_free(&queue->aux_match);
+	watermark_free(queue->watermark);
+	aux_match_free(queue->aux_match);
+	free(queue);
 }
 
 static struct task *current_batch(struct task_queue *queue)
@@ -117,7 +144,7 @@ static int step_merge(struct task_queue *queue, uint32_t type)
 	uint64_t *oldest = &queue->round_times[queue->rounds++ % MERGE_PATIENCE];
 	struct entry step = action_entry(type, *oldest);
 
-	*oldest = watermark_latest(queue->aux_match.watermark);
+	*oldest = watermark_latest(queue->watermark);
 	queue->round_weight = 0;
 	return hand_on_or_hold(queue, &step);
 }
@@ -127,7 +154,7 @@ static int add_to_round(struct task_queue *queue, uint64_t weight, uint32_t step
 	queue->round_weight += weight;
 	if (!queue->plan->merges || queue->round_weight < MAX_ROUND_WEIGHT)
 		return 0;
-	queue->trace_watermark = watermark_of_trace(queue->aux_match.watermark);
+	queue->trace_watermark = watermark_of_trace(queue->watermark);
 	return step_merge(queue, step_type);
 }
 
@@ -138,7 +165,7 @@ static int on_record(struct task_queue *queue, struct entry *entry)
 			 plan_extension(queue->plan, entry->origin.event);
 
 	if (is_round)
-		queue->trace_watermark = watermark_of_trace(queue->aux_match.watermark);
+		queue->trace_watermark = watermark_of_trace(queue->watermark);
 	/* Where late trace is awaited, the stream order's watermark covers it. */
 	if (is_round && !queue->awaits_late_trace)
 		entry->view.time = min64(entry->view.time, queue->trace_watermark);
@@ -155,10 +182,11 @@ static int on_trace(struct task_queue *queue, struct fragment_data *data)
 	uint64_t weight = FRAGMENT_WEIGHT + data->bytes.embedded.size;
 	struct entry turn = action_entry(ADD_FRAGMENT, 0);
 
-	if (queue->plan->merges)
-		return stream_order_add(queue->stream_order, data)
-			       ? -1
-			       : add_to_round(queue, weight, STEP_MERGE);
+	if (queue->plan->merges) {
+		if (stream_order_add(queue->stream_order, data))
+			return -1;
+		return add_to_round(queue, weight, STEP_MERGE);
+	}
 	if (!data->fragment.raw)
 		frame_blocks_expect(&queue->splitting.blocks, &data->bytes);
 	*vec_add(&queue->held_fragments) = *data;
@@ -173,11 +201,11 @@ static bool would_wait(const struct reader *reader)
 /* These give 1 if they got further, 0 if that would mean waiting, or -1. */
 static int match_next(struct task_queue *queue, bool may_wait)
 {
-	struct ingest *ingest = queue->aux_match.ingest;
+	struct ingest *ingest = queue->ingest;
 	struct fragment_data data;
 	struct entry entry;
 
-	switch (aux_match_next(&queue->aux_match, &entry, &data)) {
+	switch (aux_match_next(queue->aux_match, &entry, &data)) {
 	case MATCH_RECORD:
 		return on_record(queue, &entry) ? -1 : 1;
 	case MATCH_TRACE:
@@ -254,4 +282,9 @@ int task_queue_next(struct task_queue *queue, bool may_wait, struct task **task)
 	*task = *first;
 	*first = NULL;
 	return *task != NULL;
+}
+
+uint64_t task_queue_progress(const struct task_queue *queue)
+{
+	return queue->record_bytes + queue->splitting.bytes_read;
 }

@@ -266,6 +266,14 @@ TEST_LOOP(idle_cpu, does_not_stop_the_rounds, COUNT_OF(idle_cases))
 	ck_assert_uint_eq(summary_number(".trace.late_fragments"), 0);
 }
 
+/* No record says that it is idle, but the merge has read ahead and seen its next timestamp. */
+TEST(idle_cpu, does_not_stop_the_rounds_of_a_merge)
+{
+	record_idle_cpu(&(struct idle_case){ .buffers = PER_CPU_RAW });
+	must(convert_by(0, "perf.data", "--itrace=i1ig"));
+	ck_assert_uint_ge(count_sound_rounds(), ROUNDS / 12);
+}
+
 TEST_LOOP(idle_cpu, does_not_stop_the_rounds_of_spe, 2)
 {
 	struct spe_options options = { .scene = SPE_PER_CPU(2) };
