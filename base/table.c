@@ -16,7 +16,7 @@ static void grow(struct table *table)
 {
 	struct table old = *table;
 
-	table->capacity = old.capacity ? 2 * old.capacity : 16;
+	table->capacity = old.capacity ? 2 * old.capacity : 2;
 	table->slots = xzalloc(table->capacity * sizeof(*table->slots));
 	for (size_t i = 0; i < old.capacity; i++) {
 		if (old.slots[i].value)
@@ -70,6 +70,13 @@ void *table_remove(struct table *table, uint64_t key)
 		*slot_for(table, moved.key) = moved;
 	}
 	return value;
+}
+
+const struct table_slot *table_next(const struct table *table, size_t index)
+{
+	while (index < table->capacity && !table->slots[index].value)
+		index++;
+	return index < table->capacity ? &table->slots[index] : NULL;
 }
 
 uint64_t table_hash(uint64_t seed, const void *bytes, size_t size)

@@ -27,6 +27,14 @@ void *table_get_or_add(struct table *table, uint64_t key, size_t size)
 /* Returns the key's value, or NULL. */
 void *table_remove(struct table *table, uint64_t key);
 
+/* The first slot from `index` on that has a value, or NULL. */
+const struct table_slot *table_next(const struct table *table, size_t index);
+
+/* In no particular order. The table must not change meanwhile. */
+#define table_for_each(slot, table)                                                     \
+	for (const struct table_slot *slot = table_next(table, 0); (slot); /* NOLINT */ \
+	     (slot) = table_next(table, (size_t)((slot) - (table)->slots) + 1))
+
 /* A key from bytes; `seed` is 0 or an earlier result. Different bytes may give the same key. */
 uint64_t table_hash(uint64_t seed, const void *bytes, size_t size);
 

@@ -2,12 +2,16 @@
 
 #include "inject/output/branch_types.h"
 
+#define KEY_BY_CPU BIT64(32)
+#define KEY_OF_GUEST BIT64(33)
+
 enum {
 	MAX_FRAMES = 65536,
 	MAX_SEARCH = 1024,
 	MAX_LANDINGS_PER_FRAME = 256,
 	/* The kernel steps back to restart a system call, and on after emulating an instruction. */
 	RESUME_SLACK = 4,
+	MIN_NEW_STACKS = 256, /* between two searches for some to free */
 };
 
 static void free_stack(void *value)
@@ -29,7 +33,7 @@ static uint64_t key_of(const struct site *site, uint32_t cpu)
 {
 	bool by_cpu = site->tid == 0 || site->tid == NO_TASK;
 
-	return (by_cpu ? BIT64(32) | cpu : site->tid) | (mode_is_guest(site->mode) ? BIT64(33) : 0);
+	return (by_cpu ? KEY_BY_CPU | cpu : site->tid) | (mode_is_guest(site->mode) ? KEY_OF_GUEST : 0);
 }
 
 struct call_stack *call_stacks_at(struct call_stacks *stacks, const struct site *site, uint32_t cpu)
@@ -43,11 +47,42 @@ struct call_stack *call_stacks_at(struct call_stacks *stacks, const struct site 
 		stack->frames.count = stack->landings.count = 0;
 		stack->paused_at = stack->space_born = 0;
 	}
+	stack->was_used = true;
 	stack->epoch = stacks->epoch;
 	stack->thread_born = site->thread_born;
 	if (names_program)
 		stack->space_born = site->space_born;
 	return stack;
+}
+
+/* A thread runs on in the kernel after its EXIT record, so a stack that was used lately stays. */
+static bool is_needed(uint64_t key, const struct call_stack *stack, struct sideband *sideband,
+		      struct viewpoint view)
+{
+	return stack->holders || stack->was_used || key & KEY_BY_CPU ||
+	       !sideband_has_exited(sideband, (uint32_t)key, stack->thread_born, view);
+}
+
+void call_stacks_free_exited(struct call_stacks *stacks, struct sideband *sideband,
+			     struct viewpoint view)
+{
+	struct table kept = { 0 };
+
+	if (stacks->by_thread.count - stacks->kept < max64(MIN_NEW_STACKS, stacks->kept / 4))
+		return;
+	table_for_each(slot, &stacks->by_thread) {
+		struct call_stack *stack = slot->value;
+
+		if (is_needed(slot->key, stack, sideband, view)) {
+			stack->was_used = false;
+			table_put(&kept, slot->key, stack);
+		} else {
+			free_stack(stack);
+		}
+	}
+	table_free(&stacks->by_thread, NULL);
+	stacks->by_thread = kept;
+	stacks->kept = kept.count;
 }
 
 static void drop_oldest(struct call_stack *stack, size_t count)

@@ -27,12 +27,15 @@ struct call_stack {
 	VEC(struct landing) landings; /* by depth */
 	uint64_t paused_at;	      /* or 0 */
 	uint64_t epoch, thread_born, space_born;
+	unsigned holders; /* it is not freed while there are any */
+	bool was_used;	  /* since the last search for stacks to free */
 };
 
 /* All zeros is an empty set. */
 struct call_stacks {
 	struct table by_thread;
 	uint64_t epoch;
+	size_t kept; /* by that search */
 };
 
 void call_stacks_free(struct call_stacks *stacks);
@@ -40,6 +43,20 @@ void call_stacks_free(struct call_stacks *stacks);
 /* The stack in use at a site. */
 struct call_stack *call_stacks_at(struct call_stacks *stacks, const struct site *site,
 				  uint32_t cpu) NEVER_NULL;
+
+/* Frees the stacks of threads that had exited by the view, whose earlier trace is all done with. */
+void call_stacks_free_exited(struct call_stacks *stacks, struct sideband *sideband,
+			     struct viewpoint view);
+
+/* Makes `*held` that stack, in place of the one it was. Either may be NULL. */
+static inline void call_stack_hold(struct call_stack **held, struct call_stack *stack)
+{
+	if (*held)
+		(*held)->holders--;
+	if (stack)
+		stack->holders++;
+	*held = stack;
+}
 
 /* Any thread may have run in trace that was lost. */
 static inline void call_stacks_forget(struct call_stacks *stacks)

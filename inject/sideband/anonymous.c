@@ -22,8 +22,7 @@ static const struct mapping *find_jitdump(const struct spaces *spaces, uint64_t 
 	return is_kind(mapping, FILE_JITDUMP) ? mapping : NULL;
 }
 
-/* No record tells of munmap, so a larger mapping may well be a JIT's, where a library used to be.
- */
+/* No record tells of munmap, so a larger mapping may be a JIT's, where a library used to be. */
 static bool fits_text(const struct mapping *copy, const struct mapping *text)
 {
 	return copy->start / HUGE_PAGE_SIZE >= text->start / HUGE_PAGE_SIZE &&
@@ -64,6 +63,25 @@ void anonymous_explain(const struct sideband *sideband, uint64_t address, struct
 		placement->mapping = jitdump;
 }
 
+/*
+ * A text that fits a large mapping lies under its middle. That spares the search through the
+ * layers of a JIT's area, which is mapped anew each time it grows.
+ */
+static bool cannot_cover_text(const struct spaces *spaces, const struct mmap_record *mmap,
+			      struct viewpoint view)
+{
+	uint64_t middle = mmap->start + mmap->size / 2;
+	struct placement top;
+
+	if (mmap->size <= 2 * HUGE_PAGE_SIZE)
+		return false;
+	top = spaces_find_since(spaces, mmap->pid, middle, 0, view);
+	if (!is_kind(top.mapping, FILE_ANONYMOUS) || !top.from)
+		return false;
+	view.time = top.from - 1;
+	return !spaces_find(spaces, mmap->pid, middle, view).mapping;
+}
+
 static bool covers_moved_text(const struct sideband *sideband, const struct mmap_record *mmap,
 			      struct viewpoint view)
 {
@@ -96,7 +114,8 @@ bool anonymous_hides_text(struct sideband *sideband, const struct record *record
 	    !mmap.executable)
 		return false;
 	pthread_mutex_lock(&sideband->lock);
-	hides = covers_moved_text(sideband, &mmap, view);
+	hides = !cannot_cover_text(&sideband->spaces, &mmap, view) &&
+		covers_moved_text(sideband, &mmap, view);
 	pthread_mutex_unlock(&sideband->lock);
 	return hides;
 }

@@ -43,6 +43,12 @@ void hole_cache_revise(struct hole_cache *cache, struct moment moment)
 	*vec_add(&cache->revisions) = moment;
 }
 
+void hole_cache_clear(struct hole_cache *cache, uint64_t horizon)
+{
+	table_free(&cache->by_fork, free_fork_holes);
+	hole_cache_revise(cache, (struct moment){ 0, horizon });
+}
+
 /* Whether no record beyond the horizon changes what the fork passed on. */
 static bool is_settled(const struct hole_cache *cache, struct moment fork, uint64_t horizon)
 {

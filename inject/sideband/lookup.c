@@ -63,10 +63,10 @@ static struct placement place_host(const struct sideband *sideband, const struct
 	return user;
 }
 
-static const struct site *intern(struct sideband *sideband, const struct site *like)
+static const struct site *intern(struct table *sites, const struct site *like)
 {
 	for (uint64_t key = table_hash(0, like, sizeof(*like));; key++) {
-		struct site *site = table_get_or_add(&sideband->sites, key, sizeof(*site));
+		struct site *site = table_get_or_add(sites, key, sizeof(*site));
 
 		if (!site->file)
 			*site = *like;
@@ -154,7 +154,8 @@ struct code_region sideband_lookup(struct sideband *sideband, const struct query
 	region.transient = answer.is_transient;
 
 	pthread_mutex_lock(&sideband->lock);
-	region.site = intern(sideband, &answer.site);
+	region.site = intern(threads_sites(&sideband->threads, query->tid, query->view.horizon),
+			     &answer.site);
 	pthread_mutex_unlock(&sideband->lock);
 	return region;
 }

@@ -5,7 +5,9 @@
 #include "decode/region.h"
 #include "inject/sideband/sideband.h"
 
-/* A thread in a file at a level. Equal sites are one object, which lives as long as the sideband.
+/*
+ * A thread in a file at a level. For one horizon, equal sites are one object. It lives until
+ * sideband_forget_before() is given a time after that of every record before the horizon.
  */
 struct site {
 	struct code_file *file;

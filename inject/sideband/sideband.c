@@ -1,5 +1,11 @@
 #include "inject/sideband/sideband.h"
 
+enum {
+	MIN_EXITS_TO_EXPIRE = 256,
+	/* A thread runs on in the kernel after its EXIT record. In nanoseconds. */
+	EXIT_DURATION = 1000000000,
+};
+
 void sideband_init(struct sideband *sideband, const struct code_settings *settings)
 {
 	*sideband = (struct sideband){ 0 };
@@ -10,7 +16,6 @@ void sideband_init(struct sideband *sideband, const struct code_settings *settin
 
 void sideband_free(struct sideband *sideband)
 {
-	table_free(&sideband->sites, free);
 	spaces_free(&sideband->spaces);
 	threads_free(&sideband->threads);
 	switches_free(&sideband->switches);
@@ -40,7 +45,7 @@ static int add_mapping(struct sideband *sideband, const struct record *record, s
 	if (parse_mmap(record, &mmap))
 		return -1;
 	if (space_of(&mmap) == mmap.pid)
-		threads_note(&sideband->threads, mmap.pid, mmap.tid, THREAD_SEEN, moment);
+		threads_note(&sideband->threads, mmap.pid, mmap.tid, THREAD_ACTIVE, moment);
 	if (!mmap.executable)
 		return 0;
 	mapping = (struct mapping){ moment, mmap.start, mmap.start + mmap.size, mmap.file_offset,
@@ -104,8 +109,9 @@ static int add_task(struct sideband *sideband, const struct record *record, stru
 	threads_note(&sideband->threads, task.pid, task.tid,
 		     forked			   ? THREAD_FORKED
 		     : record->type == RECORD_EXIT ? THREAD_EXITED
-						   : THREAD_SEEN,
+						   : THREAD_ACTIVE,
 		     moment);
+	sideband->new_exits += record->type == RECORD_EXIT;
 	if (forked && task.pid != task.parent_pid && task.pid == task.tid)
 		spaces_fork(&sideband->spaces, task.pid, task.parent_pid, moment);
 	if (record->type == RECORD_COMM && record->misc & MISC_COMM_EXEC)
@@ -230,9 +236,55 @@ struct running_thread sideband_thread_on(struct sideband *sideband, uint32_t cpu
 	return running_thread;
 }
 
+bool sideband_has_exited(struct sideband *sideband, uint32_t tid, uint64_t born,
+			 struct viewpoint view)
+{
+	struct life life;
+
+	pthread_mutex_lock(&sideband->lock);
+	life = threads_find(&sideband->threads, tid, view);
+	pthread_mutex_unlock(&sideband->lock);
+	if (!life.is_recorded) /* it has expired, if its fork is in sight */
+		return born && born < view.horizon;
+	return life.born.sequence == born ? life.exit < view.time : life.born.sequence > born;
+}
+
+/* A process's first thread stays as long as its space, which only that thread can show to be over.
+ */
+static void expire(struct sideband *sideband, uint64_t time, struct viewpoint reader)
+{
+	struct table ended = { 0 }, pids = { 0 }, tids = { 0 };
+
+	threads_list_ended(&sideband->threads, time, &ended, &pids);
+	spaces_expire(&sideband->spaces, &pids, time, reader);
+	table_for_each(slot, &ended) {
+		if (!spaces_has(&sideband->spaces, slot->key))
+			table_put(&tids, slot->key, slot->value);
+	}
+	threads_expire(&sideband->threads, &tids, reader);
+	table_free(&ended, NULL);
+	table_free(&pids, NULL);
+	table_free(&tids, NULL);
+}
+
+void sideband_expire(struct sideband *sideband, uint64_t watermark, struct viewpoint reader)
+{
+	/* The search goes through all threads, so it waits for a share of them to exit. */
+	size_t due = max64(MIN_EXITS_TO_EXPIRE, sideband->threads.by_tid.current.count / 4);
+
+	if (sideband->new_exits < due || watermark <= EXIT_DURATION)
+		return;
+	pthread_mutex_lock(&sideband->lock);
+	sideband->new_exits = 0;
+	expire(sideband, watermark - EXIT_DURATION, reader);
+	pthread_mutex_unlock(&sideband->lock);
+}
+
 void sideband_forget_before(struct sideband *sideband, uint64_t time)
 {
 	pthread_mutex_lock(&sideband->lock);
 	switches_forget_before(&sideband->switches, time);
+	threads_release(&sideband->threads, time);
+	spaces_release(&sideband->spaces, time);
 	pthread_mutex_unlock(&sideband->lock);
 }

@@ -16,7 +16,7 @@ struct sideband {
 	struct spaces spaces;
 	struct threads threads;
 	struct switches switches;
-	struct table sites; /* see lookup.h */
+	size_t new_exits; /* since the last search for what can expire */
 
 	struct code_store store; /* has a lock of its own, which is taken after this one */
 	struct switch_format switch_format;
@@ -34,6 +34,19 @@ bool sideband_is_overturned_by(struct sideband *sideband, const struct record *r
 
 struct running_thread sideband_thread_on(struct sideband *sideband, uint32_t cpu,
 					 struct viewpoint view);
+
+/* Whether the thread that the fork with that sequence number began had exited by the view. */
+bool sideband_has_exited(struct sideband *sideband, uint32_t tid, uint64_t born,
+			 struct viewpoint view);
+
+/*
+ * For the reader, which has met no later time than that of `reader`: no trace or sample that gets
+ * a later horizon is older than `watermark`. Threads and processes that ended well before then are
+ * unknown to those horizons.
+ */
+void sideband_expire(struct sideband *sideband, uint64_t watermark, struct viewpoint reader);
+
+/* All trace and samples before that time are done with. Frees what only they could need. */
 void sideband_forget_before(struct sideband *sideband, uint64_t time);
 
 #endif

@@ -12,6 +12,7 @@ enum {
 
 struct space {
 	struct mappings mappings;
+	struct dated_sets records; /* execs, and forks, whose label is the parent */
 	dated_set births;
 	struct moment last_fork; /* of a child */
 };
@@ -21,6 +22,7 @@ static void free_space(void *value)
 	struct space *space = value;
 
 	mappings_free(&space->mappings);
+	dated_sets_free(&space->records);
 	free(space);
 }
 
@@ -31,14 +33,13 @@ void spaces_init(struct spaces *spaces)
 
 void spaces_free(struct spaces *spaces)
 {
-	table_free(&spaces->by_id, free_space);
-	dated_sets_free(&spaces->births);
+	expiring_table_free(&spaces->by_id, free_space);
 	hole_cache_free(spaces->holes);
 }
 
 static struct space *space_to_change(struct spaces *spaces, uint64_t id, struct moment moment)
 {
-	struct space *space = table_get_or_add(&spaces->by_id, id, sizeof(*space));
+	struct space *space = table_get_or_add(&spaces->by_id.current, id, sizeof(*space));
 
 	if (moment_before(moment, space->last_fork))
 		hole_cache_revise(spaces->holes, moment);
@@ -52,8 +53,10 @@ void spaces_map(struct spaces *spaces, uint64_t id, const struct mapping *mappin
 
 static void add_birth(struct spaces *spaces, uint32_t pid, uint64_t parent, struct moment moment)
 {
-	dated_sets_insert(&spaces->births, &space_to_change(spaces, pid, moment)->births,
-			  dated_sets_add(&spaces->births, (struct dated){ moment, parent }));
+	struct space *space = space_to_change(spaces, pid, moment);
+
+	dated_sets_insert(&space->records, &space->births,
+			  dated_sets_add(&space->records, (struct dated){ moment, parent }));
 }
 
 void spaces_exec(struct spaces *spaces, uint32_t pid, struct moment moment)
@@ -63,7 +66,7 @@ void spaces_exec(struct spaces *spaces, uint32_t pid, struct moment moment)
 
 void spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent, struct moment moment)
 {
-	struct space *space = table_get_or_add(&spaces->by_id, parent, sizeof(*space));
+	struct space *space = table_get_or_add(&spaces->by_id.current, parent, sizeof(*space));
 
 	if (moment_before(space->last_fork, moment))
 		space->last_fork = moment;
@@ -73,7 +76,7 @@ void spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent, struct mo
 bool spaces_overlap(const struct spaces *spaces, uint64_t id, uint64_t start, uint64_t end)
 {
 	const struct window always = window_past((struct viewpoint){ FOREVER, UINT64_MAX });
-	const struct space *space = table_get(&spaces->by_id, id);
+	const struct space *space = table_get(&spaces->by_id.current, id);
 	uint64_t hole_start = start, hole_end = end;
 
 	if (!space || start >= end)
@@ -82,20 +85,80 @@ bool spaces_overlap(const struct spaces *spaces, uint64_t id, uint64_t start, ui
 	return hole_end < end || mappings_last(&space->mappings, start, always);
 }
 
-/* Makes the window start at the space's last birth in it, and returns that birth or NULL. */
-static const struct dated *start_at_birth(const struct spaces *spaces, const struct space *space,
-					  struct window *window)
-{
-	const struct dated *birth = dated_sets_last(&spaces->births, space->births, *window);
+static const struct dated no_fork = { .label = NO_PARENT };
 
-	if (birth)
-		window->after = birth->moment;
-	return birth;
+static bool is_fork(struct dated birth)
+{
+	return birth.label != NO_PARENT;
 }
 
-static const struct dated *if_fork(const struct dated *birth)
+/* Makes the window start at the space's last birth in it, and returns that birth or no_fork. */
+static struct dated start_at_birth(const struct space *space, struct window *window)
 {
-	return birth && birth->label != NO_PARENT ? birth : NULL;
+	const struct dated *birth = dated_sets_last(&space->records, space->births, *window);
+
+	if (!birth)
+		return no_fork;
+	window->after = birth->moment;
+	return *birth;
+}
+
+/* `forks` are those that have been followed, by their sequence numbers. */
+static void list_ancestors(const struct spaces *spaces, struct dated fork, struct table *forks,
+			   struct table *ancestors)
+{
+	while (is_fork(fork) && !table_get(forks, fork.moment.sequence)) {
+		struct space *parent = table_get(&spaces->by_id.current, fork.label);
+		struct window window = { .before = fork.moment, .horizon = UINT64_MAX };
+
+		if (!parent)
+			return;
+		table_put(forks, fork.moment.sequence, parent);
+		table_put(ancestors, fork.label, parent);
+		fork = start_at_birth(parent, &window);
+	}
+}
+
+/* What it inherited before a birth that is older than `time` is of no more use to a process. */
+static void list_needed_ancestors(const struct spaces *spaces, const struct space *space,
+				  uint64_t time, struct table *forks, struct table *ancestors)
+{
+	struct window window = window_past((struct viewpoint){ FOREVER, UINT64_MAX });
+	const struct dated *birth;
+
+	while (window.before.time >= time &&
+	       (birth = dated_sets_last(&space->records, space->births, window))) {
+		list_ancestors(spaces, *birth, forks, ancestors);
+		window.before = birth->moment;
+	}
+}
+
+void spaces_expire(struct spaces *spaces, const struct table *ended, uint64_t time,
+		   struct viewpoint reader)
+{
+	struct table forks = { 0 }, ancestors = { 0 }, ids = { 0 };
+
+	table_for_each(slot, &spaces->by_id.current) {
+		if (!table_get(ended, slot->key))
+			list_needed_ancestors(spaces, slot->value, time, &forks, &ancestors);
+	}
+	table_for_each(slot, ended) {
+		if (spaces_has(spaces, slot->key) && !table_get(&ancestors, slot->key)) {
+			table_put(&ids, slot->key, slot->value);
+			table_put(&ids, SPACE_JITDUMP(slot->key), slot->value);
+		}
+	}
+	if (ids.count)
+		hole_cache_clear(spaces->holes, reader.horizon);
+	expiring_table_expire(&spaces->by_id, &ids, reader);
+	table_free(&forks, NULL);
+	table_free(&ancestors, NULL);
+	table_free(&ids, NULL);
+}
+
+void spaces_release(struct spaces *spaces, uint64_t time)
+{
+	expiring_table_release(&spaces->by_id, time, free_space);
 }
 
 /* Sequence numbers start at 1. */
@@ -114,62 +177,63 @@ struct ancestry {
 
 /*
  * A child has what its parent had at the fork, whatever the parent did later. Narrows the range,
- * and returns the fork at which the search goes on, or NULL.
+ * and returns the fork at which the search goes on, or no_fork.
  */
-static const struct dated *ask_parent(struct ancestry *search, const struct dated *fork,
-				      uint64_t *start, uint64_t *end)
+static struct dated ask_parent(struct ancestry *search, struct dated fork, uint64_t *start,
+			       uint64_t *end)
 {
-	const struct space *parent = table_get(&search->spaces->by_id, fork->label);
-	struct window window = { .before = fork->moment, .horizon = search->horizon };
-	const struct dated *birth = start_at_birth(search->spaces, parent, &window);
+	const struct space *parent =
+		expiring_table_get(&search->spaces->by_id, fork.label, search->horizon);
+	struct window window = { .before = fork.moment, .horizon = search->horizon };
+	struct dated birth;
 
+	if (!parent)
+		return no_fork;
+	birth = start_at_birth(parent, &window);
 	search->mapping = mappings_last(&parent->mappings, search->address, window);
 	if (search->mapping) {
-		search->owner = fork->label;
+		search->owner = fork.label;
 		window.after = just_before(search->mapping->moment);
 	}
 	mappings_narrow(&parent->mappings, search->address, window, start, end);
-	return search->mapping ? NULL : if_fork(birth);
+	return search->mapping ? no_fork : birth;
 }
 
 /* As in a skip list, each rank is half as common as the one below. */
-static unsigned rank_of(const struct dated *fork)
+static unsigned rank_of(struct dated fork)
 {
-	uint64_t mixed = fork->moment.sequence * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t mixed = fork.moment.sequence * UINT64_C(0x9e3779b97f4a7c15);
 
 	return (unsigned)__builtin_clzll((mixed ^ mixed >> 32) * UINT64_C(0x9e3779b97f4a7c15) | 1);
 }
 
 /* Like ask_parent(), for all ancestors up to the next fork that ranks as high as this one. */
-static const struct dated *ask_ancestors(struct ancestry *search, const struct dated *fork,
-					 uint64_t *start, uint64_t *end)
+static struct dated ask_ancestors(struct ancestry *search, struct dated fork, uint64_t *start,
+				  uint64_t *end)
 {
-	const struct dated *births = search->spaces->births.items.items, *next;
 	struct hole_cache *cache = rank_of(fork) < MIN_CACHED_RANK ? NULL : search->spaces->holes;
 	struct hole hole = { .end = UINT64_MAX };
 
-	if (cache &&
-	    hole_cache_find(cache, fork->moment, search->horizon, search->address, &hole)) {
-		next = hole.next_fork == NO_FORK ? NULL : &births[hole.next_fork];
-	} else {
-		next = ask_parent(search, fork, &hole.start, &hole.end);
-		while (next && rank_of(next) < rank_of(fork))
-			next = ask_ancestors(search, next, &hole.start, &hole.end);
-		hole.next_fork = next ? (size_t)(next - births) : NO_FORK;
+	if (!cache ||
+	    !hole_cache_find(cache, fork.moment, search->horizon, search->address, &hole)) {
+		hole.next_fork = ask_parent(search, fork, &hole.start, &hole.end);
+		while (is_fork(hole.next_fork) && rank_of(hole.next_fork) < rank_of(fork))
+			hole.next_fork =
+				ask_ancestors(search, hole.next_fork, &hole.start, &hole.end);
 		if (cache && !search->mapping && search->address < hole.end)
-			hole_cache_add(cache, fork->moment, search->horizon, &hole);
+			hole_cache_add(cache, fork.moment, search->horizon, &hole);
 	}
 	*start = max64(*start, hole.start);
 	*end = min64(*end, hole.end);
-	return next;
+	return hole.next_fork;
 }
 
-static void inherit(const struct spaces *spaces, const struct dated *fork, uint64_t address,
+static void inherit(const struct spaces *spaces, struct dated fork, uint64_t address,
 		    uint64_t horizon, struct placement *placement)
 {
 	struct ancestry search = { spaces, address, horizon, NULL, placement->owner };
 
-	for (unsigned asked = 0; fork; asked++)
+	for (unsigned asked = 0; is_fork(fork); asked++)
 		fork = (asked < NEAR_ANCESTORS ? ask_parent : ask_ancestors)(
 			&search, fork, &placement->start, &placement->end);
 	placement->mapping = search.mapping;
@@ -219,20 +283,21 @@ struct placement spaces_find_since(const struct spaces *spaces, uint64_t id, uin
 				   uint64_t since, struct viewpoint view)
 {
 	struct placement placement = { .end = UINT64_MAX, .until = FOREVER, .owner = id };
-	const struct space *space = table_get(&spaces->by_id, id);
+	const struct space *space = expiring_table_get(&spaces->by_id, id, view.horizon);
 	struct window past = window_past(view);
-	const struct dated *birth, *rebirth;
+	const struct dated *rebirth;
+	struct dated birth;
 
 	if (!space)
 		return placement;
-	birth = start_at_birth(spaces, space, &past);
-	rebirth = dated_sets_first(&spaces->births, space->births, window_future(view));
+	birth = start_at_birth(space, &past);
+	rebirth = dated_sets_first(&space->records, space->births, window_future(view));
 	if (rebirth)
 		placement.until = rebirth->moment.time;
 	placement.born = past.after.sequence;
 	ask_space(space, address, since, past, &placement);
 	if (!placement.mapping)
-		inherit(spaces, if_fork(birth), address, view.horizon, &placement);
+		inherit(spaces, birth, address, view.horizon, &placement);
 	return placement;
 }
 

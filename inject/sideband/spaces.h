@@ -1,11 +1,11 @@
 /*
- * Address spaces through time. Nothing is ever replaced: a lookup picks among all mappings by
+ * Address spaces through time. No mapping is ever replaced: a lookup picks among all mappings by
  * their times, so records may be added in any order of time and a fork copies nothing.
  */
 #ifndef INJECT_SIDEBAND_SPACES_H
 #define INJECT_SIDEBAND_SPACES_H
 
-#include "base/table.h"
+#include "inject/sideband/expiring_table.h"
 #include "inject/sideband/mappings.h"
 
 /* Spaces that belong to no process; the others are named by pid. */
@@ -16,8 +16,7 @@
 #define SPACE_JITDUMP(pid) (2 * SPACE_KERNEL + (pid))
 
 struct spaces {
-	struct table by_id;
-	struct dated_sets births; /* execs, and forks, whose label is the parent */
+	struct expiring_table by_id;
 	struct hole_cache *holes;
 };
 
@@ -28,6 +27,19 @@ void spaces_free(struct spaces *spaces);
 void spaces_map(struct spaces *spaces, uint64_t id, const struct mapping *mapping);
 void spaces_exec(struct spaces *spaces, uint32_t pid, struct moment moment);
 void spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent, struct moment moment);
+
+/*
+ * Lets the spaces of the processes in `ended` expire, except for those from which another process
+ * still inherits at `time` or later.
+ */
+void spaces_expire(struct spaces *spaces, const struct table *ended, uint64_t time,
+		   struct viewpoint reader);
+void spaces_release(struct spaces *spaces, uint64_t time);
+
+static inline bool spaces_has(const struct spaces *spaces, uint64_t id)
+{
+	return table_get(&spaces->by_id.current, id);
+}
 
 /* Whether anything was ever mapped in the range. */
 bool spaces_overlap(const struct spaces *spaces, uint64_t id, uint64_t start, uint64_t end);

@@ -70,10 +70,10 @@ static void forget(struct history *history, uint64_t time)
 
 void switches_forget_before(struct switches *switches, uint64_t time)
 {
-	for (size_t i = 0; i < switches->by_cpu.capacity; i++) {
-		struct cpu *cpu = switches->by_cpu.slots[i].value;
+	table_for_each(slot, &switches->by_cpu) {
+		struct cpu *cpu = slot->value;
 
-		for (size_t source = 0; cpu && source < SWITCH_SOURCE_COUNT; source++)
+		for (size_t source = 0; source < SWITCH_SOURCE_COUNT; source++)
 			forget(&cpu->histories[source], time);
 	}
 }
