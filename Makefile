@@ -40,7 +40,7 @@ ALL_CFLAGS := -std=c11 -pthread -I. $(DEFINES) $(WARNINGS) $(if $(WERROR),-Werro
 ALL_LDLIBS := -pthread -lopencsd_c_api $(shell $(PKG_CONFIG) --libs $(MODULES)) -ldl $(LDLIBS)
 
 SOURCES := $(wildcard base/*.c format/*.c decode/*.c decode/*/*.c decode/*/*/*.c \
-		      inject/*.c inject/*/*.c)
+		      inject/*.c inject/*/*.c inject/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/inject/cli/%,$(OBJECTS))
 SHARED  := libtraceinject.so.$(VERSION)

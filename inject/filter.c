@@ -1,7 +1,8 @@
 #include "inject/filter.h"
 
 #include <ctype.h>
-#include <string.h>
+
+#include "base/text.h"
 
 enum {
 	WHOLE = 1000000,
@@ -59,6 +60,28 @@ bool filter_parse_numbers(struct intervals *intervals, const char *text)
 			return false;
 	} while (take_char(&text, ','));
 	return !*text;
+}
+
+/* A number with a unit, in nanoseconds. Only zero needs none. */
+static bool take_duration(const char **at, uint64_t *value)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	const char *unit = *at + strspn(*at, "0123456789.");
+
+	for (unsigned i = 0; i < ARRAY_SIZE(units); i++) {
+		if (starts_with(unit, units[i])) {
+			bool is_sound = take_decimal(at, 3 * i, value) && *at == unit;
+
+			*at = unit + strlen(units[i]);
+			return is_sound;
+		}
+	}
+	return take_decimal(at, 0, value) && !*value;
+}
+
+bool filter_parse_duration(const char *text, uint64_t *nanoseconds)
+{
+	return take_duration(&text, nanoseconds) && !*text;
 }
 
 /* "10%", "10%/2" or "10%-20%". */

@@ -30,6 +30,7 @@ struct filter {
 /* These return false for bad syntax. */
 bool filter_parse_numbers(struct intervals *intervals, const char *text);
 bool filter_parse_times(struct filter *filter, const char *text);
+bool filter_parse_duration(const char *text, uint64_t *nanoseconds);
 
 /* Turns percentages into times. */
 void filter_set_span(struct filter *filter, uint64_t first, uint64_t last);

@@ -8,19 +8,13 @@
 #include "inject/itrace.h"
 #include "inject/traceinject.h"
 
-enum dump_mode {
-	DUMP_NOTHING,
-	DUMP_PACKETS,
-	DUMP_FLOW
-};
-
 struct code_settings {
 	char *symfs;		    /* the folder alone */
 	const char *symfs_argument; /* with its layout, if any */
 	bool symfs_is_flat;
 	const char *buildid_dir;
 	VEC(const char *) code_dirs;
-	const char *vmlinux, *kallsyms, *guest_vmlinux;
+	const char *binary, *vmlinux, *kallsyms, *guest_vmlinux;
 	bool ignore_vmlinux;
 	bool is_checked; /* the trace will show up code that was wrongly assumed */
 	bool verbose;
@@ -58,8 +52,11 @@ struct settings {
 	struct itrace itrace;
 	struct filter filter;
 	struct code_settings code;
-	enum dump_mode dump;
+	enum ti_format format;
 	FILE *dump_file;
+	bool weighs_time;
+	bool has_min_duration;
+	uint64_t min_duration; /* in nanoseconds */
 	struct callbacks callbacks;
 	unsigned threads;
 	int zstd_level;
@@ -70,9 +67,30 @@ struct settings {
 	double max_loss; /* in percent */
 };
 
+static inline bool format_is_dump(enum ti_format format)
+{
+	return format == TI_FORMAT_DUMP_PACKETS || format == TI_FORMAT_DUMP_FLOW;
+}
+
+static inline bool format_is_profile(enum ti_format format)
+{
+	return format >= TI_FORMAT_AUTOFDO && format <= TI_FORMAT_BOLT;
+}
+
+/* Whether several recordings make one output. */
+static inline bool format_adds_up(enum ti_format format)
+{
+	return format >= TI_FORMAT_AUTOFDO && format <= TI_FORMAT_FUNCTIONS;
+}
+
+static inline bool settings_have_output(const struct settings *settings)
+{
+	return settings->output && !format_is_dump(settings->format);
+}
+
 static inline bool settings_write_recording(const struct settings *settings)
 {
-	return settings->output && !settings->dump;
+	return settings->output && settings->format == TI_FORMAT_PERF_DATA;
 }
 
 #endif

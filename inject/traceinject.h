@@ -95,7 +95,18 @@ struct ti_spe_record {
 enum ti_format {
 	TI_FORMAT_PERF_DATA,
 	TI_FORMAT_DUMP_PACKETS,
-	TI_FORMAT_DUMP_FLOW
+	TI_FORMAT_DUMP_FLOW,
+	TI_FORMAT_AUTOFDO,
+	TI_FORMAT_LLVM,
+	TI_FORMAT_BOLT,
+	TI_FORMAT_FOLDED,
+	TI_FORMAT_FUNCTIONS,
+	TI_FORMAT_TIMELINE
+};
+
+enum ti_weight {
+	TI_WEIGHT_INSTRUCTIONS,
+	TI_WEIGHT_TIME
 };
 
 enum ti_decoder {
@@ -121,6 +132,9 @@ struct ti_settings {
 	FILE *dump_file; /* the dump formats need it, and ignore `output` */
 	unsigned compression_level;
 	bool strip, keep_unknown, build_ids;
+	const char *binary;
+	enum ti_weight weight;
+	const char *min_duration;
 
 	const char *itrace; /* NULL: a profile of a useful size; "": as a bare --itrace */
 	const char *time, *cpu, *pid, *tid;

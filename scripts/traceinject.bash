@@ -18,7 +18,7 @@ _traceinject() {
 	fi
 
 	case $option in
-	-i | --input | -o | --output | -k | --vmlinux | --kallsyms | --guestvmlinux | --summary)
+	-i | --input | -o | --output | -k | --vmlinux | --kallsyms | --guestvmlinux | --summary | --binary)
 		compopt -o filenames 2>/dev/null
 		_traceinject_offer -f -- "$word"
 		;;
@@ -27,10 +27,14 @@ _traceinject() {
 		_traceinject_offer -d -- "$word"
 		;;
 	--decoder) _traceinject_offer -W 'auto portable opencsd' -- "$word" ;;
+	--format)
+		_traceinject_offer -W 'perf autofdo llvm bolt folded functions timeline' -- "$word"
+		;;
+	--weight) _traceinject_offer -W 'instructions time' -- "$word" ;;
 	--dump) _traceinject_offer -W 'packets flow' -- "$word" ;;
 	--brbe) _traceinject_offer -W 'mend keep' -- "$word" ;;
 	--itrace) _traceinject_offer -W 'i1000i i1000ig i1000il64 i100000il64 b bl M' -- "$word" ;;
-	--threads | --max-loss | --time | -C | --cpu | --pid | --tid) COMPREPLY=() ;;
+	--threads | --max-loss | --min-duration | --time | -C | --cpu | --pid | --tid) COMPREPLY=() ;;
 	*)
 		_traceinject_offer -W "$("$1" --help 2>/dev/null | grep '^ *-' |
 			grep -oE -e '--[a-z][a-z-]*' | sort -u)" -- "$word"

@@ -28,8 +28,10 @@ int settings_copy(struct ti_settings *copy, const struct ti_settings *given, siz
 
 static int check_numbers(const struct ti_settings *given)
 {
-	if ((unsigned)given->format > TI_FORMAT_DUMP_FLOW)
+	if ((unsigned)given->format > TI_FORMAT_TIMELINE)
 		return refuse("there is no format %d", (int)given->format);
+	if ((unsigned)given->weight > TI_WEIGHT_TIME)
+		return refuse("there is no weight %d", (int)given->weight);
 	if ((unsigned)given->decoder > TI_DECODER_OPENCSD)
 		return refuse("there is no decoder %d", (int)given->decoder);
 	if (given->compression_level > TI_MAX_COMPRESSION_LEVEL)
@@ -66,6 +68,34 @@ static int parse_filter(struct filter *filter, const struct ti_settings *given)
 	return 0;
 }
 
+static int parse_min_duration(struct settings *settings, const char *text)
+{
+	settings->has_min_duration = text;
+	if (text && !filter_parse_duration(text, &settings->min_duration))
+		return refuse("--min-duration takes a time such as 500ns, 1.5us or 0, not '%s'",
+			      text);
+	return 0;
+}
+
+static int check_format(const struct ti_settings *given)
+{
+	bool is_text = given->format >= TI_FORMAT_AUTOFDO;
+
+	if (given->binary && !format_is_profile(given->format))
+		return refuse("--binary is for --format=autofdo, llvm and bolt");
+	if (given->weight && given->format != TI_FORMAT_FOLDED)
+		return refuse("--weight is for --format=folded");
+	if (given->min_duration && given->format != TI_FORMAT_TIMELINE)
+		return refuse("--min-duration is for --format=timeline");
+	if (is_text && given->compression_level)
+		return refuse("-z is for --format=perf; compress text with a program such as zstd");
+	if (format_is_profile(given->format) && !given->binary && given->output &&
+	    strcmp(given->output, "-") == 0)
+		return refuse("a profile is of one binary: name it with --binary, or name a folder "
+			      "with -o to get a profile of each");
+	return 0;
+}
+
 /* DIR, DIR,flat or DIR,hierarchy. A folder may have a comma in its name too. */
 static void parse_symfs(struct code_settings *code, const char *text)
 {
@@ -83,6 +113,7 @@ static struct code_settings parse_code(const struct ti_settings *given)
 {
 	struct code_settings code = {
 		.buildid_dir = given->buildid_dir,
+		.binary = given->binary,
 		.vmlinux = given->vmlinux,
 		.kallsyms = given->kallsyms,
 		.guest_vmlinux = given->guest_vmlinux,
@@ -105,11 +136,13 @@ static struct code_settings parse_code(const struct ti_settings *given)
 
 static int check_outputs(const struct settings *settings)
 {
-	if (callbacks_are_set(&settings->callbacks) && (settings->output || settings->dump))
+	if (callbacks_are_set(&settings->callbacks) && (settings->output || settings->format))
 		return refuse("with callbacks for the trace there can be no output and no dump");
-	if (settings->dump && !settings->dump_file)
+	if (format_is_dump(settings->format) && !settings->dump_file)
 		return refuse("a dump needs a dump_file");
-	if (!settings_write_recording(settings) || !settings->summary)
+	if (settings->format >= TI_FORMAT_AUTOFDO && !settings->output)
+		return refuse("this format needs an output");
+	if (!settings_have_output(settings) || !settings->summary)
 		return 0;
 	if (strcmp(settings->output, "-") == 0 && strcmp(settings->summary, "-") == 0)
 		return refuse("the summary and the output cannot both go to standard output");
@@ -120,9 +153,6 @@ static int check_outputs(const struct settings *settings)
 
 int settings_parse(struct settings *settings, const struct ti_settings *given)
 {
-	static const enum dump_mode dumps[] = { [TI_FORMAT_PERF_DATA] = DUMP_NOTHING,
-						[TI_FORMAT_DUMP_PACKETS] = DUMP_PACKETS,
-						[TI_FORMAT_DUMP_FLOW] = DUMP_FLOW };
 	static const enum decoder_choice decoders[] = { [TI_DECODER_AUTO] = DECODER_AUTO,
 							[TI_DECODER_PORTABLE] = DECODER_PORTABLE,
 							[TI_DECODER_OPENCSD] = DECODER_OPENCSD };
@@ -135,7 +165,8 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.output = given->output,
 		.summary = given->summary,
 		.code = parse_code(given),
-		.dump = dumps[given->format],
+		.format = given->format,
+		.weighs_time = given->weight == TI_WEIGHT_TIME,
 		.dump_file = given->dump_file,
 		.callbacks = { given->on_range, given->on_branch, given->on_spe_record,
 			       given->on_progress, given->context },
@@ -153,7 +184,8 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.max_loss = given->has_max_loss ? given->max_loss : 100,
 	};
 	if (parse_itrace(&settings->itrace, given->itrace) ||
-	    parse_filter(&settings->filter, given))
+	    parse_filter(&settings->filter, given) ||
+	    parse_min_duration(settings, given->min_duration) || check_format(given))
 		return -1;
 	return check_outputs(settings);
 }

@@ -123,7 +123,7 @@ static int write_summary(const struct ti_conversion *conversion, struct destinat
 {
 	const char *json = conversion->json_summary;
 
-	if (conversion->settings.dump)
+	if (format_is_dump(conversion->settings.format))
 		fflush(conversion->settings.dump_file); /* both may go to one place */
 	if (write_all(summary->fd, json, strlen(json)))
 		return fail_as(FAILURE_OUTPUT, "%s: %s", summary->name, strerror(errno));
@@ -136,7 +136,7 @@ static int publish(const struct ti_conversion *conversion, struct conversion *en
 {
 	if (summary->name && write_summary(conversion, summary))
 		return -1;
-	if (!failed && conversion_publish(engine))
+	if (!failed && (conversion_publish(engine) || sum_publish(engine->sum)))
 		return -1;
 	return summary->name ? destination_release(summary) : 0;
 }
@@ -161,10 +161,12 @@ static void convert(struct ti_conversion *conversion, struct conversion *engine)
 {
 	struct destination summary = { 0 };
 	struct report report;
-	bool failed = open_summary(&conversion->settings, &summary) || conversion_run(engine);
+	bool failed = open_summary(&conversion->settings, &summary) ||
+		      sum_open(engine->sum, &conversion->settings) || conversion_run(engine);
 
 	report_gather(&report, engine);
-	failed = failed || report_judge(&report) || conversion_finish(engine) || check_cancelled();
+	failed = failed || report_judge(&report) || conversion_finish(engine) ||
+		 sum_write(engine->sum) || check_cancelled();
 	conversion->json_summary = render(summary_print_json, &report);
 	if (publish(conversion, engine, &summary, failed) && !failed) {
 		failed = true;
@@ -183,6 +185,7 @@ static void convert(struct ti_conversion *conversion, struct conversion *engine)
 enum ti_error_code ti_conversion_run(struct ti_conversion *conversion)
 {
 	struct conversion *engine;
+	struct sum sum = { 0 };
 	struct scope *outer;
 
 	if (conversion->has_run || conversion->error.code)
@@ -190,9 +193,10 @@ enum ti_error_code ti_conversion_run(struct ti_conversion *conversion)
 	conversion->has_run = true;
 	outer = scope_enter(&conversion->scope);
 	engine = xzalloc(sizeof(*engine));
-	conversion_init(engine, &conversion->settings);
+	conversion_init(engine, &conversion->settings, &sum);
 	convert(conversion, engine);
 	conversion_free(engine);
+	sum_close(&sum);
 	free(engine);
 	scope_enter(outer);
 	return conversion->error.code;

@@ -33,7 +33,8 @@ static void set_up_streams(void)
 
 static bool dumps(const struct options *options)
 {
-	return options->settings.format != TI_FORMAT_PERF_DATA;
+	return options->settings.format == TI_FORMAT_DUMP_PACKETS ||
+	       options->settings.format == TI_FORMAT_DUMP_FLOW;
 }
 
 static void set_up_process(const struct options *options)

@@ -158,6 +158,24 @@ SETTER(set_dump)
 	return status;
 }
 
+SETTER(set_format)
+{
+	unsigned index;
+	int status = choose(entry, value, &index);
+
+	options->settings.format = index ? TI_FORMAT_AUTOFDO + index - 1 : TI_FORMAT_PERF_DATA;
+	return status;
+}
+
+SETTER(set_weight)
+{
+	unsigned index;
+	int status = choose(entry, value, &index);
+
+	options->settings.weight = TI_WEIGHT_INSTRUCTIONS + index;
+	return status;
+}
+
 SETTER(ignore)
 {
 	return GO_ON;
@@ -193,6 +211,17 @@ const struct option_entry option_table[] = {
 	{ "build-ids", 'b', "", "also list the build IDs that own samples hit",
 	  FLAG(settings.build_ids) },
 	{ "force", 'f', "", "accepted, as in perf inject; it changes nothing", .set = ignore },
+
+	{ "format", 0, "=perf|autofdo|llvm|bolt|folded|functions|timeline",
+	  "samples for perf (the default); exact counts for a compiler\n"
+	  "                          or BOLT; stacks for a flame graph; a CSV of calls; a timeline",
+	  .set = set_format, .heading = "What to write" },
+	{ "binary", 0, " FILE", "the program to profile; without it, -o is a folder for all",
+	  TEXT(settings.binary) },
+	{ "weight", 0, "=instructions|time", "of folded stacks (default: instructions)",
+	  .set = set_weight },
+	{ "min-duration", 0, " TIME", "leave shorter calls out of a timeline, such as 1us",
+	  TEXT(settings.min_duration) },
 
 	{ "itrace", 0, "[=LETTERS]", "which to make; by default a profile of a useful size\n"
 	  "            iN{i,ns,us,ms,t} instructions   yN cycles   b branches   c calls   r returns\n"

@@ -203,6 +203,7 @@ struct code_file *code_store_moved(struct code_store *store, struct code_file *f
 		.mode = file->mode,
 		.id = file->id,
 		.id_is_listed = file->id_is_listed,
+		.original = file,
 		.assumption =
 			"anonymous memory replaced its text, and is taken for a copy on huge pages"
 	};
@@ -380,6 +381,24 @@ static const struct image *kcore_for(const struct code_store *store, const struc
 	    (file->image && (file->kind == FILE_PATCH || file->kind == FILE_BPF)))
 		return NULL;
 	return store->kcore;
+}
+
+uint64_t code_file_bias(const struct code_file *file, const struct code_request *request)
+{
+	uint64_t bias = request->start - request->file_offset, offset = request->address - bias;
+	const struct image *image = file->image;
+	const struct segment *best = NULL;
+
+	if (file->kind != FILE_PLAIN && file->kind != FILE_VDSO)
+		return file->kind == FILE_MODULE ? file->text_address : file->slide;
+	/* A mapping takes in whole pages, which lld shares between segments. */
+	for (size_t i = 0; image && i < image->segments.count; i++) {
+		const struct segment *segment = &image->segments.items[i];
+
+		if (segment->is_executable && (!best || segment->offset <= offset))
+			best = segment;
+	}
+	return best ? bias + best->offset - best->address : bias;
 }
 
 struct code_file *code_store_read(struct code_store *store, const struct code_request *request,

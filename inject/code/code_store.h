@@ -80,4 +80,10 @@ struct extent {
 struct code_file *code_store_read(struct code_store *store, const struct code_request *request,
 				  struct extent *extent) NEVER_NULL;
 
+/*
+ * For the file that a request has led to: what to take from an address to get the one that objdump
+ * shows. That is the offset in a file that is missing or not ELF, and in a module's .text.
+ */
+uint64_t code_file_bias(const struct code_file *file, const struct code_request *request);
+
 #endif

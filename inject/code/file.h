@@ -63,9 +63,11 @@ struct code_file {
 	char *code_dir_path;	/* if it was found there, where perf will not look */
 	const char *assumption; /* why the code may not be what ran, or NULL */
 	uint64_t slide;		/* from a kernel's link addresses to where it ran */
+	uint64_t text_address;	/* of a linked module's .text, or 0 */
 	bool is_in_cached_kcore;
 	struct kernel_data *kernel_data; /* of a FILE_KERNEL */
 	struct code_file *moved;	 /* stands for its text in anonymous memory */
+	struct code_file *original;	 /* the other way round */
 
 	/* For the stage that makes samples. */
 	bool hit;
@@ -90,6 +92,12 @@ static inline bool file_id_was_recorded(const struct code_file *file)
 static inline bool file_is_refuted(const struct code_file *file)
 {
 	return file->mismatches && !file_id_was_recorded(file);
+}
+
+/* The file that has the code, and the symbols, of one that ran. */
+static inline const struct code_file *file_original(const struct code_file *file)
+{
+	return file->original ? file->original : file;
 }
 
 /* As perf lists it among the build IDs. */

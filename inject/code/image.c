@@ -78,7 +78,7 @@ static int read_segments(struct image *image)
 				(struct segment){ header.p_vaddr,
 						  min64(header.p_filesz,
 							image->size - header.p_offset),
-						  header.p_offset };
+						  header.p_offset, header.p_flags & PF_X };
 	}
 	return 0;
 }
@@ -208,9 +208,12 @@ struct image *image_open(const char *path, enum image_form form)
 
 	if (was_packed > 0) {
 		image_free(image);
-		return image_from_buffer(plain);
+		image = image_from_buffer(plain);
+	} else if (!image || was_packed < 0 || examine(image)) {
+		return discard(image);
 	}
-	return !image || was_packed < 0 || examine(image) ? discard(image) : image;
+	image->path = xstrdup(path);
+	return image;
 }
 
 void image_free(struct image *image)
@@ -222,6 +225,9 @@ void image_free(struct image *image)
 		paged_file_free(image->file);
 	else
 		free(image->bytes);
+	free(image->path);
+	image_free(image->object);
+	free(image->section_addresses);
 	vec_free(&image->segments);
 	vec_free(&image->patch_sites);
 	free(image);

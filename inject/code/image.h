@@ -10,12 +10,18 @@
 
 struct segment {
 	uint64_t address, size, offset;
+	bool is_executable;
 };
 
 struct image {
 	uint8_t *bytes; /* read them through image_read() */
 	size_t size;
 	struct paged_file *file; /* that owns the bytes; NULL if all are in memory */
+	char *path;		 /* that it was read from, or NULL */
+
+	/* Of a linked module: its object file, and the address of each section, or 0. */
+	struct image *object;
+	uint64_t *section_addresses;
 
 	Elf *elf; /* NULL for any other kind of file; then the rest is zero */
 	unsigned machine;

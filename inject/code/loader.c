@@ -171,9 +171,12 @@ static void link_module(struct code_store *store, struct code_file *file)
 				    .release = store->search.release,
 				    .may_estimate = code_store_may_assume(store) && !store->kcore &&
 						    !file->is_in_cached_kcore };
+	GElf_Shdr text;
+	size_t index;
 
 	file->image = module_link(object, &load);
-	image_free(object);
+	if (image_section(object, ".text", &text, &index))
+		file->text_address = file->image->section_addresses[index];
 	if (load.has_estimated)
 		file->assumption =
 			"its code follows its .plt, whose size is estimated; a copy of /proc/kallsyms would place it";

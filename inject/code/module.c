@@ -254,7 +254,7 @@ static void link_sections(struct linker *linker, struct module_load *load)
 	each_relocation(linker, apply_relocation);
 }
 
-struct image *module_link(const struct image *object, struct module_load *load)
+struct image *module_link(struct image *object, struct module_load *load)
 {
 	struct linker linker = {
 		.object = object, .kernel = load->kernel, .start = load->start, .end = load->end
@@ -271,13 +271,14 @@ struct image *module_link(const struct image *object, struct module_load *load)
 
 	*linked = (struct image){ .bytes = linker.text.bytes,
 				  .size = linker.text.size,
+				  .object = object,
+				  .section_addresses = linker.addresses,
 				  .build_id = object->build_id };
-	*vec_add(&linked->segments) = (struct segment){ load->start, linked->size, 0 };
+	*vec_add(&linked->segments) = (struct segment){ load->start, linked->size, 0, true };
 	patch_sites_find(
 		linked,
 		(struct patch_table){ buffer_cursor(&linker.alternatives.bytes), load->start },
 		(struct patch_table){ buffer_cursor(&linker.jump_labels.bytes), load->start });
-	free(linker.addresses);
 	table_free(&linker.shared_veneers, NULL);
 	buffer_free(&linker.alternatives.bytes);
 	buffer_free(&linker.jump_labels.bytes);

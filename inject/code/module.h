@@ -14,8 +14,8 @@ struct module_load {
 
 /*
  * The code of `object` as it was loaded. What cannot be placed, and branches whose targets are
- * unknown, are left as zeros, which the decoder does not pass.
+ * unknown, are left as zeros, which the decoder does not pass. The result owns `object`.
  */
-struct image *module_link(const struct image *object, struct module_load *load) NEVER_NULL;
+struct image *module_link(struct image *object, struct module_load *load) NEVER_NULL;
 
 #endif

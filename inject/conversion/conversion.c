@@ -4,9 +4,9 @@
 #include "inject/conversion/overwrite.h"
 #include "inject/conversion/stages.h"
 
-void conversion_init(struct conversion *conversion, struct settings *settings)
+void conversion_init(struct conversion *conversion, struct settings *settings, struct sum *sum)
 {
-	*conversion = (struct conversion){ .settings = settings };
+	*conversion = (struct conversion){ .settings = settings, .sum = sum };
 	sideband_init(&conversion->sideband, &settings->code);
 }
 
@@ -58,7 +58,7 @@ static int open_input(struct conversion *conversion)
 	const struct settings *settings = conversion->settings;
 
 	if (check_cancelled() ||
-	    (settings_write_recording(settings) && refuse_to_overwrite(settings, settings->output)))
+	    (settings_have_output(settings) && refuse_to_overwrite(settings, settings->output)))
 		return -1;
 	conversion->reader = reader_open(settings->input);
 	return conversion->reader ? report_progress(conversion, 0) : -1;
@@ -102,7 +102,7 @@ int conversion_run(struct conversion *conversion)
 	double start = stopwatch_now();
 	bool failed = open_input(conversion) || study_input(conversion) ||
 		      output_open(&conversion->output, &conversion->plan, &conversion->ingest,
-				  &conversion->stats);
+				  conversion->sum, &conversion->stats);
 
 	conversion->stats.serial_seconds = conversion->stats.busy_seconds = stopwatch_now() - start;
 	failed = failed || process(conversion);

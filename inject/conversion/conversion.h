@@ -8,7 +8,8 @@
 /* What is not reached stays all zeros, so that a failed run has a summary too. */
 struct conversion {
 	struct settings *settings;
-	double seconds; /* that conversion_run() took */
+	struct sum *sum; /* it is open by the time of the run */
+	double seconds;	 /* that conversion_run() took */
 	struct reader *reader;
 	struct sideband sideband;
 	struct ingest ingest;
@@ -18,9 +19,9 @@ struct conversion {
 	struct output output;
 };
 
-void conversion_init(struct conversion *conversion, struct settings *settings);
+void conversion_init(struct conversion *conversion, struct settings *settings, struct sum *sum);
 
-/* In this order: decode, complete the output, and let it replace an earlier one. */
+/* In this order: decode; complete the output, or add to the sum; replace an earlier output. */
 MUST_CHECK int conversion_run(struct conversion *conversion);
 MUST_CHECK int conversion_finish(struct conversion *conversion);
 MUST_CHECK int conversion_publish(struct conversion *conversion);

@@ -53,7 +53,7 @@ int refuse_to_overwrite(const struct settings *settings, const char *path)
 	if (is_file(settings->input, STDIN_FILENO, &file) ||
 	    is_in_directory_recording(settings->input, &file) ||
 	    is_file(code->vmlinux, -1, &file) || is_file(code->guest_vmlinux, -1, &file) ||
-	    is_file(code->kallsyms, -1, &file))
+	    is_file(code->kallsyms, -1, &file) || is_file(code->binary, -1, &file))
 		return fail_as(FAILURE_OUTPUT, "%s: this is the input, which is never overwritten",
 			       path);
 	return 0;

@@ -39,10 +39,15 @@ static int stitch_records(void *state, struct task *task, size_t *parts)
 	return 0;
 }
 
-static void end_round(struct stages *stages, uint64_t watermark, uint64_t etm_watermark)
+static void end_round(struct stages *stages, struct viewpoint view, uint64_t etm_watermark,
+		      bool in_turn)
 {
-	sideband_forget_before(stages->sideband, watermark);
-	output_end_round(stages->output, min64(watermark, etm_watermark));
+	view.time = min64(view.time, etm_watermark);
+	/* If there are call stacks, no later task has been stitched. */
+	if (in_turn)
+		call_stacks_free_exited(&stages->etm.stacks, stages->sideband, view);
+	sideband_forget_before(stages->sideband, view.time);
+	output_end_round(stages->output, view.time);
 }
 
 static int commit_records(void *state, struct task *task, bool in_turn)
@@ -55,9 +60,10 @@ static int commit_records(void *state, struct task *task, bool in_turn)
 		if (anonymous_hides_text(stages->sideband, &entry.record, entry.view))
 			continue;
 		if (entry.record.type == RECORD_FINISHED_ROUND)
-			end_round(stages, entry.view.time,
+			end_round(stages, entry.view,
 				  in_turn ? etm_stage_watermark(&stages->etm)
-					  : *(uint64_t *)task->work);
+					  : *(uint64_t *)task->work,
+				  in_turn);
 		else if (entry.record.type != RECORD_SAMPLE)
 			output_take_record(stages->output, &entry);
 		else if (sample_stage_take(&stages->samples, &entry))
@@ -107,11 +113,15 @@ static int read_task(void *context, struct pool *pool, bool may_wait, struct tas
 {
 	struct stages *stages = context;
 	const struct watcher *watcher = &stages->watcher;
+	int result;
 
 	stages->pool = pool;
 	if (may_wait && watcher->on_progress(watcher->context, task_queue_progress(stages->queue)))
 		return -1;
-	return task_queue_next(stages->queue, may_wait, task);
+	result = task_queue_next(stages->queue, may_wait, task);
+	if (result > 0 && (*task)->kind != TASK_RECORDS)
+		sideband_hold(stages->sideband, (*task)->piece.fragment.view.horizon);
+	return result;
 }
 
 static int decode(void *context, struct task *task)
@@ -169,9 +179,12 @@ static int commit(void *context, struct task *task, bool in_turn)
 
 static void release(void *context, struct task *task)
 {
-	(void)context;
+	const struct stages *stages = context;
+
 	if (task->work)
 		steps_of[task->kind]->release(task);
+	if (task->kind != TASK_RECORDS)
+		sideband_release(stages->sideband, task->piece.fragment.view.horizon);
 	task_free(task);
 }
 

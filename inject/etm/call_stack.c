@@ -33,7 +33,8 @@ static uint64_t key_of(const struct site *site, uint32_t cpu)
 {
 	bool by_cpu = site->tid == 0 || site->tid == NO_TASK;
 
-	return (by_cpu ? KEY_BY_CPU | cpu : site->tid) | (mode_is_guest(site->mode) ? KEY_OF_GUEST : 0);
+	return (by_cpu ? KEY_BY_CPU | cpu : site->tid) |
+	       (mode_is_guest(site->mode) ? KEY_OF_GUEST : 0);
 }
 
 struct call_stack *call_stacks_at(struct call_stacks *stacks, const struct site *site, uint32_t cpu)

@@ -55,6 +55,8 @@ void source_free(struct source_state *source)
 	for (size_t i = source->pieces.first; i < source->pieces.count; i++)
 		shared_piece_release(source->pieces.items[i]);
 	vec_free(&source->pieces);
+	if (source->sideband)
+		sideband_release(source->sideband, source->horizon);
 	free(source);
 }
 

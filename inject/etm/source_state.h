@@ -30,7 +30,8 @@ struct source_state {
 	/* A copy has none of these. */
 	uint64_t id;
 	struct buffer_state *buffer;
-	uint64_t since, until; /* of the fragment */
+	uint64_t since, until, horizon; /* of the fragment */
+	struct sideband *sideband;	/* in which it holds that horizon */
 	struct etm_source decoder;
 	struct loss_stats loss_stats;
 	bool is_merged, is_queued;

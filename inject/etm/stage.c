@@ -121,6 +121,9 @@ static struct source_state *start_source(struct etm_stage *stage, const struct p
 				      fragment->per_thread ? fragment->tid : piece->unit->cpu);
 	source->since = piece->earliest;
 	source->until = fragment->view.time;
+	source->horizon = fragment->view.horizon;
+	source->sideband = stage->sideband;
+	sideband_hold(stage->sideband, source->horizon);
 	source->clock = (struct clock){
 		.conversion = fragment->clock,
 		.is_dated = plan_dates_unit(plan, piece->unit),

@@ -24,6 +24,7 @@ void tracker_init(struct tracker *tracker, const struct output *output, struct c
 
 void tracker_free(struct tracker *tracker)
 {
+	call_stack_hold(&tracker->stack, NULL);
 	history_free(&tracker->history);
 }
 
@@ -99,7 +100,8 @@ static void move_stack(struct tracker *tracker, const struct site *site, uint64_
 	confirm_stack(tracker);
 	if (same_thread && mode_is_guest(site->mode) && !mode_is_guest(old->mode)) {
 		/* The host's frames wait for the guest's next exit, and the last exit ends here. */
-		tracker->stack = call_stacks_at(tracker->stacks, site, tracker->cpu);
+		call_stack_hold(&tracker->stack,
+				call_stacks_at(tracker->stacks, site, tracker->cpu));
 		call_stack_end_exception(tracker->stack, old->mode, address);
 		return;
 	}
@@ -109,7 +111,7 @@ static void move_stack(struct tracker *tracker, const struct site *site, uint64_
 		return;
 	if (!same_thread && tracker->state != TRACKER_IN_GAP)
 		tracker->stack->paused_at = address;
-	tracker->stack = call_stacks_at(tracker->stacks, site, tracker->cpu);
+	call_stack_hold(&tracker->stack, call_stacks_at(tracker->stacks, site, tracker->cpu));
 	if (!same_thread)
 		call_stack_resume(tracker->stack, site->mode, address);
 }

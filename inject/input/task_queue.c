@@ -169,6 +169,10 @@ static int on_record(struct task_queue *queue, struct entry *entry)
 	/* Where late trace is awaited, the stream order's watermark covers it. */
 	if (is_round && !queue->awaits_late_trace)
 		entry->view.time = min64(entry->view.time, queue->trace_watermark);
+	if (is_round && queue->ingest->timed)
+		sideband_expire(
+			queue->ingest->sideband, min64(entry->view.time, queue->trace_watermark),
+			(struct viewpoint){ queue->ingest->now, queue->ingest->sequence + 1 });
 	if (hand_on_or_hold(queue, entry))
 		return -1;
 	if (is_round && queue->plan->merges)

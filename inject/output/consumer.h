@@ -12,6 +12,7 @@
 #include "inject/code/file.h"
 #include "inject/input/ingest.h"
 #include "inject/input/task.h"
+#include "inject/output/sum.h"
 #include "inject/plan.h"
 
 struct output;
@@ -34,6 +35,7 @@ struct decoded_piece {
 
 struct consumer {
 	struct needs (*needs)(const struct settings *settings);
+	const struct sum_steps *sum;
 
 	/* It may set the output's `state`. close() is called whether or not it succeeds. */
 	int (*open)(struct output *output, const struct ingest *ingest);
@@ -71,6 +73,7 @@ struct consumer {
 
 extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer;
 
+const struct consumer *consumer_for(const struct settings *settings) NEVER_NULL;
 struct needs needs_of(const struct settings *settings);
 
 #endif

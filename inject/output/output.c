@@ -4,9 +4,9 @@ enum {
 	FULL_BATCH_SIZE = 256 << 10
 };
 
-static const struct consumer *consumer_for(const struct settings *settings)
+const struct consumer *consumer_for(const struct settings *settings)
 {
-	if (settings->dump)
+	if (format_is_dump(settings->format))
 		return &dump_consumer;
 	return settings->output ? &perf_data_consumer : &callback_consumer;
 }
@@ -17,7 +17,7 @@ struct needs needs_of(const struct settings *settings)
 }
 
 int output_open(struct output *output, const struct plan *plan, const struct ingest *ingest,
-		struct stats *stats)
+		struct sum *sum, struct stats *stats)
 {
 	const struct settings *settings = plan->settings;
 	const struct consumer *consumer = consumer_for(settings);
@@ -28,6 +28,7 @@ int output_open(struct output *output, const struct plan *plan, const struct ing
 		.needs = needs_of(settings),
 		.filter = filter_is_set(&settings->filter) ? &settings->filter : NULL,
 		.is_stream = true,
+		.sum = sum,
 		.stats = stats,
 		.batch = { .output = output, .in_turn = output, .counts.first_time = FOREVER },
 		.to_skip = needs_of(settings).samples ? settings->itrace.skip : 0,

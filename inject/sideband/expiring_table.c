@@ -35,13 +35,14 @@ void expiring_table_expire(struct expiring_table *table, const struct table *key
 	*vec_add(&table->expired) = expired;
 }
 
-void expiring_table_release(struct expiring_table *table, uint64_t time,
+void expiring_table_release(struct expiring_table *table, struct viewpoint oldest,
 			    void (*release)(void *value))
 {
 	struct expired_values *expired = table->expired.items;
 	size_t count = 0;
 
-	while (count < table->expired.count && expired[count].reader.time < time)
+	while (count < table->expired.count && expired[count].reader.time < oldest.time &&
+	       expired[count].reader.horizon < oldest.horizon)
 		table_free(&expired[count++].table, release);
 	table->expired.count -= count;
 	if (count)

@@ -26,8 +26,8 @@ void *expiring_table_get(const struct expiring_table *table, uint64_t key, uint6
 void expiring_table_expire(struct expiring_table *table, const struct table *keys,
 			   struct viewpoint reader);
 
-/* Frees what expired before the reader had met `time`. */
-void expiring_table_release(struct expiring_table *table, uint64_t time,
+/* Frees what expired before the reader had reached both that time and that horizon. */
+void expiring_table_release(struct expiring_table *table, struct viewpoint oldest,
 			    void (*release)(void *value));
 void expiring_table_free(struct expiring_table *table, void (*release)(void *value));
 

@@ -148,6 +148,7 @@ struct code_region sideband_lookup(struct sideband *sideband, const struct query
 	pthread_mutex_unlock(&sideband->lock);
 
 	answer.site.file = code_store_read(&sideband->store, &answer.request, &answer.extent);
+	answer.site.bias = code_file_bias(answer.site.file, &answer.request);
 	if (answer.is_moved && answer.extent.code)
 		answer.site.file = code_store_moved(&sideband->store, answer.site.file);
 	region = to_region(answer.extent, query->address);

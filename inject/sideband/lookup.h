@@ -6,11 +6,12 @@
 #include "inject/sideband/sideband.h"
 
 /*
- * A thread in a file at a level. For one horizon, equal sites are one object. It lives until
- * sideband_forget_before() is given a time after that of every record before the horizon.
+ * A thread in a file at a level. For one horizon, equal sites are one object, which lives as long
+ * as that horizon is held: see sideband_hold().
  */
 struct site {
 	struct code_file *file;
+	uint64_t bias;		   /* see code_file_bias() */
 	uint64_t earliest, latest; /* the times at which perf finds this thread and mapping */
 	uint64_t thread_born, space_born; /* they tell reused IDs, and programs, apart */
 	uint32_t pid, tid;

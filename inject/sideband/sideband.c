@@ -16,6 +16,7 @@ void sideband_init(struct sideband *sideband, const struct code_settings *settin
 
 void sideband_free(struct sideband *sideband)
 {
+	table_free(&sideband->horizons, free);
 	spaces_free(&sideband->spaces);
 	threads_free(&sideband->threads);
 	switches_free(&sideband->switches);
@@ -249,8 +250,7 @@ bool sideband_has_exited(struct sideband *sideband, uint32_t tid, uint64_t born,
 	return life.born.sequence == born ? life.exit < view.time : life.born.sequence > born;
 }
 
-/* A process's first thread stays as long as its space, which only that thread can show to be over.
- */
+/* A process's first thread stays as long as its space, which only it can show to be over. */
 static void expire(struct sideband *sideband, uint64_t time, struct viewpoint reader)
 {
 	struct table ended = { 0 }, pids = { 0 }, tids = { 0 };
@@ -280,11 +280,30 @@ void sideband_expire(struct sideband *sideband, uint64_t watermark, struct viewp
 	pthread_mutex_unlock(&sideband->lock);
 }
 
-void sideband_forget_before(struct sideband *sideband, uint64_t time)
+void sideband_hold(struct sideband *sideband, uint64_t horizon)
 {
 	pthread_mutex_lock(&sideband->lock);
+	++*(size_t *)table_get_or_add(&sideband->horizons, horizon, sizeof(size_t));
+	pthread_mutex_unlock(&sideband->lock);
+}
+
+void sideband_release(struct sideband *sideband, uint64_t horizon)
+{
+	pthread_mutex_lock(&sideband->lock);
+	if (!--*(size_t *)table_get(&sideband->horizons, horizon))
+		free(table_remove(&sideband->horizons, horizon));
+	pthread_mutex_unlock(&sideband->lock);
+}
+
+void sideband_forget_before(struct sideband *sideband, uint64_t time)
+{
+	struct viewpoint oldest = { time, UINT64_MAX };
+
+	pthread_mutex_lock(&sideband->lock);
+	table_for_each(slot, &sideband->horizons)
+		oldest.horizon = min64(oldest.horizon, slot->key);
 	switches_forget_before(&sideband->switches, time);
-	threads_release(&sideband->threads, time);
-	spaces_release(&sideband->spaces, time);
+	threads_release(&sideband->threads, oldest);
+	spaces_release(&sideband->spaces, oldest);
 	pthread_mutex_unlock(&sideband->lock);
 }

@@ -16,7 +16,8 @@ struct sideband {
 	struct spaces spaces;
 	struct threads threads;
 	struct switches switches;
-	size_t new_exits; /* since the last search for what can expire */
+	size_t new_exits;      /* since the last search for what can expire */
+	struct table horizons; /* how many holds each has */
 
 	struct code_store store; /* has a lock of its own, which is taken after this one */
 	struct switch_format switch_format;
@@ -45,6 +46,10 @@ bool sideband_has_exited(struct sideband *sideband, uint32_t tid, uint64_t born,
  * unknown to those horizons.
  */
 void sideband_expire(struct sideband *sideband, uint64_t watermark, struct viewpoint reader);
+
+/* Between these two, the sites that were found with that horizon stay, whatever the times say. */
+void sideband_hold(struct sideband *sideband, uint64_t horizon);
+void sideband_release(struct sideband *sideband, uint64_t horizon);
 
 /* All trace and samples before that time are done with. Frees what only they could need. */
 void sideband_forget_before(struct sideband *sideband, uint64_t time);

@@ -156,9 +156,9 @@ void spaces_expire(struct spaces *spaces, const struct table *ended, uint64_t ti
 	table_free(&ids, NULL);
 }
 
-void spaces_release(struct spaces *spaces, uint64_t time)
+void spaces_release(struct spaces *spaces, struct viewpoint oldest)
 {
-	expiring_table_release(&spaces->by_id, time, free_space);
+	expiring_table_release(&spaces->by_id, oldest, free_space);
 }
 
 /* Sequence numbers start at 1. */

@@ -34,7 +34,7 @@ void spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent, struct mo
  */
 void spaces_expire(struct spaces *spaces, const struct table *ended, uint64_t time,
 		   struct viewpoint reader);
-void spaces_release(struct spaces *spaces, uint64_t time);
+void spaces_release(struct spaces *spaces, struct viewpoint oldest);
 
 static inline bool spaces_has(const struct spaces *spaces, uint64_t id)
 {

@@ -99,9 +99,9 @@ void threads_expire(struct threads *threads, const struct table *tids, struct vi
 	expiring_table_expire(&threads->by_tid, tids, reader);
 }
 
-void threads_release(struct threads *threads, uint64_t time)
+void threads_release(struct threads *threads, struct viewpoint oldest)
 {
-	expiring_table_release(&threads->by_tid, time, free_thread);
+	expiring_table_release(&threads->by_tid, oldest, free_thread);
 }
 
 struct table *threads_sites(struct threads *threads, uint32_t tid, uint64_t horizon)

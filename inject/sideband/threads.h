@@ -29,7 +29,7 @@ void threads_note(struct threads *threads, uint32_t pid, uint32_t tid, enum thre
 void threads_list_ended(const struct threads *threads, uint64_t time, struct table *tids,
 			struct table *pids);
 void threads_expire(struct threads *threads, const struct table *tids, struct viewpoint reader);
-void threads_release(struct threads *threads, uint64_t time);
+void threads_release(struct threads *threads, struct viewpoint oldest);
 
 /* Where the thread's sites (lookup.h) are kept. They are passed to free() with the thread. */
 struct table *threads_sites(struct threads *threads, uint32_t tid, uint64_t horizon) NEVER_NULL;

@@ -217,7 +217,8 @@ int report_judge(const struct report *report)
 			stats->etm.unsynced_bytes || stats_losses(stats);
 
 	/* A dump is how one finds out why. */
-	if (has_lost && !stats->instructions && !stats->spe_records && !conversion->settings->dump)
+	if (has_lost && !stats->instructions && !stats->spe_records &&
+	    !format_is_dump(conversion->settings->format))
 		return explain_nothing_decoded(report);
 	if (conversion->settings->strict && judge_strictly(conversion))
 		return -1;

@@ -302,5 +302,6 @@ void summary_print_text(const struct report *report, FILE *out)
 	summary_print_missing(report, out);
 	if (conversion->settings->code.verbose)
 		print_details(&conversion->stats, out);
+	sum_print_text(conversion->sum, out);
 	print_next_commands(report, out);
 }

@@ -33,13 +33,14 @@ static void check_segments(const struct image *image)
 	}
 }
 
-static void check_module(const struct image *object, const struct symbols *kernel)
+static void check_module(struct image *object, const struct symbols *kernel)
 {
 	struct module_load load = { MODULE_START, MODULE_END, kernel, "6.1", true, false };
 	struct image *linked = module_link(object, &load);
 
 	REQUIRE(linked->size <= MODULE_END - MODULE_START);
 	check_segments(linked);
+	linked->object = NULL; /* the caller frees it */
 	image_free(linked);
 }
 

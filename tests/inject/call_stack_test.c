@@ -97,7 +97,8 @@ TEST(call_stack, is_freed_once_its_thread_has_exited_and_nothing_holds_it)
 
 	sideband_init(&sideband, NULL);
 	for (uint32_t tid = 1; tid <= THREADS; tid++) {
-		const struct moment born = { 2 * tid, 2 * tid }, end = { born.time + 1, born.time + 1 };
+		const struct moment born = { 2 * tid, 2 * tid },
+				    end = { born.time + 1, born.time + 1 };
 
 		threads_note(&sideband.threads, 1, tid, THREAD_FORKED, born);
 		nest(stack_of(tid, born.sequence, 0), 2);

@@ -1,0 +1,48 @@
+#include "format/text_output.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/io.h"
+
+static int fail_errno(const struct text_output *output)
+{
+	return fail_as(FAILURE_OUTPUT, "%s: %s", output->destination.name, strerror(errno));
+}
+
+int text_output_open(struct text_output *output, const char *path)
+{
+	*output = (struct text_output){ 0 };
+	if (destination_open_text(&output->destination, path))
+		return -1;
+	output->destination.is_held = true;
+	output->file = open_blocking_stream(output->destination.fd);
+	return output->file ? 0 : fail_errno(output);
+}
+
+int text_output_check(const struct text_output *output)
+{
+	return ferror(output->file) ? fail_errno(output) : 0;
+}
+
+int text_output_finish(struct text_output *output)
+{
+	if (fflush(output->file) || ferror(output->file))
+		return fail_errno(output);
+	fclose(output->file);
+	output->file = NULL;
+	return destination_publish(&output->destination);
+}
+
+int text_output_publish(struct text_output *output)
+{
+	return destination_release(&output->destination);
+}
+
+void text_output_close(struct text_output *output)
+{
+	if (output->file)
+		fclose(output->file);
+	destination_close(&output->destination);
+	*output = (struct text_output){ 0 };
+}
