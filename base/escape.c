@@ -27,13 +27,15 @@ static size_t printable_length(const unsigned char *text)
 	return length;
 }
 
-static void print_with(FILE *out, const char *text, const char *quoted, const char *byte_prefix)
+/* `quoted` lists the characters that get `quote` before them. */
+static void print_with(FILE *out, const char *text, const char *quoted, char quote,
+		       const char *byte_prefix)
 {
 	while (*text) {
 		size_t length = printable_length((const unsigned char *)text);
 
 		if (strchr(quoted, *text))
-			fputc('\\', out);
+			fputc(quote, out);
 		if (length)
 			fwrite(text, 1, length, out);
 		else
@@ -44,7 +46,7 @@ static void print_with(FILE *out, const char *text, const char *quoted, const ch
 
 void print_escaped(FILE *out, const char *text)
 {
-	print_with(out, text, "", "\\x");
+	print_with(out, text, "", 0, "\\x");
 }
 
 void print_json_string(FILE *out, const char *text)
@@ -54,11 +56,21 @@ void print_json_string(FILE *out, const char *text)
 		return;
 	}
 	fputc('"', out);
-	print_with(out, text, "\"\\", "\\u00");
+	print_with(out, text, "\"\\", '\\', "\\u00");
 	fputc('"', out);
+}
+
+void print_csv_field(FILE *out, const char *text)
+{
+	const char *quote = strpbrk(text, ",;\"") ? "\"" : "";
+	char first = text[strspn(text, " ")];
+
+	fprintf(out, "%s%s", quote, first && strchr("=+-@", first) ? "'" : "");
+	print_with(out, text, "\"", '"', "\\x");
+	fputs(quote, out);
 }
 
 void print_shell_word(FILE *out, const char *text)
 {
-	print_with(out, text, " !\"#$&'()*;<>?[\\]^`{|}~", "\\x");
+	print_with(out, text, " !\"#$&'()*;<>?[\\]^`{|}~", '\\', "\\x");
 }

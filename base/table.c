@@ -1,6 +1,7 @@
 #include "base/table.h"
 
 #include "base/alloc.h"
+#include "base/bytes.h"
 
 static struct table_slot *slot_for(const struct table *table, uint64_t key)
 {
@@ -81,8 +82,14 @@ const struct table_slot *table_next(const struct table *table, size_t index)
 
 uint64_t table_hash(uint64_t seed, const void *bytes, size_t size)
 {
-	for (size_t i = 0; i < size; i++)
-		seed = (seed ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3) + 1;
+	const uint8_t *at = bytes;
+
+	for (; size >= 8; size -= 8, at += 8) {
+		seed = (seed ^ load_word(at)) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+		seed ^= seed >> 32;
+	}
+	while (size--)
+		seed = (seed ^ *at++) * UINT64_C(0x100000001b3) + 1;
 	return seed;
 }
 

@@ -13,8 +13,8 @@
 enum {
 	MAX_THREADS = 16,
 	SPARE_BATCHES = 3,
-	/* Copying this much takes longer than a system call. */
-	MIN_DIRECT_WRITE = 32 << 10,
+	/* For less, a copy costs less than what a file system spends on a small write. */
+	MIN_DIRECT_WRITE = 128 << 10,
 };
 
 struct batch {

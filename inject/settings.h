@@ -67,9 +67,23 @@ struct settings {
 	double max_loss; /* in percent */
 };
 
+/* As --format and --dump name it. */
+static inline const char *format_name(enum ti_format format)
+{
+	static const char *const names[] = { "perf", "packets", "flow",	     "autofdo", "llvm",
+					     "bolt", "folded",	"functions", "timeline" };
+
+	return names[format];
+}
+
 static inline bool format_is_dump(enum ti_format format)
 {
 	return format == TI_FORMAT_DUMP_PACKETS || format == TI_FORMAT_DUMP_FLOW;
+}
+
+static inline bool format_is_text(enum ti_format format)
+{
+	return format >= TI_FORMAT_AUTOFDO;
 }
 
 static inline bool format_is_profile(enum ti_format format)

@@ -8,6 +8,7 @@
 
 enum {
 	KNOWN_LAYOUTS = 16,
+	BURST = 64,
 	/* Checking and reading a record by a known layout may look this far. */
 	LAYOUT_REACH = SPE_PATTERN_SIZE + 8,
 };
@@ -18,6 +19,7 @@ struct known_layouts {
 	/* The operation packet mostly decides the layout, and mostly lies at one place. */
 	unsigned operation_at;
 	uint8_t by_operation[256];
+	uint8_t is_wanted[4][256]; /* by the operation's class and detail */
 };
 
 /* The compiler turns these into SSE2 or NEON where it can. */
@@ -45,28 +47,34 @@ static inline bool half_fits(const struct spe_layout *layout, const uint8_t *byt
 	return !(all[0] | all[1]);
 }
 
-static inline bool fits(const struct spe_layout *layout, const uint8_t *bytes)
+static inline __attribute__((always_inline)) bool fits(const struct spe_layout *layout,
+						       const uint8_t *bytes)
 {
 	return half_fits(layout, bytes, 0) && (layout->size <= SPE_PATTERN_SIZE / 2 ||
 					       half_fits(layout, bytes, SPE_PATTERN_SIZE / 2));
 }
 
-static inline const struct spe_layout *recognise(struct known_layouts *known, const uint8_t *bytes)
+static const struct spe_layout *search(struct known_layouts *known, const uint8_t *bytes,
+				       uint8_t *guess)
 {
-	const uint8_t *operation = bytes + known->operation_at;
-	uint8_t *guess = &known->by_operation[(uint8_t)(operation[0] << 6 ^ operation[1])];
-
-	if (known->count && fits(&known->layouts[*guess], bytes))
-		return &known->layouts[*guess];
-	if (*bytes <= SPE_HEADER_END)
-		return NULL;
-	for (unsigned i = 0; i < known->count; i++) {
+	for (unsigned i = 0; *bytes > SPE_HEADER_END && i < known->count; i++) {
 		if (fits(&known->layouts[i], bytes)) {
 			*guess = (uint8_t)i;
 			return &known->layouts[i];
 		}
 	}
 	return NULL;
+}
+
+/* It knows at least one. */
+static inline __attribute__((always_inline)) const struct spe_layout *
+recognise(struct known_layouts *known, const uint8_t *bytes)
+{
+	const uint8_t *operation = bytes + known->operation_at;
+	uint8_t *guess = &known->by_operation[(uint8_t)(operation[0] << 6 ^ operation[1])];
+
+	return fits(&known->layouts[*guess], bytes) ? &known->layouts[*guess]
+						    : search(known, bytes, guess);
 }
 
 static void learn(struct known_layouts *known, const struct spe_layout *layout)
@@ -149,7 +157,7 @@ static void extract_counters(struct spe_counters *counters, const struct spe_lay
 
 static void make_room(struct spe_records *records)
 {
-	records->items = vec_grow(records->items, &records->capacity, records->count + 64,
+	records->items = vec_grow(records->items, &records->capacity, records->count + BURST,
 				  sizeof(*records->items));
 	if (records->keeps_counters)
 		records->counters =
@@ -177,32 +185,58 @@ static enum spe_outcome parse_anew(struct known_layouts *known, const uint8_t **
 	return SPE_WHOLE;
 }
 
-static inline bool is_unwanted(const struct spe_records *records, const struct spe_layout *layout,
-			       const uint8_t *bytes)
+static void choose_operations(struct known_layouts *known, const struct spe_records *records)
 {
-	uint8_t operation = operation_of(layout->operation_class,
-					 (uint8_t)payload(layout, bytes, FIELD_OPERATION));
+	uint32_t wanted = records->sifts ? records->wanted_operations : UINT32_MAX;
 
-	return !((payload(layout, bytes, FIELD_EVENTS) & records->wanted_events) |
-		 (records->wanted_operations >> operation & 1));
+	for (unsigned class = 0; class < ARRAY_SIZE(known->is_wanted); class ++) {
+		/* Of the detail's high four bits, it only matters whether any is set. */
+		for (unsigned detail = 0; detail < 32; detail++)
+			known->is_wanted[class][detail] =
+				wanted >> operation_of(class, (uint8_t)detail) & 1;
+		for (unsigned detail = 32; detail < 256; detail += 16)
+			memcpy(&known->is_wanted[class][detail], &known->is_wanted[class][16], 16);
+	}
 }
 
-/* Takes records for as long as their layouts are known. */
+static inline bool is_wanted(const struct known_layouts *known, uint32_t events,
+			     const struct spe_layout *layout, const uint8_t *bytes)
+{
+	bool by_operation = known->is_wanted[layout->operation_class]
+					    [(uint8_t)payload(layout, bytes, FIELD_OPERATION)];
+
+	return events ? by_operation | !!(payload(layout, bytes, FIELD_EVENTS) & events)
+		      : by_operation;
+}
+
+struct known_record {
+	const uint8_t *bytes;
+	const struct spe_layout *layout;
+};
+
+/*
+ * Takes some records whose layouts are known. Cores pad theirs to one size, and stopping at another
+ * size lets each record be checked without waiting for the one before.
+ */
 static const uint8_t *take_known(struct known_layouts *known, const uint8_t *at, const uint8_t *end,
 				 struct spe_records *records)
 {
-	struct spe_records own = *records;
-	const struct spe_layout *layout;
+	const struct spe_layout *layout =
+		known->count && end - at >= LAYOUT_REACH ? recognise(known, at) : NULL;
+	const size_t size = layout ? layout->size : 0;
+	struct known_record wanted[BURST];
+	size_t seen = 0, count = 0;
 
-	while (end - at >= LAYOUT_REACH && own.count < own.capacity &&
-	       (layout = recognise(known, at))) {
-		if (own.sifts && is_unwanted(&own, layout, at))
-			own.sifted++;
-		else
-			extract(&own.items[own.count++], layout, at);
-		at += layout->size;
+	while (layout && layout->size == size) {
+		wanted[count] = (struct known_record){ at, layout };
+		count += is_wanted(known, records->wanted_events, layout, at);
+		at += size;
+		layout = ++seen < BURST && end - at >= LAYOUT_REACH ? recognise(known, at) : NULL;
 	}
-	*records = own;
+	for (size_t i = 0; i < count; i++)
+		extract(&records->items[records->count + i], wanted[i].layout, wanted[i].bytes);
+	records->count += count;
+	records->sifted += seen - count;
 	return at;
 }
 
@@ -235,6 +269,7 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 
 	known.count = known.next = known.operation_at = 0;
 	memset(known.by_operation, 0, sizeof(known.by_operation));
+	choose_operations(&known, records);
 	while (at < end) {
 		enum spe_outcome outcome;
 		const uint8_t *after;
@@ -246,7 +281,7 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 			at = *resyncing ? at + 1 : skip_filling(at, end);
 			continue;
 		}
-		if (records->count == records->capacity)
+		if (records->capacity - records->count < BURST)
 			make_room(records);
 		after = take_known(&known, at, end, records);
 		if (after != at) {

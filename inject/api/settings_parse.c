@@ -79,15 +79,13 @@ static int parse_min_duration(struct settings *settings, const char *text)
 
 static int check_format(const struct ti_settings *given)
 {
-	bool is_text = given->format >= TI_FORMAT_AUTOFDO;
-
 	if (given->binary && !format_is_profile(given->format))
 		return refuse("--binary is for --format=autofdo, llvm and bolt");
 	if (given->weight && given->format != TI_FORMAT_FOLDED)
 		return refuse("--weight is for --format=folded");
 	if (given->min_duration && given->format != TI_FORMAT_TIMELINE)
 		return refuse("--min-duration is for --format=timeline");
-	if (is_text && given->compression_level)
+	if (format_is_text(given->format) && given->compression_level)
 		return refuse("-z is for --format=perf; compress text with a program such as zstd");
 	if (format_is_profile(given->format) && !given->binary && given->output &&
 	    strcmp(given->output, "-") == 0)
@@ -140,7 +138,7 @@ static int check_outputs(const struct settings *settings)
 		return refuse("with callbacks for the trace there can be no output and no dump");
 	if (format_is_dump(settings->format) && !settings->dump_file)
 		return refuse("a dump needs a dump_file");
-	if (settings->format >= TI_FORMAT_AUTOFDO && !settings->output)
+	if (format_is_text(settings->format) && !settings->output)
 		return refuse("this format needs an output");
 	if (!settings_have_output(settings) || !settings->summary)
 		return 0;

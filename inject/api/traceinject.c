@@ -152,7 +152,7 @@ static struct ti_stats stats_of(const struct report *report)
 		.samples = report->samples,
 		.gaps = stats_losses(stats),
 		.missing_files = report->missing.count,
-		.loss_percent = loss_percent(&report->losses, report->losses.bytes),
+		.loss_percent = percent_of(report->losses.bytes, report->losses.whole),
 		.input_was_cut = conversion_input_was_cut(report->conversion),
 	};
 }

@@ -2,6 +2,7 @@
 #ifndef INJECT_BRBE_STACK_H
 #define INJECT_BRBE_STACK_H
 
+#include "format/branch.h"
 #include "inject/input/entry.h"
 #include "inject/sideband/lookup.h"
 
@@ -22,5 +23,11 @@ static inline enum cpu_mode brbe_mode_at(uint64_t address)
 {
 	return address >> 63 ? MODE_KERNEL : MODE_USER;
 }
+
+/* The same, but a guest's if the sample is. */
+enum cpu_mode brbe_mode_in(const struct brbe_stack *stack, uint64_t address);
+
+/* How many instructions ran between an entry, of that type, and the older one; 0 if unknown. */
+uint64_t brbe_run_length(const struct brbe_stack *stack, size_t index, enum branch_type type);
 
 #endif

@@ -1,6 +1,7 @@
 #include "inject/code/file.h"
 
 #include "base/table.h"
+#include "base/text.h"
 
 void file_free(struct code_file *file)
 {
@@ -80,4 +81,15 @@ uint64_t module_name_key(const char *path)
 	     at++)
 		key = table_hash(key, *at == '-' ? "_" : at, 1);
 	return key;
+}
+
+bool is_name_of(const char *path, const char *listed)
+{
+	const char *name = base_name(path);
+
+	if (strcmp(listed, "[kernel.kallsyms]") == 0)
+		return starts_with(name, "vmlinux");
+	if (strstr(name, ".ko") && (listed[0] == '[' || strstr(base_name(listed), ".ko")))
+		return module_name_key(name) == module_name_key(listed);
+	return strcmp(name, base_name(listed)) == 0;
 }

@@ -65,6 +65,7 @@ struct code_file {
 	uint64_t slide;		/* from a kernel's link addresses to where it ran */
 	uint64_t text_address;	/* of a linked module's .text, or 0 */
 	bool is_in_cached_kcore;
+	bool is_named_binary;		 /* its image is the file that --binary names */
 	struct kernel_data *kernel_data; /* of a FILE_KERNEL */
 	struct code_file *moved;	 /* stands for its text in anonymous memory */
 	struct code_file *original;	 /* the other way round */
@@ -104,6 +105,9 @@ static inline const struct code_file *file_original(const struct code_file *file
 const char *file_listed_name(const struct code_file *file);
 
 const char *base_name(const char *path);
+
+/* Whether a file at `path` is called as one that ran under the `listed` name would be. */
+bool is_name_of(const char *path, const char *listed);
 
 /* A module goes by "[some_name]" in one place and by ".../some-name.ko.xz" in another. */
 uint64_t module_name_key(const char *path);

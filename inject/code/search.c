@@ -45,6 +45,15 @@ static void list_caches(struct search *search)
 		*vec_add(&search->caches) = xprintf("%s/.debug", home);
 }
 
+static struct build_id id_of_file(const char *path)
+{
+	struct image *image = image_open(path, IMAGE_MAY_BE_PACKED);
+	struct build_id id = image ? image->build_id : (struct build_id){ 0 };
+
+	image_free(image);
+	return id;
+}
+
 int search_init(struct search *search, const struct code_settings *settings, const char *release,
 		bool any_machine)
 {
@@ -61,6 +70,8 @@ int search_init(struct search *search, const struct code_settings *settings, con
 	    check_named(settings->guest_vmlinux) || check_named(settings->kallsyms))
 		return -1;
 	list_caches(search);
+	if (settings->binary)
+		search->binary_id = id_of_file(settings->binary);
 	return 0;
 }
 
@@ -464,6 +475,20 @@ static void try_named_kernel(struct search *search, struct code_file *file)
 		     named);
 }
 
+static void try_named_binary(struct search *search, struct code_file *file, const char *path)
+{
+	const char *named = search->settings->binary;
+	bool has_its_id = file->id.size && build_id_equal(&file->id, &search->binary_id);
+
+	if (!named || file->image ||
+	    (!has_its_id && !is_name_of(named, is_kernel(file) ? file_listed_name(file) : path)))
+		return;
+	try_path(search, file, xstrdup(named));
+	file->is_named_binary = file->image;
+	if (file->image && !file->id.size)
+		file->assumption = "it has no recorded build ID, and --binary has its name";
+}
+
 static void try_by_id(struct search *search, struct code_file *file, const char *path)
 {
 	struct build_id id = build_id_unpadded(&file->id);
@@ -504,6 +529,7 @@ void search_for(struct search *search, struct code_file *file, const char *path)
 	if (file->kind == FILE_KERNEL && search->settings->ignore_vmlinux) {
 		file->shortfall = VMLINUX_IGNORED;
 	} else if (!file->image) {
+		try_named_binary(search, file, name);
 		if (is_kernel(file))
 			try_named_kernel(search, file);
 		if (file->id.size)

@@ -11,7 +11,8 @@ struct search {
 	bool any_machine;   /* no Arm code will be read */
 	VEC(char *) caches; /* by build ID */
 	struct code_dirs code_dirs;
-	pthread_mutex_t log_lock; /* the log gets one line at a time */
+	struct build_id binary_id; /* of --binary */
+	pthread_mutex_t log_lock;  /* the log gets one line at a time */
 };
 
 /* Fails if a file or folder that an option names cannot be read. Free it either way. */

@@ -72,7 +72,11 @@ void idle_options_note(const struct plan *plan, const struct aux_info *aux_info,
 {
 	const struct settings *settings = plan->settings;
 
-	note_letters(plan, aux_info, header);
+	if (format_is_text(settings->format))
+		note_if(itrace_has(&settings->itrace, "iybcrlLgGsefmtaM"), "--itrace",
+			"this format takes all of the trace, and only Z and T apply");
+	else
+		note_letters(plan, aux_info, header);
 	note_if(settings->strip && !plan_makes_samples(plan), "--strip",
 		"no samples are made to replace the recording's own");
 	note_if(settings->decoder != DECODER_AUTO && !plan->has_etm, "--decoder",

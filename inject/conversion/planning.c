@@ -217,7 +217,7 @@ void plan_make(struct plan *plan, const struct settings *settings, const struct 
 		plan->periods[BRBE_BRANCHES] = plan->has_brbe;
 	}
 	plan->samples_need_code =
-		settings->build_ids ||
+		settings->build_ids || (plan->has_brbe && needs.range_counts) ||
 		(plan->has_brbe && (!settings->keep_brbe || plan->arch_is_unknown));
 	idle_options_note(plan, &ingest->aux_info, header);
 }

@@ -90,7 +90,7 @@ static void add_job(struct pool *pool, struct task *task)
 	struct job **firsts[] = { &pool->to_commit, &pool->to_share, &pool->to_stitch,
 				  &pool->to_decode };
 
-	*job = (struct job){ .task = task, .weight = task_size(task) + TASK_OVERHEAD };
+	*job = (struct job){ .task = task, .weight = task_weight(task) + TASK_OVERHEAD };
 	pthread_mutex_lock(&pool->lock);
 	if (pool->to_commit)
 		pool->newest->next = job;
@@ -113,7 +113,7 @@ static void read_tasks(struct pool *pool)
 	pool->is_reading = true;
 	start = begin_step(pool);
 	while ((result = pool->steps->read(pool->context, pool, !count, &task)) > 0) {
-		bytes += task_size(task);
+		bytes += task_weight(task);
 		add_job(pool, task);
 		if (++count == GROUP_TASKS || bytes >= GROUP_BYTES)
 			break;

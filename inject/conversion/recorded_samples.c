@@ -4,6 +4,7 @@
 
 #include "format/sample_view.h"
 #include "inject/brbe/check.h"
+#include "inject/brbe/count.h"
 #include "inject/brbe/expand.h"
 #include "inject/input/fragment_lookup.h"
 
@@ -65,6 +66,8 @@ static int take_brbe(struct sample_stage *stage, struct entry *entry)
 			&view, entry->origin.event, SAMPLE_BRANCH_STACK, &changes, stage->mended);
 		entry->record.bytes = stage->mended;
 	}
+	if (stage->output->needs.range_counts)
+		brbe_count(stack, stage->sideband, &stage->output->batch);
 	brbe_expand(stack, stage->output, &stage->brbe_instructions);
 	return 0;
 }

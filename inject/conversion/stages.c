@@ -229,6 +229,17 @@ static int run_pool(struct stages *stages)
 	return result;
 }
 
+static void commit_last(struct stages *stages)
+{
+	struct output *output = stages->output;
+
+	output_commit_last(output, &output->batch);
+	for (size_t i = 0; i < pool_slot_count(output->plan->settings->threads); i++) {
+		if (stages->batches[i])
+			output_commit_last(output, stages->batches[i]);
+	}
+}
+
 int stages_run(struct task_queue *queue, const struct ingest *ingest, struct output *output,
 	       struct watcher watcher)
 {
@@ -243,6 +254,7 @@ int stages_run(struct task_queue *queue, const struct ingest *ingest, struct out
 	if (!result) {
 		doubts_note(output->stats);
 		result = advance(stages, FOREVER);
+		commit_last(stages);
 	}
 	stages_free(stages);
 	return result;

@@ -134,6 +134,8 @@ static struct source_state *start_source(struct etm_stage *stage, const struct p
 	sampler_init(&source->sampler, stage->output, &source->buffer->counters, &stage->stacks,
 		     piece->unit->cpu);
 	source->sampler.tid = fragment->tid;
+	source->sampler.tracker.sideband = stage->sideband;
+	source->sampler.tracker.fragment = lookup_query(fragment, fragment->tid, MODE_UNKNOWN, 0);
 	source->sampler.part = whole_part(&stage->output->batch);
 	return source;
 }
@@ -189,7 +191,7 @@ static size_t count_parts(const struct sampler *sampler, const struct etm_work *
 	const struct sample like = { .branch_count = sampler->tracker.history.depth };
 	uint64_t bytes = sampler->passed_over * sample_max_size(&like);
 
-	if (sampler->tracker.makes_samples)
+	if (sampler->tracker.makes_samples && !sampler->tracker.counts_ranges)
 		bytes += work->flows[1].edge_count * sample_max_size(&(struct sample){ 0 }) / 2;
 	return bytes / PART_BYTES + 1;
 }

@@ -14,7 +14,10 @@ void tracker_init(struct tracker *tracker, const struct output *output, struct c
 		.cpu = cpu,
 		.makes_branches = plan->periods[ETM_BRANCHES],
 		.makes_ranges = output->needs.ranges,
-		.makes_samples = plan->periods[ETM_BRANCHES] || output->needs.ranges,
+		.counts_ranges = output->needs.range_counts,
+		.makes_samples =
+			plan->periods[ETM_BRANCHES] || output->needs.ranges ||
+			(output->needs.range_counts && plan->settings->filter.times.list.count),
 	};
 	if ((plan->branch_stacks &&
 	     (plan->periods[ETM_INSTRUCTIONS] || plan->periods[ETM_CYCLES])) ||
@@ -47,8 +50,36 @@ static void put_branch(const struct tracker *tracker, uint64_t count, const stru
 	batch_put_sample(tracker->part->batch, ETM_BRANCHES, &sample);
 }
 
-/* At the last instruction. */
-static void end_range(struct tracker *tracker, uint64_t count)
+static uint32_t flags_of_range(bool follows_return, bool branches)
+{
+	return RANGE_RAN | (follows_return ? RANGE_AFTER_RETURN : 0) |
+	       (branches ? RANGE_BRANCHES : 0);
+}
+
+static void count_range(const struct tracker *tracker, const struct site *next, uint64_t target)
+{
+	bool branches =
+		tracker->state == TRACKER_BRANCHING && tracker->kind != KIND_EXCEPTION_RETURN;
+	const struct range range = { .first = tracker->range_first,
+				     .last = tracker->ip,
+				     .target = target,
+				     .flags = flags_of_range(tracker->range_follows_return,
+							     branches),
+				     .instructions = (uint32_t)tracker->range_length };
+	struct query query = tracker->fragment;
+
+	if (branches && !next && target) {
+		query.tid = tracker->site->tid;
+		query.mode = tracker->site->mode;
+		query.address = target;
+		next = sideband_lookup(tracker->sideband, &query).site;
+	}
+	range_counts_add_between(&tracker->part->batch->range_counts, range, tracker->site, next);
+}
+
+/* At the last instruction. Execution goes on at `target`, in `next`, if those are known. */
+static void end_range(struct tracker *tracker, uint64_t count, const struct site *next,
+		      uint64_t target)
 {
 	struct sample sample;
 
@@ -56,9 +87,14 @@ static void end_range(struct tracker *tracker, uint64_t count)
 		sample_place(&sample, tracker->plan, tracker->site, tracker->cpu, tracker->time);
 		sample.ip = tracker->ip;
 		sample.period = tracker->range_length;
-		batch_put_range(tracker->part->batch, tracker->range_first, &sample);
+		if (tracker->makes_ranges)
+			batch_put_range(tracker->part->batch, tracker->range_first, &sample);
+		else if (batch_keeps(tracker->part->batch, &sample))
+			count_range(tracker, next, target);
 	}
 	tracker->range_length = 0;
+	tracker->range_follows_return =
+		tracker->state == TRACKER_BRANCHING && tracker->kind == KIND_RETURN;
 }
 
 static inline void apply_branch(struct call_stack *stack, enum cpu_mode mode,
@@ -136,7 +172,7 @@ static void complete_branch(struct tracker *tracker, const struct site *site, ui
 static void arrive(struct tracker *tracker, const struct site *site, uint64_t address,
 		   uint64_t count)
 {
-	end_range(tracker, count);
+	end_range(tracker, count, site, address);
 	if (tracker->state > TRACKER_RUNNING)
 		complete_branch(tracker, site, address, count);
 	if (tracker->state == TRACKER_IN_GAP && tracker->makes_branches)
@@ -181,9 +217,9 @@ static void follow_edge(struct tracker *tracker)
 	arrive_at_block(tracker, block);
 	tracker->ip = tracker->base + block_last(block);
 	tracker->at.instructions += block->count;
-	if (tracker->makes_ranges && !tracker->range_length)
+	if (!tracker->range_length)
 		tracker->range_first = tracker->base + block->offset;
-	tracker->range_length += tracker->makes_ranges ? block->count : 0;
+	tracker->range_length += tracker->makes_ranges || tracker->counts_ranges ? block->count : 0;
 	if (tracker->makes_samples)
 		tracker->time = subinterval_time(tracker->subinterval, tracker->at.instructions);
 	if (!is_taken(tracker->flow, tracker->at.edges++))
@@ -238,8 +274,63 @@ static void stack_burst(struct tracker *tracker, size_t end)
 	}
 }
 
+/* Lists the ranges that end in the burst, and returns their number. */
+static size_t list_ranges(struct tracker *tracker, size_t end, struct range *ranges)
+{
+	const struct flow flow = *tracker->flow;
+	const struct site *site = tracker->site;
+	uint64_t base = tracker->base - site->bias;
+	uint64_t first = tracker->range_length ? tracker->range_first - site->bias
+					       : base + block_of(&flow, tracker->at.edges)->offset;
+	uint32_t total = (uint32_t)tracker->range_length, counted = 0;
+	uint32_t edges[HISTORY_BURST], totals[HISTORY_BURST];
+	bool follows_return = tracker->range_follows_return;
+	size_t executed = 0, count = 0;
+
+	for (size_t edge = tracker->at.edges; edge < end; edge++) {
+		edges[executed] = (uint32_t)edge;
+		totals[executed] = total += edge_instructions(flow.store, flow.edges[edge]);
+		executed += edge_executed(flow.edges[edge]);
+	}
+	for (size_t i = 0; i < executed; i++) {
+		const struct block *block = block_of(&flow, edges[i]);
+		uint64_t target = base + block_of(&flow, edges[i] + 1)->offset;
+		bool branches = block->kind != KIND_EXCEPTION_RETURN;
+
+		if (!kind_is_branch(block->kind))
+			continue;
+		ranges[count++] = (struct range){ site->file,
+						  first,
+						  base + block_last(block),
+						  branches ? target : 0,
+						  flags_of_range(follows_return, branches),
+						  totals[i] - counted };
+		first = target;
+		counted = totals[i];
+		follows_return = block->kind == KIND_RETURN;
+	}
+	tracker->range_first = first + site->bias;
+	tracker->range_length = total - counted;
+	tracker->range_follows_return = follows_return;
+	return count;
+}
+
+static void count_burst(struct tracker *tracker, size_t end)
+{
+	struct batch *batch = tracker->part->batch;
+	struct range ranges[HISTORY_BURST];
+	size_t count = list_ranges(tracker, end, ranges);
+	struct sample place;
+
+	sample_place(&place, tracker->plan, tracker->site, tracker->cpu, 0);
+	if (batch && batch_keeps(batch, &place))
+		range_counts_add(&batch->range_counts, ranges, count);
+}
+
 static void follow_burst(struct tracker *tracker, size_t end)
 {
+	if (tracker->counts_ranges)
+		count_burst(tracker, end);
 	if (tracker->history.depth)
 		record_burst(tracker, end);
 	if (tracker->stacks)
@@ -265,8 +356,9 @@ static void on_exception(struct tracker *tracker, const struct mark *mark)
 {
 	bool after_its_call = mark->detail == EXCEPTION_CALL && tracker->state == TRACKER_RUNNING;
 
-	end_range(tracker, mark->instructions);
-	if (!after_its_call) {
+	if (after_its_call) {
+		end_range(tracker, mark->instructions, NULL, 0);
+	} else {
 		arrive(tracker, mark->site, mark->value, mark->instructions);
 		tracker->ip = mark->value;
 	}
@@ -299,7 +391,7 @@ static void put_last_branches(const struct tracker *tracker, const struct mark *
 
 static void on_gap(struct tracker *tracker, const struct mark *mark)
 {
-	end_range(tracker, mark->instructions);
+	end_range(tracker, mark->instructions, NULL, mark->value);
 	if (tracker->stacks)
 		confirm_stack(tracker);
 	if (tracker->stacks && loses_trace(mark->detail))
@@ -358,7 +450,7 @@ void tracker_advance(struct tracker *tracker, struct flow_point to)
 {
 	if (!tracker_is_needed(tracker))
 		return;
-	if (!tracker->stacks &&
+	if (!tracker_never_skips(tracker) &&
 	    (!tracker->makes_samples || part_is_ahead(tracker->part, to.instructions)))
 		skip_ahead(tracker, to);
 	while (tracker->at.marks < to.marks) {

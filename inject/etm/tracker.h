@@ -1,7 +1,7 @@
 /*
  * Follows a flow from branch to branch: it keeps the branch history and the call stack, and makes
- * the branch samples and ranges. A branch takes effect only when its target is seen, so until then
- * the tracker still describes the last instruction.
+ * the branch samples, the ranges and their counts. A branch takes effect only when its target is
+ * seen, so until then the tracker still describes the last instruction.
  */
 #ifndef INJECT_ETM_TRACKER_H
 #define INJECT_ETM_TRACKER_H
@@ -22,8 +22,10 @@ struct tracker {
 	const struct plan *plan;
 	struct call_stacks *stacks; /* NULL if no chains are wanted */
 	uint32_t cpu;
-	bool makes_branches, makes_ranges;
-	bool makes_samples; /* either */
+	bool makes_branches, makes_ranges, counts_ranges;
+	bool makes_samples;	   /* or else needs the time of every branch */
+	struct sideband *sideband; /* these two are for a target that the trace does not reach */
+	struct query fragment;
 
 	const struct flow *flow;
 	const struct part *part;
@@ -39,6 +41,7 @@ struct tracker {
 	enum instruction_kind kind;
 	uint64_t cycles; /* since the last branch */
 	uint64_t range_first, range_length;
+	bool range_follows_return;
 
 	struct history history;
 	struct call_stack *stack;
@@ -50,13 +53,21 @@ void tracker_free(struct tracker *tracker);
 
 static inline bool tracker_is_needed(const struct tracker *tracker)
 {
-	return tracker->makes_samples || tracker->stacks || tracker->history.depth;
+	return tracker->makes_samples || tracker->counts_ranges || tracker->stacks ||
+	       tracker->history.depth;
+}
+
+/* Whether it has to see every edge of its part, though not the time of each. */
+static inline bool tracker_never_skips(const struct tracker *tracker)
+{
+	return tracker->stacks ||
+	       (tracker->counts_ranges && !tracker->makes_samples && tracker->part->batch);
 }
 
 /* How many taken branches back it has to look from a sample. */
 static inline size_t tracker_reach(const struct tracker *tracker)
 {
-	if (tracker->stacks)
+	if (tracker_never_skips(tracker))
 		return SIZE_MAX;
 	/* The newest branch may lack its target, and the oldest will lack some of its cycles. */
 	return tracker_is_needed(tracker) ? tracker->history.depth + 2 : 0;

@@ -5,6 +5,7 @@
 enum {
 	/* Large enough to hide the cost of a task, small enough for its flow to stay in cache. */
 	PIECE_SIZE = FRAME_BLOCK_SIZE,
+	SPE_PIECE_SIZE = SPE_BYTES_PER_WEIGHT * PIECE_SIZE,
 	SHORT_PIECE_SIZE = 8 << 10,
 	MAX_SLICES = 8,
 };
@@ -72,7 +73,9 @@ void splitter_start(struct splitter *splitter, const struct fragment_data *data)
 
 static size_t piece_size(const struct splitter *splitter)
 {
-	return splitter->shared->in_step ? SHORT_PIECE_SIZE : PIECE_SIZE;
+	if (splitter->shared->in_step)
+		return SHORT_PIECE_SIZE;
+	return splitter->fragment.kind == TRACE_SPE ? SPE_PIECE_SIZE : PIECE_SIZE;
 }
 
 static bool is_spe(const struct splitter *splitter)

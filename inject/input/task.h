@@ -13,7 +13,8 @@ enum task_kind {
 
 enum {
 	/* Past the next piece's sync point, to show the decoder the timestamp that follows it. */
-	PIECE_LOOKAHEAD = 64
+	PIECE_LOOKAHEAD = 64,
+	SPE_BYTES_PER_WEIGHT = 4,
 };
 
 /* Some of one source's trace in one fragment. */
@@ -45,6 +46,12 @@ MUST_CHECK int task_load(struct task *task);
 static inline size_t task_size(const struct task *task)
 {
 	return task->bytes.size + task->size_to_load;
+}
+
+/* A measure of its work and memory, in bytes of ETM trace. */
+static inline size_t task_weight(const struct task *task)
+{
+	return task_size(task) / (task->kind == TASK_SPE ? SPE_BYTES_PER_WEIGHT : 1);
 }
 
 /* Of a loaded piece, without its lookahead. */

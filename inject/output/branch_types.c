@@ -43,8 +43,18 @@ bool type_is_call(enum branch_type type)
 	       type_is_exception(type);
 }
 
+bool type_is_function_return(enum branch_type type)
+{
+	return type == TYPE_RETURN || type == TYPE_CONDITIONAL_RETURN;
+}
+
 bool type_is_return(enum branch_type type)
 {
-	return type == TYPE_RETURN || type == TYPE_CONDITIONAL_RETURN || type == TYPE_SYSRET ||
+	return type_is_function_return(type) || type == TYPE_SYSRET ||
 	       type == TYPE_EXCEPTION_RETURN;
+}
+
+bool type_is_branch(enum branch_type type)
+{
+	return !type_is_exception(type) && type_is_return(type) == type_is_function_return(type);
 }

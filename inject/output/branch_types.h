@@ -47,6 +47,10 @@ static inline uint64_t flags_of_target(enum cpu_mode mode)
 
 bool type_is_exception(enum branch_type type);
 
+/* These two are false for exceptions and their returns. */
+bool type_is_branch(enum branch_type type);
+bool type_is_function_return(enum branch_type type);
+
 /* Exceptions count as calls, and their returns as returns. */
 bool type_is_call(enum branch_type type);
 bool type_is_return(enum branch_type type);

@@ -22,6 +22,7 @@ struct needs {
 	bool samples;			    /* those that --itrace asks for */
 	bool call_stacks;		    /* on them, which takes all CPUs in the order of time */
 	bool branches, ranges, spe_records; /* every one */
+	bool range_counts;		    /* finish() finds them in the output */
 	bool pieces;			    /* whole, with all timestamps and counters */
 };
 
@@ -71,7 +72,7 @@ struct consumer {
 	void (*close)(struct output *output);
 };
 
-extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer;
+extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer, profile_consumer;
 
 const struct consumer *consumer_for(const struct settings *settings) NEVER_NULL;
 struct needs needs_of(const struct settings *settings);

@@ -1,13 +1,16 @@
 #include "inject/output/output.h"
 
 enum {
-	FULL_BATCH_SIZE = 256 << 10
+	FULL_BATCH_SIZE = 256 << 10,
+	FULL_BATCH_RANGES = 12 << 10, /* which the CPU's cache still holds */
 };
 
 const struct consumer *consumer_for(const struct settings *settings)
 {
 	if (format_is_dump(settings->format))
 		return &dump_consumer;
+	if (format_is_profile(settings->format))
+		return &profile_consumer;
 	return settings->output ? &perf_data_consumer : &callback_consumer;
 }
 
@@ -53,6 +56,8 @@ void output_close(struct output *output)
 		output->consumer->close(output);
 	buffer_free(&output->batch.bytes);
 	vec_free(&output->batch.files);
+	free(output->batch.range_counts.slots);
+	free(output->range_counts.slots);
 }
 
 struct batch *batch_new(const struct output *output)
@@ -68,15 +73,16 @@ void batch_free(struct batch *batch)
 {
 	buffer_free(&batch->bytes);
 	vec_free(&batch->files);
+	free(batch->range_counts.slots);
 	free(batch);
 }
 
-static bool passes_filter(struct batch *batch, const struct sample *sample)
+bool batch_keeps(struct batch *batch, const struct sample *place)
 {
 	const struct filter *filter = batch->output->filter;
 
-	return !filter || filter_passes(filter, &batch->counts.filter_outcome, sample->time,
-					sample->cpu, sample->pid, sample->tid);
+	return !filter || filter_passes(filter, &batch->counts.filter_outcome, place->time,
+					place->cpu, place->pid, place->tid);
 }
 
 static struct buffer *room_in(struct batch *batch)
@@ -95,7 +101,7 @@ bool batch_put_sample(struct batch *batch, enum sample_kind kind, const struct s
 		batch->in_turn->to_skip--;
 		return false;
 	}
-	if (!passes_filter(batch, sample))
+	if (!batch_keeps(batch, sample))
 		return false;
 	if (output->consumer->add_sample)
 		output->consumer->add_sample(output, room_in(batch), kind, sample);
@@ -107,14 +113,14 @@ bool batch_put_sample(struct batch *batch, enum sample_kind kind, const struct s
 
 void batch_put_range(struct batch *batch, uint64_t first, const struct sample *sample)
 {
-	if (passes_filter(batch, sample))
+	if (batch_keeps(batch, sample))
 		batch->output->consumer->add_range(batch->output, room_in(batch), first, sample);
 }
 
 void batch_put_spe_record(struct batch *batch, const struct spe_record *record,
 			  const struct sample *place)
 {
-	if (passes_filter(batch, place))
+	if (batch_keeps(batch, place))
 		batch->output->consumer->add_spe_record(batch->output, room_in(batch), record,
 							place);
 }
@@ -170,6 +176,14 @@ void output_commit(struct output *output, struct batch *batch)
 	hand_over(output, batch);
 	add_counts(output, &batch->counts);
 	batch->counts = (struct batch_counts){ .first_time = FOREVER };
+	if (batch->range_counts.count >= FULL_BATCH_RANGES)
+		range_counts_merge(&output->range_counts, &batch->range_counts);
+}
+
+void output_commit_last(struct output *output, struct batch *batch)
+{
+	output_commit(output, batch);
+	range_counts_merge(&output->range_counts, &batch->range_counts);
 }
 
 void output_take_piece(struct output *output, const struct decoded_piece *decoded)

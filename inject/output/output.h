@@ -6,6 +6,7 @@
 #define INJECT_OUTPUT_OUTPUT_H
 
 #include "inject/output/consumer.h"
+#include "inject/output/range_counts.h"
 #include "inject/stats.h"
 
 /* What one thread has made of a stretch of trace. */
@@ -14,6 +15,8 @@ struct batch {
 	struct output *in_turn;	       /* the same, if all that comes before has been committed */
 	struct buffer bytes;	       /* the consumer's */
 	VEC(struct code_file *) files; /* that ran */
+	/* These need no order, so they stay over many commits. */
+	struct range_counts range_counts;
 	struct batch_counts {
 		uint64_t samples[SAMPLE_KIND_COUNT];
 		uint64_t first_time, last_time;
@@ -41,6 +44,7 @@ struct output {
 	uint64_t counts[SAMPLE_KIND_COUNT];
 	uint64_t first_time, last_time; /* of the samples */
 	struct filter_outcome filter_outcome;
+	struct range_counts range_counts;
 	double write_seconds; /* spent in writing, or in the caller's callbacks */
 };
 
@@ -55,6 +59,9 @@ void output_close(struct output *output);
 
 struct batch *batch_new(const struct output *output) NEVER_NULL;
 void batch_free(struct batch *batch);
+
+/* Whether the filters let what happened at that place pass. */
+bool batch_keeps(struct batch *batch, const struct sample *place);
 
 /* False if the settings leave it out. */
 bool batch_put_sample(struct batch *batch, enum sample_kind kind, const struct sample *sample);
@@ -82,8 +89,9 @@ static inline void batch_hit_file(struct batch *batch, struct code_file *file)
  * nothing, and `has_failed` is set.
  */
 
-/* Empties the batch. */
+/* Empties the batch. Only the second also takes all of its range counts. */
 void output_commit(struct output *output, struct batch *batch);
+void output_commit_last(struct output *output, struct batch *batch);
 void output_take_piece(struct output *output, const struct decoded_piece *decoded);
 void output_take_sample(struct output *output, const struct entry *entry, uint64_t replace,
 			const struct sample *changes);

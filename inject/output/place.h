@@ -10,13 +10,16 @@
 static inline void sample_place(struct sample *sample, const struct plan *plan,
 				const struct site *site, uint32_t cpu, uint64_t time)
 {
-	*sample = (struct sample){
-		.mode = site->mode,
-		.pid = site->pid,
-		.tid = site->tid,
-		.cpu = cpu,
-		.time = plan->timed ? site_time(site, time) : 0,
-	};
+	/* In two halves, which gcc does not clear with a slow string instruction. */
+	const size_t half = sizeof(*sample) / 2;
+
+	memset(sample, 0, half);
+	memset((char *)sample + half, 0, sizeof(*sample) - half);
+	sample->mode = site->mode;
+	sample->pid = site->pid;
+	sample->tid = site->tid;
+	sample->cpu = cpu;
+	sample->time = plan->timed ? site_time(site, time) : 0;
 }
 
 #endif

@@ -29,6 +29,11 @@ static uint32_t groups_of(const struct spe_record *record)
 	       GROUP(INSTRUCTIONS);
 }
 
+static bool needs_every_record(const struct output *output)
+{
+	return output->needs.spe_records || output->needs.range_counts;
+}
+
 struct spe_selection spe_select(const struct output *output)
 {
 	struct spe_selection wanted = { 0 };
@@ -41,7 +46,7 @@ struct spe_selection spe_select(const struct output *output)
 	for (unsigned operation = SPE_OTHER; operation <= SPE_BRANCH; operation++) {
 		const struct spe_record record = { .operation = (uint8_t)operation };
 
-		if (groups_of(&record) & wanted.groups || output->needs.spe_records)
+		if (groups_of(&record) & wanted.groups || needs_every_record(output))
 			wanted.operations |= 1U << operation;
 	}
 	return wanted;
@@ -107,6 +112,30 @@ static void put_samples(struct spe_sampler *sampler, const struct spe_record *re
 	sample->branches = NULL;
 }
 
+/* Newer cores also give the target of the branch before, and so a whole range. */
+static void count_record(struct spe_sampler *sampler, const struct spe_record *record,
+			 const struct code_region *region, uint64_t time)
+{
+	const struct site *site = region->site, *target_site = NULL;
+	struct range range = { .first = record->previous_target,
+			       .last = record->pc,
+			       .target = record->target,
+			       .flags = RANGE_SAMPLED };
+	struct spe_record at_target = *record;
+
+	if (record->operation == SPE_BRANCH && !(record->events & SPE_NOT_TAKEN) &&
+	    record->target && type_is_branch(type_of(record, region))) {
+		range.flags |= RANGE_BRANCHES |
+			       only_if(record->events & SPE_MISPREDICTED, RANGE_MISPREDICTED) |
+			       only_if(range.first && range.first >= region->start &&
+					       range.first <= range.last,
+				       RANGE_RAN);
+		at_target.pc = record->target;
+		target_site = record_lookup_find(&sampler->record_lookup, &at_target, time)->site;
+	}
+	range_counts_add_between(&sampler->batch->range_counts, range, site, target_site);
+}
+
 void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *record)
 {
 	struct batch *batch = sampler->batch;
@@ -119,7 +148,7 @@ void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *reco
 	struct sample sample;
 	uint64_t time;
 
-	if (!groups && !output->needs.spe_records)
+	if (!groups && !needs_every_record(output))
 		return;
 	time = is_dated ? time_from_ticks(&fragment->clock, record->timestamp) : 0;
 	region = record_lookup_find(&sampler->record_lookup, record, time);
@@ -140,4 +169,6 @@ void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *reco
 		sample.weight |= (uint64_t)record->issue_latency << 32;
 	sample.data_source = spe_data_source(&sampler->core, record);
 	put_samples(sampler, record, region, groups, &sample);
+	if (output->needs.range_counts && batch_keeps(batch, &sample))
+		count_record(sampler, record, region, time);
 }

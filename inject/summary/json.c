@@ -31,7 +31,7 @@ static void put_trace(struct json *json, const struct stats *stats)
 static void put_share(struct json *json, const struct losses *losses, uint64_t bytes)
 {
 	json_number(json, "bytes", bytes);
-	json_real(json, "percent", loss_percent(losses, bytes));
+	json_real(json, "percent", percent_of(bytes, losses->whole));
 }
 
 static void put_losses(struct json *json, const struct losses *losses)

@@ -1,6 +1,5 @@
 #include "inject/summary/loss.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/bytes.h"
@@ -24,27 +23,6 @@ struct losses losses_of(const struct stats *stats)
 	for (unsigned cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
 		losses.bytes = add_capped(losses.bytes, losses.by_cause[cause]);
 	return losses;
-}
-
-double loss_percent(const struct losses *losses, uint64_t bytes)
-{
-	if (bytes >= losses->whole)
-		return bytes ? 100 : 0;
-	return 100 * (double)bytes / (double)losses->whole;
-}
-
-const char *loss_percent_text(const struct losses *losses, uint64_t bytes,
-			      char text[PERCENT_TEXT_SIZE])
-{
-	double percent = loss_percent(losses, bytes);
-
-	if (bytes && percent < 0.1)
-		snprintf(text, PERCENT_TEXT_SIZE, "under 0.1%%");
-	else if (bytes < losses->whole && percent > 99.9)
-		snprintf(text, PERCENT_TEXT_SIZE, "over 99.9%%");
-	else
-		snprintf(text, PERCENT_TEXT_SIZE, "%.1f%%", percent);
-	return text;
 }
 
 const char *loss_cause_name(enum loss_cause cause)

@@ -201,11 +201,11 @@ static int judge_loss(const struct losses *losses, double limit)
 {
 	char share[PERCENT_TEXT_SIZE];
 
-	if (loss_percent(losses, losses->bytes) <= limit)
+	if (percent_of(losses->bytes, losses->whole) <= limit)
 		return 0;
 	return fail_as(FAILURE_LOSS,
 		       "--max-loss %g: %s of the trace was lost (%" PRIu64 " of %" PRIu64 " bytes)",
-		       limit, loss_percent_text(losses, losses->bytes, share), losses->bytes,
+		       limit, percent_text(losses->bytes, losses->whole, share), losses->bytes,
 		       losses->whole);
 }
 
@@ -216,9 +216,10 @@ int report_judge(const struct report *report)
 	bool has_lost = stats->lost_bytes || stats->unknown_source_bytes ||
 			stats->etm.unsynced_bytes || stats_losses(stats);
 
-	/* A dump is how one finds out why. */
+	/* A dump is how one finds out why. With --binary, another build may well have run. */
 	if (has_lost && !stats->instructions && !stats->spe_records &&
-	    !format_is_dump(conversion->settings->format))
+	    !format_is_dump(conversion->settings->format) &&
+	    !(conversion->settings->code.binary && report->missing.count))
 		return explain_nothing_decoded(report);
 	if (conversion->settings->strict && judge_strictly(conversion))
 		return -1;

@@ -7,7 +7,6 @@
 #include "inject/summary/advice.h"
 
 enum {
-	LABEL_WIDTH = 9,
 	MAX_FILES_SHOWN = 8
 };
 
@@ -23,7 +22,7 @@ static FILE *next_item(struct line *line)
 	if (line->has_items)
 		fputs(", ", line->out);
 	else
-		fprintf(line->out, "%-*s", LABEL_WIDTH, line->label);
+		print_label(line->out, line->label);
 	line->has_items = true;
 	return line->out;
 }
@@ -32,17 +31,6 @@ static void end_line(const struct line *line)
 {
 	if (line->has_items)
 		fputc('\n', line->out);
-}
-
-static void print_number(FILE *out, uint64_t number)
-{
-	uint64_t scale = 1;
-
-	while (number / scale >= 1000)
-		scale *= 1000;
-	fprintf(out, "%" PRIu64, number / scale);
-	while (scale /= 1000)
-		fprintf(out, ",%03" PRIu64, number / scale % 1000);
 }
 
 static void add_count(struct line *line, uint64_t count, const char *one, const char *many)
@@ -55,16 +43,10 @@ static void add_count(struct line *line, uint64_t count, const char *one, const 
 
 static void add_bytes(struct line *line, uint64_t bytes, const char *what)
 {
-	static const char *const units[] = { "kB", "MB", "GB", "TB" };
-	double scaled = (double)bytes / 1000;
-	size_t unit = 0;
-
-	for (; scaled >= 999.95 && unit + 1 < ARRAY_SIZE(units); unit++)
-		scaled /= 1000;
-	if (bytes >= 1000)
-		fprintf(next_item(line), "%.1f %s %s", scaled, units[unit], what);
-	else if (bytes)
-		fprintf(next_item(line), "%" PRIu64 " B %s", bytes, what);
+	if (!bytes)
+		return;
+	print_size(next_item(line), bytes);
+	fprintf(line->out, " %s", what);
 }
 
 static void print_decoded(const struct conversion *conversion, FILE *out)
@@ -119,7 +101,7 @@ static void add_share(struct line *line, const struct losses *losses, uint64_t b
 
 	if (bytes)
 		fprintf(next_item(line), "%s of the trace",
-			loss_percent_text(losses, bytes, share));
+			percent_text(bytes, losses->whole, share));
 }
 
 static void print_losses(const struct report *report, FILE *out)
@@ -183,7 +165,8 @@ static void print_file(const struct report *report, const char *label, const str
 		fprintf(next_item(&line), "build ID %s", id);
 	add_share(&line, &report->losses, file->missing_bytes);
 	add_count(&line, file->gaps, "gap", "gaps");
-	fprintf(out, "\n%*s", LABEL_WIDTH, "");
+	fputc('\n', out);
+	print_label(out, "");
 	print_escaped(out, explanation);
 	end_line(&line);
 }
@@ -195,8 +178,10 @@ static size_t files_shown(const struct report *report, size_t count)
 
 static void print_files_left(const char *label, size_t count, FILE *out)
 {
-	if (count)
-		fprintf(out, "%-*s%zu more; -v lists them\n", LABEL_WIDTH, label, count);
+	if (!count)
+		return;
+	print_label(out, label);
+	fprintf(out, "%zu more; -v lists them\n", count);
 }
 
 void summary_print_missing(const struct report *report, FILE *out)
@@ -233,8 +218,8 @@ static void print_details(const struct stats *stats, FILE *out)
 	fputs(stats->used_trace_time ? "dated by the trace" : "not dated by the trace",
 	      next_item(&line));
 	end_line(&line);
-	fprintf(out, "%-*s%.4f s of %.4f s of work\n", LABEL_WIDTH, "Serial", stats->serial_seconds,
-		stats->busy_seconds);
+	print_label(out, "Serial");
+	fprintf(out, "%.4f s of %.4f s of work\n", stats->serial_seconds, stats->busy_seconds);
 }
 
 static void print_option(const char *name, const char *value, FILE *out)
@@ -259,7 +244,8 @@ static void print_cache_command(const struct report *report, FILE *out)
 		    strchr(file->code_dir_path, ','))
 			continue;
 		if (!has_files) {
-			fprintf(out, "%-*sperf", LABEL_WIDTH, "Next");
+			print_label(out, "Next");
+			fputs("perf", out);
 			print_option("--buildid-dir", cache ? cache : code->buildid_dir, out);
 		}
 		fputs(has_files ? "," : " buildid-cache --update ", out);

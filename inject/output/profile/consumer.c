@@ -1,0 +1,123 @@
+/* The consumer behind --format=autofdo, llvm and bolt. It sorts the counts by binary. */
+#include "inject/output/output.h"
+#include "inject/output/profile/profile.h"
+
+static struct needs needs(const struct settings *settings)
+{
+	(void)settings;
+	return (struct needs){ .range_counts = true };
+}
+
+static int open_output(struct output *output, const struct ingest *ingest)
+{
+	output->state = &ingest->sideband->store;
+	return 0;
+}
+
+static bool is_binary(const struct binary *binary, const struct code_file *file)
+{
+	if (file->id.size || binary->id.size)
+		return build_id_equal(&binary->id, &file->id);
+	return strcmp(binary->path, file_listed_name(file)) == 0;
+}
+
+static bool is_named(const struct image *named, const struct code_file *file)
+{
+	if (named->build_id.size || file->id.size)
+		return build_id_equal(&named->build_id, &file->id);
+	return file->is_named_binary;
+}
+
+static struct binary *add_binary(struct profiles *profiles, const struct code_file *file)
+{
+	struct binary *binary = xzalloc(sizeof(*binary));
+
+	binary->path = xstrdup(file_listed_name(file));
+	binary->id = build_id_unpadded(&file->id);
+	return *vec_add(&profiles->binaries) = binary;
+}
+
+static struct binary *find_binary(struct profiles *profiles, const struct code_file *file)
+{
+	const char *path = file_listed_name(file);
+	uint64_t key = file->id.size ? table_hash(0, file->id.bytes, BUILD_ID_MAX)
+				     : table_hash(0, path, strlen(path));
+	struct binary *binary;
+
+	while ((binary = table_get(&profiles->by_identity, key)) && !is_binary(binary, file))
+		key++;
+	if (!binary)
+		table_put(&profiles->by_identity, key, binary = add_binary(profiles, file));
+	/* One build may go by several paths, of which no order of recordings must pick another. */
+	if (strcmp(path, binary->path) < 0) {
+		free(binary->path);
+		binary->path = xstrdup(path);
+	}
+	return binary;
+}
+
+static enum omission omission_of(const struct code_file *file)
+{
+	if (file_is_refuted(file))
+		return OMITTED_REFUTED;
+	return file->image ? NOT_OMITTED : OMITTED_UNFOUND;
+}
+
+static struct binary *take_binary(struct profiles *profiles, const struct code_file *file)
+{
+	struct binary *binary = find_binary(profiles, file);
+
+	binary->is_named |= profiles->named && is_named(profiles->named, file);
+	binary->omission = (enum omission)max64(binary->omission, omission_of(file));
+	if (file->image)
+		binary_set_layout(binary, file->image);
+	return binary;
+}
+
+static void add_counts(struct profiles *profiles, const struct range_counts *counts)
+{
+	struct table by_file = { 0 };
+
+	for (size_t i = 0; i < counts->capacity; i++) {
+		const struct range_count *slot = &counts->slots[i];
+		const struct code_file *file = slot->count ? file_original(slot->range.file) : NULL;
+		struct binary *binary = file ? table_get(&by_file, (uintptr_t)file) : NULL;
+
+		if (!file)
+			continue;
+		if (!binary)
+			table_put(&by_file, (uintptr_t)file, binary = take_binary(profiles, file));
+		binary->instructions += slot->count * slot->range.instructions;
+		binary->records += slot->range.flags & RANGE_SAMPLED ? slot->count : 0;
+		if (!omission_of(file) && (binary->is_named || !profiles->named))
+			binary_add(binary, slot);
+	}
+	table_free(&by_file, NULL);
+}
+
+static int finish(struct output *output, const struct header *input)
+{
+	const struct code_store *store = output->state;
+	struct profiles *profiles = output->sum->state;
+
+	(void)input;
+	pthread_mutex_lock(&output->sum->lock);
+	add_counts(profiles, &output->range_counts);
+	for (size_t i = 0; i < store->files.count; i++) {
+		const struct code_file *file = store->files.items[i];
+
+		if ((file->gaps || file->mismatches) && file->kind <= FILE_GUEST_KERNEL)
+			take_binary(profiles, file_original(file));
+	}
+	for (size_t i = 0; i < profiles->binaries.count; i++)
+		binary_sort(profiles->binaries.items[i]);
+	pthread_mutex_unlock(&output->sum->lock);
+	return 0;
+}
+
+const struct consumer profile_consumer = {
+	.needs = needs,
+	.sum = &profile_sum,
+	.open = open_output,
+	.finish = finish,
+};

@@ -1,0 +1,228 @@
+/* Writes the profile of the binary that --binary names, or a folder with a profile of each. */
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "inject/output/profile/profile.h"
+
+enum {
+	MAX_NAME_LENGTH = 128 /* leaves room for the rest in any file system */
+};
+
+static int open_file(struct profiles *profiles, const struct binary *binary, char *path)
+{
+	struct profile_file *file = vec_add(&profiles->files);
+
+	*file = (struct profile_file){ .binary = binary, .path = path };
+	return text_output_open(&file->output, path);
+}
+
+static int open_named(struct profiles *profiles, const struct settings *settings)
+{
+	const char *path = settings->code.binary;
+
+	profiles->named = image_open(path, IMAGE_MAY_BE_PACKED);
+	if (!profiles->named)
+		return fail_as(FAILURE_SETTINGS, "--binary %s: %s", path,
+			       errno == EINVAL ? shortfall_text(NOT_A_REGULAR_FILE)
+					       : strerror(errno));
+	if (!profiles->named->elf)
+		return fail_as(FAILURE_SETTINGS, "--binary %s: not an ELF file", path);
+	return open_file(profiles, NULL, xstrdup(settings->output));
+}
+
+static int open_folder(struct profiles *profiles, const char *path)
+{
+	struct stat status;
+
+	profiles->made_folder = mkdir(path, 0777) == 0;
+	if (!profiles->made_folder && errno != EEXIST)
+		return fail_as(FAILURE_OUTPUT, "%s: %s", path, strerror(errno));
+	if (stat(path, &status) || !S_ISDIR(status.st_mode))
+		return fail_as(FAILURE_OUTPUT,
+			       "%s is not a folder; for one profile, name the binary with --binary",
+			       path);
+	return open_file(profiles, NULL, xprintf("%s/index.csv", path));
+}
+
+static int open_sum(struct sum *sum)
+{
+	struct profiles *profiles = sum->state = xzalloc(sizeof(*profiles));
+
+	return sum->settings->code.binary ? open_named(profiles, sum->settings)
+					  : open_folder(profiles, sum->settings->output);
+}
+
+static int by_work(const void *left, const void *right)
+{
+	const struct binary *a = *(struct binary *const *)left, *b = *(struct binary *const *)right;
+	int order = strcmp(a->path, b->path);
+
+	if (a->instructions != b->instructions)
+		return a->instructions > b->instructions ? -1 : 1;
+	if (a->records != b->records)
+		return a->records > b->records ? -1 : 1;
+	return order ? order : memcmp(a->id.bytes, b->id.bytes, BUILD_ID_MAX);
+}
+
+/* BOLT has no use for SPE's addresses. */
+static bool has_profile(const struct binary *binary, enum ti_format format)
+{
+	return binary->ranges.list.count || binary->branches.list.count ||
+	       (format != TI_FORMAT_BOLT && binary->addresses.list.count);
+}
+
+static const char *cause_of_no_profile(const struct sum *sum, const struct binary *binary)
+{
+	const struct profiles *profiles = sum->state;
+
+	if (binary)
+		return binary->omission ? omission_text(binary->omission)
+					: "the trace has no counts for it";
+	for (size_t i = 0; i < profiles->binaries.count; i++) {
+		if (binary_is_other_build(sum, profiles->binaries.items[i]))
+			return "its build ID is not the recorded one";
+	}
+	return filter_is_set(&sum->settings->filter) ? "it did not run in what the filters keep"
+						     : "it did not run";
+}
+
+static int fail_without_profile(const struct sum *sum, const struct binary *binary)
+{
+	const struct profiles *profiles = sum->state;
+	char *list = profiles_list(profiles), id[BUILD_ID_TEXT_SIZE];
+
+	if (profiles->named)
+		error_record(FAILURE_LOSS, NO_OFFSET, "no profile of %s (%s%s): %s; %s",
+			     sum->settings->code.binary,
+			     profiles->named->build_id.size ? "build ID " : "no build ID",
+			     build_id_text(&profiles->named->build_id, id),
+			     cause_of_no_profile(sum, binary), list);
+	else
+		error_record(FAILURE_LOSS, NO_OFFSET, "no binary has a profile; %s", list);
+	free(list);
+	return -1;
+}
+
+static int write_named(struct sum *sum)
+{
+	struct profiles *profiles = sum->state;
+	struct profile_file *file = profiles->files.items;
+	const struct binary *binary = NULL;
+
+	for (size_t i = 0; i < profiles->binaries.count && !binary; i++)
+		binary = profiles->binaries.items[i]->is_named ? profiles->binaries.items[i] : NULL;
+	if (!binary || !has_profile(binary, sum->settings->format))
+		return fail_without_profile(sum, binary);
+	file->binary = binary;
+	binary_print(binary, sum->settings->format, file->output.file);
+	return text_output_finish(&file->output);
+}
+
+/* The recorded name is not trusted. The number tells apart those that are left alike. */
+static char *profile_path(const struct settings *settings, const struct binary *binary,
+			  struct table *names)
+{
+	const char *folder = settings->output, *ending = format_name(settings->format);
+	char *name = xprintf("%.*s", MAX_NAME_LENGTH, base_name(binary->path)), *path;
+	unsigned *uses;
+
+	for (char *at = name; *at; at++) {
+		if ((*at & 0x80 || !isalnum(*at)) && (at == name || !strchr(".-+", *at)))
+			*at = '_';
+	}
+	uses = table_get_or_add(names, table_hash(0, name, strlen(name)), sizeof(*uses));
+	path = ++*uses == 1 ? xprintf("%s/%s.%s", folder, name, ending)
+			    : xprintf("%s/%s@%u.%s", folder, name, *uses, ending);
+	free(name);
+	return path;
+}
+
+static int write_profile(struct sum *sum, const struct binary *binary, struct table *names)
+{
+	struct profiles *profiles = sum->state;
+	FILE *index = profiles->files.items[0].output.file;
+	char id[BUILD_ID_TEXT_SIZE];
+	struct profile_file *file;
+
+	if (open_file(profiles, binary, profile_path(sum->settings, binary, names)))
+		return -1;
+	file = vec_last(&profiles->files);
+	fprintf(index, "%s,", base_name(file->path));
+	print_csv_field(index, binary->path);
+	fprintf(index, ",%s,%" PRIu64 ",%" PRIu64 "\n", build_id_text(&binary->id, id),
+		binary->instructions, binary->records);
+	binary_print(binary, sum->settings->format, file->output.file);
+	return text_output_finish(&file->output);
+}
+
+static int write_folder(struct sum *sum)
+{
+	struct profiles *profiles = sum->state;
+	struct table names = { 0 };
+	int result = 0;
+
+	fputs("profile,path,build_id,instructions,spe_records\n",
+	      profiles->files.items[0].output.file);
+	for (size_t i = 0; i < profiles->binaries.count && !result; i++) {
+		if (has_profile(profiles->binaries.items[i], sum->settings->format))
+			result = write_profile(sum, profiles->binaries.items[i], &names);
+	}
+	table_free(&names, free);
+	if (!result && profiles->files.count == 1)
+		return fail_without_profile(sum, NULL);
+	return result ? -1 : text_output_finish(&profiles->files.items[0].output);
+}
+
+static int write_sum(struct sum *sum)
+{
+	struct profiles *profiles = sum->state;
+
+	if (profiles->binaries.count)
+		qsort(profiles->binaries.items, profiles->binaries.count, sizeof(struct binary *),
+		      by_work);
+	return profiles->named ? write_named(sum) : write_folder(sum);
+}
+
+/* The index comes last, so that it names no file that is not there. */
+static int publish(struct sum *sum)
+{
+	struct profiles *profiles = sum->state;
+
+	for (size_t i = profiles->files.count; i--;) {
+		if (text_output_publish(&profiles->files.items[i].output))
+			return -1;
+	}
+	return 0;
+}
+
+static void close_sum(struct sum *sum)
+{
+	struct profiles *profiles = sum->state;
+
+	for (size_t i = 0; i < profiles->files.count; i++) {
+		text_output_close(&profiles->files.items[i].output);
+		free(profiles->files.items[i].path);
+	}
+	for (size_t i = 0; i < profiles->binaries.count; i++)
+		binary_free(profiles->binaries.items[i]);
+	if (profiles->made_folder)
+		rmdir(sum->settings->output); /* which works only if nothing was published */
+	vec_free(&profiles->files);
+	vec_free(&profiles->binaries);
+	table_free(&profiles->by_identity, NULL);
+	image_free(profiles->named);
+	free(profiles);
+}
+
+const struct sum_steps profile_sum = {
+	.open = open_sum,
+	.write = write_sum,
+	.print_text = profiles_print_text,
+	.print_json = profiles_print_json,
+	.publish = publish,
+	.close = close_sum,
+};

@@ -1,0 +1,36 @@
+/* What the consumer of --format=autofdo, llvm and bolt shares with its sum. */
+#ifndef INJECT_OUTPUT_PROFILE_PROFILE_H
+#define INJECT_OUTPUT_PROFILE_PROFILE_H
+
+#include "format/text_output.h"
+#include "inject/output/profile/binary.h"
+#include "inject/output/sum.h"
+
+struct profile_file {
+	const struct binary *binary; /* NULL for the index */
+	char *path;
+	struct text_output output;
+};
+
+struct profiles {
+	struct image *named;	       /* by --binary, or NULL */
+	VEC(struct binary *) binaries; /* that ran; once they are written, the busiest first */
+	struct table by_identity;
+	VEC(struct profile_file) files;
+	bool made_folder;
+};
+
+extern const struct sum_steps profile_sum;
+
+void profiles_print_text(const struct sum *sum, FILE *out);
+void profiles_print_json(const struct sum *sum, struct json *json);
+
+/* Says, in a string to be freed, which binaries ran. */
+char *profiles_list(const struct profiles *profiles);
+
+const char *omission_text(enum omission omission);
+
+/* Whether it has the name of the one that --binary names, or of the one with its build ID. */
+bool binary_is_other_build(const struct sum *sum, const struct binary *binary);
+
+#endif

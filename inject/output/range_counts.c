@@ -1,0 +1,105 @@
+#include "inject/output/range_counts.h"
+
+enum {
+	FIRST_CAPACITY = 256
+};
+
+static inline size_t home_of(const struct range_counts *counts, const struct range *range)
+{
+	uint64_t key =
+		range->first + (range->last << 20) + (range->target << 12) + (uintptr_t)range->file;
+
+	return (key * UINT64_C(0x9e3779b97f4a7c15) >> 32) & (counts->capacity - 1);
+}
+
+/* There is room for it. */
+static inline void add(struct range_counts *counts, const struct range *range, uint64_t count)
+{
+	for (size_t at = home_of(counts, range);; at = (at + 1) & (counts->capacity - 1)) {
+		struct range_count *slot = &counts->slots[at];
+
+		if (memcmp(&slot->range, range, sizeof(*range)) != 0) {
+			if (slot->range.file)
+				continue;
+			slot->range = *range;
+			counts->count++;
+		}
+		slot->count += count;
+		return;
+	}
+}
+
+static void move_all(struct range_counts *counts, struct range_counts *more)
+{
+	for (struct range_count *slot = more->slots; more->count; slot++) {
+		if (!slot->count)
+			continue;
+		add(counts, &slot->range, slot->count);
+		*slot = (struct range_count){ 0 };
+		more->count--;
+	}
+}
+
+static void make_room(struct range_counts *counts, size_t more)
+{
+	struct range_counts old = *counts;
+	size_t capacity = max64(old.capacity, FIRST_CAPACITY);
+
+	while (2 * (old.count + more) > capacity)
+		capacity *= 2;
+	if (capacity == old.capacity)
+		return;
+	*counts = (struct range_counts){ xcalloc(capacity, sizeof(*old.slots)), 0, capacity };
+	move_all(counts, &old);
+	free(old.slots);
+}
+
+void range_counts_merge(struct range_counts *counts, struct range_counts *more)
+{
+	make_room(counts, more->count);
+	move_all(counts, more);
+}
+
+void range_counts_add(struct range_counts *counts, const struct range *ranges, size_t count)
+{
+	struct range_counts own;
+
+	make_room(counts, count);
+	own = *counts;
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(&own.slots[home_of(&own, &ranges[i])]);
+	for (size_t i = 0; i < count; i++)
+		add(&own, &ranges[i], 1);
+	*counts = own;
+}
+
+static bool is_same_binary(const struct code_file *a, const struct code_file *b)
+{
+	return file_original(a) == file_original(b) ||
+	       (a->id.size && build_id_equal(&a->id, &b->id));
+}
+
+void range_counts_add_between(struct range_counts *counts, struct range range,
+			      const struct site *site, const struct site *target_site)
+{
+	uint32_t branch_flags = range.flags & (RANGE_BRANCHES | RANGE_MISPREDICTED);
+	uint64_t target = target_site ? range.target - target_site->bias : OUTSIDE;
+
+	if (branch_flags && target_site &&
+	    (!site || !is_same_binary(site->file, target_site->file))) {
+		const struct range entry = { .file = target_site->file,
+					     .last = OUTSIDE,
+					     .target = target,
+					     .flags = branch_flags };
+
+		range_counts_add(counts, &entry, 1);
+		target = OUTSIDE;
+	}
+	if (!site)
+		return;
+	range.file = site->file;
+	range.first = range.flags & RANGE_RAN ? range.first - site->bias : 0;
+	range.last -= site->bias;
+	range.target = branch_flags ? target : 0;
+	range_counts_add(counts, &range, 1);
+}
