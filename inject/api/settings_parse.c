@@ -149,6 +149,14 @@ static int check_outputs(const struct settings *settings)
 	return 0;
 }
 
+/* A spare thread can work while another waits for a file. More would only take turns. */
+static unsigned count_threads(unsigned wanted)
+{
+	unsigned cores = usable_cpus();
+
+	return (unsigned)(wanted ? min64(wanted, cores + 1) : min64(cores, TI_MAX_THREADS));
+}
+
 int settings_parse(struct settings *settings, const struct ti_settings *given)
 {
 	static const enum decoder_choice decoders[] = { [TI_DECODER_AUTO] = DECODER_AUTO,
@@ -168,8 +176,7 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.dump_file = given->dump_file,
 		.callbacks = { given->on_range, given->on_branch, given->on_spe_record,
 			       given->on_progress, given->context },
-		.threads = given->threads ? given->threads
-					  : (unsigned)min64(usable_cpus(), TI_MAX_THREADS),
+		.threads = count_threads(given->threads),
 		.zstd_level = (int)given->compression_level,
 		.strip = given->strip,
 		.keep_unknown = given->keep_unknown,

@@ -252,7 +252,7 @@ const struct option_entry option_table[] = {
 	{ "ignore-vmlinux", 0, "", "use no vmlinux", FLAG(settings.ignore_vmlinux) },
 	{ "guestvmlinux", 0, " FILE", "the guest's kernel", TEXT(settings.guest_vmlinux) },
 
-	{ "threads", 0, " N", "workers (default: all usable cores)", .set = set_threads,
+	{ "threads", 0, " N", "at most so many workers (default: all usable cores)", .set = set_threads,
 	  .heading = "Decoding" },
 	{ "decoder", 0, "=auto|portable|opencsd",
 	  "decode ETM without vector instructions, or with OpenCSD", .set = set_decoder },

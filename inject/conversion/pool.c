@@ -8,7 +8,7 @@ enum {
 	GROUP_BYTES = 48 << 10,
 	GROUP_TASKS = 32,
 	/* How much is read ahead of the commits. */
-	BYTES_PER_THREAD = 64 << 10,
+	BYTES_PER_THREAD = 128 << 10,
 	SPARE_BYTES = 128 << 10,
 	TASK_OVERHEAD = 1 << 10,
 };

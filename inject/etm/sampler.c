@@ -343,3 +343,16 @@ void sampler_detach(struct sampler *sampler)
 		sampler_serve_in_gap(sampler, take_waiting(sampler));
 	sampler->flow = NULL;
 }
+
+void sampler_pass_to_end(struct sampler *sampler, uint64_t instructions)
+{
+	struct period_counter *counter = &sampler->counters->instructions;
+
+	sampler->position += instructions;
+	counter_load(counter, instructions, instructions);
+	sampler->passed_over += counter_skip(counter, instructions);
+	counter_end_subinterval(counter);
+	/* A source ends in a gap, and so in a flush. */
+	if (sampler->plan->branch_stacks)
+		counter_restart(counter);
+}

@@ -48,6 +48,9 @@ void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flo
 void sampler_take(struct sampler *sampler, const struct stretch *interval);
 void sampler_detach(struct sampler *sampler);
 
+/* For a period in instructions: counts the source's last ones, without looking at them. */
+void sampler_pass_to_end(struct sampler *sampler, uint64_t instructions);
+
 /* Takes a sample, to serve it when the trace reaches its time or a gap. */
 void sampler_await(struct sampler *sampler, struct recorded_sample *sample);
 

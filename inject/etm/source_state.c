@@ -284,6 +284,30 @@ void source_take(struct source_state *source, struct part part)
 		source_take_interval(source, flow, &interval);
 }
 
+/* The instructions that the sampler has yet to take, if it has no intervals left. */
+static uint64_t instructions_left(const struct source_state *source)
+{
+	uint64_t count = source->held.instructions - source->taken.instructions;
+
+	for (size_t i = source->pieces.first; i < source->pieces.count; i++) {
+		const struct flow *flows = source->pieces.items[i]->work.flows;
+
+		count += flows[0].instructions + flows[1].instructions;
+	}
+	return count;
+}
+
+void source_pass_over(struct source_state *source)
+{
+	const struct plan *plan = source->sampler.plan;
+
+	/* Only the period counters outlast a source. */
+	if (source->is_complete && plan->unit == UNIT_INSTRUCTIONS && !plan->periods[ETM_CYCLES])
+		sampler_pass_to_end(&source->sampler, instructions_left(source));
+	else
+		source_take(source, EMPTY_PART);
+}
+
 bool source_is_independent(const struct source_state *source, const struct flow *flow,
 			   const struct stretch *interval)
 {

@@ -64,6 +64,9 @@ void source_take_interval(struct source_state *source, const struct flow *flow,
 /* Takes all intervals, or those up to the part's end, after which it can only be freed. */
 void source_take(struct source_state *source, struct part part);
 
+/* Takes all intervals and makes no samples. */
+void source_pass_over(struct source_state *source);
+
 /* Whether no other source's trace can affect the interval, or be affected by it. */
 bool source_is_independent(const struct source_state *source, const struct flow *flow,
 			   const struct stretch *interval);

@@ -219,7 +219,7 @@ static int stitch(void *state, struct task *task, size_t *parts)
 	etm->start = source_copy(source);
 	source->sampler.passed_over = 0;
 	add_piece(stage, source, etm->piece);
-	source_take(source, EMPTY_PART);
+	source_pass_over(source);
 	etm->instructions = source->sampler.position - etm->start->sampler.position;
 	*parts = etm->parts = count_parts(&source->sampler, &etm->piece->work);
 	if (source->is_complete)

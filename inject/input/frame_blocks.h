@@ -10,7 +10,7 @@
 #include "inject/input/fragment_data.h"
 
 enum {
-	FRAME_BLOCK_SIZE = 64 << 10,
+	FRAME_BLOCK_SIZE = 128 << 10,
 	/* In place of a trace ID: whichever the block before ended with. */
 	TRACE_ID_CARRIED = TRACE_ID_BARRIER + 1,
 };

@@ -14,7 +14,7 @@ enum task_kind {
 enum {
 	/* Past the next piece's sync point, to show the decoder the timestamp that follows it. */
 	PIECE_LOOKAHEAD = 64,
-	SPE_BYTES_PER_WEIGHT = 4,
+	SPE_BYTES_PER_WEIGHT = 2,
 };
 
 /* Some of one source's trace in one fragment. */

@@ -1,7 +1,9 @@
 #include "inject/output/range_counts.h"
 
 enum {
-	FIRST_CAPACITY = 256
+	LOOKAHEAD = 16,
+	FIRST_CAPACITY = 256,
+	LARGE_CAPACITY = 64 << 10
 };
 
 static inline size_t home_of(const struct range_counts *counts, const struct range *range)
@@ -32,6 +34,8 @@ static inline void add(struct range_counts *counts, const struct range *range, u
 static void move_all(struct range_counts *counts, struct range_counts *more)
 {
 	for (struct range_count *slot = more->slots; more->count; slot++) {
+		if (slot + LOOKAHEAD < more->slots + more->capacity)
+			__builtin_prefetch(&counts->slots[home_of(counts, &slot[LOOKAHEAD].range)]);
 		if (!slot->count)
 			continue;
 		add(counts, &slot->range, slot->count);
@@ -45,7 +49,8 @@ static void make_room(struct range_counts *counts, size_t more)
 	struct range_counts old = *counts;
 	size_t capacity = max64(old.capacity, FIRST_CAPACITY);
 
-	while (2 * (old.count + more) > capacity)
+	/* A small table is searched all the time, and a large one seldom. */
+	while (4 * (old.count + more) > (capacity < LARGE_CAPACITY ? 2 : 3) * capacity)
 		capacity *= 2;
 	if (capacity == old.capacity)
 		return;
@@ -66,8 +71,6 @@ void range_counts_add(struct range_counts *counts, const struct range *ranges, s
 
 	make_room(counts, count);
 	own = *counts;
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(&own.slots[home_of(&own, &ranges[i])]);
 	for (size_t i = 0; i < count; i++)
 		add(&own, &ranges[i], 1);
 	*counts = own;

@@ -2,6 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/thread.h"
+
+enum {
+	MANY_LINES = 10000
+};
+
 void binary_free(struct binary *binary)
 {
 	vec_free(&binary->ranges.list);
@@ -57,13 +63,14 @@ static int compare_lines(const void *left, const void *right)
 	return (x > y) - (x < y);
 }
 
-static void sort_lines(struct lines *lines)
+static void *sort_lines(void *argument)
 {
+	struct lines *lines = argument;
 	struct line *items = lines->list.items;
 	size_t kept = 0;
 
 	if (lines->sorted == lines->list.count)
-		return;
+		return NULL;
 	qsort(items, lines->list.count, sizeof(*items), compare_lines);
 	for (size_t i = 0; i < lines->list.count; i++) {
 		if (kept && compare_lines(&items[kept - 1], &items[i]) == 0) {
@@ -74,13 +81,22 @@ static void sort_lines(struct lines *lines)
 		}
 	}
 	lines->sorted = lines->list.count = kept;
+	return NULL;
 }
 
-void binary_sort(struct binary *binary)
+void binary_sort(struct binary *binary, unsigned threads)
 {
+	pthread_t thread;
+	bool has_help = threads > 1 &&
+			binary->branches.list.count - binary->branches.sorted > MANY_LINES &&
+			thread_start(&thread, sort_lines, &binary->branches);
+
 	sort_lines(&binary->ranges);
 	sort_lines(&binary->addresses);
-	sort_lines(&binary->branches);
+	if (has_help)
+		pthread_join(thread, NULL);
+	else
+		sort_lines(&binary->branches);
 }
 
 static uint64_t printed(uint64_t address, uint64_t base)

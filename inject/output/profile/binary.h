@@ -41,7 +41,7 @@ void binary_set_layout(struct binary *binary, const struct image *image);
 void binary_add(struct binary *binary, const struct range_count *counted);
 
 /* Needed after adding. */
-void binary_sort(struct binary *binary);
+void binary_sort(struct binary *binary, unsigned threads);
 
 void binary_print(const struct binary *binary, enum ti_format format, FILE *out);
 

@@ -103,6 +103,8 @@ static int finish(struct output *output, const struct header *input)
 	(void)input;
 	pthread_mutex_lock(&output->sum->lock);
 	add_counts(profiles, &output->range_counts);
+	free(output->range_counts.slots); /* as sorting takes memory too */
+	output->range_counts = (struct range_counts){ 0 };
 	for (size_t i = 0; i < store->files.count; i++) {
 		const struct code_file *file = store->files.items[i];
 
@@ -110,7 +112,7 @@ static int finish(struct output *output, const struct header *input)
 			take_binary(profiles, file_original(file));
 	}
 	for (size_t i = 0; i < profiles->binaries.count; i++)
-		binary_sort(profiles->binaries.items[i]);
+		binary_sort(profiles->binaries.items[i], output->plan->settings->threads);
 	pthread_mutex_unlock(&output->sum->lock);
 	return 0;
 }
