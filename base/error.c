@@ -44,7 +44,7 @@ void error_set_at(const char *file, uint64_t offset, const char *format, ...)
 
 int check_cancelled(void)
 {
-	return scope_current()->is_cancelled ? fail_cancelled() : 0;
+	return scope_is_cancelled(scope_current()) ? fail_cancelled() : 0;
 }
 
 const char *error_cause(void)

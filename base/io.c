@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -19,7 +20,7 @@ int wait_until_ready(int fd, short events)
 {
 	struct pollfd waiting = { .fd = fd, .events = events };
 
-	while (!scope_current()->is_cancelled) {
+	while (!scope_is_cancelled(scope_current())) {
 		int count = poll(&waiting, 1, CANCEL_CHECK_MILLISECONDS);
 
 		/* What is wrong with the descriptor is for the read or write to tell. */
@@ -111,6 +112,47 @@ int open_regular(const char *path)
 	}
 	/* Should the path turn into a FIFO just now, O_NONBLOCK keeps us from hanging on it. */
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+bool is_folder(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+int make_folders(const char *path)
+{
+	if (is_folder(path))
+		return 0;
+	if (make_folders_above(path))
+		return -1;
+	if (mkdir(path, 0777) == 0)
+		return 0;
+	if (errno != EEXIST)
+		return -1;
+	if (is_folder(path)) /* another run was quicker */
+		return 0;
+	errno = ENOTDIR;
+	return -1;
+}
+
+int make_folders_above(const char *path)
+{
+	char *copy = xstrdup(path), *folder = dirname(copy);
+	int result = strcmp(folder, path) ? make_folders(folder) : 0, cause = errno;
+
+	free(copy);
+	errno = cause;
+	return result;
 }
 
 const char *scratch_directory(void)

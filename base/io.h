@@ -24,6 +24,13 @@ MUST_CHECK int pread_all(int fd, void *bytes, size_t size, uint64_t offset);
 /* Opens a regular file. Anything else gives EINVAL without being opened for reading. */
 int open_regular(const char *path);
 
+bool is_folder(const char *path);
+bool is_same_file(const char *a, const char *b);
+
+/* As `mkdir -p`, for the path or for the folder that it lies in. */
+MUST_CHECK int make_folders(const char *path);
+MUST_CHECK int make_folders_above(const char *path);
+
 /* The scope's, or /tmp. */
 const char *scratch_directory(void);
 

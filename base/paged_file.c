@@ -13,6 +13,7 @@
 
 enum {
 	MAX_KEPT_DESCRIPTORS = 256,
+	COPY_SIZE = 256 << 10,
 	READ_AROUND = 4 * FILE_PAGE_SIZE, /* more costs memory, and less costs system calls */
 };
 
@@ -78,7 +79,7 @@ void paged_file_free(struct paged_file *file)
 	free(file);
 }
 
-static bool is_unchanged(const struct stat *then, const struct stat *now)
+bool file_is_unchanged(const struct stat *then, const struct stat *now)
 {
 	return then->st_dev == now->st_dev && then->st_ino == now->st_ino &&
 	       then->st_size == now->st_size && then->st_mtim.tv_sec == now->st_mtim.tv_sec &&
@@ -86,20 +87,17 @@ static bool is_unchanged(const struct stat *then, const struct stat *now)
 }
 
 /* Gives 0 or an errno. A write sets the time first, so the check comes after the read. */
-static int read_unchanged(const struct paged_file *file, size_t offset, size_t size)
+static int read_unchanged(const struct paged_file *file, uint8_t *to, size_t offset, size_t size)
 {
 	int fd = file->fd >= 0 ? file->fd : open_regular(file->path), cause;
 	struct stat status;
 
 	if (fd < 0)
 		return errno;
-#ifdef MADV_POPULATE_WRITE
-	madvise(file->bytes + offset, size, MADV_POPULATE_WRITE); /* quicker than a fault a page */
-#endif
-	cause = pread_all(fd, file->bytes + offset, size, offset) ? errno : 0;
+	cause = pread_all(fd, to, size, offset) ? errno : 0;
 	if (fstat(fd, &status))
 		cause = errno;
-	else if (!is_unchanged(&file->status, &status))
+	else if (!file_is_unchanged(&file->status, &status))
 		cause = ESTALE;
 	if (fd != file->fd)
 		close(fd);
@@ -111,10 +109,17 @@ static int read_pages(struct paged_file *file, size_t first, size_t end)
 {
 	size_t offset = first * FILE_PAGE_SIZE;
 	size_t size = min64(end * FILE_PAGE_SIZE, file->size) - offset;
-	int cause = read_unchanged(file, offset, size);
+	int cause;
 
-	if (cause)
+#ifdef MADV_POPULATE_WRITE
+	madvise(file->bytes + offset, size, MADV_POPULATE_WRITE); /* quicker than a fault a page */
+#endif
+	cause = read_unchanged(file, file->bytes + offset, offset, size);
+	file->bytes_read += size;
+	if (cause) {
 		memset(file->bytes + offset, 0, size);
+		file->failure = cause;
+	}
 	for (size_t page = first; page < end; page++)
 		atomic_store_explicit(&file->is_read[page], true, memory_order_release);
 	return cause;
@@ -148,9 +153,28 @@ void paged_file_read_or_stop(struct paged_file *file, const uint8_t *at, size_t 
 
 	if (paged_file_read(file, file->bytes + start, end - start) == 0)
 		return;
-	if (errno == ESTALE)
-		error_set("%s changed while its code was being read", file->path);
-	else
-		error_set("%s: %s", file->path, strerror(errno));
+	paged_file_fail(file, errno);
 	scope_current()->is_cancelled = true;
+}
+
+int paged_file_fail(const struct paged_file *file, int cause)
+{
+	return cause == ESTALE ? fail("%s changed while its code was being read", file->path)
+			       : fail("%s: %s", file->path, strerror(cause));
+}
+
+int paged_file_print(const struct paged_file *file, FILE *out)
+{
+	uint8_t *bytes = xrealloc(NULL, COPY_SIZE);
+	int cause = 0;
+
+	for (size_t offset = 0; offset < file->size && !cause; offset += COPY_SIZE) {
+		size_t size = min64(file->size - offset, COPY_SIZE);
+
+		cause = read_unchanged(file, bytes, offset, size);
+		fwrite(bytes, 1, cause ? 0 : size, out);
+	}
+	free(bytes);
+	errno = cause;
+	return cause ? -1 : 0;
 }

@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -20,6 +21,9 @@ struct paged_file {
 	size_t size;
 	atomic_bool
 		*is_read; /* by page; set with release order, after which the page stays as it is */
+
+	atomic_size_t bytes_read;
+	atomic_int failure; /* the errno of a read that has left zeros, or 0 */
 
 	pthread_mutex_t lock; /* held while pages are read */
 	char *path;
@@ -37,7 +41,16 @@ MUST_CHECK int paged_file_read(struct paged_file *file, const uint8_t *at, size_
 /* The same for a caller that cannot fail. A failure ends the conversion, and leaves zeros. */
 void paged_file_read_or_stop(struct paged_file *file, const uint8_t *at, size_t size);
 
-/* The same, and quick for a few bytes that are there. `file` is NULL for ordinary memory. */
+/* Copies all of the file without keeping it. It fails as paged_file_read() does. */
+MUST_CHECK int paged_file_print(const struct paged_file *file, FILE *out);
+
+/* Gives the message for such an errno, and -1. */
+int paged_file_fail(const struct paged_file *file, int cause);
+
+bool file_is_unchanged(const struct stat *then, const struct stat *now);
+
+/* As paged_file_read_or_stop(), and quick for a few bytes that are there. `file` is NULL for
+ * ordinary memory. */
 static inline void paged_file_need(struct paged_file *file, const uint8_t *at, size_t size)
 {
 	size_t offset = file ? (size_t)(at - file->bytes) : 0;

@@ -1,6 +1,7 @@
 #include "base/readable.h"
 
 #include <inttypes.h>
+#include <locale.h>
 
 #include "base/alloc.h"
 
@@ -51,5 +52,24 @@ const char *percent_text(uint64_t part, uint64_t whole, char text[PERCENT_TEXT_S
 		snprintf(text, PERCENT_TEXT_SIZE, "over 99.9%%");
 	else
 		snprintf(text, PERCENT_TEXT_SIZE, "%.1f%%", percent);
+	return text;
+}
+
+/* The caller's locale may write a comma for the decimal point. */
+char *print_to_text(void (*print)(const void *subject, FILE *out), const void *subject)
+{
+	locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers;
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!plain || !out)
+		give_up("out of memory");
+	callers = uselocale(plain);
+	print(subject, out);
+	uselocale(callers);
+	freelocale(plain);
+	if (ferror(out) || fclose(out) || !text)
+		give_up("out of memory");
 	return text;
 }

@@ -22,4 +22,7 @@ double percent_of(uint64_t part, uint64_t whole);
 /* Such as "61.3%". A part never reads as nothing or as all. Returns `text`. */
 const char *percent_text(uint64_t part, uint64_t whole, char text[PERCENT_TEXT_SIZE]);
 
+/* What `print` writes in the C locale, as a string to be freed. */
+char *print_to_text(void (*print)(const void *subject, FILE *out), const void *subject);
+
 #endif

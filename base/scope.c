@@ -11,6 +11,15 @@ void scope_init(struct scope *scope)
 	pthread_mutex_init(&scope->lock, NULL);
 }
 
+void scope_init_inside(struct scope *scope, struct scope *outer)
+{
+	scope_init(scope);
+	scope->outer = outer;
+	scope->scratch_directory = outer->scratch_directory;
+	scope->on_fatal = outer->on_fatal;
+	scope->fatal_context = outer->fatal_context;
+}
+
 void scope_free(struct scope *scope)
 {
 	for (struct draft *draft = scope->drafts, *next; draft; draft = next) {
@@ -31,11 +40,17 @@ struct scope *scope_enter(struct scope *scope)
 	return before;
 }
 
-struct draft *scope_add_draft(void)
+struct draft *scope_take_draft(void)
 {
-	struct scope *scope = scope_current();
-	struct draft *draft = xzalloc(sizeof(*draft));
+	struct scope *scope = scope_current()->outer ? scope_current()->outer : scope_current();
+	struct draft *draft = scope->drafts;
 
+	while (draft && atomic_exchange(&draft->is_taken, true))
+		draft = draft->next;
+	if (draft)
+		return draft;
+	draft = xzalloc(sizeof(*draft));
+	draft->is_taken = true;
 	pthread_mutex_lock(&scope->lock);
 	draft->next = scope->drafts;
 	scope->drafts = draft;

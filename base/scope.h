@@ -19,12 +19,13 @@ enum {
 /* The temporary name of an unfinished file, where a signal handler can reach it. */
 struct draft {
 	struct draft *next;
-	atomic_bool exists;
+	atomic_bool is_taken, exists;
 	char path[PATH_MAX];
 };
 
 struct scope {
 	/* These are set before a second thread enters, and may be NULL. */
+	struct scope *outer; /* which cancels this one too, and has its drafts */
 	const char *scratch_directory;
 	void (*on_fatal)(void *context, const char *cause);
 	void *fatal_context;
@@ -43,13 +44,19 @@ struct scope {
 };
 
 void scope_init(struct scope *scope);
+void scope_init_inside(struct scope *scope, struct scope *outer);
 void scope_free(struct scope *scope);
 
 /* Returns the scope that the thread was in, to be entered again afterwards. */
 struct scope *scope_enter(struct scope *scope);
 
-/* A draft that lasts as long as the current scope. */
-struct draft *scope_add_draft(void);
+/* A draft that lasts as long as the outermost scope. Clear `is_taken` to give it back. */
+struct draft *scope_take_draft(void);
+
+static inline bool scope_is_cancelled(const struct scope *scope)
+{
+	return scope->is_cancelled || (scope->outer && scope->outer->is_cancelled);
+}
 
 /* A thread that has entered none has one of its own. */
 struct scope *scope_current(void);

@@ -12,9 +12,10 @@ enum {
 struct code_region {
 	uint64_t start;
 	uint32_t size;
-	const uint8_t *code;	   /* NULL if it cannot be read; else see region_read() */
-	const void *site;	   /* the finder's tag; it comes back in marks */
-	bool transient;		   /* the answer may differ after a timestamp or a pause */
+	uint32_t owner;	     /* tells apart code that is freed before the block store is; else 0 */
+	const uint8_t *code; /* NULL if it cannot be read; else see region_read() */
+	const void *site;    /* the finder's tag; it comes back in marks */
+	bool transient;	     /* the answer may differ after a timestamp or a pause */
 	struct paged_file *source; /* of `code`, or NULL if all of that is in memory */
 };
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,10 +12,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/table.h"
 #include "format/directory.h"
 
 enum {
-	UNIQUE_LENGTH = 6, /* of the end of a draft's name */
 	NAMING_ATTEMPTS = 1000
 };
 
@@ -39,18 +40,31 @@ static int fail_errno(const struct destination *destination)
 	return fail_as(FAILURE_OUTPUT, "%s: %s", destination->name, strerror(errno));
 }
 
-/* The draft lies beside the output, since rename() cannot cross file systems. */
-static int name_draft(const struct destination *destination)
+/*
+ * The draft lies beside the output, since rename() cannot cross file systems. Its first name
+ * follows from the output's, so that a later run can find what a killed one has left.
+ */
+static int name_draft(char draft[PATH_MAX], const char *path, unsigned attempt)
 {
-	const char *slash = strrchr(destination->path, '/');
-	int folder = slash ? (int)(slash + 1 - destination->path) : 0;
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+	struct timespec now = { 0 };
 
-	if (snprintf(destination->draft->path, PATH_MAX, "%.*s.traceinject-XXXXXX", folder,
-		     destination->path) >= PATH_MAX) {
+	if (attempt)
+		clock_gettime(CLOCK_MONOTONIC, &now);
+	if (snprintf(draft, PATH_MAX, "%.*s.traceinject-%016" PRIx64, (int)(name - path), path,
+		     table_hash((uint64_t)now.tv_nsec + attempt, name, strlen(name))) >= PATH_MAX) {
 		errno = ENAMETOOLONG;
 		return -1;
 	}
 	return 0;
+}
+
+void destination_remove_leftover(const char *path)
+{
+	struct draft draft = { .exists = true };
+
+	if (name_draft(draft.path, path, 0) == 0)
+		remove_draft(&draft);
 }
 
 /* A file without a name leaves nothing behind even after SIGKILL. Not every file system can. */
@@ -67,26 +81,28 @@ static int open_nameless(const struct destination *destination, mode_t mode)
 	return fd;
 }
 
-/* Gives a nameless file the draft's name; or, if none is open, makes a file of that name. */
+static bool try_draft(struct destination *destination, mode_t mode)
+{
+	const char *path = destination->draft->path;
+	char source[64];
+
+	if (destination->is_directory && destination->fd < 0)
+		return mkdir(path, mode) == 0;
+	if (destination->fd < 0)
+		return (destination->fd =
+				open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) >= 0;
+	snprintf(source, sizeof(source), "/proc/self/fd/%d", destination->fd);
+	return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* Gives a nameless file the draft's name; or, if none is open, makes something of that name. */
 static int create_draft(struct destination *destination, mode_t mode)
 {
 	struct draft *draft = destination->draft;
-	char *unique = draft->path + strlen(draft->path) - UNIQUE_LENGTH;
-	bool is_open = destination->fd >= 0;
-	struct timespec now;
-	char source[64];
 
-	snprintf(source, sizeof(source), "/proc/self/fd/%d", destination->fd);
-	clock_gettime(CLOCK_MONOTONIC, &now);
 	for (unsigned attempt = 0; attempt < NAMING_ATTEMPTS; attempt++) {
-		snprintf(unique, UNIQUE_LENGTH + 1, "%06x",
-			 ((unsigned)now.tv_nsec + attempt * 0x10001) & 0xffffff);
-		if (!is_open)
-			destination->fd =
-				open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-		draft->exists = is_open ? linkat(AT_FDCWD, source, AT_FDCWD, draft->path,
-						 AT_SYMLINK_FOLLOW) == 0
-					: destination->fd >= 0;
+		draft->exists = name_draft(draft->path, destination->path, attempt) == 0 &&
+				try_draft(destination, mode);
 		if (draft->exists || errno != EEXIST)
 			break;
 	}
@@ -115,9 +131,8 @@ static int open_directory(struct destination *destination, const char *kcore)
 	char *data;
 
 	destination->is_directory = true;
-	if (!mkdtemp(draft->path))
-		return fail_errno(destination);
-	draft->exists = true;
+	if (create_draft(destination, 0700))
+		return -1;
 	data = xprintf("%s/data", draft->path);
 	destination->fd = open(data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	free(data);
@@ -155,7 +170,7 @@ static int open_path(struct destination *destination, const char *path, const ch
 
 	*destination = (struct destination){ .name = xstrdup(standard ? "standard output" : path),
 					     .fd = -1,
-					     .draft = scope_add_draft() };
+					     .draft = scope_take_draft() };
 	if (standard)
 		return open_stream(destination, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
 	if (exists && S_ISDIR(status.st_mode)) {
@@ -171,7 +186,7 @@ static int open_path(struct destination *destination, const char *path, const ch
 		return fail_errno(destination);
 	if (kcore)
 		trim_slashes(destination->path);
-	if (name_draft(destination))
+	if (name_draft(destination->draft->path, destination->path, 0))
 		return fail_errno(destination);
 	if (is_text)
 		return open_text_file(destination, exists ? &status : NULL);
@@ -228,6 +243,7 @@ void destination_close(struct destination *destination)
 	if (destination->fd >= 0)
 		close(destination->fd);
 	remove_draft(destination->draft);
+	destination->draft->is_taken = false;
 	free(destination->name);
 	free(destination->path);
 	*destination = (struct destination){ 0 };

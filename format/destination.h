@@ -36,4 +36,7 @@ void destination_close(struct destination *destination);
 /* Removes what the scope's destinations have under temporary names. Safe in a signal handler. */
 void destination_remove_drafts(struct scope *scope);
 
+/* Removes the draft that a killed run may have left of that output, which no other run writes. */
+void destination_remove_leftover(const char *path);
+
 #endif

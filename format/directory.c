@@ -14,12 +14,15 @@
 static const char *const kcore_files[] = { "kcore_dir/kcore", "kcore_dir/kallsyms",
 					   "kcore_dir/modules" };
 
-static int is_part(const struct dirent *entry)
+bool directory_names_part(const char *name)
 {
-	const char *name = entry->d_name;
-
 	return strncmp(name, "data.", 5) == 0 && name[5] &&
 	       !name[5 + strspn(name + 5, "0123456789")];
+}
+
+static int is_part(const struct dirent *entry)
+{
+	return directory_names_part(entry->d_name);
 }
 
 int directory_scan(const char *path, struct directory *directory)

@@ -11,6 +11,7 @@ struct directory {
 	char *kcore;	   /* kcore_dir, or NULL */
 };
 
+bool directory_names_part(const char *name);
 MUST_CHECK int directory_scan(const char *path, struct directory *directory);
 void directory_free(struct directory *directory);
 

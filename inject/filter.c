@@ -200,6 +200,26 @@ bool filter_passes(const struct filter *filter, struct filter_outcome *outcome, 
 	return one.kept_any;
 }
 
+static struct intervals copy_intervals(const struct intervals *intervals)
+{
+	struct intervals copy = { 0 };
+
+	for (size_t i = 0; i < intervals->list.count; i++)
+		*vec_add(&copy.list) = intervals->list.items[i];
+	return copy;
+}
+
+struct filter filter_copy(const struct filter *filter)
+{
+	struct filter copy = *filter;
+
+	copy.times = copy_intervals(&filter->times);
+	copy.cpus = copy_intervals(&filter->cpus);
+	copy.pids = copy_intervals(&filter->pids);
+	copy.tids = copy_intervals(&filter->tids);
+	return copy;
+}
+
 void filter_free(struct filter *filter)
 {
 	vec_free(&filter->times.list);

@@ -44,6 +44,7 @@ static inline bool filter_is_set(const struct filter *filter)
 bool filter_passes(const struct filter *filter, struct filter_outcome *outcome, uint64_t time,
 		   uint32_t cpu, uint32_t pid, uint32_t tid);
 void filter_outcome_add(struct filter_outcome *sum, const struct filter_outcome *more);
+struct filter filter_copy(const struct filter *filter);
 void filter_free(struct filter *filter);
 
 #endif

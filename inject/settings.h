@@ -2,6 +2,7 @@
 #ifndef INJECT_SETTINGS_H
 #define INJECT_SETTINGS_H
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "inject/filter.h"
@@ -20,6 +21,7 @@ struct code_settings {
 	bool verbose;
 	const char *home, *perf_config; /* where perf's cache and configuration are; may be NULL */
 	bool uses_debuginfod;
+	struct shared_code *shared; /* with other conversions, or NULL */
 	/* If set, it is told of each path that is tried. Any thread may call it. */
 	void (*log)(void *context, const char *text);
 	void *log_context;
@@ -48,7 +50,12 @@ static inline bool callbacks_are_set(const struct callbacks *callbacks)
 
 struct settings {
 	const char *input, *output; /* "-" for the standard streams; `output` may be NULL */
-	const char *summary;
+	VEC(const char *) operands; /* if there are any, `input` is NULL but for one's conversion */
+	unsigned shard, shard_count; /* from 1; or both 0 */
+	const char *summary, *save_code;
+	/* As they would be typed. The first so many choose what is written of the trace. */
+	VEC(char *) options;
+	size_t sample_option_count;
 	struct itrace itrace;
 	struct filter filter;
 	struct code_settings code;
@@ -59,6 +66,7 @@ struct settings {
 	uint64_t min_duration; /* in nanoseconds */
 	struct callbacks callbacks;
 	unsigned threads;
+	atomic_int *spare_threads; /* if set, each but the first is taken from there */
 	int zstd_level;
 	bool strip, keep_unknown, build_ids;
 	enum decoder_choice decoder;
@@ -100,6 +108,12 @@ static inline bool format_adds_up(enum ti_format format)
 static inline bool settings_have_output(const struct settings *settings)
 {
 	return settings->output && !format_is_dump(settings->format);
+}
+
+/* Whether `output` gets a file for each recording. */
+static inline bool settings_fill_folder(const struct settings *settings)
+{
+	return settings->operands.count && !format_adds_up(settings->format);
 }
 
 static inline bool settings_write_recording(const struct settings *settings)

@@ -11,6 +11,7 @@
 
 struct stats {
 	/* Counted while reading. */
+	bool input_was_cut;
 	uint64_t trace_bytes, fragments;
 	uint64_t late_fragments; /* that came after a merge had passed their time */
 	uint64_t lost_bytes, unknown_source_bytes;

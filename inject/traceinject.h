@@ -125,13 +125,16 @@ enum {
  * the same, and a string has that option's syntax.
  */
 struct ti_settings {
-	const char *input;   /* NULL or "-": standard input */
+	const char *input;	     /* NULL or "-": standard input */
+	const char *const *operands; /* in its place: recordings and folders; ends with NULL */
+	const char *shard;
 	const char *output;  /* NULL: none is written; "-": standard output */
 	const char *summary; /* a file for the JSON summary, written also on failure */
 	enum ti_format format;
 	FILE *dump_file; /* the dump formats need it, and ignore `output` */
 	unsigned compression_level;
 	bool strip, keep_unknown, build_ids;
+	const char *save_code;
 	const char *binary;
 	enum ti_weight weight;
 	const char *min_duration;
@@ -260,6 +263,9 @@ TI_API const struct ti_error *ti_conversion_error(const struct ti_conversion *co
 
 /* What the user should know besides; NULL after the last. */
 TI_API const char *ti_conversion_note(const struct ti_conversion *conversion, size_t index);
+
+/* With `operands`: the recordings that failed, each with its cause; NULL after the last. */
+TI_API const char *ti_conversion_failure(const struct ti_conversion *conversion, size_t index);
 
 TI_API const struct ti_stats *ti_conversion_stats(const struct ti_conversion *conversion);
 

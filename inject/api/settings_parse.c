@@ -1,10 +1,14 @@
 #include "inject/api/settings_parse.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/cpus.h"
+#include "base/io.h"
+#include "format/recognise.h"
+#include "inject/api/option_words.h"
 #include "inject/conversion/overwrite.h"
 
 #define refuse(...) fail_as(FAILURE_SETTINGS, __VA_ARGS__)
@@ -81,6 +85,8 @@ static int check_format(const struct ti_settings *given)
 {
 	if (given->binary && !format_is_profile(given->format))
 		return refuse("--binary is for --format=autofdo, llvm and bolt");
+	if (given->save_code && !given->save_code[0])
+		return refuse("--save-code takes the name of a folder");
 	if (given->weight && given->format != TI_FORMAT_FOLDED)
 		return refuse("--weight is for --format=folded");
 	if (given->min_duration && given->format != TI_FORMAT_TIMELINE)
@@ -149,6 +155,62 @@ static int check_outputs(const struct settings *settings)
 	return 0;
 }
 
+static int parse_shard(struct settings *settings, const char *text)
+{
+	char *slash, *end;
+	unsigned long shard = strtoul(text, &slash, 10);
+	unsigned long count = strtoul(slash + (*slash == '/'), &end, 10);
+
+	if (text[strspn(text, "0123456789/")] || *end || !shard || shard > count ||
+	    count > UINT32_MAX)
+		return refuse("--shard takes K/N with K from 1 to N, such as 3/8, not '%s'", text);
+	settings->shard = (unsigned)shard;
+	settings->shard_count = (unsigned)count;
+	return 0;
+}
+
+/* As with cp, one recording goes to a file unless the output is a folder. */
+static bool is_plain_input(const struct settings *settings)
+{
+	const char *operand = settings->operands.items[0], *output = settings->output;
+
+	if (settings->operands.count > 1 || settings->shard_count ||
+	    (is_folder(operand) && !folder_is_recording(operand)))
+		return false;
+	if (!settings_have_output(settings) || format_adds_up(settings->format))
+		return true;
+	return (!is_folder(output) || folder_is_recording(output)) && fnmatch("*/", output, 0) != 0;
+}
+
+static int parse_operands(struct settings *settings, const struct ti_settings *given)
+{
+	for (size_t i = 0; given->operands && given->operands[i]; i++)
+		*vec_add(&settings->operands) = given->operands[i];
+	if (given->shard && parse_shard(settings, given->shard))
+		return -1;
+	if (!settings->operands.count)
+		return given->shard
+			       ? refuse("--shard is for recordings or folders that follow the options")
+			       : 0;
+	if (given->input)
+		return refuse(
+			"unexpected argument '%s': the input is named by -i or by arguments, not both",
+			given->operands[0]);
+	if (is_plain_input(settings)) {
+		settings->input = given->operands[0];
+		vec_free(&settings->operands);
+		return 0;
+	}
+	settings->input = NULL;
+	if (!settings_have_output(settings))
+		return refuse("a dump, or callbacks, take one recording");
+	if (settings_fill_folder(settings) &&
+	    (!settings->output[0] || strcmp(settings->output, "-") == 0))
+		return refuse(
+			"several recordings need a folder for their outputs; name it with -o");
+	return 0;
+}
+
 /* A spare thread can work while another waits for a file. More would only take turns. */
 static unsigned count_threads(unsigned wanted)
 {
@@ -170,6 +232,7 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.input = given->input ? given->input : "-",
 		.output = given->output,
 		.summary = given->summary,
+		.save_code = given->save_code,
 		.code = parse_code(given),
 		.format = given->format,
 		.weighs_time = given->weight == TI_WEIGHT_TIME,
@@ -180,7 +243,7 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.zstd_level = (int)given->compression_level,
 		.strip = given->strip,
 		.keep_unknown = given->keep_unknown,
-		.build_ids = given->build_ids,
+		.build_ids = given->build_ids || given->save_code,
 		.decoder = decoders[given->decoder],
 		.no_code_check = given->no_code_check,
 		.keep_brbe = given->keep_brbe,
@@ -190,14 +253,20 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 	};
 	if (parse_itrace(&settings->itrace, given->itrace) ||
 	    parse_filter(&settings->filter, given) ||
-	    parse_min_duration(settings, given->min_duration) || check_format(given))
+	    parse_min_duration(settings, given->min_duration) || check_format(given) ||
+	    parse_operands(settings, given))
 		return -1;
+	option_words_list(settings, given);
 	return check_outputs(settings);
 }
 
 void settings_free(struct settings *settings)
 {
 	filter_free(&settings->filter);
+	for (size_t i = 0; i < settings->options.count; i++)
+		free(settings->options.items[i]);
+	vec_free(&settings->options);
+	vec_free(&settings->operands);
 	free(settings->code.symfs);
 	vec_free(&settings->code.code_dirs);
 }

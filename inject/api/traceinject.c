@@ -2,12 +2,13 @@
 #include "inject/traceinject.h"
 
 #include <errno.h>
-#include <locale.h>
 
 #include "base/io.h"
 #include "base/scope.h"
 #include "format/destination.h"
 #include "inject/api/settings_parse.h"
+#include "inject/archive/archive.h"
+#include "inject/archive/summary.h"
 #include "inject/conversion/overwrite.h"
 #include "inject/summary/json.h"
 #include "inject/summary/text.h"
@@ -21,6 +22,7 @@ struct ti_conversion {
 	struct ti_error error;
 	struct ti_stats stats;
 	char *text_summary, *json_summary;
+	VEC(char *) failures;
 };
 
 const char *ti_version(void)
@@ -82,27 +84,10 @@ void ti_conversion_free(struct ti_conversion *conversion)
 	scope_free(&conversion->scope);
 	free(conversion->text_summary);
 	free(conversion->json_summary);
+	for (size_t i = 0; i < conversion->failures.count; i++)
+		free(conversion->failures.items[i]);
+	vec_free(&conversion->failures);
 	free(conversion);
-}
-
-/* In the C locale, since the caller's may write a comma for the decimal point. */
-static char *render(void (*print)(const struct report *report, FILE *out),
-		    const struct report *report)
-{
-	locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers;
-	char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-
-	if (!plain || !out)
-		give_up("out of memory");
-	callers = uselocale(plain);
-	print(report, out);
-	uselocale(callers);
-	freelocale(plain);
-	if (ferror(out) || fclose(out) || !text)
-		give_up("out of memory");
-	return text;
 }
 
 /* It is opened first, so that a wrong path fails the run before the work is done. */
@@ -130,74 +115,113 @@ static int write_summary(const struct ti_conversion *conversion, struct destinat
 	return destination_publish(summary);
 }
 
+/* A run, of one recording or of many, that has yet to be published. */
+struct outcome {
+	struct sum sum;
+	struct destination summary;
+	struct conversion *engine; /* of the one */
+	bool has_output;
+	void (*print_json)(const void *subject, FILE *out);
+	const void *subject;
+};
+
 /* Both files are complete before either replaces an earlier one. */
-static int publish(const struct ti_conversion *conversion, struct conversion *engine,
-		   struct destination *summary, bool failed)
+static int publish_files(const struct ti_conversion *conversion, struct outcome *outcome)
 {
-	if (summary->name && write_summary(conversion, summary))
+	if (outcome->summary.name && write_summary(conversion, &outcome->summary))
 		return -1;
-	if (!failed && (conversion_publish(engine) || sum_publish(engine->sum)))
+	if (outcome->has_output && ((outcome->engine && conversion_publish(outcome->engine)) ||
+				    sum_publish(&outcome->sum)))
 		return -1;
-	return summary->name ? destination_release(summary) : 0;
+	return outcome->summary.name ? destination_release(&outcome->summary) : 0;
 }
 
-static struct ti_stats stats_of(const struct report *report)
+static void publish(struct ti_conversion *conversion, struct outcome *outcome, bool failed)
 {
-	const struct stats *stats = &report->conversion->stats;
-
-	return (struct ti_stats){
-		.trace_bytes = stats->trace_bytes,
-		.instructions = stats->instructions,
-		.spe_records = stats->spe_records,
-		.samples = report->samples,
-		.gaps = stats_losses(stats),
-		.missing_files = report->missing.count,
-		.loss_percent = percent_of(report->losses.bytes, report->losses.whole),
-		.input_was_cut = conversion_input_was_cut(report->conversion),
-	};
-}
-
-static void convert(struct ti_conversion *conversion, struct conversion *engine)
-{
-	struct destination summary = { 0 };
-	struct report report;
-	bool failed = open_summary(&conversion->settings, &summary) ||
-		      sum_open(engine->sum, &conversion->settings) || conversion_run(engine);
-
-	report_gather(&report, engine);
-	failed = failed || report_judge(&report) || conversion_finish(engine) ||
-		 sum_write(engine->sum) || check_cancelled();
-	conversion->json_summary = render(summary_print_json, &report);
-	if (publish(conversion, engine, &summary, failed) && !failed) {
+	conversion->json_summary = print_to_text(outcome->print_json, outcome->subject);
+	if (publish_files(conversion, outcome) && !failed) {
 		failed = true;
 		free(conversion->json_summary); /* it lacks this error */
-		conversion->json_summary = render(summary_print_json, &report);
+		conversion->json_summary = print_to_text(outcome->print_json, outcome->subject);
 	}
-	destination_close(&summary);
+	destination_close(&outcome->summary);
 	if (failed)
 		keep_error(conversion);
-	conversion->text_summary =
-		render(failed ? summary_print_missing : summary_print_text, &report);
-	conversion->stats = stats_of(&report);
+}
+
+static void convert_one(struct ti_conversion *conversion)
+{
+	struct settings *settings = &conversion->settings;
+	struct conversion *engine = xzalloc(sizeof(*engine));
+	struct report report;
+	struct outcome outcome = { .engine = engine,
+				   .print_json = summary_print_json,
+				   .subject = &report };
+	bool failed;
+
+	conversion_init(engine, settings, &outcome.sum);
+	failed = open_summary(settings, &outcome.summary) || sum_open(&outcome.sum, settings) ||
+		 conversion_run(engine);
+	report_gather(&report, engine);
+	failed = failed || report_judge(&report) || conversion_finish(engine) ||
+		 sum_write(&outcome.sum) || check_cancelled();
+	outcome.has_output = !failed;
+	publish(conversion, &outcome, failed);
+	conversion->text_summary = print_to_text(
+		conversion->error.code ? summary_print_missing : summary_print_text, &report);
+	conversion->stats = report_stats(&report);
 	report_free(&report);
+	conversion_free(engine);
+	sum_close(&outcome.sum);
+	free(engine);
+}
+
+static void keep_failures(struct ti_conversion *conversion, const struct archive *archive)
+{
+	for (size_t i = 0; archive->results && i < archive->inputs.recordings.count; i++) {
+		if (archive->results[i].failure)
+			*vec_add(&conversion->failures) = xstrdup(archive->results[i].failure);
+	}
+}
+
+static void convert_many(struct ti_conversion *conversion)
+{
+	struct settings *settings = &conversion->settings;
+	struct outcome outcome = { .print_json = archive_print_json };
+	struct archive archive = { .settings = settings,
+				   .sum = &outcome.sum,
+				   .lock = PTHREAD_MUTEX_INITIALIZER };
+	bool adds_up = format_adds_up(settings->format), failed;
+
+	outcome.subject = &archive;
+	settings->code.shared = shared_code_new(&settings->code);
+	failed = archive_open(&archive) || open_summary(settings, &outcome.summary) ||
+		 (adds_up && sum_open(&outcome.sum, settings)) || archive_run(&archive);
+	outcome.has_output = !failed &&
+			     (archive.counts[FILE_CONVERTED] || !archive.counts[FILE_FAILED]) &&
+			     sum_write(&outcome.sum) == 0;
+	failed = archive_judge(&archive) || !outcome.has_output;
+	publish(conversion, &outcome, failed);
+	conversion->text_summary = print_to_text(archive_print_text, &archive);
+	conversion->stats = archive.totals.stats;
+	keep_failures(conversion, &archive);
+	sum_close(&outcome.sum);
+	archive_free(&archive);
+	shared_code_free(settings->code.shared);
 }
 
 enum ti_error_code ti_conversion_run(struct ti_conversion *conversion)
 {
-	struct conversion *engine;
-	struct sum sum = { 0 };
 	struct scope *outer;
 
 	if (conversion->has_run || conversion->error.code)
 		return conversion->error.code;
 	conversion->has_run = true;
 	outer = scope_enter(&conversion->scope);
-	engine = xzalloc(sizeof(*engine));
-	conversion_init(engine, &conversion->settings, &sum);
-	convert(conversion, engine);
-	conversion_free(engine);
-	sum_close(&sum);
-	free(engine);
+	if (conversion->settings.operands.count)
+		convert_many(conversion);
+	else
+		convert_one(conversion);
 	scope_enter(outer);
 	return conversion->error.code;
 }
@@ -229,6 +253,11 @@ const struct ti_error *ti_conversion_error(const struct ti_conversion *conversio
 const char *ti_conversion_note(const struct ti_conversion *conversion, size_t index)
 {
 	return index < conversion->scope.note_count ? conversion->scope.notes[index] : NULL;
+}
+
+const char *ti_conversion_failure(const struct ti_conversion *conversion, size_t index)
+{
+	return index < conversion->failures.count ? conversion->failures.items[index] : NULL;
 }
 
 const struct ti_stats *ti_conversion_stats(const struct ti_conversion *conversion)

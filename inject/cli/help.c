@@ -7,6 +7,7 @@ enum {
 /* clang-format off */
 static const char opening[] =
 "Usage: traceinject [OPTION]... -i perf.data -o out.data\n"
+"  or:  traceinject [OPTION]... -o OUTDIR RECORDING|FOLDER...\n"
 "Turns the Arm hardware trace in a perf recording (CoreSight ETM/ETE, SPE, BRBE)\n"
 "into ordinary samples that perf report reads.\n";
 

@@ -45,7 +45,9 @@ static void set_up_process(const struct options *options)
 	signal(SIGXFSZ, SIG_IGN);
 	/* A dump keeps nothing that Ctrl-C could lose. */
 	if (!dumps(options))
-		interrupt_defer(options->settings.input, options->quiet);
+		interrupt_defer(options->settings.input ? options->settings.input
+							: options->settings.operands[0],
+				options->quiet);
 #ifdef __GLIBC__
 	/* Tasks free and allocate large buffers all the time; fresh pages would cost more. */
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -113,6 +115,8 @@ static void print_report(const struct ti_conversion *conversion, bool quiet)
 
 	for (size_t i = 0; !quiet && ti_conversion_note(conversion, i); i++)
 		say(ti_conversion_note(conversion, i));
+	for (size_t i = 0; ti_conversion_failure(conversion, i); i++)
+		say(ti_conversion_failure(conversion, i));
 	if (!quiet)
 		fputs(ti_conversion_summary(conversion, TI_SUMMARY_TEXT), stderr);
 	if (error)

@@ -201,7 +201,8 @@ SETTER(show_version)
 const struct option_entry option_table[] = {
 	{ "input", 'i', " FILE", "a file, a perf record directory, or - (the default)",
 	  TEXT(settings.input), .heading = "Input and output" },
-	{ "output", 'o', " FILE", "a file, or - (the default)", TEXT(settings.output) },
+	{ "output", 'o', " FILE", "a file, or - (the default); a folder for many recordings",
+	  TEXT(settings.output) },
 	{ "compression-level", 'z', "[=LEVEL]",
 	  "compress as perf record -z does (1 to 22; default 1)", .set = set_level },
 	{ "strip", 0, "", "drop the recording's own samples and switch records",
@@ -210,6 +211,10 @@ const struct option_entry option_table[] = {
 	  FLAG(settings.keep_unknown) },
 	{ "build-ids", 'b', "", "also list the build IDs that own samples hit",
 	  FLAG(settings.build_ids) },
+	{ "save-code", 0, " DIR", "copy the code that ran into this build-ID cache",
+	  TEXT(settings.save_code) },
+	{ "shard", 0, " K/N", "take only the Kth of N shares of the recordings",
+	  TEXT(settings.shard) },
 	{ "force", 'f', "", "accepted, as in perf inject; it changes nothing", .set = ignore },
 
 	{ "format", 0, "=perf|autofdo|llvm|bolt|folded|functions|timeline",
@@ -364,13 +369,25 @@ static void take_detached_level(int argc, char **argv)
 		optarg = argv[optind++];
 }
 
+static int take_operands(char **operands, struct options *options)
+{
+	struct ti_settings *settings = &options->settings;
+
+	if (operands[0] && settings->itrace && !settings->itrace[0] && access(operands[0], F_OK))
+		return complain("unexpected argument '%s': --itrace takes its letters after '='",
+				operands[0]);
+	if (!operands[0] && !settings->input)
+		settings->input = "-";
+	settings->operands = (const char *const *)operands;
+	return GO_ON;
+}
+
 int options_parse(int argc, char **argv, struct options *options)
 {
 	struct getopt_tables tables;
 	int code, index = 0, status = GO_ON;
 
-	*options = (struct options){ .settings = {
-					     .input = "-", .output = "-", .dump_file = stdout } };
+	*options = (struct options){ .settings = { .output = "-", .dump_file = stdout } };
 	fill_getopt_tables(&tables);
 	while (status == GO_ON &&
 	       (code = getopt_long(argc, argv, tables.letters, tables.names, &index)) != -1) {
@@ -381,10 +398,8 @@ int options_parse(int argc, char **argv, struct options *options)
 		status = entry ? entry->set(options, entry, optarg)
 			       : refuse(code, tables.names[index].name, argv[optind - 1]);
 	}
-	if (status == GO_ON && optind < argc)
-		return complain("unexpected argument '%s': the input goes after -i, and --itrace "
-				"takes its letters after '='",
-				argv[optind]);
+	if (status == GO_ON)
+		status = take_operands(argv + optind, options);
 	*vec_add(&options->code_dirs) = NULL;
 	options->settings.code_dirs = options->code_dirs.items;
 	return status;
@@ -406,7 +421,7 @@ int options_check(const struct options *options, const struct ti_error *error)
 		return point_into_itrace(settings->itrace, error);
 	if (error)
 		return complain("%s", error->message);
-	if (strcmp(settings->input, "-") == 0 && isatty(STDIN_FILENO))
+	if (settings->input && strcmp(settings->input, "-") == 0 && isatty(STDIN_FILENO))
 		return complain("standard input is a terminal; name the recording with -i");
 	if (settings->format == TI_FORMAT_PERF_DATA && strcmp(settings->output, "-") == 0 &&
 	    isatty(STDOUT_FILENO))

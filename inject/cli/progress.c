@@ -1,10 +1,12 @@
 #include "inject/cli/progress.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/stopwatch.h"
 
+#define FULL_BAR "===================="
 #define QUIET_SECONDS 0.5
 #define UPDATE_SECONDS 0.2
 
@@ -17,7 +19,7 @@ void progress_start(struct progress *progress, bool wanted)
 void progress_update(struct progress *progress, uint64_t done, uint64_t total)
 {
 	double elapsed = progress->enabled ? stopwatch_now() - progress->start : 0;
-	double rate, left;
+	double rate, left, share;
 
 	if (elapsed < QUIET_SECONDS || elapsed < progress->last_shown + UPDATE_SECONDS || !done)
 		return;
@@ -29,8 +31,10 @@ void progress_update(struct progress *progress, uint64_t done, uint64_t total)
 		return;
 	}
 	left = done < total ? (double)(total - done) : 0;
-	fprintf(stderr, "\r\033[K%3.0f%% of %.1f MB, %.1f MB/s, %.0f s left",
-		100 - 100 * left / (double)total, (double)total / 1e6, rate / 1e6, left / rate);
+	share = 1 - left / (double)total;
+	fprintf(stderr, "\r\033[K[%-*.*s] %3.0f%% of %.1f MB, %.1f MB/s, %.0f s left",
+		(int)strlen(FULL_BAR), (int)(share * (double)strlen(FULL_BAR)), FULL_BAR,
+		100 * share, (double)total / 1e6, rate / 1e6, left / rate);
 }
 
 void progress_clear(struct progress *progress)

@@ -15,7 +15,9 @@
 
 void code_store_init(struct code_store *store, const struct code_settings *settings)
 {
-	*store = (struct code_store){ .settings = settings, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*store = (struct code_store){ .settings = settings,
+				      .kallsyms = &store->own_kallsyms,
+				      .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
 void code_store_free(struct code_store *store)
@@ -29,7 +31,7 @@ void code_store_free(struct code_store *store)
 	table_free(&store->listed_ids, free);
 	table_free(&store->late_ids, free);
 	image_free(store->kcore);
-	symbols_free(&store->kallsyms);
+	symbols_free(&store->own_kallsyms);
 	bpf_programs_free(&store->bpf_programs);
 	search_free(&store->search);
 }
@@ -42,8 +44,8 @@ static void open_kcore(struct code_store *store, const char *directory)
 	if (!store->kcore)
 		note("%s: %s", kcore, strerror(errno));
 	if (!store->has_kallsyms)
-		store->has_kallsyms =
-			symbols_add_kallsyms(&store->kallsyms, open_regular(kallsyms), kallsyms);
+		store->has_kallsyms = symbols_add_kallsyms(&store->own_kallsyms,
+							   open_regular(kallsyms), kallsyms);
 	free(kcore);
 	free(kallsyms);
 }
@@ -63,13 +65,22 @@ static void open_kcore_beside(struct code_store *store, const char *kallsyms)
 /* It may be a pipe, as from <(ssh target cat /proc/kallsyms). */
 static int read_named_kallsyms(struct code_store *store, const char *path)
 {
+	struct shared_code *shared = store->search.shared;
 	struct stat status;
 
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
 		return fail_as(FAILURE_SETTINGS, "%s: not a regular file or a pipe", path);
-	store->has_kallsyms =
-		symbols_add_kallsyms(&store->kallsyms, open(path, O_RDONLY | O_CLOEXEC), path);
-	return store->has_kallsyms ? 0 : fail_as(FAILURE_SETTINGS, "%s: %s", path, strerror(errno));
+	if (once_begin(&shared->kallsyms_reading)) {
+		if (!symbols_add_kallsyms(&shared->kallsyms, open(path, O_RDONLY | O_CLOEXEC),
+					  path))
+			shared->kallsyms_error = errno;
+		once_end(&shared->kallsyms_reading);
+	}
+	if (shared->kallsyms_error)
+		return fail_as(FAILURE_SETTINGS, "%s: %s", path, strerror(shared->kallsyms_error));
+	store->kallsyms = &shared->kallsyms;
+	store->has_kallsyms = true;
+	return 0;
 }
 
 int code_store_prepare(struct code_store *store, const struct header *header,
@@ -89,6 +100,17 @@ int code_store_prepare(struct code_store *store, const struct header *header,
 	else if (settings->kallsyms)
 		open_kcore_beside(store, settings->kallsyms);
 	store->is_prepared = true;
+	return 0;
+}
+
+int code_store_check(const struct code_store *store)
+{
+	for (size_t i = 0; i < store->files.count; i++) {
+		const struct image *image = store->files.items[i]->image;
+
+		if (image && image->file && image->file->failure)
+			return paged_file_fail(image->file, image->file->failure);
+	}
 	return 0;
 }
 
@@ -381,6 +403,17 @@ static const struct image *kcore_for(const struct code_store *store, const struc
 	    (file->image && (file->kind == FILE_PATCH || file->kind == FILE_BPF)))
 		return NULL;
 	return store->kcore;
+}
+
+uint32_t code_store_owner(const struct code_store *store, const struct code_file *file,
+			  const struct extent *extent)
+{
+	const struct image *image = file->image;
+
+	return image && image->is_cached &&
+			       (uintptr_t)extent->code - (uintptr_t)image->bytes < image->size
+		       ? 0
+		       : store->search.number;
 }
 
 uint64_t code_file_bias(const struct code_file *file, const struct code_request *request)

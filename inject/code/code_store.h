@@ -24,7 +24,8 @@ struct code_store {
 	struct table listed_ids;
 	struct image *kcore; /* that came with the recording or its kallsyms */
 	struct bpf_programs bpf_programs;
-	struct symbols kallsyms;
+	const struct symbols *kallsyms; /* those of --kallsyms, or else the next */
+	struct symbols own_kallsyms;
 
 	/* Guards the rest, and each file's `next_version` and `moved`. Never held for a load. */
 	pthread_mutex_t lock;
@@ -45,6 +46,9 @@ static inline bool code_store_may_assume(const struct code_store *store)
 /* `kcore_directory` may be NULL. Fails if a file that an option names cannot be read. */
 MUST_CHECK int code_store_prepare(struct code_store *store, const struct header *header,
 				  const char *kcore_directory, bool any_machine);
+
+/* Fails if code that was used could not be read, even if another conversion was the reader. */
+MUST_CHECK int code_store_check(const struct code_store *store);
 
 /* From a BUILD_ID feature or record. `sequence` is a record's place in the recording. */
 void code_store_add_build_ids(struct code_store *store, struct cursor table, uint64_t sequence);
@@ -79,6 +83,10 @@ struct extent {
  */
 struct code_file *code_store_read(struct code_store *store, const struct code_request *request,
 				  struct extent *extent) NEVER_NULL;
+
+/* For a code_region, of an extent that was read from that file. */
+uint32_t code_store_owner(const struct code_store *store, const struct code_file *file,
+			  const struct extent *extent);
 
 /*
  * For the file that a request has led to: what to take from an address to get the one that objdump

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* The library brings in curl and TLS, which would slow every start; so it is loaded when needed. */
-static char *fetch(const struct build_id *id)
+static char *fetch(const struct build_id *id, enum debuginfod_part part)
 {
 	void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
 	__typeof__(debuginfod_begin) *begin;
@@ -26,7 +26,9 @@ static char *fetch(const struct build_id *id)
 		return NULL;
 	}
 	begin = (__typeof__(begin))dlsym(library, "debuginfod_begin");
-	find = (__typeof__(find))dlsym(library, "debuginfod_find_executable");
+	find = (__typeof__(find))dlsym(library, part == DEBUGINFOD_CODE
+							? "debuginfod_find_executable"
+							: "debuginfod_find_debuginfo");
 	end = (__typeof__(end))dlsym(library, "debuginfod_end");
 	client = begin && find && end ? begin() : NULL;
 	if (!client)
@@ -41,16 +43,17 @@ static char *fetch(const struct build_id *id)
 
 #else
 
-static char *fetch(const struct build_id *id)
+static char *fetch(const struct build_id *id, enum debuginfod_part part)
 {
 	(void)id;
+	(void)part;
 	note("DEBUGINFOD_URLS is set, but this traceinject was built without libdebuginfod");
 	return NULL;
 }
 
 #endif
 
-char *debuginfod_fetch(const struct build_id *id)
+char *debuginfod_fetch(const struct build_id *id, enum debuginfod_part part)
 {
-	return id->size ? fetch(id) : NULL;
+	return id->size ? fetch(id, part) : NULL;
 }

@@ -95,6 +95,13 @@ static inline bool file_is_refuted(const struct code_file *file)
 	return file->mismatches && !file_id_was_recorded(file);
 }
 
+/* Whether it is a file that the recording has led to, rather than a stand-in for one. */
+static inline bool file_has_run(const struct code_file *file)
+{
+	return file->kind <= FILE_JITDUMP && !file->original &&
+	       (file->hit || (file->moved && file->moved->hit));
+}
+
 /* The file that has the code, and the symbols, of one that ran. */
 static inline const struct code_file *file_original(const struct code_file *file)
 {

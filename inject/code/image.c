@@ -132,7 +132,11 @@ static struct image *new_image(uint8_t *bytes, size_t size, struct paged_file *f
 {
 	struct image *image = xzalloc(sizeof(*image));
 
-	*image = (struct image){ .bytes = bytes, .size = size, .file = file };
+	*image = (struct image){ .users = 1,
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .bytes = bytes,
+				 .size = size,
+				 .file = file };
 	return image;
 }
 
@@ -218,7 +222,7 @@ struct image *image_open(const char *path, enum image_form form)
 
 void image_free(struct image *image)
 {
-	if (!image)
+	if (!image || --image->users)
 		return;
 	elf_end(image->elf);
 	if (image->file)
@@ -226,6 +230,7 @@ void image_free(struct image *image)
 	else
 		free(image->bytes);
 	free(image->path);
+	free(image->found_name);
 	image_free(image->object);
 	free(image->section_addresses);
 	vec_free(&image->segments);
@@ -331,11 +336,16 @@ static void match_symbol(void *context, const char *name, const GElf_Sym *symbol
 		*wanted = (struct wanted_symbol){ wanted->name, symbol->st_value, true };
 }
 
-bool image_find_symbol(const struct image *image, const char *name, uint64_t *value)
+bool image_find_symbol(struct image *image, const char *name, uint64_t *value)
 {
 	struct wanted_symbol wanted = { .name = name };
 
-	image_each_symbol(image, match_symbol, &wanted);
-	*value = wanted.value;
-	return wanted.found;
+	if (!image->found_name || strcmp(image->found_name, name) != 0) {
+		image_each_symbol(image, match_symbol, &wanted);
+		free(image->found_name);
+		image->found_name = wanted.found ? xstrdup(name) : NULL;
+		image->found_value = wanted.value;
+	}
+	*value = image->found_value;
+	return image->found_name;
 }

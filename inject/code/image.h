@@ -13,7 +13,12 @@ struct segment {
 	bool is_executable;
 };
 
+/* Several conversions may share one. After it is opened, only its lock's holder may use `elf`. */
 struct image {
+	atomic_uint users;
+	bool is_cached; /* it outlives the conversion */
+	pthread_mutex_t lock;
+
 	uint8_t *bytes; /* read them through image_read() */
 	size_t size;
 	struct paged_file *file; /* that owns the bytes; NULL if all are in memory */
@@ -30,6 +35,9 @@ struct image {
 	struct build_id build_id;
 	VEC(struct segment) segments; /* all within `bytes` */
 	VEC(uint64_t) patch_sites;    /* see patch_sites.h */
+	bool has_patch_sites;
+	char *found_name; /* the last that image_find_symbol() has found */
+	uint64_t found_value;
 };
 
 enum image_form {
@@ -44,7 +52,21 @@ struct image *image_open(const char *path, enum image_form form);
 /* Takes ownership of the bytes. */
 struct image *image_from_buffer(struct buffer buffer) NEVER_NULL;
 struct image *image_from_copy(const uint8_t *bytes, size_t size) NEVER_NULL;
+
+static inline struct image *image_hold(struct image *image)
+{
+	image->users++;
+	return image;
+}
+
+/* The last user frees it. `image` may be NULL. */
 void image_free(struct image *image);
+
+/* The file that it came from, if it is a linked module; else itself. */
+static inline struct image *image_elf(struct image *image)
+{
+	return image->object ? image->object : image;
+}
 
 /* The `size` bytes at that offset, which the image holds. */
 static inline const uint8_t *image_read(const struct image *image, uint64_t offset, uint64_t size)
@@ -64,7 +86,7 @@ const uint8_t *image_section(const struct image *image, const char *name, GElf_S
 			     size_t *index);
 
 /* The value of the first symbol of that name. */
-bool image_find_symbol(const struct image *image, const char *name, uint64_t *value);
+bool image_find_symbol(struct image *image, const char *name, uint64_t *value);
 
 /* Calls `visit` with each defined symbol. */
 void image_each_symbol(const struct image *image,

@@ -105,10 +105,10 @@ static uint64_t find_slide(const struct code_store *store, const struct code_fil
 	uint64_t ran_at = file->reference, linked_at;
 
 	if (!ran_at && file->kind == FILE_KERNEL &&
-	    !symbols_find(&store->kallsyms, name, 0, UINT64_MAX))
+	    !symbols_find(store->kallsyms, name, 0, UINT64_MAX))
 		name = "_stext";
 	if (!ran_at && file->kind == FILE_KERNEL)
-		ran_at = symbols_find(&store->kallsyms, name, 0, UINT64_MAX);
+		ran_at = symbols_find(store->kallsyms, name, 0, UINT64_MAX);
 	if (!ran_at)
 		return 0;
 	if (image_find_symbol(file->image, name, &linked_at))
@@ -151,12 +151,15 @@ const struct image *loader_cached_kcore(const struct code_file *file)
 static const struct symbols *kernel_symbols(struct code_store *store, struct code_file *kernel)
 {
 	if (store->has_kallsyms || !kernel)
-		return &store->kallsyms;
+		return store->kallsyms;
 	if (once_begin(&kernel->kernel_data->symbol_reading)) {
 		loader_load(store, kernel);
-		if (kernel->image)
+		if (kernel->image) {
+			pthread_mutex_lock(&kernel->image->lock);
 			symbols_add_image(&kernel->kernel_data->symbols, kernel->image,
 					  kernel->slide);
+			pthread_mutex_unlock(&kernel->image->lock);
+		}
 		once_end(&kernel->kernel_data->symbol_reading);
 	}
 	return &kernel->kernel_data->symbols;
@@ -187,8 +190,10 @@ static void prepare_image(struct code_store *store, struct code_file *file)
 	if (file->image->build_id.size)
 		file->id = file->image->build_id;
 	if (file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL) {
-		file->slide = find_slide(store, file);
+		pthread_mutex_lock(&file->image->lock);
 		patch_sites_find_in_vmlinux(file->image);
+		file->slide = find_slide(store, file);
+		pthread_mutex_unlock(&file->image->lock);
 	} else if (file->kind == FILE_MODULE && file->image->relocatable) {
 		link_module(store, file);
 	} else if (file->kind == FILE_JITDUMP) {

@@ -269,7 +269,9 @@ struct image *module_link(struct image *object, struct module_load *load)
 	buffer_room(&linker.text, 1); /* so that even an empty image has an address */
 	link_sections(&linker, load);
 
-	*linked = (struct image){ .bytes = linker.text.bytes,
+	*linked = (struct image){ .users = 1,
+				  .lock = PTHREAD_MUTEX_INITIALIZER,
+				  .bytes = linker.text.bytes,
 				  .size = linker.text.size,
 				  .object = object,
 				  .section_addresses = linker.addresses,

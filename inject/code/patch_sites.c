@@ -101,7 +101,7 @@ static struct patch_table table_in_section(const struct image *image, const char
 }
 
 /* The kernel's linker script puts the jump labels among other data, between two symbols. */
-static struct patch_table jump_labels_of(const struct image *image)
+static struct patch_table jump_labels_of(struct image *image)
 {
 	const uint8_t *bytes = NULL;
 	uint64_t start, stop;
@@ -116,9 +116,10 @@ static struct patch_table jump_labels_of(const struct image *image)
 
 void patch_sites_find_in_vmlinux(struct image *image)
 {
-	if (image->machine == EM_AARCH64)
+	if (image->machine == EM_AARCH64 && !image->has_patch_sites)
 		patch_sites_find(image, table_in_section(image, ALTERNATIVES_SECTION),
 				 jump_labels_of(image));
+	image->has_patch_sites = true;
 }
 
 size_t patch_sites_search(const struct image *image, uint64_t address)

@@ -54,20 +54,28 @@ static struct build_id id_of_file(const char *path)
 	return id;
 }
 
+int search_check_settings(const struct code_settings *settings)
+{
+	for (size_t i = 0; i < settings->code_dirs.count; i++) {
+		if (check_named(settings->code_dirs.items[i]))
+			return -1;
+	}
+	if (check_named(settings->symfs) || check_named(settings->vmlinux) ||
+	    check_named(settings->guest_vmlinux))
+		return -1;
+	return check_named(settings->kallsyms);
+}
+
 int search_init(struct search *search, const struct code_settings *settings, const char *release,
 		bool any_machine)
 {
 	*search = (struct search){ .settings = settings,
 				   .release = xstrdup(release),
 				   .any_machine = any_machine,
-				   .log_lock = PTHREAD_MUTEX_INITIALIZER };
-	code_dirs_init(&search->code_dirs, settings);
-	for (size_t i = 0; i < settings->code_dirs.count; i++) {
-		if (check_named(settings->code_dirs.items[i]))
-			return -1;
-	}
-	if (check_named(settings->symfs) || check_named(settings->vmlinux) ||
-	    check_named(settings->guest_vmlinux) || check_named(settings->kallsyms))
+				   .shared = settings->shared ? settings->shared
+							      : shared_code_new(settings) };
+	search->cache = code_cache_hold(search->shared, &search->number);
+	if (search_check_settings(settings))
 		return -1;
 	list_caches(search);
 	if (settings->binary)
@@ -80,7 +88,9 @@ void search_free(struct search *search)
 	for (size_t i = 0; i < search->caches.count; i++)
 		free(search->caches.items[i]);
 	vec_free(&search->caches);
-	code_dirs_free(&search->code_dirs);
+	code_cache_release(search->cache);
+	if (search->shared && !search->settings->shared)
+		shared_code_free(search->shared);
 	free(search->release);
 }
 
@@ -122,9 +132,9 @@ static void log_attempt(struct search *search, const struct code_file *file, con
 {
 	char *text = xprintf("%s: trying %s: %s", file->path, path, outcome);
 
-	pthread_mutex_lock(&search->log_lock);
+	pthread_mutex_lock(&search->shared->lock);
 	search->settings->log(search->settings->log_context, text);
-	pthread_mutex_unlock(&search->log_lock);
+	pthread_mutex_unlock(&search->shared->lock);
 	free(text);
 }
 
@@ -188,7 +198,8 @@ static void blame_error(struct search *search, struct code_file *file, const cha
 static struct image *open_acceptable(struct search *search, struct code_file *file,
 				     const char *path)
 {
-	struct image *image = image_open(path, form_of(file));
+	struct image *image = form_of(file) == IMAGE_PLAIN ? code_cache_open(search->cache, path)
+							   : image_open(path, form_of(file));
 	enum shortfall why = NOT_FOUND;
 
 	if (!image && errno == ENOENT && strstr(path, ZIP_SEPARATOR))
@@ -413,7 +424,7 @@ static void try_base_name(struct search *search, struct code_file *file, const c
 	if (file->image || file->shortfall == SEVERAL_FOUND)
 		return;
 	for (const struct indexed_file *found =
-		     code_dirs_named(&search->code_dirs, path, file->kind == FILE_MODULE);
+		     code_dirs_named(&search->shared->code_dirs, path, file->kind == FILE_MODULE);
 	     found; found = found->same_name)
 		consider(search, file, &best,
 			 (struct choice){ .path = xprintf("%s%s", found->path, entry),
@@ -436,7 +447,8 @@ static void try_build_id(struct search *search, struct code_file *file)
 {
 	if (file->image || !file->id.size)
 		return;
-	for (const struct indexed_file *found = code_dirs_identified(&search->code_dirs, &file->id);
+	for (const struct indexed_file *found =
+		     code_dirs_identified(&search->shared->code_dirs, &file->id);
 	     found && !file->image; found = found->same_id) {
 		file->image = open_acceptable(search, file, found->path);
 		if (file->image)
@@ -497,7 +509,7 @@ static void try_by_id(struct search *search, struct code_file *file, const char 
 	try_recorded_path(search, file, path);
 	try_code_dirs(search, file, path);
 	if (!file->image && search->settings->uses_debuginfod)
-		try_path(search, file, debuginfod_fetch(&id));
+		try_path(search, file, debuginfod_fetch(&id, DEBUGINFOD_CODE));
 }
 
 /* Nothing vouches for the file, so what the user supplied beats what this machine has. */

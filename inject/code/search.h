@@ -2,20 +2,25 @@
 #ifndef INJECT_CODE_SEARCH_H
 #define INJECT_CODE_SEARCH_H
 
-#include "inject/code/code_dirs.h"
 #include "inject/code/file.h"
+#include "inject/code/shared_code.h"
 
 struct search {
 	const struct code_settings *settings;
-	char *release;	    /* of the recorded kernel */
-	bool any_machine;   /* no Arm code will be read */
-	VEC(char *) caches; /* by build ID */
-	struct code_dirs code_dirs;
+	char *release;		   /* of the recorded kernel */
+	bool any_machine;	   /* no Arm code will be read */
+	VEC(char *) caches;	   /* by build ID */
 	struct build_id binary_id; /* of --binary */
-	pthread_mutex_t log_lock;  /* the log gets one line at a time */
+
+	struct shared_code *shared; /* the settings', or else its own */
+	struct code_cache *cache;
+	uint32_t number; /* tells its own code from that of others who use the cache */
 };
 
-/* Fails if a file or folder that an option names cannot be read. Free it either way. */
+/* Fails if a file or folder that an option names cannot be read. */
+MUST_CHECK int search_check_settings(const struct code_settings *settings);
+
+/* It fails likewise. Free it either way. */
 MUST_CHECK int search_init(struct search *search, const struct code_settings *settings,
 			   const char *release, bool any_machine);
 void search_free(struct search *search);

@@ -1,6 +1,7 @@
 #include "inject/conversion/conversion.h"
 
 #include "base/stopwatch.h"
+#include "inject/code/save.h"
 #include "inject/conversion/overwrite.h"
 #include "inject/conversion/stages.h"
 
@@ -105,13 +106,18 @@ int conversion_run(struct conversion *conversion)
 				  conversion->sum, &conversion->stats);
 
 	conversion->stats.serial_seconds = conversion->stats.busy_seconds = stopwatch_now() - start;
-	failed = failed || process(conversion);
+	failed = failed || process(conversion) || code_store_check(&conversion->sideband.store);
+	conversion->stats.input_was_cut = conversion->reader && reader_was_cut(conversion->reader);
 	conversion->seconds = stopwatch_now() - start;
 	return failed ? -1 : 0;
 }
 
 int conversion_finish(struct conversion *conversion)
 {
+	const char *cache = conversion->settings->save_code;
+
+	if (cache && save_code(&conversion->sideband.store, cache))
+		return -1;
 	return output_finish(&conversion->output, reader_header(conversion->reader));
 }
 

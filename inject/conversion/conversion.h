@@ -29,9 +29,4 @@ MUST_CHECK int conversion_publish(struct conversion *conversion);
 /* Removes an output that was not published. */
 void conversion_free(struct conversion *conversion);
 
-static inline bool conversion_input_was_cut(const struct conversion *conversion)
-{
-	return conversion->reader && reader_was_cut(conversion->reader);
-}
-
 #endif

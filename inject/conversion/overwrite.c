@@ -31,7 +31,7 @@ static bool is_in_directory_recording(const char *input, const struct stat *file
 	struct stat status;
 	bool found = false;
 
-	if (stat(input, &status) || !S_ISDIR(status.st_mode))
+	if (!input || stat(input, &status) || !S_ISDIR(status.st_mode))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		*vec_add(&directory.parts) = xprintf("%s/%s", input, names[i]);
@@ -92,6 +92,9 @@ bool summary_overwrites_output(const struct settings *settings)
 
 	if (identify(summary, STDOUT_FILENO, &file) && is_file(output, STDOUT_FILENO, &file))
 		return true;
+	if (settings_fill_folder(settings) ||
+	    (format_is_profile(settings->format) && !settings->code.binary))
+		return false;
 	return strcmp(summary, "-") != 0 && strcmp(output, "-") != 0 &&
 	       is_at_or_below(summary, output);
 }

@@ -25,6 +25,7 @@ struct pool {
 	const struct pool_steps *steps;
 	void *context;
 	unsigned max_threads;
+	atomic_int *spare;
 
 	pthread_mutex_t lock; /* guards the rest, and the jobs; it is not held during a step */
 	pthread_cond_t has_work, drained;
@@ -50,13 +51,21 @@ typedef void step(struct pool *pool);
 static step *next_step(const struct pool *pool);
 static void *run_thread(void *pool);
 
+static bool borrow_thread(const struct pool *pool)
+{
+	int count = pool->spare ? *pool->spare : 0;
+
+	return !pool->spare ||
+	       (count > 0 && atomic_compare_exchange_strong(pool->spare, &count, count - 1));
+}
+
 static void call_for_help(struct pool *pool)
 {
 	pthread_t thread;
 
 	if (pool->sleeping) {
 		pthread_cond_signal(&pool->has_work);
-	} else if (pool->threads.count + 1 < pool->max_threads) {
+	} else if (pool->threads.count + 1 < pool->max_threads && borrow_thread(pool)) {
 		/* Fewer threads than asked for give the same result. */
 		if (thread_start(&thread, run_thread, pool))
 			*vec_add(&pool->threads) = thread;
@@ -308,12 +317,13 @@ static void release_jobs(struct pool *pool)
 	}
 }
 
-int pool_run(unsigned threads, const struct pool_steps *steps, void *context,
+int pool_run(unsigned threads, atomic_int *spare, const struct pool_steps *steps, void *context,
 	     struct pool_times *times)
 {
 	struct pool pool = { .steps = steps,
 			     .context = context,
 			     .max_threads = threads,
+			     .spare = spare,
 			     .slot_count = pool_slot_count(threads) };
 
 	pool.slot_is_full = xcalloc(pool.slot_count, sizeof(*pool.slot_is_full));
@@ -324,6 +334,8 @@ int pool_run(unsigned threads, const struct pool_steps *steps, void *context,
 	/* No thread is started once the run is done. */
 	for (size_t i = 0; i < pool.threads.count; i++)
 		pthread_join(pool.threads.items[i], NULL);
+	if (spare)
+		*spare += (int)pool.threads.count;
 	release_jobs(&pool);
 	pthread_cond_destroy(&pool.drained);
 	pthread_cond_destroy(&pool.has_work);

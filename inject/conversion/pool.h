@@ -35,9 +35,12 @@ static inline size_t pool_slot_count(unsigned threads)
 	return threads + 2;
 }
 
-/* The calling thread is one of the `threads`. The first failure ends the run. */
-MUST_CHECK int pool_run(unsigned threads, const struct pool_steps *steps, void *context,
-			struct pool_times *times);
+/*
+ * The calling thread is one of the `threads`. Each other is borrowed from `*spare`, unless that is
+ * NULL. The first failure ends the run.
+ */
+MUST_CHECK int pool_run(unsigned threads, atomic_int *spare, const struct pool_steps *steps,
+			void *context, struct pool_times *times);
 
 /* For read(), before it waits for long: returns when all earlier tasks have been committed. */
 MUST_CHECK int pool_drain(struct pool *pool);

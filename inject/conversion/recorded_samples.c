@@ -20,6 +20,7 @@ static int list_files(struct sample_stage *stage, const struct entry *entry)
 {
 	struct sample_view view;
 	struct cursor field;
+	const uint8_t *branches;
 
 	if (sample_view_open(&view, &entry->record, entry->origin.event))
 		return -1;
@@ -28,6 +29,15 @@ static int list_files(struct sample_stage *stage, const struct entry *entry)
 	field = sample_field(&view, SAMPLE_CALLCHAIN);
 	for (uint64_t left = take64(&field); left; left--)
 		list_file_at(stage, entry, MODE_UNKNOWN, take64(&field));
+	if (!stage->output->plan->settings->save_code)
+		return 0;
+	for (size_t left = sample_branches(&view, &branches); left;
+	     left--, branches += BRANCH_ENTRY_SIZE) {
+		list_file_at(stage, entry, MODE_UNKNOWN,
+			     load64(branches, entry->record.big_endian));
+		list_file_at(stage, entry, MODE_UNKNOWN,
+			     load64(branches + 8, entry->record.big_endian));
+	}
 	return 0;
 }
 

@@ -221,7 +221,8 @@ static int run_pool(struct stages *stages)
 						 commit_part, commit, release };
 	struct output *output = stages->output;
 	struct pool_times times;
-	int result = pool_run(output->plan->settings->threads, &steps, stages, &times);
+	int result = pool_run(output->plan->settings->threads,
+			      output->plan->settings->spare_threads, &steps, stages, &times);
 
 	output->stats->ambiguous_mappings += stages->spe.ambiguous_mappings;
 	output->stats->serial_seconds += times.serial - output->write_seconds;

@@ -27,7 +27,6 @@ void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct o
 	*stage = (struct etm_stage){ .sideband = sideband,
 				     .output = output,
 				     .merge.output = output };
-	pthread_mutex_init(&stage->store_lock, NULL);
 }
 
 void etm_stage_free(struct etm_stage *stage)
@@ -37,8 +36,6 @@ void etm_stage_free(struct etm_stage *stage)
 		source_free(stage->incomplete.items[i]);
 	vec_free(&stage->incomplete);
 	call_stacks_free(&stage->stacks);
-	block_store_release(stage->store);
-	pthread_mutex_destroy(&stage->store_lock);
 }
 
 static struct etm_options options_for(const struct output *output, const struct etm_config *unit)
@@ -55,21 +52,6 @@ static struct etm_options options_for(const struct output *output, const struct 
 		.opencsd = settings->decoder == DECODER_OPENCSD,
 		.kernel = settings->decoder == DECODER_PORTABLE ? KERNEL_PORTABLE : KERNEL_FASTEST,
 	};
-}
-
-static struct block_store *hold_store(struct etm_stage *stage)
-{
-	struct block_store *store;
-
-	pthread_mutex_lock(&stage->store_lock);
-	if (!stage->store || block_store_is_full(stage->store)) {
-		block_store_release(stage->store);
-		stage->store = block_store_new();
-		stage->output->stats->block_stores++;
-	}
-	store = block_store_hold(stage->store);
-	pthread_mutex_unlock(&stage->store_lock);
-	return store;
 }
 
 static int check_store(const struct etm_work *work)
@@ -103,7 +85,8 @@ static int decode(void *state, struct task *task)
 		.find = code_lookup_find,
 		.owner = &etm->lookup,
 	};
-	work->flows[0].store = work->flows[1].store = hold_store(stage);
+	work->flows[0].store = work->flows[1].store = code_cache_hold_blocks(
+		stage->sideband->store.search.cache, &output->stats->block_stores);
 	etm_decode_ahead(work);
 	if (plan_needs_every_mark(output->plan) || output->needs.pieces)
 		flow_write_lazy_marks(&work->flows[1]);

@@ -9,9 +9,6 @@ struct etm_stage {
 	struct sideband *sideband;
 	struct output *output;
 
-	pthread_mutex_t store_lock;
-	struct block_store *store; /* for the pieces to come */
-
 	/* For the thread that stitches, or that commits a task in its turn. */
 	VEC(struct source_state *) incomplete;
 	struct merge merge;

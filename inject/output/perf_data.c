@@ -1,6 +1,7 @@
 #include "inject/output/perf_data.h"
 
 #include "format/feature_check.h"
+#include "inject/output/provenance.h"
 
 static struct needs needs(const struct settings *settings)
 {
@@ -80,6 +81,7 @@ static int open_output(struct output *output, const struct ingest *ingest)
 	header->big_endian = input->big_endian;
 	layout_make(&perf->layout, plan, &ingest->aux_info, input, header);
 	copy_new_features(perf, input);
+	provenance_put(header, input, plan->settings, NULL);
 	if (plan->adds_branch_stacks)
 		header_reset_feature(header, FEATURE_BRANCH_STACK);
 	describe_events(header);
@@ -187,6 +189,8 @@ static int finish(struct output *output, const struct header *input)
 			put_build_id(perf, perf->unproven.items[i]);
 	}
 	copy_new_features(perf, input);
+	provenance_put(header, input, output->plan->settings, output->stats);
+	perf->writer.feature_sent[FEATURE_COMMAND_LINE] = false;
 	describe_events(header);
 	if (output->plan->timed && output->last_time && !output->is_stream)
 		header_cover_times(header, output->first_time, output->last_time);

@@ -12,12 +12,13 @@ int sum_open(struct sum *sum, const struct settings *settings)
 
 int sum_write(struct sum *sum)
 {
-	return sum->steps ? sum->steps->write(sum) : 0;
+	sum->is_written = !sum->steps || sum->steps->write(sum) == 0;
+	return sum->is_written ? 0 : -1;
 }
 
 void sum_print_text(const struct sum *sum, FILE *out)
 {
-	if (sum->steps && sum->steps->print_text)
+	if (sum->steps && sum->is_written && sum->steps->print_text)
 		sum->steps->print_text(sum, out);
 }
 

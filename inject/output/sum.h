@@ -18,7 +18,7 @@ struct sum_steps {
 	int (*open)(struct sum *sum);
 	/* The first completes the output, and the second lets it replace an earlier one. */
 	int (*write)(struct sum *sum);
-	/* These two are called after a failure too, and add to the summaries. */
+	/* These add to the summaries. Only the second is called after a failure too. */
 	void (*print_text)(const struct sum *sum, FILE *out);
 	void (*print_json)(const struct sum *sum, struct json *json);
 	int (*publish)(struct sum *sum);
@@ -28,6 +28,7 @@ struct sum_steps {
 struct sum {
 	const struct sum_steps *steps; /* NULL if the format has no sum */
 	const struct settings *settings;
+	bool is_written;
 	/*
 	 * A consumer's finish() adds its recording to `state`, under the lock. The result must not
 	 * depend on the order in which recordings are added.

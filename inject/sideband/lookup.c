@@ -149,10 +149,11 @@ struct code_region sideband_lookup(struct sideband *sideband, const struct query
 
 	answer.site.file = code_store_read(&sideband->store, &answer.request, &answer.extent);
 	answer.site.bias = code_file_bias(answer.site.file, &answer.request);
-	if (answer.is_moved && answer.extent.code)
-		answer.site.file = code_store_moved(&sideband->store, answer.site.file);
 	region = to_region(answer.extent, query->address);
 	region.transient = answer.is_transient;
+	region.owner = code_store_owner(&sideband->store, answer.site.file, &answer.extent);
+	if (answer.is_moved && answer.extent.code)
+		answer.site.file = code_store_moved(&sideband->store, answer.site.file);
 
 	pthread_mutex_lock(&sideband->lock);
 	region.site = intern(threads_sites(&sideband->threads, query->tid, query->view.horizon),

@@ -1,6 +1,6 @@
 #include "inject/summary/json.h"
 
-#include "base/json.h"
+#include "inject/code/save.h"
 #include "inject/summary/advice.h"
 
 enum {
@@ -139,32 +139,86 @@ static void put_brbe(struct json *json, const struct stats *stats)
 	json_end(json, '}');
 }
 
-void summary_print_json(const struct report *report, FILE *out)
+static void put_used_code(struct json *json, const struct report *report)
+{
+	char id[BUILD_ID_TEXT_SIZE];
+
+	json_begin(json, "used_code", '[');
+	for (size_t i = 0; i < report->used.count; i++) {
+		const struct code_file *file = report->used.items[i];
+
+		json_begin(json, NULL, '{');
+		json_string(json, "path", file_listed_name(file));
+		json_string(json, "build_id", file->id.size ? build_id_text(&file->id, id) : NULL);
+		json_string(json, "read_from", image_elf(file->image)->path);
+		json_end(json, '}');
+	}
+	json_end(json, ']');
+	json_begin(json, "unsaved_code", '[');
+	for (size_t i = 0; i < report->unsaved.count; i++) {
+		begin_file(json, report->unsaved.items[i],
+			   file_why_unsaved(report->unsaved.items[i]));
+		json_end(json, '}');
+	}
+	json_end(json, ']');
+}
+
+void summary_begin_json(struct json *json, const struct settings *settings)
+{
+	json_begin(json, NULL, '{');
+	json_number(json, "version", SUMMARY_VERSION);
+	json_string(json, "traceinject", TRACEINJECT_VERSION);
+	json_begin(json, "options", '[');
+	for (size_t i = 0; i < settings->options.count; i++)
+		json_string(json, NULL, settings->options.items[i]);
+	json_end(json, ']');
+	json_string(json, "input", settings->input);
+	json_string(json, "output", settings->output);
+	json_string(json, "error", error_cause());
+}
+
+void summary_put_notes(struct json *json)
+{
+	json_begin(json, "notes", '[');
+	for (size_t i = 0; note_at(i); i++)
+		json_string(json, NULL, note_at(i));
+	json_end(json, ']');
+}
+
+void summary_put_details(struct json *json, const struct report *report)
 {
 	const struct conversion *conversion = report->conversion;
+
+	json_boolean(json, "input_cut", conversion->stats.input_was_cut);
+	put_trace(json, &conversion->stats);
+	put_timing(json, conversion);
+	put_samples(json, report);
+	json_number(json, "cut_call_chains", conversion->stats.cut_chains);
+	put_losses(json, &report->losses);
+	put_gaps(json, &conversion->stats);
+	put_missing_code(json, report);
+	put_assumed_code(json, report);
+	put_used_code(json, report);
+	put_brbe(json, &conversion->stats);
+	json_number(json, "dropped_records", conversion->stats.dropped_records);
+	/* A sum of many is told of once. */
+	if (conversion->sum->settings == conversion->settings)
+		sum_print_json(conversion->sum, json);
+	summary_put_notes(json);
+}
+
+void summary_end_json(struct json *json)
+{
+	json_end(json, '}');
+	fputc('\n', json->out);
+}
+
+void summary_print_json(const void *subject, FILE *out)
+{
+	const struct report *report = subject;
 	struct json json = { .out = out };
 
-	json_begin(&json, NULL, '{');
-	json_number(&json, "version", SUMMARY_VERSION);
-	json_string(&json, "input", conversion->settings->input);
-	json_string(&json, "output", conversion->settings->output);
-	json_string(&json, "error", error_cause());
-	json_boolean(&json, "input_cut", conversion_input_was_cut(conversion));
-	put_trace(&json, &conversion->stats);
-	put_timing(&json, conversion);
-	put_samples(&json, report);
-	json_number(&json, "cut_call_chains", conversion->stats.cut_chains);
-	put_losses(&json, &report->losses);
-	put_gaps(&json, &conversion->stats);
-	put_missing_code(&json, report);
-	put_assumed_code(&json, report);
-	put_brbe(&json, &conversion->stats);
-	json_number(&json, "dropped_records", conversion->stats.dropped_records);
-	sum_print_json(conversion->sum, &json);
-	json_begin(&json, "notes", '[');
-	for (size_t i = 0; note_at(i); i++)
-		json_string(&json, NULL, note_at(i));
-	json_end(&json, ']');
-	json_end(&json, '}');
-	fputc('\n', out);
+	summary_begin_json(&json, report->conversion->settings);
+	summary_put_details(&json, report);
+	summary_end_json(&json);
 }

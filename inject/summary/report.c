@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "inject/code/save.h"
 #include "inject/output/layout.h"
 #include "inject/summary/advice.h"
 
@@ -47,13 +48,19 @@ static void gather_files(struct report *report, const struct code_store *store)
 			*vec_add(&report->missing) = file;
 		if (file->hit && file->assumption)
 			*vec_add(&report->assumed) = file;
-		if (file->code_dir_path && !file_is_refuted(file) &&
-		    (file->hit || (file->moved && file->moved->hit)))
+		if (file_has_run(file) && file->image)
+			*vec_add(&report->used) = file;
+		if (file_has_run(file) && report->conversion->settings->save_code &&
+		    file_why_unsaved(file))
+			*vec_add(&report->unsaved) = file;
+		if (file_has_run(file) && file->code_dir_path && !file_is_refuted(file))
 			*vec_add(&report->from_code_dirs) = file;
 		if (file->mismatches > (most_contradicted ? most_contradicted->mismatches : 0))
 			most_contradicted = file;
 	}
 	sort_files(report->missing.items, report->missing.count, by_loss);
+	sort_files(report->used.items, report->used.count, by_path);
+	sort_files(report->unsaved.items, report->unsaved.count, by_path);
 	sort_files(report->assumed.items, report->assumed.count, by_path);
 	sort_files(report->from_code_dirs.items, report->from_code_dirs.count, by_path);
 	if (most_contradicted)
@@ -139,8 +146,35 @@ void report_gather(struct report *report, const struct conversion *conversion)
 void report_free(struct report *report)
 {
 	vec_free(&report->missing);
+	vec_free(&report->used);
+	vec_free(&report->unsaved);
 	vec_free(&report->assumed);
 	vec_free(&report->from_code_dirs);
+}
+
+struct ti_stats report_stats(const struct report *report)
+{
+	const struct stats *stats = &report->conversion->stats;
+
+	return (struct ti_stats){
+		.trace_bytes = stats->trace_bytes,
+		.instructions = stats->instructions,
+		.spe_records = stats->spe_records,
+		.samples = report->samples,
+		.gaps = stats_losses(stats),
+		.missing_files = report->missing.count,
+		.loss_percent = percent_of(report->losses.bytes, report->losses.whole),
+		.input_was_cut = stats->input_was_cut,
+	};
+}
+
+bool report_lacks_code(const struct report *report)
+{
+	for (size_t i = 0; i < report->unsaved.count; i++) {
+		if (!report->unsaved.items[i]->image)
+			return true;
+	}
+	return report->missing.count || report->conversion->stats.gaps[GAP_CODE_MISMATCH];
 }
 
 #define NOTHING_DECODED "%s: none of the trace could be decoded: "
@@ -183,7 +217,7 @@ static int judge_strictly(const struct conversion *conversion)
 	const struct stats *stats = &conversion->stats;
 	uint64_t bytes = stats->lost_bytes + stats->unknown_source_bytes;
 
-	if (conversion_input_was_cut(conversion))
+	if (conversion->stats.input_was_cut)
 		return fail_as(FAILURE_LOSS, "--strict: the recording is cut short");
 	if (bytes)
 		return fail_as(FAILURE_LOSS,

@@ -3,7 +3,7 @@
 #define INJECT_SUMMARY_REPORT_H
 
 #include "inject/conversion/conversion.h"
-#include "inject/summary/loss.h"
+#include "inject/loss.h"
 
 struct event_count {
 	const char *name;
@@ -12,8 +12,9 @@ struct event_count {
 
 struct report {
 	const struct conversion *conversion;
-	VEC(const struct code_file *) missing;		       /* the greatest loss first */
-	VEC(const struct code_file *) assumed, from_code_dirs; /* that ran, by path */
+	VEC(const struct code_file *) missing; /* the greatest loss first */
+	VEC(const struct code_file *)
+	used, assumed, from_code_dirs, unsaved; /* that ran, by path */
 	struct event_count events[SAMPLE_KIND_COUNT];
 	size_t event_count;
 	uint64_t samples;
@@ -22,6 +23,11 @@ struct report {
 
 void report_gather(struct report *report, const struct conversion *conversion);
 void report_free(struct report *report);
+
+struct ti_stats report_stats(const struct report *report);
+
+/* Whether other files of code could give a better result. */
+bool report_lacks_code(const struct report *report);
 
 /* Fails a run that decoded nothing of its trace, or that --strict or --max-loss rejects. */
 MUST_CHECK int report_judge(const struct report *report);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "inject/code/save.h"
 #include "inject/code/zip_entry.h"
 #include "inject/summary/advice.h"
 
@@ -120,7 +121,7 @@ static void print_losses(const struct report *report, FILE *out)
 	struct line line = { out, "Lost", false };
 
 	add_share(&line, losses, losses->bytes);
-	if (conversion_input_was_cut(conversion))
+	if (conversion->stats.input_was_cut)
 		fputs("the end of the recording", next_item(&line));
 	add_bytes(&line, stats->lost_bytes, "not in the file");
 	add_bytes(&line, stats->unknown_source_bytes, "of unknown CPUs");
@@ -184,8 +185,9 @@ static void print_files_left(const char *label, size_t count, FILE *out)
 	fprintf(out, "%zu more; -v lists them\n", count);
 }
 
-void summary_print_missing(const struct report *report, FILE *out)
+void summary_print_missing(const void *subject, FILE *out)
 {
+	const struct report *report = subject;
 	size_t shown = files_shown(report, report->missing.count);
 
 	for (size_t i = 0; i < shown; i++) {
@@ -206,6 +208,16 @@ static void print_assumed(const struct report *report, FILE *out)
 		print_file(report, "Assumed", report->assumed.items[i],
 			   report->assumed.items[i]->assumption, out);
 	print_files_left("Assumed", report->assumed.count - shown, out);
+}
+
+static void print_unsaved(const struct report *report, FILE *out)
+{
+	size_t shown = files_shown(report, report->unsaved.count);
+
+	for (size_t i = 0; i < shown; i++)
+		print_file(report, "Unsaved", report->unsaved.items[i],
+			   file_why_unsaved(report->unsaved.items[i]), out);
+	print_files_left("Unsaved", report->unsaved.count - shown, out);
 }
 
 static void print_details(const struct stats *stats, FILE *out)
@@ -260,23 +272,27 @@ static void print_next_commands(const struct report *report, FILE *out)
 {
 	const struct conversion *conversion = report->conversion;
 	const struct settings *settings = conversion->settings;
+	bool is_saved = settings->save_code && !report->unsaved.count;
 	struct line line = { out, "Next", false };
 
 	if (conversion->output.is_stream || !settings_write_recording(settings))
 		return;
-	print_cache_command(report, out);
+	if (!is_saved)
+		print_cache_command(report, out);
 	fputs("perf", next_item(&line));
-	print_option("--buildid-dir", settings->code.buildid_dir, out);
+	print_option("--buildid-dir", is_saved ? settings->save_code : settings->code.buildid_dir,
+		     out);
 	fputs(" report", out);
 	print_option("-i", settings->output, out);
-	print_option("--symfs", settings->code.symfs_argument, out);
+	print_option("--symfs", is_saved ? NULL : settings->code.symfs_argument, out);
 	print_option("-k", settings->code.vmlinux, out);
 	print_option("--kallsyms", settings->code.kallsyms, out);
 	end_line(&line);
 }
 
-void summary_print_text(const struct report *report, FILE *out)
+void summary_print_text(const void *subject, FILE *out)
 {
+	const struct report *report = subject;
 	const struct conversion *conversion = report->conversion;
 
 	print_decoded(conversion, out);
@@ -286,6 +302,7 @@ void summary_print_text(const struct report *report, FILE *out)
 	print_changes(&conversion->stats, out);
 	print_assumed(report, out);
 	summary_print_missing(report, out);
+	print_unsaved(report, out);
 	if (conversion->settings->code.verbose)
 		print_details(&conversion->stats, out);
 	sum_print_text(conversion->sum, out);

@@ -6,9 +6,9 @@
 
 #include "inject/summary/report.h"
 
-void summary_print_text(const struct report *report, FILE *out);
+void summary_print_text(const void *subject, FILE *out);
 
 /* Only the missing files, for a run that failed. */
-void summary_print_missing(const struct report *report, FILE *out);
+void summary_print_missing(const void *subject, FILE *out);
 
 #endif

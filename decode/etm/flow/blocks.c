@@ -144,16 +144,20 @@ struct span *block_store_span(struct block_store *store, const struct code_regio
 {
 	const uint8_t *code = region->code;
 	uint32_t size = region->size;
-	uint64_t key = (uintptr_t)code + ((uint64_t)size << 32);
+	uint64_t key = (uintptr_t)code + ((uint64_t)size << 32) + ((uint64_t)region->owner << 44);
 	struct span *span;
 
 	pthread_mutex_lock(&store->lock);
 	do
 		span = table_get_or_add(&store->spans, key++, sizeof(*span));
-	while (span->code &&
-	       (span->code != code || span->size != size || span->flavour != flavour));
+	while (span->code && (span->code != code || span->size != size ||
+			      span->flavour != flavour || span->owner != region->owner));
 	if (!span->code)
-		*span = (struct span){ code, size, flavour, new_index(store, 32 - FIRST_INDEX_BITS),
+		*span = (struct span){ code,
+				       size,
+				       flavour,
+				       region->owner,
+				       new_index(store, 32 - FIRST_INDEX_BITS),
 				       region->source };
 	pthread_mutex_unlock(&store->lock);
 	return span;

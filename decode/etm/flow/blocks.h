@@ -106,6 +106,7 @@ struct span {
 	const uint8_t *code;
 	uint32_t size;
 	unsigned flavour;
+	uint32_t owner;			     /* see struct code_region */
 	_Atomic(struct block_index *) index; /* by offset */
 	struct paged_file *source; /* of `code`, which has been read where there are blocks */
 };
@@ -122,7 +123,7 @@ struct block_store {
 	struct table spans;
 };
 
-/* It has one user. The code must outlive it. */
+/* It has one user. Code without an owner must outlive it. */
 struct block_store *block_store_new(void) NEVER_NULL;
 struct block_store *block_store_hold(struct block_store *store) NEVER_NULL;
 

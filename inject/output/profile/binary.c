@@ -17,17 +17,19 @@ void binary_free(struct binary *binary)
 	free(binary);
 }
 
-void binary_set_layout(struct binary *binary, const struct image *image)
+void binary_set_layout(struct binary *binary, struct image *image)
 {
-	const struct image *elf = image->object ? image->object : image;
+	struct image *elf = image_elf(image);
 	GElf_Shdr text;
 	size_t index;
 
 	binary->base = elf->elf && elf->segments.count ? elf->segments.items[0].address : 0;
 	binary->end = OUTSIDE;
+	pthread_mutex_lock(&elf->lock);
 	/* Each of a module's sections starts at 0, and the tools read only this one. */
 	if (elf->relocatable && image_section(elf, ".text", &text, &index))
 		binary->end = max64(text.sh_size, 1);
+	pthread_mutex_unlock(&elf->lock);
 }
 
 static uint64_t inside(const struct binary *binary, uint64_t address)

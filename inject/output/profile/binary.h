@@ -36,7 +36,7 @@ struct binary {
 void binary_free(struct binary *binary);
 
 /* Takes the addresses from its file. */
-void binary_set_layout(struct binary *binary, const struct image *image);
+void binary_set_layout(struct binary *binary, struct image *image);
 
 void binary_add(struct binary *binary, const struct range_count *counted);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/io.h"
 #include "inject/output/profile/profile.h"
 
 enum {
@@ -36,12 +37,10 @@ static int open_named(struct profiles *profiles, const struct settings *settings
 
 static int open_folder(struct profiles *profiles, const char *path)
 {
-	struct stat status;
-
 	profiles->made_folder = mkdir(path, 0777) == 0;
 	if (!profiles->made_folder && errno != EEXIST)
 		return fail_as(FAILURE_OUTPUT, "%s: %s", path, strerror(errno));
-	if (stat(path, &status) || !S_ISDIR(status.st_mode))
+	if (!is_folder(path))
 		return fail_as(FAILURE_OUTPUT,
 			       "%s is not a folder; for one profile, name the binary with --binary",
 			       path);

@@ -168,13 +168,14 @@ void profiles_print_text(const struct sum *sum, FILE *out)
 void profiles_print_json(const struct sum *sum, struct json *json)
 {
 	const struct profiles *profiles = sum->state;
-	const struct profile_file *file = &profiles->files.items[!profiles->named];
+	const struct profile_file *files = profiles->files.items;
+	size_t next = !profiles->named;
 	char id[BUILD_ID_TEXT_SIZE];
 
 	json_begin(json, "binaries", '[');
 	for (size_t i = 0; i < profiles->binaries.count; i++) {
 		const struct binary *binary = profiles->binaries.items[i];
-		bool is_written = file <= vec_last(&profiles->files) && file->binary == binary;
+		bool is_written = next < profiles->files.count && files[next].binary == binary;
 
 		json_begin(json, NULL, '{');
 		json_string(json, "path", binary->path);
@@ -182,10 +183,11 @@ void profiles_print_json(const struct sum *sum, struct json *json)
 			    binary->id.size ? build_id_text(&binary->id, id) : NULL);
 		json_number(json, "instructions", binary->instructions);
 		json_number(json, "spe_records", binary->records);
-		json_string(json, "profile", is_written && !error_cause() ? file->path : NULL);
+		json_string(json, "profile",
+			    is_written && sum->is_written ? files[next].path : NULL);
 		json_string(json, "left_out", reason_left_out(sum, binary));
 		json_end(json, '}');
-		file += is_written;
+		next += is_written;
 	}
 	json_end(json, ']');
 }

@@ -1,7 +1,8 @@
 /* The share of the trace's bytes that was lost. */
-#ifndef INJECT_SUMMARY_LOSS_H
-#define INJECT_SUMMARY_LOSS_H
+#ifndef INJECT_LOSS_H
+#define INJECT_LOSS_H
 
+#include "base/bytes.h"
 #include "base/readable.h"
 #include "inject/stats.h"
 
@@ -10,6 +11,12 @@ struct losses {
 	uint64_t bytes;
 	uint64_t whole; /* all of the trace, lost or not, without the frames around it */
 };
+
+/* AUX records can announce any size. */
+static inline uint64_t add_capped(uint64_t a, uint64_t b)
+{
+	return a + min64(b, UINT64_MAX - a);
+}
 
 struct losses losses_of(const struct stats *stats);
 

@@ -1,14 +1,6 @@
-#include "inject/summary/loss.h"
+#include "inject/loss.h"
 
 #include <string.h>
-
-#include "base/bytes.h"
-
-/* AUX records can announce any size. */
-static uint64_t add_capped(uint64_t a, uint64_t b)
-{
-	return a + min64(b, UINT64_MAX - a);
-}
 
 struct losses losses_of(const struct stats *stats)
 {

@@ -1,0 +1,59 @@
+#include "inject/output/provenance.h"
+
+#include <inttypes.h>
+
+#include "format/feature_check.h"
+#include "inject/loss.h"
+
+static void print_losses(const void *subject, FILE *out)
+{
+	const struct stats *stats = subject;
+	struct losses losses = losses_of(stats);
+	char share[PERCENT_TEXT_SIZE];
+	const char *separator = ": ";
+
+	if (!losses.bytes && !stats_losses(stats) && !stats->input_was_cut) {
+		fputs("lost nothing", out);
+		return;
+	}
+	fprintf(out, "lost %s of the trace", percent_text(losses.bytes, losses.whole, share));
+	for (unsigned reason = GAP_TRACE_ON + 1; reason < GAP_REASON_COUNT; reason++) {
+		if (!stats->gaps[reason])
+			continue;
+		fprintf(out, "%s%s=%" PRIu64, separator, gap_reason_name(reason),
+			stats->gaps[reason]);
+		separator = " ";
+	}
+	if (stats->input_was_cut)
+		fputs(", and the end of the recording", out);
+}
+
+static void put_word(struct buffer *words, const char *word)
+{
+	put_sized_text(words, word);
+	store32(words->bytes, load32(words->bytes, words->big_endian) + 1, words->big_endian);
+}
+
+void provenance_put(struct header *output, const struct header *input,
+		    const struct settings *settings, const struct stats *stats)
+{
+	struct buffer *words = header_reset_feature(output, FEATURE_COMMAND_LINE);
+	struct cursor original = buffer_cursor(&input->features[FEATURE_COMMAND_LINE]);
+	uint32_t count = feature_is_sound(input, FEATURE_COMMAND_LINE) ? take32(&original) : 0;
+
+	put32(words, 0);
+	for (uint32_t i = 0; i < count; i++)
+		put_word(words, take_sized_text(&original));
+	if (count)
+		put_word(words, ";");
+	put_word(words, "traceinject-" TRACEINJECT_VERSION);
+	for (size_t i = 0; i < settings->sample_option_count; i++)
+		put_word(words, settings->options.items[i]);
+	if (stats) {
+		char *losses = print_to_text(print_losses, stats), *word = xprintf("[%s]", losses);
+
+		put_word(words, word);
+		free(losses);
+		free(word);
+	}
+}

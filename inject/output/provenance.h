@@ -1,0 +1,13 @@
+/* Records in a perf.data how it was made, as more words of its command line. */
+#ifndef INJECT_OUTPUT_PROVENANCE_H
+#define INJECT_OUTPUT_PROVENANCE_H
+
+#include "format/header.h"
+#include "inject/settings.h"
+#include "inject/stats.h"
+
+/* `stats` is NULL while the losses are not known yet. */
+void provenance_put(struct header *output, const struct header *input,
+		    const struct settings *settings, const struct stats *stats);
+
+#endif
