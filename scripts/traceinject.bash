@@ -22,7 +22,7 @@ _traceinject() {
 		compopt -o filenames 2>/dev/null
 		_traceinject_offer -f -- "$word"
 		;;
-	--code-dir | --symfs | --buildid-dir)
+	--code-dir | --save-code | --symfs | --buildid-dir)
 		compopt -o filenames 2>/dev/null
 		_traceinject_offer -d -- "$word"
 		;;
@@ -34,8 +34,12 @@ _traceinject() {
 	--dump) _traceinject_offer -W 'packets flow' -- "$word" ;;
 	--brbe) _traceinject_offer -W 'mend keep' -- "$word" ;;
 	--itrace) _traceinject_offer -W 'i1000i i1000ig i1000il64 i100000il64 b bl M' -- "$word" ;;
-	--threads | --max-loss | --min-duration | --time | -C | --cpu | --pid | --tid) COMPREPLY=() ;;
+	--threads | --shard | --max-loss | --min-duration | --time | -C | --cpu | --pid | --tid)
+		COMPREPLY=()
+		;;
 	*)
+		# Where no option fits, a recording or folder may.
+		compopt -o default 2>/dev/null
 		_traceinject_offer -W "$("$1" --help 2>/dev/null | grep '^ *-' |
 			grep -oE -e '--[a-z][a-z-]*' | sort -u)" -- "$word"
 		;;

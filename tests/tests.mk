@@ -40,8 +40,9 @@ $(BUILD)/tests/e2e: $(E2E_OBJECTS) $(RIG)
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(filter-out $(BUILD)/inject/cli/main.o,$(OBJECTS)) $(RIG)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(CHECK_LDLIBS)
 
-# It reads the man page and the completion.
-$(BUILD)/tests/inject/options_test.o tidy/tests/inject/options_test.c: \
+# Tests read the man page, and build programs.
+$(BUILD)/tests/inject/options_test.o tidy/tests/inject/options_test.c \
+$(BUILD)/tests/rig/linked.o tidy/tests/rig/linked.c: \
 	ALL_CFLAGS += -DSOURCE_FOLDER='"$(CURDIR)"'
 
 # AutoFDO's tools read DWARF 4 at most, and BOLT needs the relocations. The threshold gives

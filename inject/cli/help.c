@@ -15,8 +15,9 @@ static const char closing[] =
 "\n"
 "Examples\n"
 "  traceinject -i perf.data -o out.data && perf report -i out.data\n"
-"  traceinject -i perf.data -o out.data --itrace=i100000il64 --strip   # AutoFDO, BOLT\n"
-"  traceinject -i perf.data -o out.data --itrace=i10usg --symfs rootfs # flame graph\n"
+"  traceinject -i perf.data -o app.folded --format=folded             # flame graph\n"
+"  traceinject -i perf.data -o app.counts --format=llvm --binary app  # for clang\n"
+"  traceinject -o converted --save-code code archive                  # a folder\n"
 "  perf record -e cs_etm//u -o - ./app | traceinject | perf report -i -\n"
 "\n"
 "Exit status: 0 done (gaps are counted, not fatal), 1 failed, 2 wrong usage.\n";

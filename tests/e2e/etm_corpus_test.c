@@ -73,13 +73,6 @@ TEST_WITH(etm_corpus, a_kernel_trace_names_the_image_it_needs, .needs_corpus = t
 	assert_contains(outcome.err, "-k");
 }
 
-#define SYMFS_VARIABLE "TRACEINJECT_SIMPLEPERF_SYMFS"
-
-static const char *lacks_programs(void)
-{
-	return getenv(SYMFS_VARIABLE) ? NULL : "simpleperf's programs (set " SYMFS_VARIABLE ")";
-}
-
 static const struct {
 	const char *capture;
 	const char *program;
@@ -200,14 +193,15 @@ static uint64_t assert_listed_profile(const char *program)
 }
 
 TEST_WITH(etm_corpus, simpleperf_recordings_give_its_own_answers,
-	  .iterations = 2 * COUNT_OF(simpleperf), .needs_corpus = true, .lacks = lacks_programs)
+	  .iterations = 2 * COUNT_OF(simpleperf), .needs_corpus = true,
+	  .lacks = lacks_simpleperf_programs)
 {
 	size_t index = iteration / 2;
 	bool with_stacks = iteration % 2;
 
 	link_simpleperf(simpleperf[index].capture);
 	must(try_decoding(rig_format("--itrace=i1ib%s --symfs '%s'", with_stacks ? "l" : "",
-				     getenv(SYMFS_VARIABLE))));
+				     getenv(SIMPLEPERF_SYMFS))));
 	ck_assert_uint_eq(summary_number(".samples.by_event.instructions"),
 			  simpleperf[index].instructions);
 	ck_assert_uint_eq(assert_listed_profile(simpleperf[index].program), with_stacks ? 64 : 0);

@@ -147,3 +147,8 @@ bool program_is_installed(const char *name)
 {
 	return !run_shell("command -v '%s'", name).status;
 }
+
+const char *lacks_simpleperf_programs(void)
+{
+	return getenv(SIMPLEPERF_SYMFS) ? NULL : "simpleperf's programs (set " SIMPLEPERF_SYMFS ")";
+}

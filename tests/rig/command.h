@@ -32,6 +32,10 @@ const char *program_path(const char *name);
 /* A file or folder under $TRACEINJECT_CORPUS. */
 const char *corpus_path(const char *name);
 
+/* Names a folder with the two programs that the corpus's simpleperf recordings trace. */
+#define SIMPLEPERF_SYMFS "TRACEINJECT_SIMPLEPERF_SYMFS"
+const char *lacks_simpleperf_programs(void);
+
 bool corpus_is_present(void);
 bool program_is_installed(const char *name);
 

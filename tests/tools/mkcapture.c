@@ -7,6 +7,7 @@
 
 #include "tests/rig/repeat.h"
 #include "tests/rig/run_etm.h"
+#include "tests/rig/run_profile.h"
 
 enum {
 	EXIT_USAGE = 2,
@@ -17,10 +18,12 @@ static const char usage_text[] =
 	"usage: mkcapture run [--instructions N] [-o X.run] PROGRAM [ARGUMENT...]\n"
 	"       mkcapture etm [OPTION...] -o perf.data X.run\n"
 	"       mkcapture repeat --size N -i in.data -o out.data\n"
+	"       mkcapture profile [--turn-steps N] X.run\n"
 	"\n"
 	"run     records what an arm64 program executes under qemu-aarch64, up to about N\n"
 	"etm     encodes a run as a CoreSight recording\n"
 	"repeat  repeats the AUX data of a recording up to N bytes\n"
+	"profile prints the program's true counts, in BOLT's format\n"
 	"\n"
 	"Options of etm (N may end in K, M or G):\n"
 	"  --ete                 ETE instead of ETMv4\n"
@@ -208,6 +211,17 @@ static void make_repeat(int argc, char **argv)
 	fprintf(stderr, "%s: %" PRIu64 " copies\n", output, repeat_aux_data(input, output, size));
 }
 
+static void make_profile(int argc, char **argv)
+{
+	uint64_t turn_steps = UINT64_MAX;
+	const struct setting settings[] = { { "turn-steps", .number = &turn_steps }, { 0 } };
+	char **runs = parse_options(argc, argv, settings);
+
+	if (!runs[0] || runs[1])
+		usage();
+	fputs(run_profile(run_load(runs[0]), 0, turn_steps), stdout);
+}
+
 int main(int argc, char **argv)
 {
 	/* Each kind of trace that a run can be encoded as has a command here. */
@@ -218,6 +232,7 @@ int main(int argc, char **argv)
 		{ "run", make_run },
 		{ "etm", make_etm },
 		{ "repeat", make_repeat },
+		{ "profile", make_profile },
 	};
 
 	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++) {

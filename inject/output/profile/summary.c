@@ -140,8 +140,8 @@ static const char *next_command(enum ti_format format, const struct binary *bina
 		       "--output=N.prof";
 	if (binary->records)
 		return "create_gcov --binary=B --profiler=text --profile=P --use_lbr=false "
-		       "--gcov=N.gcov --gcov_version=2";
-	return "create_gcov --binary=B --profiler=text --profile=P --gcov=N.gcov --gcov_version=2";
+		       "--gcov=N.gcov --gcov_version=1";
+	return "create_gcov --binary=B --profiler=text --profile=P --gcov=N.gcov --gcov_version=1";
 }
 
 void profiles_print_text(const struct sum *sum, FILE *out)

@@ -68,7 +68,7 @@ static void assert_code_is_missing(void)
 			 "[0,\"" LOOP_BUILD_ID "\"]");
 }
 
-TEST_LOOP(archive, the_cache_at_home_serves_an_id_from_any_place, ID_PLACE_COUNT)
+TEST_LOOP(code_search, the_cache_at_home_serves_an_id_from_any_place, ID_PLACE_COUNT)
 {
 	record_vanished_program(iteration);
 	assert_code_is_missing();
@@ -76,7 +76,7 @@ TEST_LOOP(archive, the_cache_at_home_serves_an_id_from_any_place, ID_PLACE_COUNT
 	assert_code_is_found("");
 }
 
-TEST_LOOP(archive, another_build_at_the_path_is_never_used, ID_PLACE_COUNT)
+TEST_LOOP(code_search, another_build_at_the_path_is_never_used, ID_PLACE_COUNT)
 {
 	record_vanished_program(iteration);
 	write_other_build("gone/app");
@@ -85,14 +85,14 @@ TEST_LOOP(archive, another_build_at_the_path_is_never_used, ID_PLACE_COUNT)
 	assert_code_is_found("--buildid-dir unpacked");
 }
 
-TEST(archive, the_cache_of_an_old_perf_links_to_the_file_itself)
+TEST(code_search, the_cache_of_an_old_perf_links_to_the_file_itself)
 {
 	record_vanished_program(ID_IN_TABLE);
 	put_in_cache(".debug", "app", "");
 	assert_code_is_found("");
 }
 
-TEST(archive, a_cache_entry_with_another_id_is_never_used)
+TEST(code_search, a_cache_entry_with_another_id_is_never_used)
 {
 	record_vanished_program(ID_IN_TABLE);
 	write_other_build("other");
@@ -100,7 +100,7 @@ TEST(archive, a_cache_entry_with_another_id_is_never_used)
 	assert_code_is_missing();
 }
 
-TEST(archive, a_debug_file_is_not_mistaken_for_the_program)
+TEST(code_search, a_debug_file_is_not_mistaken_for_the_program)
 {
 	record_vanished_program(ID_IN_TABLE);
 	/* Real debug data makes the file reach past the offset of the code. */
@@ -120,7 +120,7 @@ static const char *lacks_perf_archive(void)
 	return access("/usr/lib/perf-core/perf-archive", X_OK) ? "perf archive" : NULL;
 }
 
-TEST_WITH(archive, perf_archive_packs_the_code_of_the_output, .lacks = lacks_perf_archive)
+TEST_WITH(code_search, perf_archive_packs_the_code_of_the_output, .lacks = lacks_perf_archive)
 {
 	loop_record((struct scene_options){ 0 }, 1, 2);
 	assert_code_is_found("");
@@ -131,7 +131,7 @@ TEST_WITH(archive, perf_archive_packs_the_code_of_the_output, .lacks = lacks_per
 	assert_code_is_found("--buildid-dir unpacked");
 }
 
-TEST_LOOP(archive, the_output_lists_the_ids_of_the_code_that_was_hit, 2)
+TEST_LOOP(code_search, the_output_lists_the_ids_of_the_code_that_was_hit, 2)
 {
 	struct scene *scene = scene_new((struct scene_options){ 0 });
 	struct tiny_elf elf = loop_elf();
@@ -157,7 +157,7 @@ TEST_LOOP(archive, the_output_lists_the_ids_of_the_code_that_was_hit, 2)
 	ck_assert_uint_eq(count_records("out.data", RIG_RECORD_BUILD_ID), 1);
 }
 
-TEST(archive, an_id_that_the_input_lists_is_listed_once)
+TEST(code_search, an_id_that_the_input_lists_is_listed_once)
 {
 	record_vanished_program(ID_IN_TABLE);
 	put_in_cache(".debug", "app", "/elf");
@@ -195,7 +195,7 @@ static void record_module(const char *path)
 	scene_finish(scene);
 }
 
-TEST_LOOP(archive, a_module_is_read_however_it_is_compressed, 2 * COUNT_OF(modules))
+TEST_LOOP(code_search, a_module_is_read_however_it_is_compressed, 2 * COUNT_OF(modules))
 {
 	const char *path =
 		rig_format("%s/driver.ko%s", rig_absolute("."), modules[iteration / 2].suffix);
@@ -215,7 +215,7 @@ TEST_LOOP(archive, a_module_is_read_however_it_is_compressed, 2 * COUNT_OF(modul
 			 "kernel ffff800001000000\nkernel ffff800001000004\n");
 }
 
-TEST_LOOP(archive, a_damaged_module_is_missing, COUNT_OF(modules) - 1)
+TEST_LOOP(code_search, a_damaged_module_is_missing, COUNT_OF(modules) - 1)
 {
 	const char *path =
 		rig_format("%s/driver.ko%s", rig_absolute("."), modules[iteration + 1].suffix);
@@ -247,7 +247,7 @@ static const char *requests(void)
 	return (const char *)rig_read_file("requests").data;
 }
 
-TEST_WITH(archive, debuginfod_supplies_missing_code, .lacks = lacks_debuginfod, .iterations = 2)
+TEST_WITH(code_search, debuginfod_supplies_missing_code, .lacks = lacks_debuginfod, .iterations = 2)
 {
 	record_vanished_program(iteration);
 	use_server(LOOP_BUILD_ID, "app");
@@ -255,7 +255,7 @@ TEST_WITH(archive, debuginfod_supplies_missing_code, .lacks = lacks_debuginfod, 
 	ck_assert_str_eq(requests(), "/buildid/" LOOP_BUILD_ID "/executable\n");
 }
 
-TEST_WITH(archive, debuginfod_is_not_asked_for_code_at_hand, .lacks = lacks_debuginfod)
+TEST_WITH(code_search, debuginfod_is_not_asked_for_code_at_hand, .lacks = lacks_debuginfod)
 {
 	loop_record((struct scene_options){ 0 }, 1, 2);
 	use_server(LOOP_BUILD_ID, "app");
@@ -263,7 +263,7 @@ TEST_WITH(archive, debuginfod_is_not_asked_for_code_at_hand, .lacks = lacks_debu
 	ck_assert_str_eq(requests(), "");
 }
 
-TEST_WITH(archive, debuginfod_may_not_know_the_id, .lacks = lacks_debuginfod)
+TEST_WITH(code_search, debuginfod_may_not_know_the_id, .lacks = lacks_debuginfod)
 {
 	record_vanished_program(ID_IN_TABLE);
 	use_server(OTHER_BUILD_ID, "app");
@@ -271,7 +271,7 @@ TEST_WITH(archive, debuginfod_may_not_know_the_id, .lacks = lacks_debuginfod)
 	assert_contains(requests(), LOOP_BUILD_ID);
 }
 
-TEST_WITH(archive, what_debuginfod_sends_is_checked, .lacks = lacks_debuginfod)
+TEST_WITH(code_search, what_debuginfod_sends_is_checked, .lacks = lacks_debuginfod)
 {
 	record_vanished_program(ID_IN_TABLE);
 	write_other_build("other");

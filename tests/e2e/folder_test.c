@@ -1,0 +1,252 @@
+/* Converting many recordings in one command. */
+#include <unistd.h>
+
+#include "tests/e2e/cli_captures.h"
+#include "tests/rig/etm_script.h"
+#include "tests/rig/expect.h"
+#include "tests/rig/loop_recording.h"
+#include "tests/rig/test.h"
+#include "tests/rig/zip_writer.h"
+
+static void keep_as(const char *name)
+{
+	must(run_shell("mkdir -p kinds && mv perf.data kinds/%s", name));
+}
+
+/* Eight that convert, and two whose names start with "bad". */
+static void record_kinds(void)
+{
+	struct capture *plain = traceless_capture("perf.data", CAPTURE_FILE);
+
+	clock_sample(plain, 0, 2000, LOOP_ADDRESS);
+	capture_finish(plain);
+	keep_as("plain");
+	record_spe_load();
+	keep_as("spe");
+	record_brbe_stack();
+	keep_as("brbe");
+	loop_record((struct scene_options){ .pipe = true }, 40, 300);
+	keep_as("pipe");
+	loop_record(SYSTEM_WIDE(2), 40, 300);
+	keep_as("etm");
+	must(run_shell(
+		"cd kinds && gzip -c etm > gzip && zstd -qc spe > zstd && "
+		"head -c $(($(stat -c %%s pipe) - 100)) pipe > cut && head -c 60 etm > bad-short && "
+		"cp etm bad-damaged && printf '\\377\\377\\377\\377\\377\\377' | "
+		"dd of=bad-damaged bs=1 seek=26 conv=notrunc"));
+}
+
+static const char *const kinds[] = { "plain", "spe",  "brbe", "pipe",	   "etm",
+				     "gzip",  "zstd", "cut",  "bad-short", "bad-damaged" };
+
+static const char *path_of(const char *top, unsigned copy, size_t kind)
+{
+	static const char *const folders[] = { "a b", "-n\n/=x", "é'\"/*/.hidden", "deep/er/est" };
+
+	return rig_format("%s/%s/%u.%s", top, folders[copy % 4], copy, kinds[kind]);
+}
+
+/* So many copies of each kind, and three files that are no recordings. */
+static void make_archive(unsigned copies)
+{
+	record_kinds();
+	for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+		struct blob file = rig_read_file(rig_format("kinds/%s", kinds[kind]));
+
+		for (unsigned copy = 0; copy < copies; copy++)
+			rig_write_file(path_of("in", copy, kind), file.data, file.size);
+	}
+	must(run_shell("echo text > in/notes.data && gzip -c app > in/app.gz && mkfifo in/fifo"));
+}
+
+static const char *convert(const char *options)
+{
+	run_traceinject("-o out --summary summary.json %s", options);
+	return summary_says("[.converted, .up_to_date, .failed]");
+}
+
+static void expect_outputs_of_single_runs(unsigned copies, size_t kind)
+{
+	bool is_bad = run_traceinject("-i kinds/%s -o single", kinds[kind]).status;
+	struct blob single = is_bad ? (struct blob){ 0 } : rig_read_file("single");
+
+	ck_assert_int_eq(is_bad, strncmp(kinds[kind], "bad", 3) == 0);
+	for (unsigned copy = 0; copy < copies; copy++) {
+		const char *path = path_of("out", copy, kind);
+		struct blob output = access(path, F_OK) ? (struct blob){ 0 } : rig_read_file(path);
+
+		if (output.size != single.size ||
+		    (single.size && memcmp(output.data, single.data, single.size) != 0))
+			ck_abort_msg("%s differs from a run on its own", path);
+	}
+}
+
+TEST(folder, a_thousand_mixed_recordings_convert_as_each_would_alone)
+{
+	make_archive(100);
+
+	struct outcome outcome = run_traceinject("-o out --summary summary.json in");
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err,
+			"Files    800 converted, 0 up to date, 200 failed, 3 passed over");
+	assert_contains(outcome.err, "traceinject: in/a b/0.bad-short");
+	assert_contains(outcome.err, "traceinject: in/-n\\x0a/=x/1.bad-damaged");
+	ck_assert_str_eq(summary_says("[.recordings[] | (.status == \"failed\") == "
+				      "(.input | contains(\".bad\")) and (.error != null) == "
+				      "(.status == \"failed\")] | [length, all]"),
+			 "[1000,true]");
+	for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+		expect_outputs_of_single_runs(100, kind);
+	ck_assert_str_eq(convert("in"), "[0,800,200]");
+}
+
+TEST(folder, a_run_that_is_killed_again_and_again_ends_the_same)
+{
+	make_archive(100);
+	convert("in");
+	must(run_shell("mv out whole"));
+	for (int files = 1; files < 1200; files += 300) {
+		struct outcome killed = run_shell(
+			"'%s' -q -o out in & while [ $(find out -type f 2>/dev/null | wc -l) -lt %d ];"
+			"do :; done; kill -9 $!; wait $!",
+			traceinject_path(), files);
+
+		ck_assert(files > 1 || killed.status == 128 + 9);
+		ck_assert_str_eq(run_shell("diff -r out whole | grep '^Binary\\|^diff'").out, "");
+	}
+	convert("in");
+	ck_assert_uint_gt(summary_number(".up_to_date"), 0);
+	ck_assert_str_eq(run_shell("diff -r out whole").out, "");
+}
+
+TEST_WITH(folder, shards_under_gnu_parallel_add_up_to_the_whole, .needs_program = "parallel")
+{
+	make_archive(100);
+	convert("in");
+	run_shell(
+		"parallel --will-cite '%s' -q -o shared --shard {}/3 --summary {}.json in ::: 1 2 3",
+		traceinject_path());
+	ck_assert_str_eq(run_shell("diff -r out shared").out, "");
+	ck_assert_str_eq(
+		one_line(
+			must(run_shell(
+				     "jq -s 'all(.converted > 200), "
+				     "([.[].recordings[].input] | length, (unique | length))' ?.json"))
+				.out),
+		"true, 1000, 1000");
+}
+
+TEST(folder, only_what_needs_it_is_converted_again)
+{
+	loop_record(TIMELESS, 1, 5);
+	must(run_shell("mkdir in && for name in a b c d; do cp perf.data in/$name; done"));
+	ck_assert_str_eq(convert("in"), "[4,0,0]");
+	ck_assert_str_eq(convert("in --threads 1 -v"), "[0,4,0]");
+	loop_record(TIMELESS, 1, 6);
+	must(run_shell("cp perf.data in/new && touch -r in/a perf.data && cp -p perf.data in/a && "
+		       "rm out/b && truncate -s 100 out/c"));
+	ck_assert_str_eq(convert("in"), "[4,1,0]");
+	ck_assert_str_eq(summary_says(".recordings[] | select(.status == \"up_to_date\").input"),
+			 "in/d");
+	ck_assert_str_eq(convert("in --itrace=b"), "[5,0,0]");
+	ck_assert_str_eq(convert("in --itrace=b"), "[0,5,0]");
+}
+
+TEST(folder, missing_code_is_named_once_and_tried_again)
+{
+	struct scene *scene = scene_with_app(TIMELESS, LOOP);
+
+	scene_map(scene, "lib", identified(BUILD_ID_A, placed_at(0x9000, LOOP)));
+	trace_at(scene, 0x1000, "EN");
+	trace_at(scene, 0x9000, "EEEN");
+	scene_finish(scene);
+	must(run_shell("mkdir in && cp perf.data in/a && cp perf.data in/b && mv lib hidden"));
+
+	const char *text = must(run_traceinject("-o out in")).err;
+
+	assert_contains(text, "/lib, build ID " BUILD_ID_A ", ");
+	assert_contains(text, " of trace in 2 recordings\n");
+	must(run_shell("mv hidden lib"));
+	ck_assert_str_eq(convert("in"), "[2,0,0]");
+	ck_assert_str_eq(convert("in"), "[0,2,0]");
+}
+
+static const char *outputs(const char *arguments)
+{
+	must(run_traceinject("-o out %s", arguments));
+	return one_line(
+		must(run_shell("cd out && find * -type f | LC_ALL=C sort && rm -r ../out")).out);
+}
+
+TEST(folder, paths_are_relative_to_the_folder_that_holds_all_operands)
+{
+	record_brbe_stack();
+	must(run_shell("mkdir -p in/x/threads in/y && for to in x/p y/p x/threads/data; do "
+		       "cp perf.data in/$to; done && touch in/x/threads/data.0 && "
+		       "ln -s ../x/p in/y/link && ln -s .. in/y/circle"));
+	ck_assert_str_eq(outputs("in"), "x/p, x/threads, y/link, y/p");
+	ck_assert_str_eq(outputs("in/x/ in/y/../x/p"), "p, threads");
+	ck_assert_str_eq(outputs("in/x/p ./in/y/p"), "x/p, y/p");
+	ck_assert_str_eq(outputs("in/x/. perf.data"), "in/x/p, in/x/threads, perf.data");
+	must(run_shell("mkdir out"));
+	ck_assert_str_eq(outputs("in/x/threads"), "threads");
+	must(run_traceinject("-o one.data in/x/p && test -f one.data"));
+}
+
+TEST(folder, inputs_are_never_written)
+{
+	record_etm_loop();
+	must(run_shell("mkdir -p in/in && cp perf.data in/a && cp perf.data in/in/a"));
+	assert_contains(run_traceinject("-o in in").err, "never overwritten");
+	assert_contains(run_traceinject("-o . in").err, "in/a: this is an input");
+	assert_contains(run_traceinject("-o out --summary in/a in").err, "never overwritten");
+	assert_contains(run_traceinject("--format=bolt --binary app -o in/a in").err,
+			"never overwritten");
+	must(run_shell("cmp perf.data in/a && cmp perf.data in/in/a"));
+	for (int run = 0; run < 2; run++)
+		must(run_traceinject("-o in/out --summary in/out/summary.json in"));
+	ck_assert_str_eq(one_line(run_shell("ls in/out").out), "a, in, summary.json");
+}
+
+TEST(folder, wrong_operands_are_named)
+{
+	record_etm_loop();
+	must(run_shell("mkdir empty"));
+	assert_contains(run_traceinject("-o out empty").err, "there is no recording");
+	ck_assert_str_eq(convert("absent perf.data app"), "[1,0,2]");
+	must(run_shell("test -f out/perf.data"));
+	ck_assert_int_eq(run_traceinject("perf.data perf.data").status, 2);
+	ck_assert_int_eq(run_traceinject("--dump=flow perf.data empty").status, 2);
+	expect_usage_error("--shard 1/2", "--shard is for");
+	for (const char *bad = "0/2\0003/2\0001\0001/\000/2\0001/2/3\000-1/2\000"; *bad;
+	     bad += strlen(bad) + 1)
+		assert_contains(run_traceinject("-o out --shard '%s' .", bad).err,
+				"--shard takes K/N");
+}
+
+/* Each is freed after its conversion, and the next one's is likely to take its place in memory. */
+TEST(folder, code_that_is_not_shared_is_not_taken_for_an_earlier_recordings)
+{
+	for (unsigned i = 0; i < 20; i++) {
+		struct scene *scene =
+			scene_new((struct scene_options){ .path = "perf.data", .kernel = true });
+		struct tiny_elf code = i % 2 ? APP(ASM_NOP, ASM_NOP, ASM_B_NE(-8))
+					     : APP(ASM_NOP, ASM_B_NE(-4), ASM_NOP);
+		uint64_t offset = tiny_elf_write("lib.so", &code);
+		const char *apk = rig_format("%s/%u.apk", rig_absolute("."), i);
+
+		zip_write(apk, "lib.so", rig_map_file("lib.so"));
+		scene_process(scene, APP_PID, "app");
+		capture_mmap2(scene_capture(scene), scene->now,
+			      (struct rig_mapping){ .start = APP_TEXT,
+						    .size = 0x1000,
+						    .offset = offset,
+						    .path = rig_format("%s!/lib.so", apk) });
+		trace_at(scene, APP_TEXT, "EEEN");
+		scene_finish(scene);
+		must(run_shell("mkdir -p in && mv perf.data in/%02u", i));
+	}
+	convert("in --threads 1");
+	ck_assert_uint_eq(summary_number(".instructions"), 10 * 4 * 2 + 10 * 4 * 3);
+}

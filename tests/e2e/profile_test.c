@@ -1,0 +1,214 @@
+/* The profile formats, and what is said when there can be no profile. */
+#include <unistd.h>
+
+#include "tests/rig/brbe_scene.h"
+#include "tests/rig/etm_script.h"
+#include "tests/rig/expect.h"
+#include "tests/rig/loop_recording.h"
+#include "tests/rig/spe_scene.h"
+#include "tests/rig/test.h"
+
+#define CALLER APP(ASM_BL(12), ASM_B_NE(-4), ASM_SVC, ASM_NOP, ASM_RET)
+
+static const char *profile(const char *format, const char *options)
+{
+	return one_line(
+		must(run_traceinject("--format=%s --summary summary.json %s", format, options))
+			.out);
+}
+
+static void record_calls(const char *path, const char *build_id)
+{
+	struct scene *scene = scene_with_app((struct scene_options){ .path = path },
+					     identified(build_id, CALLER));
+
+	trace_at(scene, 0x1000, "EE");
+	etm_address(scene_etm(scene), 0x1004);
+	etm_atoms(scene_etm(scene), "EEE");
+	etm_address(scene_etm(scene), 0x1004);
+	etm_atoms(scene_etm(scene), "N");
+	etm_exception(scene_etm(scene), EXC_CALL, 0x100c);
+	scene_finish(scene);
+}
+
+#define APP_OPTIONS "-i perf.data --binary app"
+
+TEST(profile, each_format_has_its_own_layout)
+{
+	record_calls(NULL, BUILD_ID_A);
+	ck_assert_str_eq(profile("bolt", APP_OPTIONS),
+			 "B 1000 100c 2 0, B 1004 1000 1 0, B 1010 1004 2 0, "
+			 "F 1000 1000 2, f 1004 1004 1, f 1004 1008 1, F 100c 1010 2");
+	ck_assert_str_eq(profile("llvm", APP_OPTIONS),
+			 "4, 1000-1000:2, 1004-1004:1, 1004-1008:1, 100c-1010:2, "
+			 "3, 1000->100c:2, 1004->1000:1, 1010->1004:2");
+	assert_contains(profile("autofdo", APP_OPTIONS), ":2, 0, 3, ");
+}
+
+TEST(profile, the_summary_gives_the_share_and_the_next_command)
+{
+	record_calls(NULL, BUILD_ID_A);
+
+	const char *text = must(run_traceinject(APP_OPTIONS " --format=llvm -o 'my app.txt'")).err;
+
+	assert_contains(text, "/app, with 100.0% of the instructions\n");
+	assert_contains(text, "Next     llvm-profgen --binary=app "
+			      "--unsymbolized-profile=my\\ app.txt --use-offset=0");
+}
+
+TEST(profile, the_binary_supplies_its_code_under_any_name)
+{
+	record_calls(NULL, BUILD_ID_A);
+	must(run_shell("mv app unstripped"));
+	assert_contains(profile("bolt", "-i perf.data --binary unstripped"), "B 1000 100c 2 0");
+}
+
+TEST(profile, a_kernel_has_the_addresses_of_its_vmlinux)
+{
+	struct scene *scene = scene_with_app(WITH_KERNEL, LOOP);
+
+	scene_kernel(scene, "vmlinux", HANDLER, 0x200000);
+	trace_at(scene, 0x1000, "E");
+	etm_exception(scene_etm(scene), EXC_IRQ, 0x1004);
+	etm_address_context(scene_etm(scene), KERNEL_TEXT + 0x200000, current_context(scene, 1));
+	return_from_exception(scene, 0x1004, 0);
+	etm_atoms(scene_etm(scene), "N");
+	scene_finish(scene);
+	ck_assert_str_eq(profile("llvm", "-i perf.data --binary vmlinux"), "1, K+00-K+04:1, 0");
+	ck_assert_str_eq(profile("llvm", APP_OPTIONS " -k vmlinux"),
+			 "3, 1000-1000:1, 1000-1004:1, 1004-1004:1, 1, 1004->1000:1");
+}
+
+TEST(profile, a_call_into_missing_code_leads_outside)
+{
+	struct scene *scene = scene_with_app(TIMELESS, APP(ASM_NOP, ASM_BLR(1)));
+
+	trace_at(scene, 0x1000, "E");
+	etm_address(scene_etm(scene), 0x9000);
+	etm_atoms(scene_etm(scene), "EE");
+	scene_finish(scene);
+	ck_assert_str_eq(profile("llvm", APP_OPTIONS), "1, 1000-1004:1, 1, 1004->0:1");
+}
+
+static void expect_no_profile(const char *options, const char *cause)
+{
+	struct outcome outcome = run_traceinject("--format=bolt -o app.txt %s", options);
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, cause);
+	ck_assert_int_ne(access("app.txt", F_OK), 0);
+}
+
+TEST(profile, a_binary_that_never_ran_is_an_error_that_names_those_that_did)
+{
+	record_calls(NULL, BUILD_ID_A);
+	write_code("other", identified(BUILD_ID_B, LOOP));
+	expect_no_profile("-i perf.data --binary other", "it did not run; these ran: ");
+	expect_no_profile("-i perf.data --binary other", "/app (build ID " BUILD_ID_A ")");
+	expect_no_profile(APP_OPTIONS " --pid 7", "did not run in what the filters keep");
+	expect_no_profile("-i perf.data --binary perf.data", "not an ELF file");
+	expect_no_profile("-i perf.data --binary absent", "No such file");
+	expect_no_profile("-i perf.data --pid 7", "no binary has a profile");
+}
+
+TEST(profile, another_build_is_an_error)
+{
+	record_calls(NULL, BUILD_ID_A);
+	write_code("new/app", identified(BUILD_ID_B, CALLER));
+	expect_no_profile("-i perf.data --binary new/app", "its build ID is not the recorded one");
+	must(run_shell("cp new/app app"));
+	expect_no_profile(APP_OPTIONS, "its build ID is not the recorded one");
+	expect_no_profile(APP_OPTIONS, BUILD_ID_A);
+}
+
+TEST(profile, code_that_the_trace_contradicts_is_an_error)
+{
+	record_calls(NULL, NULL);
+	write_code("app", APP(ASM_BL(12), ASM_B(-4), ASM_SVC, ASM_NOP, ASM_RET));
+	expect_no_profile(APP_OPTIONS, "the trace contradicts its code");
+}
+
+TEST(profile, recordings_add_up_by_build_id)
+{
+	record_calls("old.data", BUILD_ID_B);
+	record_calls("a.data", BUILD_ID_A);
+	must(run_shell("mkdir many && gzip -c a.data > many/b && cp a.data many/c"));
+	assert_contains(profile("bolt", "--binary app a.data old.data many"), "B 1000 100c 6 0");
+	ck_assert_str_eq(summary_says("[.binaries[] | [.build_id[:2], .left_out]]"),
+			 "[[\"aa\",null],[\"bb\",\"it is another build\"]]");
+	assert_contains(must(run_traceinject("--format=bolt --binary app old.data a.data")).err,
+			"/app, build ID " BUILD_ID_B ": it is another build\n");
+}
+
+TEST(profile, a_bad_recording_is_named_and_the_others_add_up)
+{
+	record_calls("a.data", BUILD_ID_A);
+	must(run_shell("head -c 50 a.data > b.data"));
+
+	struct outcome outcome = run_traceinject("-q --format=bolt --binary app a.data b.data");
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "traceinject: b.data");
+	assert_contains(outcome.err, "1 of 2 recordings failed; the output holds the others");
+	assert_contains(outcome.out, "B 1000 100c 2 0");
+}
+
+TEST(profile, a_folder_has_a_profile_for_each_build_and_an_index)
+{
+	record_calls("a.data", BUILD_ID_A);
+	must(run_shell("mkdir code && mv app code/first"));
+	record_calls("b.data", BUILD_ID_B);
+	must(run_traceinject("--format=llvm -o out --code-dir code a.data b.data"));
+	ck_assert_str_eq(one_line(must(run_shell("cut -d, -f1,3- out/index.csv; ls -A out")).out),
+			 "profile,build_id,instructions,spe_records, app.llvm," BUILD_ID_A ",9,0, "
+			 "app@2.llvm," BUILD_ID_B ",9,0, app.llvm, app@2.llvm, index.csv");
+}
+
+TEST(profile, a_recorded_name_stays_text)
+{
+	struct scene *scene = scene_new(TIMELESS);
+
+	scene_process(scene, APP_PID, "app");
+	scene_map(scene, ".a,\"b\033", LOOP);
+	trace_at(scene, 0x1000, "EN");
+	scene_finish(scene);
+	ck_assert_ptr_null(
+		strchr(must(run_traceinject("-i perf.data --format=llvm -o out")).err, 033));
+	assert_contains(must(run_shell("cat out/index.csv out/_a__b_.llvm")).out,
+			"/.a,\"\"b\\x1b\",,4,0\n");
+}
+
+TEST(profile, spe_gives_addresses_and_mispredicts)
+{
+	struct scene *scene = spe_app();
+	struct spe_op branch = { .pc = 0x1004, .operation = SPE_BRANCH, .target = 0x1000 };
+
+	scene_map(scene, "app", LOOP);
+	spe_sample(scene, (struct spe_op){ .pc = 0x1000 });
+	spe_sample(scene, branch);
+	branch.events = SPE_MISPREDICTED;
+	spe_sample(scene, branch);
+	branch.events = SPE_NOT_TAKEN;
+	spe_sample(scene, branch);
+	spe_finish(scene);
+	ck_assert_str_eq(profile("bolt", APP_OPTIONS), "B 1004 1000 2 1");
+	ck_assert_str_eq(profile("llvm", APP_OPTIONS),
+			 "2, 1000-1000:1, 1004-1004:3, 1, 1004->1000:2");
+	assert_contains(profile("autofdo", APP_OPTIONS), "0, 2, ");
+	must(run_shell("rm app"));
+	expect_no_profile("-i perf.data", "no binary has a profile; these ran: ");
+}
+
+TEST(profile, brbe_gives_ranges_and_no_exceptions)
+{
+	struct scene *scene = brbe_app((struct brbe_options){ 0 });
+	struct rig_branch missed = brbe_entry(0x1008, 0x1000, BRBE_TYPE(COND));
+
+	missed.flags = (missed.flags & ~3ULL) | 1;
+	scene_map(scene, "app", LOOP_OF_3);
+	BRBE_SAMPLE(scene, 0x1000, brbe_entry(0x1004, 0, BRBE_TYPE(IRQ)), missed,
+		    brbe_entry(0x1008, 0x1000, 0));
+	scene_finish(scene);
+	ck_assert_str_eq(profile("bolt", APP_OPTIONS),
+			 "B 1008 1000 2 1, F 1000 1000 1, F 1000 1008 1");
+}

@@ -1,0 +1,195 @@
+/* Exact profiles must be those of the emulator's run, and of simpleperf. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/rig/elf_facts.h"
+#include "tests/rig/etm_script.h"
+#include "tests/rig/expect.h"
+#include "tests/rig/linked.h"
+#include "tests/rig/run_brbe.h"
+#include "tests/rig/run_etm.h"
+#include "tests/rig/run_profile.h"
+#include "tests/rig/run_spe.h"
+#include "tests/rig/test.h"
+
+#define DENSE .per_cpu = true, .cpus = 2, .virtual_time = true, .unit = UNIT_ETE, .raw = true
+
+static const struct run_etm_options encodings[] = {
+	{ .turn_steps = UINT64_MAX },
+	{ .scene = { DENSE }, .timestamp_atoms = 2, .turn_steps = 777 },
+	{ .scene = { .return_stack = true }, .turn_steps = 5000 },
+	{ .scene = { DENSE, .cycle_threshold = 16 }, .turn_steps = UINT64_MAX },
+};
+
+static const char *text_of(const char *path)
+{
+	return (const char *)rig_read_file(path).data;
+}
+
+static void expect_profiles(const struct run *run, uint64_t turn_steps, const char *options)
+{
+	must(run_traceinject("-i perf.data --format=bolt -o profiles --summary summary.json %s",
+			     options));
+	for (size_t i = 0; i < run->mapping_count; i++)
+		expect_lines(sort_lines(text_of(rig_format("profiles/%s.bolt",
+							   basename(run->mappings[i].path)))),
+			     sort_lines(run_profile(run, i, turn_steps)));
+	ck_assert_uint_eq(summary_number("[.binaries[].instructions] | add"),
+			  run_instruction_count(run));
+	ck_assert_uint_eq(summary_number(".instructions"), run_instruction_count(run));
+}
+
+TEST_WITH(profile_truth, a_program_and_its_libraries_have_the_counts_of_the_run,
+	  .iterations = LINKAGE_COUNT, .needs_program = "ld.lld")
+{
+	const struct run *run = linked_run(CROSS_GCC, iteration);
+
+	ck_assert_uint_eq(run->mapping_count, 4);
+	for (size_t i = 0; i < COUNT_OF(encodings); i++) {
+		run_to_etm(run, encodings[i]);
+		expect_profiles(run, encodings[i].turn_steps, "");
+		expect_profiles(run, encodings[i].turn_steps, "--decoder=opencsd");
+	}
+}
+
+/* Its AUX records are of several pieces. A time filter takes a route of its own. */
+TEST_LOOP(profile_truth, a_long_trace_is_counted_alike_on_every_route, COUNT_OF(encodings))
+{
+	const struct run *run = run_program("branchy", "30000");
+	struct run_etm_options options = encodings[iteration];
+
+	options.turn_steps = iteration % 2 ? 400000 : UINT64_MAX;
+	options.aux_size = 1 << 30;
+	ck_assert_uint_gt(run_to_etm(run, options).packet_bytes, 3 << 17);
+	expect_profiles(run, options.turn_steps, "--threads 1");
+	expect_profiles(run, options.turn_steps, "--threads 3");
+	expect_profiles(run, options.turn_steps, "--threads 3 --time 0,");
+	expect_profiles(run, options.turn_steps, "--threads 3 --pid 1000");
+}
+
+TEST(profile_truth, threads_add_up)
+{
+	const struct run *run = run_program("threads", NULL);
+
+	run_to_etm(run, encodings[1]);
+	expect_profiles(run, encodings[1].turn_steps, "");
+}
+
+/* Adds up the instructions in a profile's ranges. */
+static uint64_t instructions_in(const char *path)
+{
+	char *text = (char *)rig_read_file(path).data, *end;
+	uint64_t sum = 0;
+
+	for (const char *line; (line = strsep(&text, "\n"));) {
+		if (line[0] == 'F' || line[0] == 'f') {
+			uint64_t first = strtoull(line + 1, &end, 16),
+				 last = strtoull(end, &end, 16);
+
+			sum += ((last - first) / 4 + 1) * strtoull(end, NULL, 10);
+		}
+	}
+	return sum;
+}
+
+TEST(profile_truth, the_ranges_of_kernel_and_program_cover_each_instruction_once)
+{
+	struct run_etm_options options = encodings[1];
+
+	options.kernel = run_program("kernel", "200");
+
+	uint64_t all = run_to_etm(run_program("calls", NULL), options).instructions;
+
+	must(run_traceinject("-i perf.data --format=bolt -o profiles -k vmlinux"));
+	ck_assert_uint_gt(instructions_in("profiles/_kernel.kallsyms_.bolt"), 1000);
+	ck_assert_uint_eq(instructions_in("profiles/_kernel.kallsyms_.bolt") +
+				  instructions_in("profiles/calls.bolt"),
+			  all);
+	ck_assert_str_eq(run_shell("cat profiles/*.bolt | grep -E '^B (0|[^ ]* 0) '").out, "");
+}
+
+TEST(profile_truth, time_slices_add_up_to_the_whole)
+{
+	const struct run *run = run_program("loops", NULL);
+	uint64_t sum = 0;
+
+	run_to_etm(run, encodings[1]);
+	for (int slice = 1; slice <= 2; slice++) {
+		must(run_traceinject("-i perf.data --format=bolt -o part --time 50%%/%d", slice));
+		ck_assert_uint_gt(instructions_in("part/loops.bolt"), 1000);
+		sum += instructions_in("part/loops.bolt");
+	}
+	ck_assert_uint_eq(sum, run_instruction_count(run));
+}
+
+/* The lines of the program's profile that start with B, without their mispredicts. */
+static const char *branches_of(const char *profile)
+{
+	rig_write_file("lines", profile, strlen(profile));
+	return must(run_shell("grep ^B lines | cut -d ' ' -f 1-4 | sort")).out;
+}
+
+TEST_LOOP(profile_truth, sampling_every_branch_gives_the_branches_of_the_run, 4)
+{
+	const struct run *run = run_program("dynamic", NULL);
+
+	if (iteration < 2)
+		run_to_brbe(run, iteration ? BRBE_PROTOTYPE : BRBE_MERGED, 32);
+	else
+		run_to_spe(run, (struct run_spe_options){ .spe.scene = SPE_PER_CPU(1),
+							  .newer_core = iteration % 2 });
+
+	const char *profile = must(run_traceinject("-i perf.data --format=bolt --binary '%s'",
+						   program_path("dynamic")))
+				      .out;
+
+	expect_lines(branches_of(profile), branches_of(run_profile(run, 0, UINT64_MAX)));
+	ck_assert_int_eq(strstr(profile, "\nF ") != NULL, iteration != 2);
+}
+
+/* simpleperf also ends ranges at untaken branches, and gives indirect ones no target. */
+static const char *counts_by_instruction(const char *path, uint64_t bias)
+{
+	char *text = (char *)rig_read_file(path).data;
+	static uint64_t ran[0x2000], taken[COUNT_OF(ran)];
+	struct blob lines = { 0 };
+	uint64_t from, to, count;
+
+	for (const char *line; (line = strsep(&text, "\n"));) {
+		if (sscanf(line, "%" SCNx64 "->%" SCNx64 ":%" SCNu64, &from, &to, &count) == 3 &&
+		    from)
+			taken[(from - bias) % COUNT_OF(ran)] += count;
+		else if (sscanf(line, "%" SCNx64 "-%" SCNx64 ":%" SCNu64, &from, &to, &count) == 3)
+			for (; from <= to; from += 4)
+				ran[(from - bias) % COUNT_OF(ran)] += count;
+	}
+	for (size_t at = 0; at < COUNT_OF(ran); at++) {
+		if (ran[at] || taken[at])
+			blob_printf(&lines, "%zx %" PRIu64 " %" PRIu64 "\n", at, ran[at],
+				    taken[at]);
+		ran[at] = taken[at] = 0;
+	}
+	return blob_to_text(&lines);
+}
+
+TEST_WITH(profile_truth, simpleperf_recordings_give_its_counts, .iterations = 3,
+	  .needs_corpus = true, .lacks = lacks_simpleperf_programs)
+{
+	static const char *const cases[][2] = {
+		{ "perf_etm.data", "etm_test_loop" },
+		{ "perf_with_unformatted_trace.data", "etm_test_loop" },
+		{ "perf_for_small_binary.data", "etm/etm_test_loop_small" },
+	};
+	const char *program =
+		rig_format("%s/data/local/tmp/%s", getenv(SIMPLEPERF_SYMFS), cases[iteration][1]);
+	const char *listed =
+		corpus_path(rig_format("simpleperf/%s.expected.txt", basename(program)));
+	struct elf_facts facts = elf_facts_of(program);
+
+	must(run_traceinject("-i '%s/%s' --format=llvm --binary '%s' -o ours",
+			     corpus_path("simpleperf"), cases[iteration][0], program));
+	/* Its addresses are offsets in the file. */
+	expect_lines(counts_by_instruction("ours", facts.code_address - facts.code_offset),
+		     counts_by_instruction(listed, 0));
+}

@@ -1,0 +1,156 @@
+/* What lets an output be read in a year: its code, and the record of how it was made. */
+#include "tests/rig/etm_script.h"
+#include "tests/rig/expect.h"
+#include "tests/rig/linked.h"
+#include "tests/rig/loop_recording.h"
+#include "tests/rig/run_etm.h"
+#include "tests/rig/test.h"
+
+static const char *names_in(const char *output)
+{
+	return must(run_perf("--buildid-dir saved report -i %s --stdio --sort sym", output)).out;
+}
+
+static void record_linked(void)
+{
+	run_to_etm(linked_run(CROSS_GCC, 1), (struct run_etm_options){ 0 });
+	must(run_shell("mkdir in && cp perf.data in/a && cp perf.data in/b"));
+}
+
+TEST(saved_code, perf_names_the_functions_with_the_binaries_gone)
+{
+	record_linked();
+	must(run_traceinject("-o out --save-code saved in"));
+	ck_assert_str_eq(run_shell("find saved -name elf | wc -l").out, "4\n");
+	must(run_shell("rm app libeach.so"));
+	assert_contains(names_in("out/b"), "[.] classify");
+	assert_contains(names_in("out/b"), "[.] for_each");
+	must(run_traceinject("-i perf.data -o again --buildid-dir saved --strict"));
+}
+
+TEST(saved_code, perf_archive_packs_it)
+{
+	record_linked();
+	assert_contains(must(run_traceinject("-i perf.data -o out.data --save-code saved")).err,
+			"Next     perf --buildid-dir saved report -i out.data\n");
+	must(run_shell("rm app libeach.so"));
+	must(run_perf("--buildid-dir \"$PWD/saved\" archive out.data"));
+	must(run_shell("rm -r saved && mkdir saved && tar xf out.data.tar.bz2 -C saved"));
+	assert_contains(names_in("out.data"), "[.] classify");
+}
+
+TEST_LOOP(saved_code, the_debug_file_of_a_stripped_program_is_saved_too, 2)
+{
+	must(run_shell("cp '%s' app", program_path("dynamic")));
+	run_to_etm(run_record((const char *[]){ "./app", NULL }, UINT64_MAX),
+		   (struct run_etm_options){ 0 });
+	must(run_shell(
+		"mkdir -p debug .debug && aarch64-linux-gnu-objcopy --only-keep-debug app %s && "
+		"aarch64-linux-gnu-objcopy --strip-all %s app",
+		iteration ? "debug/any" : "app.dbg",
+		iteration ? "" : "--add-gnu-debuglink=app.dbg"));
+	must(run_traceinject("-i perf.data -o out.data --save-code saved --code-dir debug"));
+	must(run_shell("rm -rf app app.dbg debug"));
+	assert_contains(names_in("out.data"), "[.] compare_words");
+}
+
+TEST(saved_code, a_kernel_keeps_its_names)
+{
+	struct scene *scene = scene_with_app(WITH_KERNEL, LOOP);
+	struct tiny_elf kernel = KERNEL(ASM_NOP, ASM_NOP, ASM_B_NE(-4), ASM_NOP);
+
+	kernel.symbols = (const struct tiny_symbol[]){ { "_text", 0, 4 },
+						       { "spin", 4, 8 },
+						       { "_etext", 12, 4 } };
+	kernel.symbol_count = 3;
+	scene_kernel(scene, "image", identified(BUILD_ID_A, kernel), 0x200000);
+	etm_start(scene_etm(scene), KERNEL_TEXT + 0x200004, current_context(scene, 1));
+	etm_atoms(scene_etm(scene), "EEN");
+	scene_finish(scene);
+	must(run_traceinject("-i perf.data -o out.data -k image --save-code saved && rm image"));
+	assert_contains(names_in("out.data"), "[k] spin");
+	must(run_traceinject("-i perf.data -o again --buildid-dir saved --strict"));
+}
+
+TEST(saved_code, the_recordings_own_samples_count)
+{
+	struct capture *capture = traceless_capture("perf.data", CAPTURE_FILE);
+
+	clock_sample(capture, 0, 2000, LOOP_ADDRESS);
+	capture_finish(capture);
+	must(run_traceinject("-i perf.data -o out.data --save-code saved && rm app"));
+	assert_contains(names_in("out.data"), "[.] main");
+}
+
+TEST(saved_code, a_file_without_a_build_id_is_named)
+{
+	struct scene *scene = scene_with_app(TIMELESS, LOOP);
+
+	trace_at(scene, 0x1000, "EN");
+	scene_finish(scene);
+	assert_contains(must(try_decoding("--save-code saved")).err,
+			"/app\n         it has no build ID\n");
+	ck_assert_str_eq(summary_says(".unsaved_code[].reason"), "it has no build ID");
+	assert_contains(must(run_traceinject("-o out/ --save-code saved perf.data")).err,
+			"Unsaved  ");
+}
+
+TEST(saved_code, a_recorded_path_cannot_lead_out_of_the_folder)
+{
+	struct scene *scene = scene_new(TIMELESS);
+	struct tiny_elf elf = loop_elf();
+
+	scene_process(scene, APP_PID, "app");
+	capture_mmap2(scene_capture(scene), scene->now,
+		      (struct rig_mapping){ .start = APP_TEXT,
+					    .size = 0x1000,
+					    .offset = tiny_elf_write("code/app", &elf),
+					    .path = "/../.build-id//x",
+					    .build_id = LOOP_BUILD_ID });
+	trace_at(scene, 0x1000, "EN");
+	scene_finish(scene);
+	must(try_decoding("--code-dir code --save-code saved"));
+	ck_assert_str_eq(run_shell("find . -name elf").out,
+			 "./saved/_./_build-id/x/" LOOP_BUILD_ID "/elf\n");
+}
+
+static const char *command_line(void)
+{
+	return must(run_perf(
+			    "report --header-only -i out.data | sed -n 's/^# cmdline : [^ ]* //p'"))
+		.out;
+}
+
+TEST(provenance, perf_shows_the_version_options_and_losses_after_the_command_line)
+{
+	struct scene *scene = scene_new(TIMELESS);
+	struct blob words = { 0 };
+
+	blob_u32(&words, 2);
+	for (int i = 0; i < 2; i++) {
+		blob_u32(&words, 8);
+		blob_string(&words, i ? "record" : "perf", 8);
+	}
+	capture_feature(scene->capture, RIG_FEATURE_CMDLINE, words.data, words.size);
+	blob_free(&words);
+	start_app(scene, identified(BUILD_ID_A, LOOP));
+	trace_at(scene, 0x1000, "EN");
+	trace_at(scene, 0x9000, "EN");
+	scene_finish(scene);
+	must(try_decoding("--itrace=i2i --strip --threads 2 --code-dir ."));
+	assert_contains(command_line(),
+			"record ; traceinject-" TRACEINJECT_VERSION " --itrace=i2i --strip [lost ");
+	assert_contains(command_line(), "% of the trace: missing_code=1] \n");
+	ck_assert_str_eq(summary_says("[.traceinject, .options, .used_code[].build_id]"),
+			 "[\"" TRACEINJECT_VERSION
+			 "\",[\"--itrace=i2i\",\"--strip\",\"--code-dir=.\"],\"" BUILD_ID_A "\"]");
+}
+
+TEST(provenance, a_pipe_has_the_losses_at_its_end)
+{
+	loop_record(TIMELESS, 1, 2);
+	must(run_traceinject("-i perf.data --itrace=b | '%s' -o out.data", traceinject_path()));
+	ck_assert_str_eq(command_line(),
+			 "--itrace=b [lost nothing] ; traceinject-" TRACEINJECT_VERSION
+			 " [lost nothing] \n");
+}

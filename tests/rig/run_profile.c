@@ -1,0 +1,97 @@
+#include "tests/rig/run_profile.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+
+#include "tests/rig/elf_facts.h"
+
+struct line {
+	char letter;
+	uint64_t from, to, count;
+};
+
+struct profile {
+	const struct run_mapping *mapping;
+	uint64_t bias;
+	void *tree;
+};
+
+static int compare(const void *left, const void *right)
+{
+	const struct line *a = left, *b = right;
+
+	if (a->from != b->from)
+		return a->from < b->from ? -1 : 1;
+	if (a->to != b->to)
+		return a->to < b->to ? -1 : 1;
+	return a->letter - b->letter;
+}
+
+static uint64_t in_file(const struct profile *profile, uint64_t address)
+{
+	return address - profile->mapping->start < profile->mapping->size ? address - profile->bias
+									  : 0;
+}
+
+static void count(struct profile *profile, char letter, uint64_t from, uint64_t to)
+{
+	struct line line = { letter, in_file(profile, from), in_file(profile, to), 0 }, **found;
+
+	if (!line.from && !line.to)
+		return;
+	found = tsearch(&line, &profile->tree, compare);
+	if (*found == &line) {
+		*found = rig_alloc(sizeof(line));
+		**found = line;
+	}
+	(*found)->count++;
+}
+
+static void count_thread(struct profile *profile, const struct run *run,
+			 const struct run_thread *thread, uint64_t turn_steps)
+{
+	uint64_t first = 0, turn_start = 0;
+	char letter = 'F';
+
+	for (uint64_t i = 0; i < thread->step_count; i++) {
+		struct run_step step = run_step_at(run, thread, i);
+		uint64_t last = run_block_end(step.block) - 4;
+		bool ends_turn = step.block->kind != RUN_PLAIN &&
+				 (i + 1 - turn_start >= turn_steps || !step.next);
+
+		first = first ? first : step.block->address;
+		if (!step.taken && !ends_turn && step.block->kind != RUN_SYSCALL)
+			continue;
+		count(profile, letter, first, last);
+		if (step.taken && step.next)
+			count(profile, 'B', last, step.next);
+		letter = step.block->kind == RUN_RETURN && !ends_turn ? 'f' : 'F';
+		turn_start = ends_turn ? i + 1 : turn_start;
+		first = 0;
+	}
+}
+
+static void print_line(const void *node, VISIT visit, void *text)
+{
+	const struct line *line = *(struct line *const *)node;
+
+	if (visit == postorder || visit == leaf)
+		blob_printf(text, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "%s\n", line->letter,
+			    line->from, line->to, line->count, line->letter == 'B' ? " 0" : "");
+}
+
+const char *run_profile(const struct run *run, size_t mapping, uint64_t turn_steps)
+{
+	struct profile profile = { .mapping = &run->mappings[mapping] };
+	struct elf_facts facts = elf_facts_of(profile.mapping->path);
+	struct blob text = { 0 };
+
+	profile.bias = profile.mapping->start - profile.mapping->offset + facts.code_offset -
+		       facts.code_address;
+	for (size_t i = 0; i < run->thread_count; i++)
+		count_thread(&profile, run, &run->threads[i], turn_steps);
+	twalk_r(profile.tree, print_line, &text);
+	tdestroy(profile.tree, free);
+	return blob_to_text(&text);
+}
