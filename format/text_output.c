@@ -3,7 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/io.h"
+
+enum {
+	BUFFER_SIZE = 256 << 10
+};
 
 static int fail_errno(const struct text_output *output)
 {
@@ -17,7 +22,11 @@ int text_output_open(struct text_output *output, const char *path)
 		return -1;
 	output->destination.is_held = true;
 	output->file = open_blocking_stream(output->destination.fd);
-	return output->file ? 0 : fail_errno(output);
+	if (!output->file)
+		return fail_errno(output);
+	output->buffer = xrealloc(NULL, BUFFER_SIZE);
+	setvbuf(output->file, output->buffer, _IOFBF, BUFFER_SIZE);
+	return 0;
 }
 
 int text_output_check(const struct text_output *output)
@@ -25,12 +34,20 @@ int text_output_check(const struct text_output *output)
 	return ferror(output->file) ? fail_errno(output) : 0;
 }
 
+static void close_stream(struct text_output *output)
+{
+	if (output->file)
+		fclose(output->file);
+	free(output->buffer);
+	output->file = NULL;
+	output->buffer = NULL;
+}
+
 int text_output_finish(struct text_output *output)
 {
 	if (fflush(output->file) || ferror(output->file))
 		return fail_errno(output);
-	fclose(output->file);
-	output->file = NULL;
+	close_stream(output);
 	return destination_publish(&output->destination);
 }
 
@@ -41,8 +58,7 @@ int text_output_publish(struct text_output *output)
 
 void text_output_close(struct text_output *output)
 {
-	if (output->file)
-		fclose(output->file);
+	close_stream(output);
 	destination_close(&output->destination);
 	*output = (struct text_output){ 0 };
 }

@@ -9,6 +9,7 @@
 struct text_output {
 	struct destination destination;
 	FILE *file; /* NULL once it is finished */
+	char *buffer;
 };
 
 /* "-" is standard output. Close it whether or not this succeeds; all zeros may be closed too. */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/bytes.h"
 #include "base/text.h"
 
 enum {
@@ -120,6 +121,15 @@ static bool take_seconds(const char **at, struct interval *interval, bool in_lis
 	return true;
 }
 
+/* "+START,+END" with units, where either may be left out. */
+static bool take_relative(const char **at, struct interval *interval)
+{
+	*interval = (struct interval){ 0, UINT64_MAX };
+	if (take_char(at, '+') && !take_duration(at, &interval->first))
+		return false;
+	return !take_char(at, ',') || !take_char(at, '+') || take_duration(at, &interval->last);
+}
+
 bool filter_parse_times(struct filter *filter, const char *text)
 {
 	bool shares = strchr(text, '%'), is_list = strchr(text + strspn(text, " "), ' ');
@@ -127,10 +137,13 @@ bool filter_parse_times(struct filter *filter, const char *text)
 
 	vec_free(&filter->times.list);
 	filter->times_are_shares = shares;
+	filter->times_are_relative = !shares && strchr(text, '+');
 	do {
 		text += strspn(text, " ");
 		if (shares ? !take_share(&text, &interval) || interval.last > WHOLE
-			   : !take_seconds(&text, &interval, is_list))
+		    : filter->times_are_relative ? !starts_with(text + (*text == ','), "+") ||
+							   !take_relative(&text, &interval)
+						 : !take_seconds(&text, &interval, is_list))
 			return false;
 		if (!add(&filter->times, interval))
 			return false;
@@ -148,6 +161,12 @@ void filter_set_span(struct filter *filter, uint64_t first, uint64_t last)
 	for (size_t i = 0; i < filter->times.list.count; i++) {
 		struct interval *interval = &filter->times.list.items[i];
 
+		if (filter->times_are_relative) {
+			interval->first +=
+				interval->first ? min64(first, UINT64_MAX - interval->first) : 0;
+			interval->last += min64(first, UINT64_MAX - interval->last);
+			continue;
+		}
 		/* Slices must not overlap, and together they must hold every sample. */
 		interval->first =
 			interval->first ? first + share_of(last - first, interval->first) : 0;
@@ -155,7 +174,31 @@ void filter_set_span(struct filter *filter, uint64_t first, uint64_t last)
 					 ? first + share_of(last - first, interval->last) - 1
 					 : UINT64_MAX;
 	}
-	filter->times_are_shares = false;
+	filter->times_are_shares = filter->times_are_relative = false;
+}
+
+struct interval filter_time_hull(const struct filter *filter)
+{
+	struct interval hull = { filter->times.list.count ? UINT64_MAX : 0,
+				 filter->times.list.count ? 0 : UINT64_MAX };
+
+	for (size_t i = 0; i < filter->times.list.count; i++) {
+		hull.first = min64(hull.first, filter->times.list.items[i].first);
+		hull.last = max64(hull.last, filter->times.list.items[i].last);
+	}
+	return hull;
+}
+
+bool filter_times_are_alike(const struct filter *filter, uint64_t first, uint64_t last)
+{
+	for (size_t i = 0; i < filter->times.list.count; i++) {
+		struct interval window = filter->times.list.items[i];
+
+		if ((first < window.first && window.first <= last) ||
+		    (first <= window.last && window.last < last))
+			return false;
+	}
+	return true;
 }
 
 static bool contains(const struct intervals *intervals, uint64_t value)

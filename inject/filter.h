@@ -24,7 +24,8 @@ struct filter_outcome {
 
 struct filter {
 	struct intervals times, cpus, pids, tids;
-	bool times_are_shares; /* in millionths, until filter_set_span() */
+	/* Until filter_set_span(): in millionths, or in nanoseconds from the start. */
+	bool times_are_shares, times_are_relative;
 };
 
 /* These return false for bad syntax. */
@@ -32,7 +33,12 @@ bool filter_parse_numbers(struct intervals *intervals, const char *text);
 bool filter_parse_times(struct filter *filter, const char *text);
 bool filter_parse_duration(const char *text, uint64_t *nanoseconds);
 
-/* Turns percentages into times. */
+static inline bool filter_needs_span(const struct filter *filter)
+{
+	return filter->times_are_shares || filter->times_are_relative;
+}
+
+/* Turns percentages and relative times into the recording's own. */
 void filter_set_span(struct filter *filter, uint64_t first, uint64_t last);
 
 static inline bool filter_is_set(const struct filter *filter)
@@ -40,6 +46,12 @@ static inline bool filter_is_set(const struct filter *filter)
 	return filter->times.list.count || filter->cpus.list.count || filter->pids.list.count ||
 	       filter->tids.list.count;
 }
+
+/* From the earliest time that passes to the latest. */
+struct interval filter_time_hull(const struct filter *filter);
+
+/* Whether no window starts or ends between the two times. */
+bool filter_times_are_alike(const struct filter *filter, uint64_t first, uint64_t last);
 
 bool filter_passes(const struct filter *filter, struct filter_outcome *outcome, uint64_t time,
 		   uint32_t cpu, uint32_t pid, uint32_t tid);

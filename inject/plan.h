@@ -43,6 +43,11 @@ struct plan {
 	bool branch_stacks, call_chains;	   /* on the samples that we make */
 	bool adds_branch_stacks, adds_call_chains; /* on the recording's own */
 
+	bool dates_calls_by_cycles;
+	uint64_t start_time; /* of the recording, or 0 if that is not known yet */
+	/* Trace between these records' times may pass --time, and no other. */
+	uint64_t window_first, window_last;
+
 	bool merges;		/* ETM trace is followed in the order of time, across CPUs */
 	bool samples_need_code; /* the recording's own */
 };
@@ -56,5 +61,10 @@ uint64_t plan_extension(const struct plan *plan, const struct event *event);
 
 /* Whether the event's samples have branch stacks that hardware recorded. */
 bool plan_sees_brbe(const struct plan *plan, const struct event *event);
+
+static inline bool plan_is_before_window(const struct plan *plan, uint64_t time)
+{
+	return time < plan->window_first;
+}
 
 #endif

@@ -14,6 +14,7 @@ struct stats {
 	bool input_was_cut;
 	uint64_t trace_bytes, fragments;
 	uint64_t late_fragments; /* that came after a merge had passed their time */
+	uint64_t unwanted_bytes; /* outside the window of --time, and so not decoded */
 	uint64_t lost_bytes, unknown_source_bytes;
 	uint64_t spe_aux_records, spe_collisions; /* how many of those report one */
 
@@ -32,6 +33,8 @@ struct stats {
 	uint64_t foreign_contexts, unknown_contexts; /* SPE fragments that have such */
 	uint64_t dropped_records;
 	bool used_trace_time;
+	bool has_early_trace;		/* before the window of --time, which was only counted */
+	uint64_t first_time, last_time; /* of the records; 0 if they have none */
 	struct {
 		uint64_t samples, entries;
 		uint64_t types_mended, reserved_cleared, entries_removed;
@@ -40,6 +43,14 @@ struct stats {
 	/* The work that only one thread can do at a time, and all work. These two vary. */
 	double serial_seconds, busy_seconds;
 };
+
+static inline void stats_cover_time(struct stats *stats, uint64_t time)
+{
+	if (time && (!stats->first_time || time < stats->first_time))
+		stats->first_time = time;
+	if (time > stats->last_time)
+		stats->last_time = time;
+}
 
 /* The gaps other than pauses. */
 static inline uint64_t stats_losses(const struct stats *stats)

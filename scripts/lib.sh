@@ -69,9 +69,13 @@ has_package() {
 	libc6-dev) [ -e /usr/include/stdio.h ] ;;
 	zlib1g-dev) pkg-config --exists zlib ;;
 	libminizip-dev) pkg-config --exists minizip ;;
+	libiberty-dev) [ -e /usr/include/libiberty/demangle.h ] ;;
 	libclang-rt-dev) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.tsan*" ;;
 	lib*-dev | check) pkg-config --exists "${1%-dev}" ;;
 	linux-perf | linux-tools-generic) has_perf ;;
+	gcc-11-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc-11 ;;
+	g++-aarch64-linux-gnu) has_command aarch64-linux-gnu-g++ ;;
+	lld) has_command ld.lld ;;
 	gcc-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc ;;
 	libc6-dev-arm64-cross) [ -e "$(aarch64-linux-gnu-gcc -print-file-name=libc.a)" ] ;;
 	qemu-user) has_command qemu-aarch64 ;;
@@ -108,7 +112,7 @@ need() {
 }
 
 library_packages() {
-	sed -n 's/^LIBRARIES *:= *//p' Makefile | sed 's/\bzlib\b/zlib1g/; s/[^ ]\+/&-dev/g'
+	sed -n 's/^LIBRARIES *:= *//p' Makefile | sed 's/\bzlib\b/zlib1g/; s/$/ libiberty/; s/[^ ]\+/&-dev/g'
 }
 
 product_packages() {

@@ -60,9 +60,9 @@ static int parse_itrace(struct itrace *itrace, const char *text)
 static int parse_filter(struct filter *filter, const struct ti_settings *given)
 {
 	if (given->time && !filter_parse_times(filter, given->time))
-		return refuse("--time takes START,END in seconds, without a space, or shares such "
-			      "as 10%%/2 and 0%%-10%%, not '%s'",
-			      given->time);
+		return refuse(
+			"--time takes START,END in seconds, without a space; times from the start, such as +10ms,+11ms; or shares such as 10%%/2 and 0%%-10%%, not '%s'",
+			given->time);
 	if (given->cpu && !filter_parse_numbers(&filter->cpus, given->cpu))
 		return refuse("--cpu takes a list such as 0,2-3, not '%s'", given->cpu);
 	if (given->pid && !filter_parse_numbers(&filter->pids, given->pid))

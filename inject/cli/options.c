@@ -234,7 +234,7 @@ const struct option_entry option_table[] = {
 	  "            sN skip N   e error records   Z ignore trace time   T trust it\n"
 	  "            SPE: f L1D   m last-level cache   t TLB   a remote   M memory",
 	  .set = set_itrace, .heading = "Samples" },
-	{ "time", 0, " RANGES", "keep these times: START,END in seconds, 10%/2 or 0%-10%",
+	{ "time", 0, " RANGES", "keep these times: +10ms,+11ms, START,END in s, or 0%-10%",
 	  TEXT(settings.time) },
 	{ "cpu", 'C', " LIST", "keep these CPUs, such as 0,2-3", LIST(settings.cpu) },
 	{ "pid", 0, " LIST", "keep these processes", LIST(settings.pid) },

@@ -3,17 +3,15 @@
 #include <dirent.h>
 
 #include "base/io.h"
-#include "inject/code/symbols.h"
 #include "inject/code/text_file.h"
 
-static bool has_symbol_at(const char *folder, const char *symbol, uint64_t address)
+static bool has_symbol_at(struct cached_kcore *kcore, const char *folder, const char *symbol,
+			  uint64_t address)
 {
 	char *path = xprintf("%s/kallsyms", folder);
-	struct symbols symbols = { 0 };
-	bool found = symbols_add_kallsyms(&symbols, open_regular(path), path) &&
-		     symbols_find(&symbols, symbol, address, address + 1);
+	bool found = symbols_add_kallsyms(&kcore->kallsyms, open_regular(path), path) &&
+		     symbols_find(&kcore->kallsyms, symbol, address, address + 1);
 
-	symbols_free(&symbols);
 	free(path);
 	return found;
 }
@@ -53,8 +51,10 @@ static void try_copies(struct cached_kcore *kcore, const char *copies, const cha
 		char *folder = xprintf("%s/%s", copies, entries[i]->d_name);
 
 		if (!kcore->image && entries[i]->d_name[0] != '.' &&
-		    has_symbol_at(folder, symbol, address))
+		    has_symbol_at(kcore, folder, symbol, address))
 			open_copy(kcore, folder);
+		if (!kcore->image)
+			symbols_free(&kcore->kallsyms);
 		free(folder);
 		free(entries[i]);
 	}
@@ -78,6 +78,7 @@ void cached_kcore_find(struct cached_kcore *kcore, const struct search *search,
 void cached_kcore_free(struct cached_kcore *kcore)
 {
 	image_free(kcore->image);
+	symbols_free(&kcore->kallsyms);
 	table_free(&kcore->modules, free);
 }
 

@@ -7,6 +7,7 @@
 /* All zeros is an empty one. */
 struct cached_kcore {
 	struct image *image;
+	struct symbols kallsyms;
 	struct table modules; /* their addresses, by module_name_key() */
 };
 

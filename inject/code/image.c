@@ -78,7 +78,7 @@ static int read_segments(struct image *image)
 				(struct segment){ header.p_vaddr,
 						  min64(header.p_filesz,
 							image->size - header.p_offset),
-						  header.p_offset, header.p_flags & PF_X };
+						  header.p_offset, header.p_flags & PF_X, NULL };
 	}
 	return 0;
 }
@@ -123,6 +123,7 @@ static int examine(struct image *image)
 	if (image->file && !begin_elf(image, &header))
 		return 0;
 	image->machine = header.e_machine;
+	image->entry = header.e_entry;
 	image->relocatable = header.e_type == ET_REL;
 	image->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
 	return read_sections(image) || read_segments(image) ? -1 : 0;
@@ -235,6 +236,7 @@ void image_free(struct image *image)
 	free(image->section_addresses);
 	vec_free(&image->segments);
 	vec_free(&image->patch_sites);
+	vec_free(&image->landing_pads);
 	free(image);
 }
 

@@ -11,6 +11,12 @@
 struct segment {
 	uint64_t address, size, offset;
 	bool is_executable;
+	const char *name; /* of a jitdump's function, or NULL */
+};
+
+/* An exception from a call that lies from `start` up to `end` leads to `address`. */
+struct landing_pad {
+	uint64_t address, start, end;
 };
 
 /* Several conversions may share one. After it is opened, only its lock's holder may use `elf`. */
@@ -30,12 +36,15 @@ struct image {
 
 	Elf *elf; /* NULL for any other kind of file; then the rest is zero */
 	unsigned machine;
+	uint64_t entry;
 	bool relocatable, big_endian;
 	bool lacks_code; /* a separate debug file */
 	struct build_id build_id;
 	VEC(struct segment) segments; /* all within `bytes` */
 	VEC(uint64_t) patch_sites;    /* see patch_sites.h */
 	bool has_patch_sites;
+	VEC(struct landing_pad) landing_pads; /* see landing_pads.h */
+	atomic_bool has_landing_pads;
 	char *found_name; /* the last that image_find_symbol() has found */
 	uint64_t found_value;
 };

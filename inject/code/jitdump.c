@@ -35,8 +35,10 @@ static void add_record(struct image *image, uint32_t type, struct cursor body)
 	if (body.overrun || !segment.size || segment.size > UINT64_MAX - segment.address)
 		return;
 	/* The code ends the record, after a name. */
-	if (type == CODE_LOAD && segment.size <= body.left)
+	if (type == CODE_LOAD && segment.size <= body.left) {
 		segment.offset = (uint64_t)(body.at - image->bytes) + body.left - segment.size;
+		segment.name = take_text(&body);
+	}
 	*vec_add(&image->segments) = segment;
 }
 

@@ -147,6 +147,13 @@ const struct image *loader_cached_kcore(const struct code_file *file)
 	return file->is_in_cached_kcore ? kernel_of(file)->kernel_data->kcore.image : NULL;
 }
 
+const struct symbols *loader_kallsyms(const struct code_store *store, const struct code_file *file)
+{
+	return file->is_in_cached_kcore && !store->has_kallsyms
+		       ? &kernel_of(file)->kernel_data->kcore.kallsyms
+		       : store->kallsyms;
+}
+
 /* `kernel` may be NULL. */
 static const struct symbols *kernel_symbols(struct code_store *store, struct code_file *kernel)
 {

@@ -28,4 +28,7 @@ void loader_load(struct code_store *store, struct code_file *file);
 /* The copy of a running kernel that holds a loaded file's code, or NULL. */
 const struct image *loader_cached_kcore(const struct code_file *file);
 
+/* The running kernel's symbols, for a loaded file of it. There may be none. */
+const struct symbols *loader_kallsyms(const struct code_store *store, const struct code_file *file);
+
 #endif

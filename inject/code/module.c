@@ -276,7 +276,7 @@ struct image *module_link(struct image *object, struct module_load *load)
 				  .object = object,
 				  .section_addresses = linker.addresses,
 				  .build_id = object->build_id };
-	*vec_add(&linked->segments) = (struct segment){ load->start, linked->size, 0, true };
+	*vec_add(&linked->segments) = (struct segment){ load->start, linked->size, 0, true, NULL };
 	patch_sites_find(
 		linked,
 		(struct patch_table){ buffer_cursor(&linker.alternatives.bytes), load->start },

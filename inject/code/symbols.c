@@ -41,6 +41,16 @@ uint64_t symbols_find(const struct symbols *symbols, const char *name, uint64_t 
 	return 0;
 }
 
+void symbols_each(const struct symbols *symbols,
+		  void (*visit)(void *context, const char *name, uint64_t address), void *context)
+{
+	table_for_each(slot, &symbols->by_name) {
+		const struct symbol *symbol = slot->value;
+
+		visit(context, symbol->name, symbol->address);
+	}
+}
+
 struct kallsyms {
 	struct symbols *symbols;
 	const char *path;

@@ -22,4 +22,7 @@ void symbols_add_image(struct symbols *symbols, const struct image *image, uint6
 uint64_t symbols_find(const struct symbols *symbols, const char *name, uint64_t start,
 		      uint64_t end);
 
+void symbols_each(const struct symbols *symbols,
+		  void (*visit)(void *context, const char *name, uint64_t address), void *context);
+
 #endif

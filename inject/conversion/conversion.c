@@ -30,15 +30,21 @@ static int take_prescan(struct conversion *conversion)
 	struct prescan *prescan = &conversion->prescan;
 	bool picks_period = needs_of(settings).samples && itrace_is_automatic(&settings->itrace);
 
-	if ((aux_info_has_trace(&conversion->ingest.aux_info) || filter->times_are_shares) &&
+	if ((aux_info_has_trace(&conversion->ingest.aux_info) || filter_needs_span(filter)) &&
 	    prescan_take(prescan, &conversion->ingest, picks_period))
 		return -1;
-	if (!filter->times_are_shares)
+	if (!filter_needs_span(filter))
 		return 0;
 	if (!prescan->done)
 		return fail_as(
 			FAILURE_SETTINGS,
-			"--time with percentages needs a file: a pipe's length is not known");
+			filter->times_are_shares
+				? "--time with percentages needs a file: a pipe's length is not known"
+				: "--time from the start needs a file: a pipe's records come in no order of time");
+	if (filter->times_are_relative && !prescan->first_time)
+		return fail_as(FAILURE_SETTINGS,
+			       "--time from the start needs times, and %s has none",
+			       reader_name(conversion->reader));
 	filter_set_span(filter, prescan->first_time, prescan->last_time);
 	return 0;
 }

@@ -190,6 +190,26 @@ static void plan_samples(struct plan *plan, const struct ingest *ingest,
 		plan_brbe(plan, reader_header(ingest->reader));
 }
 
+/* Timestamps that the recording does not vouch for need not lie between their records' times. */
+static void plan_window(struct plan *plan)
+{
+	const struct settings *settings = plan->settings;
+	struct interval hull = filter_time_hull(&settings->filter);
+
+	if (!plan->timed || settings->itrace.letters['T'] || format_is_dump(settings->format))
+		hull = (struct interval){ 0, UINT64_MAX };
+	plan->window_first = hull.first;
+	plan->window_last = hull.last;
+}
+
+static void plan_calls(struct plan *plan, const struct etm_metadata *etm, struct needs needs)
+{
+	plan->merges = plan->timed && plan->has_etm;
+	for (size_t i = 0; i < etm->unit_count; i++)
+		plan->dates_calls_by_cycles |=
+			needs.call_times && plan->etm_is_dated && etm->units[i].cycle_counts;
+}
+
 void plan_make(struct plan *plan, const struct settings *settings, const struct ingest *ingest,
 	       const struct prescan *prescan)
 {
@@ -206,10 +226,14 @@ void plan_make(struct plan *plan, const struct settings *settings, const struct 
 		.timed = ingest->timed,
 		.shares_clock = ingest->clock.multiplier && !has_other_clock(header),
 		.spe_period = 1,
+		.start_time = prescan->first_time,
 	};
 	for (size_t i = 0; i < header->events.count; i++)
 		plan->has_brbe |= plan_sees_brbe(plan, header->events.items[i]);
 	plan_time(plan, &ingest->aux_info, header);
+	plan_window(plan);
+	if (needs.calls)
+		plan_calls(plan, &ingest->aux_info.etm, needs);
 	if (needs.samples)
 		plan_samples(plan, ingest, prescan);
 	if (needs.branches) {
@@ -217,7 +241,7 @@ void plan_make(struct plan *plan, const struct settings *settings, const struct 
 		plan->periods[BRBE_BRANCHES] = plan->has_brbe;
 	}
 	plan->samples_need_code =
-		settings->build_ids || (plan->has_brbe && needs.range_counts) ||
+		settings->build_ids || (plan->has_brbe && (needs.range_counts || needs.calls)) ||
 		(plan->has_brbe && (!settings->keep_brbe || plan->arch_is_unknown));
 	idle_options_note(plan, &ingest->aux_info, header);
 }

@@ -57,6 +57,7 @@ static int commit_records(void *state, struct task *task, bool in_turn)
 
 	for (size_t offset = 0; offset < task->bytes.size;) {
 		offset = entry_get(&task->bytes, offset, &entry);
+		stats_cover_time(stages->output->stats, entry.origin.time);
 		if (anonymous_hides_text(stages->sideband, &entry.record, entry.view))
 			continue;
 		if (entry.record.type == RECORD_FINISHED_ROUND)
@@ -109,6 +110,17 @@ static int on_idle(void *context)
 	return check_output(stages);
 }
 
+/* Samples and stacks depend on the trace before them, but on none that comes later. */
+static bool is_unwanted(const struct output *output, const struct task *task)
+{
+	const struct fragment *fragment = &task->piece.fragment;
+
+	return task->kind != TASK_RECORDS &&
+	       (fragment->since > output->plan->window_last ||
+		(output->needs.range_counts &&
+		 plan_is_before_window(output->plan, fragment->view.time)));
+}
+
 static int read_task(void *context, struct pool *pool, bool may_wait, struct task **task)
 {
 	struct stages *stages = context;
@@ -118,7 +130,13 @@ static int read_task(void *context, struct pool *pool, bool may_wait, struct tas
 	stages->pool = pool;
 	if (may_wait && watcher->on_progress(watcher->context, task_queue_progress(stages->queue)))
 		return -1;
-	result = task_queue_next(stages->queue, may_wait, task);
+	while ((result = task_queue_next(stages->queue, may_wait, task)) > 0 &&
+	       is_unwanted(stages->output, *task)) {
+		stages->output->stats->unwanted_bytes += task_size(*task);
+		task_free(*task);
+		if (check_cancelled())
+			return -1;
+	}
 	if (result > 0 && (*task)->kind != TASK_RECORDS)
 		sideband_hold(stages->sideband, (*task)->piece.fragment.view.horizon);
 	return result;
@@ -170,6 +188,8 @@ static int commit(void *context, struct task *task, bool in_turn)
 {
 	struct stages *stages = context;
 
+	if (task->kind != TASK_RECORDS && stages->output->plan->timed)
+		stats_cover_time(stages->output->stats, task->piece.fragment.view.time);
 	if (task->kind == TASK_ETM && task->piece.first)
 		doubts_check_etm(&stages->doubts, task);
 	if (steps_of[task->kind]->commit(state_of(stages, task), task, in_turn))

@@ -1,5 +1,6 @@
 #include "inject/etm/call_stack.h"
 
+#include "inject/code/landing_pads.h"
 #include "inject/output/branch_types.h"
 
 #define KEY_BY_CPU BIT64(32)
@@ -18,6 +19,8 @@ static void free_stack(void *value)
 {
 	struct call_stack *stack = value;
 
+	if (stack->activations)
+		stack->free_activations(stack->activations);
 	vec_free(&stack->frames);
 	vec_free(&stack->landings);
 	free(stack);
@@ -45,7 +48,10 @@ struct call_stack *call_stacks_at(struct call_stacks *stacks, const struct site 
 
 	if (stack->epoch != stacks->epoch || stack->thread_born != site->thread_born ||
 	    (names_program && stack->space_born && stack->space_born != site->space_born)) {
-		stack->frames.count = stack->landings.count = 0;
+		stack->frames.count = stack->landings.count = stack->low_water = 0;
+		stack->dropped = SIZE_MAX;
+		stack->was_lost =
+			stack->epoch != stacks->epoch && stack->thread_born == site->thread_born;
 		stack->paused_at = stack->space_born = 0;
 	}
 	stack->was_used = true;
@@ -89,6 +95,8 @@ void call_stacks_free_exited(struct call_stacks *stacks, struct sideband *sideba
 static void drop_oldest(struct call_stack *stack, size_t count)
 {
 	stack->frames.count -= count;
+	stack->low_water -= min64(stack->low_water, count);
+	stack->dropped += min64(count, SIZE_MAX - stack->dropped);
 	memmove(stack->frames.items, stack->frames.items + count,
 		stack->frames.count * sizeof(*stack->frames.items));
 	stack->landings.count = 0;
@@ -134,6 +142,7 @@ static void drop_landings_from(struct call_stack *stack, size_t depth)
 static void pop_to(struct call_stack *stack, size_t depth)
 {
 	stack->frames.count = depth;
+	stack->low_water = min64(stack->low_water, depth);
 	drop_landings_from(stack, depth + 1);
 }
 
@@ -197,14 +206,39 @@ static bool pop_through(struct call_stack *stack, uint64_t target, bool interrup
 	return false;
 }
 
-bool call_stack_unwind(struct call_stack *stack, uint64_t target)
+/* Pops the newest call that has its landing pad at `target`, and all above it. */
+static bool catch_exception(struct call_stack *stack, const struct site *site, uint64_t target)
 {
-	return pop_through(stack, target, false) || land(stack, target);
+	struct image *image = site ? file_original(site->file)->image : NULL;
+	size_t count = 0;
+	const struct landing_pad *pads =
+		image ? landing_pads_at(image, target - site->bias, &count) : NULL;
+
+	for (size_t depth = stack->frames.count; pads && depth--;) {
+		const struct frame *frame = &stack->frames.items[depth];
+		uint64_t call = frame->address - 1 - site->bias;
+
+		for (size_t i = 0; frame->kind == FRAME_CALL && i < count; i++) {
+			if (call >= pads[i].start && call < pads[i].end) {
+				pop_to(stack, depth);
+				return true;
+			}
+		}
+	}
+	return false;
 }
 
-void call_stack_return(struct call_stack *stack, uint64_t target)
+static bool unwind(struct call_stack *stack, const struct site *site, uint64_t target)
 {
-	if (call_stack_unwind(stack, target))
+	bool is_usual = top_is(stack, FRAME_CALL) && vec_last(&stack->frames)->address == target;
+
+	return (!is_usual && catch_exception(stack, site, target)) ||
+	       pop_through(stack, target, false) || land(stack, target);
+}
+
+static void take_return(struct call_stack *stack, const struct site *site, uint64_t target)
+{
+	if (unwind(stack, site, target))
 		return;
 	if (top_is(stack, FRAME_CALL))
 		call_stack_push(stack, FRAME_BARRIER, vec_last(&stack->frames)->mode, 0);
@@ -212,22 +246,39 @@ void call_stack_return(struct call_stack *stack, uint64_t target)
 		drop_landings_from(stack, stack->frames.count);
 }
 
+void call_stack_leave(struct call_stack *stack, enum cpu_mode mode, enum instruction_kind kind,
+		      const struct site *site, uint64_t target)
+{
+	if (kind == KIND_RETURN)
+		take_return(stack, site, target);
+	else if (kind == KIND_LINK_JUMP)
+		unwind(stack, site, target);
+	else if (kind == KIND_EXCEPTION_RETURN)
+		call_stack_end_exception(stack, mode, target);
+	else /* as the unwinder of GCC 14 ends */
+		catch_exception(stack, site, target);
+}
+
 void call_stack_end_exception(struct call_stack *stack, enum cpu_mode mode, uint64_t target)
 {
-	const struct frame *frames = stack->frames.items;
 	size_t depth = stack->frames.count;
+	struct frame taken;
 
-	while (depth && frames[depth - 1].kind != FRAME_EXCEPTION && frames[depth - 1].mode == mode)
+	while (depth && stack->frames.items[depth - 1].kind != FRAME_EXCEPTION &&
+	       stack->frames.items[depth - 1].mode == mode)
 		depth--;
 	pop_to(stack, depth);
 	if (!top_is(stack, FRAME_EXCEPTION))
 		return;
+	taken = *vec_last(&stack->frames);
 	pop_to(stack, --depth);
-	if (is_near(frames[depth].address, target))
+	if (is_near(taken.address, target) || !mode_is_user(taken.mode) || !target)
 		return;
-	/* It enters a signal handler, or leaves one, whose last return put up a barrier. */
-	if (!top_is(stack, FRAME_BARRIER) || !land(stack, target))
-		add_landing(stack, frames[depth].address);
+	/* It leaves a signal handler, or enters one. */
+	if (top_is(stack, FRAME_SIGNAL) && is_near(vec_last(&stack->frames)->address, target))
+		pop_to(stack, depth - 1);
+	else
+		call_stack_push(stack, FRAME_SIGNAL, taken.mode, taken.address);
 }
 
 void call_stack_resume(struct call_stack *stack, enum cpu_mode mode, uint64_t address)

@@ -2,6 +2,7 @@
 #ifndef INJECT_ETM_CALL_STACK_H
 #define INJECT_ETM_CALL_STACK_H
 
+#include "decode/isa/instruction.h"
 #include "inject/sideband/lookup.h"
 
 enum frame_kind {
@@ -27,6 +28,14 @@ struct call_stack {
 	VEC(struct landing) landings; /* by depth */
 	uint64_t paused_at;	      /* or 0 */
 	uint64_t epoch, thread_born, space_born;
+
+	/* If functions are followed too. The rest says what has changed since those last did. */
+	struct activations *activations;
+	void (*free_activations)(struct activations *activations);
+	size_t low_water; /* the fewest frames that it has had */
+	size_t dropped;	  /* from the bottom; SIZE_MAX if it has started anew */
+	bool was_lost;	  /* that was for lost trace */
+
 	unsigned holders; /* it is not freed while there are any */
 	bool was_used;	  /* since the last search for stacks to free */
 };
@@ -67,9 +76,20 @@ static inline void call_stacks_forget(struct call_stacks *stacks)
 void call_stack_push(struct call_stack *stack, enum frame_kind kind, enum cpu_mode mode,
 		     uint64_t address);
 
-/* Unwinds to `target`. False, with no change, if no call leads back there. */
-bool call_stack_unwind(struct call_stack *stack, uint64_t target);
-void call_stack_return(struct call_stack *stack, uint64_t target);
+/* `mode` is that of the branch, and `site` that of its target; or NULL, if that is not known. */
+void call_stack_leave(struct call_stack *stack, enum cpu_mode mode, enum instruction_kind kind,
+		      const struct site *site, uint64_t target);
+
+/* Applies a taken branch of any kind. */
+static inline void call_stack_branch(struct call_stack *stack, const struct site *from,
+				     enum instruction_kind kind, uint64_t return_address,
+				     const struct site *to, uint64_t target)
+{
+	if (kind_is_call(kind))
+		call_stack_push(stack, FRAME_CALL, from->mode, return_address);
+	else if (kind_is_indirect(kind) && (target || kind == KIND_EXCEPTION_RETURN))
+		call_stack_leave(stack, from->mode, kind, to, target);
+}
 
 /* `mode` is that of the handler. */
 void call_stack_end_exception(struct call_stack *stack, enum cpu_mode mode, uint64_t target);

@@ -307,7 +307,7 @@ static void take_subinterval(struct sampler *sampler)
 	while (sampler->at.marks < subinterval->end.marks)
 		pass_mark(sampler);
 	sampler->at = subinterval->end;
-	if (sampler->tracker.makes_samples)
+	if (sampler->tracker.makes_samples || sampler->tracker.calls)
 		tracker_advance(&sampler->tracker, sampler->at);
 }
 

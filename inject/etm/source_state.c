@@ -13,6 +13,8 @@ void shared_piece_release(struct shared_piece *piece)
 		return;
 	etm_work_free(&piece->work);
 	block_store_release(store);
+	for (size_t i = 0; i < ARRAY_SIZE(piece->timestamps); i++)
+		vec_free(&piece->timestamps[i].list);
 	buffer_free(&piece->trace);
 	free(piece);
 }
@@ -186,6 +188,7 @@ static void open_flow(struct source_state *source)
 	mark_reader_open(&source->reader,
 			 &(*queue_front(&source->pieces))->work.flows[source->flow_index], needs);
 	source->read = (struct flow_point){ 0 };
+	source->sampler.tracker.next_timestamp = 0;
 }
 
 static bool is_at_end(struct flow_point at, const struct flow *flow)
@@ -265,6 +268,8 @@ void source_take_interval(struct source_state *source, const struct flow *flow,
 
 	if (!source->sampler.flow)
 		sampler_attach(&source->sampler, flow, interval->begin);
+	source->sampler.tracker.timestamps =
+		is_held ? NULL : &(*queue_front(&source->pieces))->timestamps[source->flow_index];
 	sampler_take(&source->sampler, interval);
 	clock_pass(&source->clock, flow, interval);
 	*(is_held ? &source->taken : &source->read) = interval->end;

@@ -14,7 +14,8 @@
 /* A decoded piece, which does not change once a source has it. The last user frees it. */
 struct shared_piece {
 	struct etm_work work;
-	struct buffer trace; /* that its lazy marks point into, once its task is gone */
+	struct timestamps timestamps[2]; /* of its flows, in perf's time, if calls need them */
+	struct buffer trace;		 /* that its lazy marks point into, once its task is gone */
 	atomic_uint users;
 };
 
@@ -81,7 +82,8 @@ static inline uint64_t source_watermark(const struct source_state *source)
 /* Else a sample needs only the marks around it, and most can stay lazy. */
 static inline bool plan_needs_every_mark(const struct plan *plan)
 {
-	return plan->periods[ETM_CYCLES] || plan->adds_branch_stacks || plan->adds_call_chains;
+	return plan->periods[ETM_CYCLES] || plan->adds_branch_stacks || plan->adds_call_chains ||
+	       plan->dates_calls_by_cycles;
 }
 
 #endif

@@ -61,6 +61,26 @@ static int check_store(const struct etm_work *work)
 	return 0;
 }
 
+static void list_timestamps(const struct output *output, const struct piece *piece,
+			    struct shared_piece *shared, size_t index)
+{
+	const struct flow *flow = &shared->work.flows[index];
+	struct timestamps *timestamps = &shared->timestamps[index];
+	const struct plan *plan = output->plan;
+	uint64_t latest = 0;
+
+	timestamps->list.count = 0;
+	if (!output->needs.call_times || !plan_dates_unit(plan, piece->unit) ||
+	    plan_needs_every_mark(plan) || flow->lazy.time_runs_back ||
+	    plan_is_before_window(plan, piece->fragment.view.time))
+		return;
+	flow_list_timestamps(flow, timestamps);
+	for (struct timestamp *at = timestamps->list.items, *end = at + timestamps->list.count;
+	     at < end; at++)
+		latest = at->time =
+			max64(latest, time_from_ticks(&piece->fragment.clock, at->time));
+}
+
 static int decode(void *state, struct task *task)
 {
 	struct etm_stage *stage = state;
@@ -90,6 +110,7 @@ static int decode(void *state, struct task *task)
 	etm_decode_ahead(work);
 	if (plan_needs_every_mark(output->plan) || output->needs.pieces)
 		flow_write_lazy_marks(&work->flows[1]);
+	list_timestamps(output, piece, etm->piece, 1);
 	return check_store(work);
 }
 
@@ -153,7 +174,8 @@ static void add_piece(struct etm_stage *stage, struct source_state *source,
 
 static int join(const struct etm_stage *stage, struct source_state *source, const struct task *task)
 {
-	struct etm_work *work = &((struct etm_task *)task->work)->piece->work;
+	struct shared_piece *shared = ((struct etm_task *)task->work)->piece;
+	struct etm_work *work = &shared->work;
 	struct flow *last = &work->flows[1];
 	struct stats *stats = stage->output->stats;
 
@@ -164,6 +186,8 @@ static int join(const struct etm_stage *stage, struct source_state *source, cons
 	for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++) {
 		if (stage->output->needs.pieces)
 			flow_write_lazy_marks(&work->flows[i]);
+		if (i == 0 || work->ahead == AHEAD_NOT)
+			list_timestamps(stage->output, &task->piece, shared, i);
 		loss_stats_count(&source->loss_stats, &work->flows[i], stats);
 	}
 	return check_store(work);
@@ -179,11 +203,24 @@ static size_t count_parts(const struct sampler *sampler, const struct etm_work *
 	return bytes / PART_BYTES + 1;
 }
 
-/* Call stacks are too large to copy, and one thread gains nothing by a second run. */
+/* Call stacks are too large to copy, and one thread gains only if the second run may be spared. */
 static bool can_share_out(const struct etm_stage *stage, const struct source_state *source)
 {
-	return !source->sampler.tracker.stacks && stage->output->plan->settings->threads > 1 &&
+	const struct plan *plan = stage->output->plan;
+
+	return !source->sampler.tracker.stacks &&
+	       (plan->settings->threads > 1 || plan->window_first) &&
 	       source_held_bytes(source) <= MAX_COPIED_BYTES;
+}
+
+/* Whether all that it has passed over lies before the window of --time. Errors are never filtered.
+ */
+static bool is_too_early(const struct plan *plan, const struct source_state *source)
+{
+	bool is_by_clock = !source->is_complete && source->clock.now.ticks;
+
+	return !plan->settings->itrace.letters['e'] &&
+	       plan_is_before_window(plan, is_by_clock ? source->clock.now.time : source->until);
 }
 
 static int stitch(void *state, struct task *task, size_t *parts)
@@ -204,7 +241,10 @@ static int stitch(void *state, struct task *task, size_t *parts)
 	add_piece(stage, source, etm->piece);
 	source_pass_over(source);
 	etm->instructions = source->sampler.position - etm->start->sampler.position;
-	*parts = etm->parts = count_parts(&source->sampler, &etm->piece->work);
+	etm->parts = is_too_early(stage->output->plan, source)
+			     ? 0
+			     : count_parts(&source->sampler, &etm->piece->work);
+	*parts = etm->parts;
 	if (source->is_complete)
 		source_free(source);
 	return 0;
@@ -261,6 +301,12 @@ static void sample_in_turn(struct etm_stage *stage, const struct etm_task *etm)
 		source_free(source);
 }
 
+static void pass_early_piece(struct output *output, const struct etm_work *work)
+{
+	hit_files(work, &output->batch);
+	output->stats->has_early_trace = true;
+}
+
 static int commit(void *state, struct task *task, bool in_turn)
 {
 	struct etm_stage *stage = state;
@@ -272,6 +318,8 @@ static int commit(void *state, struct task *task, bool in_turn)
 								  .flows = work->flows });
 	if (in_turn)
 		sample_in_turn(stage, etm);
+	else if (!etm->parts)
+		pass_early_piece(stage->output, work);
 	return check_store(work);
 }
 

@@ -1,5 +1,6 @@
 #include "inject/etm/tracker.h"
 
+#include "inject/etm/call_tracker.h"
 #include "inject/output/branch_types.h"
 #include "inject/output/place.h"
 
@@ -10,7 +11,11 @@ void tracker_init(struct tracker *tracker, const struct output *output, struct c
 
 	*tracker = (struct tracker){
 		.plan = plan,
-		.stacks = plan->call_chains || plan->adds_call_chains ? stacks : NULL,
+		.stacks = plan->call_chains || plan->adds_call_chains || output->needs.calls
+				  ? stacks
+				  : NULL,
+		.calls = output->calls,
+		.needs_time = output->needs.call_times,
 		.cpu = cpu,
 		.makes_branches = plan->periods[ETM_BRANCHES],
 		.makes_ranges = output->needs.ranges,
@@ -50,6 +55,17 @@ static void put_branch(const struct tracker *tracker, uint64_t count, const stru
 	batch_put_sample(tracker->part->batch, ETM_BRANCHES, &sample);
 }
 
+/* Of a branch's target, if the trace pauses before it gets there. NULL if that is 0. */
+static const struct site *site_beyond(const struct tracker *tracker, uint64_t target)
+{
+	struct query query = tracker->fragment;
+
+	query.tid = tracker->site->tid;
+	query.mode = tracker->site->mode;
+	query.address = target;
+	return target ? sideband_lookup(tracker->sideband, &query).site : NULL;
+}
+
 static uint32_t flags_of_range(bool follows_return, bool branches)
 {
 	return RANGE_RAN | (follows_return ? RANGE_AFTER_RETURN : 0) |
@@ -66,14 +82,9 @@ static void count_range(const struct tracker *tracker, const struct site *next, 
 				     .flags = flags_of_range(tracker->range_follows_return,
 							     branches),
 				     .instructions = (uint32_t)tracker->range_length };
-	struct query query = tracker->fragment;
 
-	if (branches && !next && target) {
-		query.tid = tracker->site->tid;
-		query.mode = tracker->site->mode;
-		query.address = target;
-		next = sideband_lookup(tracker->sideband, &query).site;
-	}
+	if (branches && !next)
+		next = site_beyond(tracker, target);
 	range_counts_add_between(&tracker->part->batch->range_counts, range, tracker->site, next);
 }
 
@@ -97,28 +108,15 @@ static void end_range(struct tracker *tracker, uint64_t count, const struct site
 		tracker->state == TRACKER_BRANCHING && tracker->kind == KIND_RETURN;
 }
 
-static inline void apply_branch(struct call_stack *stack, enum cpu_mode mode,
-				enum instruction_kind kind, uint64_t return_address,
-				uint64_t target)
+/* `site` is that of the target, or NULL. */
+static void apply_to_stack(struct tracker *tracker, const struct site *site, uint64_t target)
 {
-	if (kind_is_call(kind))
-		call_stack_push(stack, FRAME_CALL, mode, return_address);
-	else if (kind == KIND_RETURN && target)
-		call_stack_return(stack, target);
-	else if (kind == KIND_LINK_JUMP)
-		call_stack_unwind(stack, target);
-	else if (kind == KIND_EXCEPTION_RETURN)
-		call_stack_end_exception(stack, mode, target);
-}
-
-static void apply_to_stack(struct tracker *tracker, uint64_t target)
-{
-	enum cpu_mode mode = tracker->site->mode;
-
 	if (tracker->state == TRACKER_TAKING_EXCEPTION)
-		call_stack_push(tracker->stack, FRAME_EXCEPTION, mode, tracker->return_address);
+		call_stack_push(tracker->stack, FRAME_EXCEPTION, tracker->site->mode,
+				tracker->return_address);
 	else if (tracker->state == TRACKER_BRANCHING)
-		apply_branch(tracker->stack, mode, tracker->kind, tracker->return_address, target);
+		call_stack_branch(tracker->stack, tracker->site, tracker->kind,
+				  tracker->return_address, site, target);
 }
 
 /* Trace that another CPU lost while the thread ran here was not of this thread. */
@@ -136,17 +134,22 @@ static void move_stack(struct tracker *tracker, const struct site *site, uint64_
 	confirm_stack(tracker);
 	if (same_thread && mode_is_guest(site->mode) && !mode_is_guest(old->mode)) {
 		/* The host's frames wait for the guest's next exit, and the last exit ends here. */
+		if (tracker->calls)
+			call_tracker_leave(tracker, GAP_TRACE_ON, true);
 		call_stack_hold(&tracker->stack,
 				call_stacks_at(tracker->stacks, site, tracker->cpu));
 		call_stack_end_exception(tracker->stack, old->mode, address);
 		return;
 	}
 	if (tracker->state != TRACKER_IN_GAP)
-		apply_to_stack(tracker, address);
+		apply_to_stack(tracker, site, address);
 	if (same_thread && site == old)
 		return;
 	if (!same_thread && tracker->state != TRACKER_IN_GAP)
 		tracker->stack->paused_at = address;
+	if (tracker->calls && tracker->state != TRACKER_IN_GAP &&
+	    (!same_thread || mode_is_guest(site->mode) != mode_is_guest(old->mode)))
+		call_tracker_leave(tracker, GAP_TRACE_ON, true);
 	call_stack_hold(&tracker->stack, call_stacks_at(tracker->stacks, site, tracker->cpu));
 	if (!same_thread)
 		call_stack_resume(tracker->stack, site->mode, address);
@@ -182,8 +185,12 @@ static void arrive(struct tracker *tracker, const struct site *site, uint64_t ad
 		history_clear(&tracker->history);
 		tracker->cycles = 0;
 	}
+	if (tracker->calls)
+		call_tracker_settle(tracker);
 	if (tracker->stacks)
 		move_stack(tracker, site, address);
+	if (tracker->calls)
+		call_tracker_arrive(tracker, site, address);
 	tracker->site = site;
 	tracker->state = TRACKER_RUNNING;
 }
@@ -216,7 +223,10 @@ static void follow_edge(struct tracker *tracker)
 
 	arrive_at_block(tracker, block);
 	tracker->ip = tracker->base + block_last(block);
-	tracker->at.instructions += block->count;
+	if (tracker->calls)
+		call_tracker_run(tracker, block);
+	else
+		tracker->at.instructions += block->count;
 	if (!tracker->range_length)
 		tracker->range_first = tracker->base + block->offset;
 	tracker->range_length += tracker->makes_ranges || tracker->counts_ranges ? block->count : 0;
@@ -263,14 +273,14 @@ static void stack_burst(struct tracker *tracker, size_t end)
 		unsigned kind = block_at(flow.store, *edge)->kind;
 
 		changes[count] = edge;
-		count += edge_executed(*edge) & (kind >= KIND_CALL) & (kind != KIND_INDIRECT_JUMP);
+		count += edge_executed(*edge) & (kind >= KIND_CALL);
 	}
 	for (size_t i = 0; i < count; i++) {
 		const struct block *block = block_at(flow.store, changes[i][0]);
 
-		apply_branch(tracker->stack, tracker->site->mode, block->kind,
-			     tracker->base + block_end(block),
-			     tracker->base + block_at(flow.store, changes[i][1])->offset);
+		call_stack_branch(tracker->stack, tracker->site, block->kind,
+				  tracker->base + block_end(block), tracker->site,
+				  tracker->base + block_at(flow.store, changes[i][1])->offset);
 	}
 }
 
@@ -333,7 +343,9 @@ static void follow_burst(struct tracker *tracker, size_t end)
 		count_burst(tracker, end);
 	if (tracker->history.depth)
 		record_burst(tracker, end);
-	if (tracker->stacks)
+	if (tracker->calls)
+		call_tracker_burst(tracker, end);
+	else if (tracker->stacks)
 		stack_burst(tracker, end);
 	tracker->at.edges = end;
 }
@@ -401,8 +413,17 @@ static void on_gap(struct tracker *tracker, const struct mark *mark)
 	if (tracker->makes_branches)
 		put_last_branches(tracker, mark);
 	if (tracker->stacks) {
-		apply_to_stack(tracker, mark->value);
+		apply_to_stack(tracker,
+			       tracker->state == TRACKER_BRANCHING &&
+					       tracker->kind > KIND_INDIRECT_CALL
+				       ? site_beyond(tracker, mark->value)
+				       : NULL,
+			       mark->value);
 		tracker->stack->paused_at = mark->value;
+	}
+	if (tracker->calls) {
+		call_tracker_settle(tracker);
+		call_tracker_leave(tracker, mark->detail, false);
 	}
 	tracker->state = TRACKER_IN_GAP;
 }
@@ -453,6 +474,7 @@ void tracker_advance(struct tracker *tracker, struct flow_point to)
 	if (!tracker_never_skips(tracker) &&
 	    (!tracker->makes_samples || part_is_ahead(tracker->part, to.instructions)))
 		skip_ahead(tracker, to);
+	tracker->settled = tracker->at.instructions;
 	while (tracker->at.marks < to.marks) {
 		const struct mark *mark = &tracker->flow->marks[tracker->at.marks++];
 
@@ -460,6 +482,8 @@ void tracker_advance(struct tracker *tracker, struct flow_point to)
 		on_mark(tracker, mark);
 	}
 	follow_edges(tracker, to.edges);
+	if (tracker->calls)
+		call_tracker_settle(tracker);
 }
 
 void tracker_enter(struct tracker *tracker, struct flow_point to)

@@ -6,6 +6,7 @@
 #ifndef INJECT_ETM_TRACKER_H
 #define INJECT_ETM_TRACKER_H
 
+#include "decode/etm/flow/mark_reader.h"
 #include "inject/etm/call_stack.h"
 #include "inject/etm/clock.h"
 #include "inject/etm/history.h"
@@ -30,7 +31,7 @@ struct tracker {
 	const struct flow *flow;
 	const struct part *part;
 	const struct stretch *subinterval; /* that dates the samples */
-	struct flow_point at;		   /* its `instructions` only if it makes samples */
+	struct flow_point at;		   /* its `instructions` only for samples and calls */
 	uint64_t base;
 	const struct site *region_site;
 
@@ -45,6 +46,13 @@ struct tracker {
 
 	struct history history;
 	struct call_stack *stack;
+
+	/* For call_tracker.h. */
+	struct calls *calls; /* NULL if functions are not followed */
+	bool needs_time;
+	uint64_t settled;		     /* of `at.instructions` */
+	const struct timestamps *timestamps; /* of the flow, or NULL if the clock sees them all */
+	size_t next_timestamp;
 };
 
 void tracker_init(struct tracker *tracker, const struct output *output, struct call_stacks *stacks,

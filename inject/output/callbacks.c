@@ -63,7 +63,8 @@ static void add_range(const struct output *output, struct buffer *batch, uint64_
 }
 
 static void add_spe_record(const struct output *output, struct buffer *batch,
-			   const struct spe_record *record, const struct sample *place)
+			   const struct spe_record *record, const struct site *site,
+			   const struct sample *place)
 {
 	const struct call call = {
 		CALL_SPE_RECORD,
@@ -82,7 +83,7 @@ static void add_spe_record(const struct output *output, struct buffer *batch,
 				.issue_latency = record->issue_latency },
 	};
 
-	(void)output;
+	(void)output, (void)site;
 	put_bytes(batch, &call, sizeof(call));
 }
 

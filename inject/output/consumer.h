@@ -14,6 +14,7 @@
 #include "inject/input/task.h"
 #include "inject/output/sum.h"
 #include "inject/plan.h"
+#include "inject/sideband/lookup.h"
 
 struct output;
 
@@ -23,7 +24,8 @@ struct needs {
 	bool call_stacks;		    /* on them, which takes all CPUs in the order of time */
 	bool branches, ranges, spe_records; /* every one */
 	bool range_counts;		    /* finish() finds them in the output */
-	bool pieces;			    /* whole, with all timestamps and counters */
+	bool calls, call_times; /* ETM's, which the tracker reports to the output's `calls` */
+	bool pieces;		/* whole, with all timestamps and counters */
 };
 
 /* A piece of trace as it was decoded. */
@@ -48,7 +50,8 @@ struct consumer {
 	void (*add_range)(const struct output *output, struct buffer *batch, uint64_t first,
 			  const struct sample *sample);
 	void (*add_spe_record)(const struct output *output, struct buffer *batch,
-			       const struct spe_record *record, const struct sample *place);
+			       const struct spe_record *record, const struct site *site,
+			       const struct sample *place);
 	void (*add_loss)(const struct output *output, struct buffer *batch, enum gap_reason reason,
 			 const struct sample *place);
 	int (*commit)(struct output *output, const struct buffer *batch);
@@ -72,7 +75,8 @@ struct consumer {
 	void (*close)(struct output *output);
 };
 
-extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer, profile_consumer;
+extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer, profile_consumer,
+	stacks_consumer, timeline_consumer;
 
 const struct consumer *consumer_for(const struct settings *settings) NEVER_NULL;
 struct needs needs_of(const struct settings *settings);

@@ -11,6 +11,9 @@ const struct consumer *consumer_for(const struct settings *settings)
 		return &dump_consumer;
 	if (format_is_profile(settings->format))
 		return &profile_consumer;
+	if (format_is_text(settings->format))
+		return settings->format == TI_FORMAT_TIMELINE ? &timeline_consumer
+							      : &stacks_consumer;
 	return settings->output ? &perf_data_consumer : &callback_consumer;
 }
 
@@ -37,6 +40,7 @@ int output_open(struct output *output, const struct plan *plan, const struct ing
 		.to_skip = needs_of(settings).samples ? settings->itrace.skip : 0,
 		.first_time = FOREVER,
 	};
+	output->needs.spe_records |= output->needs.calls && !plan->has_etm;
 	return consumer->open ? consumer->open(output, ingest) : 0;
 }
 
@@ -118,10 +122,10 @@ void batch_put_range(struct batch *batch, uint64_t first, const struct sample *s
 }
 
 void batch_put_spe_record(struct batch *batch, const struct spe_record *record,
-			  const struct sample *place)
+			  const struct site *site, const struct sample *place)
 {
 	if (batch_keeps(batch, place))
-		batch->output->consumer->add_spe_record(batch->output, room_in(batch), record,
+		batch->output->consumer->add_spe_record(batch->output, room_in(batch), record, site,
 							place);
 }
 

@@ -36,7 +36,8 @@ struct output {
 	bool is_stream;		     /* no file is left for perf to read */
 
 	/* For the thread that commits. */
-	void *state; /* the consumer's */
+	void *state;	     /* the consumer's */
+	struct calls *calls; /* if it needs them */
 	struct stats *stats;
 	struct batch batch; /* for what is made in its turn */
 	bool has_failed;
@@ -69,7 +70,7 @@ bool batch_put_sample(struct batch *batch, enum sample_kind kind, const struct s
 /* These three are as in struct consumer. */
 void batch_put_range(struct batch *batch, uint64_t first, const struct sample *sample);
 void batch_put_spe_record(struct batch *batch, const struct spe_record *record,
-			  const struct sample *place);
+			  const struct site *site, const struct sample *place);
 void batch_put_loss(struct batch *batch, enum gap_reason reason, const struct sample *place);
 
 static inline void batch_count_chain(struct batch *batch, bool is_cut)

@@ -159,7 +159,7 @@ void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *reco
 	sample_place(&sample, output->plan, site, fragment->cpu,
 		     is_dated ? time : fragment->view.time);
 	if (output->needs.spe_records)
-		batch_put_spe_record(batch, record, &sample);
+		batch_put_spe_record(batch, record, site, &sample);
 	sample.ip = record->pc;
 	sample.period = output->plan->spe_period;
 	sample.address = record->operation == SPE_BRANCH ? record->target : record->data_address;

@@ -13,6 +13,7 @@ static void put_trace(struct json *json, const struct stats *stats)
 	json_number(json, "bytes", stats->trace_bytes);
 	json_number(json, "fragments", stats->fragments);
 	json_number(json, "late_fragments", stats->late_fragments);
+	json_number(json, "unwanted_bytes", stats->unwanted_bytes);
 	json_number(json, "lost_bytes", stats->lost_bytes);
 	json_number(json, "unknown_source_bytes", stats->unknown_source_bytes);
 	json_number(json, "unsynced_bytes", stats->etm.unsynced_bytes);
@@ -192,6 +193,10 @@ void summary_put_details(struct json *json, const struct report *report)
 	json_boolean(json, "input_cut", conversion->stats.input_was_cut);
 	put_trace(json, &conversion->stats);
 	put_timing(json, conversion);
+	json_begin(json, "span", '{');
+	json_number(json, "first_ns", report->span.first);
+	json_number(json, "last_ns", report->span.last);
+	json_end(json, '}');
 	put_samples(json, report);
 	json_number(json, "cut_call_chains", conversion->stats.cut_chains);
 	put_losses(json, &report->losses);

@@ -92,17 +92,18 @@ static const char *unmatched_option(const struct filter_outcome *outcome)
 	return outcome->tid_matched ? "the combination of filters" : "--tid";
 }
 
-static void explain_empty_filter(const struct conversion *conversion)
+static void explain_empty_filter(const struct conversion *conversion, struct interval span)
 {
 	const uint64_t second = 1000000000;
 	const struct filter_outcome *outcome = &conversion->output.filter_outcome;
-	const struct prescan *prescan = &conversion->prescan;
-	uint64_t first = outcome->first_time, last = max64(outcome->last_time, prescan->last_time);
+	uint64_t first = outcome->dropped_any ? outcome->first_time : span.first;
+	uint64_t last = max64(outcome->last_time, span.last);
 
-	if (outcome->kept_any || !outcome->dropped_any)
+	if (outcome->kept_any || (!outcome->dropped_any && !conversion->stats.unwanted_bytes &&
+				  !conversion->stats.has_early_trace))
 		return;
-	if (prescan->first_time)
-		first = min64(first, prescan->first_time);
+	if (span.first)
+		first = min64(first, span.first);
 	if (conversion->plan.timed && last)
 		note("%s matched no sample; the recording runs from %" PRIu64 ".%09" PRIu64
 		     " to %" PRIu64 ".%09" PRIu64 " s",
@@ -131,6 +132,12 @@ void report_gather(struct report *report, const struct conversion *conversion)
 {
 	*report = (struct report){ .conversion = conversion,
 				   .losses = losses_of(&conversion->stats) };
+	if (conversion->prescan.done)
+		report->span = (struct interval){ conversion->prescan.first_time,
+						  conversion->prescan.last_time };
+	else if (conversion->plan.timed)
+		report->span = (struct interval){ conversion->stats.first_time,
+						  conversion->stats.last_time };
 	gather_files(report, &conversion->sideband.store);
 	for (unsigned kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
 		if (conversion->plan.periods[kind])
@@ -140,7 +147,7 @@ void report_gather(struct report *report, const struct conversion *conversion)
 	if (conversion->stats.counted_without_time)
 		note("some trace has no usable timestamps; there, the period counts instructions");
 	explain_cut_chains(conversion);
-	explain_empty_filter(conversion);
+	explain_empty_filter(conversion, report->span);
 }
 
 void report_free(struct report *report)
@@ -251,7 +258,7 @@ int report_judge(const struct report *report)
 			stats->etm.unsynced_bytes || stats_losses(stats);
 
 	/* A dump is how one finds out why. With --binary, another build may well have run. */
-	if (has_lost && !stats->instructions && !stats->spe_records &&
+	if (has_lost && !stats->unwanted_bytes && !stats->instructions && !stats->spe_records &&
 	    !format_is_dump(conversion->settings->format) &&
 	    !(conversion->settings->code.binary && report->missing.count))
 		return explain_nothing_decoded(report);

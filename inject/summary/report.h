@@ -19,6 +19,7 @@ struct report {
 	size_t event_count;
 	uint64_t samples;
 	struct losses losses;
+	struct interval span; /* of the recording; zeros if it has no times */
 };
 
 void report_gather(struct report *report, const struct conversion *conversion);

@@ -55,15 +55,31 @@ static void print_decoded(const struct conversion *conversion, FILE *out)
 	const struct stats *stats = &conversion->stats;
 	struct line line = { out, "Decoded", false };
 
-	add_bytes(&line, stats->trace_bytes, "of trace");
+	add_bytes(&line, stats->unwanted_bytes ? stats->source_bytes : stats->trace_bytes,
+		  stats->unwanted_bytes ? "of trace that --time needs" : "of trace");
 	add_count(&line, stats->instructions, "instruction", "instructions");
 	add_count(&line, stats->spe_records, "SPE record", "SPE records");
 	add_count(&line, stats->brbe.samples, "BRBE stack", "BRBE stacks");
 	if (line.has_items)
 		fprintf(out, " in %.2f s", conversion->seconds);
 	else
-		fputs("nothing: the recording holds no Arm trace", next_item(&line));
+		fputs(stats->unwanted_bytes ? "nothing: no trace lies within --time"
+					    : "nothing: the recording holds no Arm trace",
+		      next_item(&line));
 	end_line(&line);
+}
+
+static void print_span(struct interval span, FILE *out)
+{
+	const uint64_t second = 1000000000;
+	double milliseconds = (double)(span.last - span.first) / 1e6;
+
+	if (!span.first)
+		return;
+	print_label(out, "Span");
+	fprintf(out, "%.3f %s, from %" PRIu64 ".%06" PRIu64 " s\n",
+		milliseconds < 1000 ? milliseconds : milliseconds / 1000,
+		milliseconds < 1000 ? "ms" : "s", span.first / second, span.first % second / 1000);
 }
 
 static void print_samples(const struct report *report, FILE *out)
@@ -296,6 +312,7 @@ void summary_print_text(const void *subject, FILE *out)
 	const struct conversion *conversion = report->conversion;
 
 	print_decoded(conversion, out);
+	print_span(report->span, out);
 	print_samples(report, out);
 	print_period(conversion, out);
 	print_losses(report, out);

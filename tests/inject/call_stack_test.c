@@ -34,9 +34,9 @@ TEST(call_stack, a_return_pops_the_frames_that_it_skips)
 {
 	struct call_stack *stack = nest(stack_of(1, 0, 0), 4);
 
-	call_stack_return(stack, 0x400);
+	call_stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x400);
 	ck_assert_str_eq(callers(stack), "300 200 100");
-	call_stack_return(stack, 0x200);
+	call_stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x200);
 	ck_assert_str_eq(callers(stack), "100");
 }
 
@@ -44,9 +44,9 @@ TEST(call_stack, a_return_to_an_unknown_place_hides_the_frames_until_one_is_met)
 {
 	struct call_stack *stack = nest(stack_of(1, 0, 0), 3);
 
-	call_stack_return(stack, 0x999);
+	call_stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x999);
 	ck_assert_str_eq(callers(stack), "");
-	call_stack_return(stack, 0x300);
+	call_stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x300);
 	ck_assert_str_eq(callers(stack), "200 100");
 }
 
@@ -54,10 +54,11 @@ TEST(call_stack, a_longjmp_lands_where_setjmp_returned)
 {
 	struct call_stack *stack = nest(stack_of(1, 0, 0), 2);
 
-	call_stack_return(stack, 0x200);
+	call_stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x200);
 	call_stack_push(stack, FRAME_CALL, MODE_USER, 0x700);
-	ck_assert(!call_stack_unwind(stack, 0x999));
-	ck_assert(call_stack_unwind(stack, 0x200));
+	call_stack_leave(stack, MODE_USER, KIND_LINK_JUMP, NULL, 0x999);
+	ck_assert_str_eq(callers(stack), "700 100");
+	call_stack_leave(stack, MODE_USER, KIND_LINK_JUMP, NULL, 0x200);
 	ck_assert_str_eq(callers(stack), "100");
 }
 

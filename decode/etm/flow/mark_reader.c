@@ -365,3 +365,69 @@ void flow_write_lazy_marks(struct flow *flow)
 	flow->mark_capacity = reader.flow.mark_capacity;
 	flow->lazy.regions.count = flow->lazy.timings.count = 0;
 }
+
+struct timestamp_lister {
+	const struct flow *flow;
+	struct timestamp *next;
+	size_t mark, edge;
+	uint64_t instructions; /* before that edge */
+};
+
+static void list_marks_before(struct timestamp_lister *lister, size_t edge)
+{
+	const struct flow *flow = lister->flow;
+
+	for (; lister->mark < flow->mark_count && flow->marks[lister->mark].edge < edge;
+	     lister->mark++) {
+		const struct mark *mark = &flow->marks[lister->mark];
+
+		if (mark->type == MARK_TIMESTAMP)
+			*lister->next++ = (struct timestamp){ mark->instructions, mark->value };
+	}
+}
+
+/* It first adds up what each atom packet stands for, so that no loop depends on the trace. */
+static void list_chunk(struct timestamp_lister *lister, const struct timing_chunk *chunk)
+{
+	const struct flow *flow = lister->flow;
+	uint32_t atoms[64 + 1] = { 0 }, sums[64 * MAX_ATOMS_PER_PACKET + 1];
+	uint64_t spread = chunk->timestamp, before;
+	size_t packets = 0;
+
+	for (uint64_t left = chunk->atoms; left; left &= left - 1, packets++)
+		atoms[packets + 1] =
+			atoms[packets] + atom_packets[chunk->bytes[__builtin_ctzll(left)]].count;
+	before = lister->instructions += edges_instructions(flow->store, flow->edges + lister->edge,
+							    chunk->edge - lister->edge);
+	packets = min64(atoms[packets], flow->edge_count - chunk->edge);
+	sums[0] = 0;
+	for (size_t i = 0; i < packets; i++)
+		sums[i + 1] =
+			sums[i] + edge_instructions(flow->store, flow->edges[chunk->edge + i]);
+	for (uint64_t left = chunk->timestamps; left; left &= left - 1) {
+		size_t edges = min64(
+			atoms[__builtin_popcountll(chunk->atoms & ((left & -left) - 1))], packets);
+
+		spread = timestamp_apply(spread, chunk->bytes + __builtin_ctzll(left));
+		*lister->next++ =
+			(struct timestamp){ before + sums[edges], timestamp_gather(spread) };
+	}
+	lister->edge = chunk->edge;
+}
+
+void flow_list_timestamps(const struct flow *flow, struct timestamps *timestamps)
+{
+	const struct timing_chunk *chunks = flow->lazy.timings.items;
+	struct timestamp_lister lister = { .flow = flow };
+	size_t count = flow->mark_count;
+
+	for (size_t i = 0; i < flow->lazy.timings.count; i++)
+		count += (size_t)__builtin_popcountll(chunks[i].timestamps);
+	lister.next = vec_reserve(&timestamps->list, count);
+	for (size_t i = 0; i < flow->lazy.timings.count; i++) {
+		list_marks_before(&lister, chunks[i].edge + 1);
+		list_chunk(&lister, &chunks[i]);
+	}
+	list_marks_before(&lister, SIZE_MAX);
+	timestamps->list.count = (size_t)(lister.next - timestamps->list.items);
+}

@@ -54,4 +54,16 @@ void mark_reader_read(struct mark_reader *reader, size_t edge);
 /* Makes all of the flow's lazy marks real. It needs the trace no more. */
 void flow_write_lazy_marks(struct flow *flow);
 
+struct timestamp {
+	uint64_t instructions; /* that ran before it */
+	uint64_t time;
+};
+
+struct timestamps {
+	VEC(struct timestamp) list;
+};
+
+/* Lists all of a flow's, lazy or not, in ticks. That is far quicker than making them marks. */
+void flow_list_timestamps(const struct flow *flow, struct timestamps *timestamps);
+
 #endif

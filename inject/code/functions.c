@@ -1,0 +1,275 @@
+#include "inject/code/functions.h"
+
+#include <elfutils/libdwfl.h>
+
+#include "base/search.h"
+#include "inject/code/debug_file.h"
+#include "inject/code/loader.h"
+#include "inject/code/plt.h"
+
+enum {
+	RANK_UNDERSCORE = 4,
+	MAX_UNDERSCORES = 3,
+	RANK_WITHOUT_SIZE = RANK_UNDERSCORE * (MAX_UNDERSCORES + 1),
+};
+
+struct function *functions_add(struct functions *functions, const char *name, uint64_t start,
+			       uint64_t end)
+{
+	/* What follows an @ is a version. */
+	size_t length = strcspn(name, "@");
+	const char *cold = strstr(name, ".cold");
+	bool is_cold = cold && cold > name && !cold[5 + strspn(cold + 5, ".0123456789")];
+	struct function *function = vec_add(&functions->list);
+
+	*function = (struct function){
+		.start = start,
+		.end = end,
+		.name = strndup(name, is_cold  ? (size_t)(cold - name)
+				      : length ? length
+					       : SIZE_MAX),
+		.rank = (end ? 0 : RANK_WITHOUT_SIZE) +
+			RANK_UNDERSCORE * (uint32_t)min64(strspn(name, "_"), MAX_UNDERSCORES),
+		.is_cold = is_cold,
+	};
+	if (!function->name)
+		give_up("out of memory");
+	return function;
+}
+
+/* A name that starts with $ marks code or data, and one with .L a place in a function. */
+static void add_symbol(struct functions *functions, const char *name, const GElf_Sym *symbol,
+		       uint64_t start)
+{
+	unsigned type = GELF_ST_TYPE(symbol->st_info);
+
+	if (!name[0] || name[0] == '$' || strncmp(name, ".L", 2) == 0 ||
+	    symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS ||
+	    (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
+		return;
+	start &= ~UINT64_C(1); /* which marks Thumb code */
+	functions_add(functions, name, start, symbol->st_size ? start + symbol->st_size : 0)
+		->rank +=
+		(type == STT_NOTYPE ? 2 : 0) + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
+}
+
+/* libdw gets the image's own bytes: its mapping of a file that shrinks would raise SIGBUS. */
+static int find_elf(Dwfl_Module *module, void **image, const char *name, Dwarf_Addr base,
+		    char **path, Elf **elf)
+{
+	const struct image *own = *image;
+
+	(void)module, (void)name, (void)base;
+	*path = NULL;
+	*elf = elf_memory((char *)own->bytes, own->size);
+	return -1;
+}
+
+static int find_no_debug_file(Dwfl_Module *module, void **image, const char *name, Dwarf_Addr base,
+			      const char *file, const char *link, GElf_Word checksum, char **path)
+{
+	(void)module, (void)image, (void)name, (void)base, (void)file, (void)link, (void)checksum;
+	*path = NULL;
+	return -1;
+}
+
+static void read_what_libdw_needs(const struct image *image)
+{
+	GElf_Shdr header;
+	size_t index;
+
+	for (Elf_Scn *section = NULL;
+	     (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header);) {
+		if (header.sh_type != SHT_PROGBITS && header.sh_type != SHT_NOBITS &&
+		    header.sh_type != SHT_RELA && header.sh_type != SHT_REL)
+			image_section_data(image, section);
+	}
+	image_section(image, ".gnu_debugdata", &header, &index);
+}
+
+/* Those of .symtab; or else of .dynsym and MiniDebugInfo. */
+static void add_elf_symbols(struct functions *functions, struct image *image)
+{
+	static const Dwfl_Callbacks callbacks = { find_elf, find_no_debug_file, NULL, NULL };
+	Dwfl *session = dwfl_begin(&callbacks);
+	Dwfl_Module *module = session ? dwfl_report_module(session, "", 0, UINT64_MAX) : NULL;
+	void **userdata;
+
+	if (!module)
+		give_up("out of memory");
+	read_what_libdw_needs(image);
+	dwfl_report_end(session, NULL, NULL);
+	dwfl_module_info(module, &userdata, NULL, NULL, NULL, NULL, NULL, NULL);
+	*userdata = image;
+	for (int i = 1, count = dwfl_module_getsymtab(module); i < count; i++) {
+		GElf_Sym symbol;
+		GElf_Addr address;
+		const char *name =
+			dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+
+		if (name)
+			add_symbol(functions, name, &symbol, symbol.st_value);
+	}
+	dwfl_end(session);
+}
+
+static void read_elf(struct functions *functions, struct code_store *store,
+		     const struct code_file *file)
+{
+	struct image *image = file->image, *debug;
+	size_t names;
+	bool is_stripped;
+
+	pthread_mutex_lock(&image->lock);
+	is_stripped = !image_symbol_table(image, &names);
+	pthread_mutex_unlock(&image->lock);
+	debug = is_stripped ? debug_file_find(&store->search, file) : NULL;
+
+	pthread_mutex_lock(&image->lock);
+	add_elf_symbols(functions, debug ? debug : image);
+	plt_add_stubs(functions, image);
+	pthread_mutex_unlock(&image->lock);
+	image_free(debug);
+}
+
+struct module_reader {
+	struct functions *functions;
+	const struct image *linked;
+	size_t section_count;
+};
+
+static void add_module_symbol(void *context, const char *name, const GElf_Sym *symbol)
+{
+	const struct module_reader *reader = context;
+	uint64_t section = symbol->st_shndx < reader->section_count
+				   ? reader->linked->section_addresses[symbol->st_shndx]
+				   : 0;
+
+	if (section)
+		add_symbol(reader->functions, name, symbol, section + symbol->st_value);
+}
+
+static void read_module(struct functions *functions, const struct image *linked)
+{
+	struct module_reader reader = { functions, linked, 0 };
+	size_t names;
+
+	if (image_section_names(linked->object, &names) &&
+	    elf_getshdrnum(linked->object->elf, &reader.section_count) == 0)
+		image_each_symbol(linked->object, add_module_symbol, &reader);
+}
+
+static void read_jitdump(struct functions *functions, const struct image *image)
+{
+	for (size_t i = 0; i < image->segments.count; i++) {
+		const struct segment *code = &image->segments.items[i];
+
+		if (code->name && code->name[0])
+			functions_add(functions, code->name, code->address,
+				      code->address + code->size);
+	}
+}
+
+struct kallsyms_reader {
+	struct functions *functions;
+	const struct code_file *file;
+};
+
+static void add_kernel_symbol(void *context, const char *name, uint64_t address)
+{
+	const struct kallsyms_reader *reader = context;
+	const struct code_file *file = reader->file;
+
+	if (file->kind != FILE_MODULE || (address >= file->start && address < file->end))
+		functions_add(reader->functions, name, address, 0);
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	if (a->start != b->start)
+		return a->start < b->start ? -1 : 1;
+	if (a->is_stub != b->is_stub)
+		return a->is_stub ? -1 : 1;
+	if (a->rank != b->rank)
+		return a->rank < b->rank ? -1 : 1;
+	if (strlen(a->name) != strlen(b->name))
+		return strlen(a->name) < strlen(b->name) ? -1 : 1;
+	return strcmp(a->name, b->name);
+}
+
+/* An alias gives way, and so does a label without a size within a function that has one. */
+static bool is_hidden(const struct function *function, const struct function *last)
+{
+	return function->start == last->start || (!function->end && function->start < last->end);
+}
+
+static void fill_up_to(struct functions *functions, uint64_t address)
+{
+	struct function *last = functions->list.count ? vec_last(&functions->list) : NULL;
+	uint64_t end = 0;
+
+	if (last)
+		end = last->end = last->end > last->start ? min64(last->end, address) : address;
+	if (end < address)
+		*vec_add(&functions->list) = (struct function){ .start = end, .end = address };
+}
+
+static void cover_all_addresses(struct functions *functions)
+{
+	struct functions found = *functions;
+
+	if (found.list.count)
+		qsort(found.list.items, found.list.count, sizeof(struct function), by_address);
+	*functions = (struct functions){ .has_run_addresses = found.has_run_addresses };
+	for (size_t i = 0; i < found.list.count; i++) {
+		const struct function *function = &found.list.items[i];
+
+		if (functions->list.count && is_hidden(function, vec_last(&functions->list))) {
+			free(function->name);
+			continue;
+		}
+		fill_up_to(functions, function->start);
+		*vec_add(&functions->list) = *function;
+	}
+	fill_up_to(functions, UINT64_MAX);
+	vec_free(&found.list);
+}
+
+struct functions *functions_read(struct code_store *store, const struct code_file *file)
+{
+	struct functions *functions = xzalloc(sizeof(*functions));
+	const struct image *image = file_is_refuted(file) ? NULL : file->image;
+
+	if (image && image->elf && !image->relocatable)
+		read_elf(functions, store, file);
+	functions->has_run_addresses = !functions->list.count;
+	if (image && image->object)
+		read_module(functions, image);
+	else if (image && file->kind == FILE_JITDUMP)
+		read_jitdump(functions, image);
+	else if (file->kind == FILE_BPF)
+		functions_add(functions, file->path, file->start, 0);
+	if (!functions->list.count && file->mode == MODE_KERNEL)
+		symbols_each(loader_kallsyms(store, file), add_kernel_symbol,
+			     &(struct kallsyms_reader){ functions, file });
+	cover_all_addresses(functions);
+	return functions;
+}
+
+void functions_free(struct functions *functions)
+{
+	for (size_t i = 0; i < functions->list.count; i++)
+		free(functions->list.items[i].name);
+	vec_free(&functions->list);
+	free(functions);
+}
+
+struct function *functions_find(const struct functions *functions, uint64_t address)
+{
+	size_t next;
+
+	PARTITION(next, functions->list.count, functions->list.items[next].start <= address);
+	return &functions->list.items[next - 1];
+}

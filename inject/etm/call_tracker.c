@@ -1,0 +1,247 @@
+#include "inject/etm/call_tracker.h"
+
+#include "inject/etm/activations.h"
+#include "inject/output/branch_types.h"
+#include "inject/output/place.h"
+
+/* The clock has skipped most timestamps, so the two around `count` are looked up. */
+static inline uint64_t time_at(struct tracker *tracker, uint64_t count)
+{
+	const struct stretch *subinterval = tracker->subinterval;
+	const struct timestamps *list = tracker->timestamps;
+	size_t next = tracker->next_timestamp;
+	const struct timestamp *after;
+	uint64_t time;
+
+	if (!list || list->list.count < 2)
+		return subinterval_time(subinterval, count);
+	while (next < list->list.count && list->list.items[next].instructions < count)
+		next++;
+	while (next && list->list.items[next - 1].instructions >= count)
+		next--;
+	tracker->next_timestamp = next;
+	if (!next || next == list->list.count)
+		return subinterval_time(subinterval, count);
+	after = &list->list.items[next];
+	time = after[-1].time + muldiv(after->time - after[-1].time, count - after[-1].instructions,
+				       after->instructions - after[-1].instructions);
+	return min64(max64(time, subinterval->from.time), subinterval->to.time);
+}
+
+static bool is_kept(const struct tracker *tracker, const struct site *site, uint64_t time)
+{
+	struct sample place;
+
+	if (!tracker->part->batch->output->filter)
+		return true;
+	sample_place(&place, tracker->plan, site, tracker->cpu, time);
+	return batch_keeps(tracker->part->batch, &place);
+}
+
+/* Those up to `count`, which the filters treat alike. */
+static inline void settle_up_to(struct tracker *tracker, uint64_t count, uint64_t time)
+{
+	struct activations *thread = tracker->stack->activations;
+	struct calls *calls = tracker->calls;
+	struct node *node = &calls->tree.nodes.items[vec_last(&thread->list)->node];
+	uint64_t length = count - tracker->settled, before = thread->time;
+	bool keeps = is_kept(tracker, tracker->site, time);
+
+	tracker->settled = count;
+	length = keeps ? length : 0;
+	calls->instructions += length;
+	thread->kept += length;
+	thread->time = max64(before, tracker->plan->etm_is_dated ? time : calls->instructions);
+	node->instructions += length;
+	node->nanoseconds += !tracker->plan->etm_is_dated ? length
+			     : keeps			  ? thread->time - before
+							  : 0;
+}
+
+/* One at a time, if a window of --time starts or ends among them. */
+static void settle_at_edge_of_window(struct tracker *tracker, uint64_t end)
+{
+	const struct filter *filter = &tracker->plan->settings->filter;
+	uint64_t first = time_at(tracker, tracker->settled + 1);
+
+	if (filter_times_are_alike(filter, first, time_at(tracker, end)))
+		return;
+	while (tracker->settled + 1 < end)
+		settle_up_to(tracker, tracker->settled + 1, time_at(tracker, tracker->settled + 1));
+}
+
+static inline void settle(struct tracker *tracker)
+{
+	uint64_t count = tracker->at.instructions;
+
+	if (count == tracker->settled)
+		return;
+	if (tracker->plan->settings->filter.times.list.count)
+		settle_at_edge_of_window(tracker, count);
+	settle_up_to(tracker, count, tracker->needs_time ? time_at(tracker, count) : 0);
+}
+
+void call_tracker_settle(struct tracker *tracker)
+{
+	settle(tracker);
+}
+
+static inline struct arrival arrival_at(struct tracker *tracker, const struct site *site,
+					uint64_t address)
+{
+	struct arrival arrival = { .site = site, .address = address, .is_kept = true };
+
+	if (tracker->part->batch->output->filter)
+		arrival.is_kept =
+			is_kept(tracker, site, time_at(tracker, tracker->at.instructions + 1));
+	return arrival;
+}
+
+static const char *name_of_exception(uint64_t flags)
+{
+	switch (branch_type(&(struct branch){ .flags = flags })) {
+	case TYPE_SYSCALL:
+		return "[system call]";
+	case TYPE_IRQ:
+		return "[interrupt]";
+	default:
+		return "[exception]";
+	}
+}
+
+static const char *name_of_gap(enum gap_reason reason)
+{
+	if (reason == GAP_TRACE_ON)
+		return "[not traced]";
+	return reason == GAP_MISSING_CODE ? "[missing code]" : "[lost trace]";
+}
+
+static bool is_jump(enum instruction_kind kind)
+{
+	return kind == KIND_CONDITIONAL || kind == KIND_JUMP || kind == KIND_INDIRECT_JUMP;
+}
+
+static void note_last_instruction(const struct tracker *tracker)
+{
+	struct activations *thread = tracker->stack->activations;
+
+	thread->jumps = tracker->state == TRACKER_BRANCHING && is_jump(tracker->kind);
+	if (tracker->state == TRACKER_TAKING_EXCEPTION && tracker->calls->timeline)
+		thread->exception =
+			labels_add(tracker->calls->labels, name_of_exception(tracker->flags), "");
+}
+
+void call_tracker_leave(struct tracker *tracker, enum gap_reason reason, bool is_switch)
+{
+	bool is_exception = tracker->state == TRACKER_TAKING_EXCEPTION && reason == GAP_TRACE_ON;
+
+	note_last_instruction(tracker);
+	activations_pause(tracker->stack, is_switch	 ? "[switched out]"
+					  : is_exception ? name_of_exception(tracker->flags)
+							 : name_of_gap(reason));
+}
+
+void call_tracker_arrive(struct tracker *tracker, const struct site *site, uint64_t address)
+{
+	struct activations *thread = activations_of(tracker->stack, tracker->calls);
+	struct arrival arrival = arrival_at(tracker, site, address);
+	bool goes_on = tracker->state != TRACKER_IN_GAP && site->tid == tracker->site->tid &&
+		       mode_is_guest(site->mode) == mode_is_guest(tracker->site->mode);
+
+	if (goes_on)
+		note_last_instruction(tracker);
+	if (goes_on && site->mode == tracker->site->mode && !tracker->stack->dropped) {
+		activations_arrive(tracker->stack, &arrival);
+		return;
+	}
+	arrival.cpu = tracker->cpu;
+	arrival.trace_time =
+		tracker->plan->timed ? time_at(tracker, tracker->at.instructions) : FOREVER;
+	arrival.time = !tracker->plan->etm_is_dated ? tracker->calls->instructions
+		       : goes_on		    ? thread->time
+						    : arrival.trace_time;
+	activations_resume(tracker->stack, &arrival);
+}
+
+static inline void arrive_in_region(struct tracker *tracker, uint64_t address)
+{
+	struct arrival arrival = arrival_at(tracker, tracker->site, address);
+
+	activations_arrive(tracker->stack, &arrival);
+}
+
+static const struct placed_function *running_function(const struct tracker *tracker)
+{
+	return &vec_last(&tracker->stack->activations->list)->function;
+}
+
+void call_tracker_run(struct tracker *tracker, const struct block *block)
+{
+	unsigned size = block_instruction_size(block);
+	uint64_t address = tracker->base + block->offset;
+
+	for (uint64_t left = block->count; left;) {
+		const struct placed_function *function = running_function(tracker);
+		uint64_t count;
+
+		if (address - function->start >= function->size) {
+			settle(tracker);
+			arrive_in_region(tracker, address);
+			function = running_function(tracker);
+		}
+		count = min64((function->size - (address - function->start) - 1) / size + 1, left);
+		tracker->at.instructions += count;
+		address += count * size;
+		left -= count;
+	}
+}
+
+static inline void take_branch(struct tracker *tracker, const struct block *block, uint64_t target)
+{
+	const struct placed_function *function = running_function(tracker);
+	struct call_stack *stack = tracker->stack;
+	size_t depth = stack->frames.count;
+
+	call_stack_branch(stack, tracker->site, block->kind, tracker->base + block_end(block),
+			  tracker->site, target);
+	if (stack->frames.count == depth && !stack->dropped &&
+	    target - function->start < function->size)
+		return;
+	settle(tracker);
+	stack->activations->jumps = is_jump(block->kind);
+	arrive_in_region(tracker, target);
+}
+
+void call_tracker_burst(struct tracker *tracker, size_t end)
+{
+	const struct flow flow = *tracker->flow;
+	const edge_id *edge = flow.edges + tracker->at.edges;
+	const struct block *block = block_at(flow.store, *edge);
+
+	while (edge < flow.edges + end) {
+		const struct placed_function *function = running_function(tracker);
+		uint64_t start = function->start - tracker->base, size = function->size;
+		uint64_t count = 0;
+		const struct block *next;
+
+		/* Most blocks lie in the function, and lead to another that does. */
+		for (;; block = next, edge++) {
+			next = block_at(flow.store, edge[1]);
+			if (edge + 1 == flow.edges + end ||
+			    (block->kind >= KIND_CALL) | (next->offset - start >= size) |
+				    (block->offset - start >= size) |
+				    (block_last(block) - start >= size))
+				break;
+			count += block->count;
+		}
+		tracker->at.instructions += count;
+		if (block->offset - start < size && block_last(block) - start < size)
+			tracker->at.instructions += block->count;
+		else
+			call_tracker_run(tracker, block);
+		if (edge_is_taken(flow.store, *edge))
+			take_branch(tracker, block, tracker->base + next->offset);
+		block = next;
+		edge++;
+	}
+}
