@@ -172,19 +172,6 @@ int parse_time_conv(const struct record *record, struct time_conv *conv)
 	return record_check(record, &body);
 }
 
-uint64_t time_from_ticks(const struct time_conv *conv, uint64_t ticks)
-{
-	uint64_t low_bits;
-
-	if (!conv->multiplier)
-		return ticks;
-	if (conv->short_counter)
-		ticks = conv->cycles + ((ticks - conv->cycles) & conv->mask);
-	low_bits = ticks & (BIT64(conv->shift) - 1);
-	return conv->zero + (ticks >> conv->shift) * conv->multiplier +
-	       (low_bits * conv->multiplier >> conv->shift);
-}
-
 void put_trace_error(struct buffer *out, const struct trace_error *error)
 {
 	enum {

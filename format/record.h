@@ -105,7 +105,18 @@ MUST_CHECK int parse_text_poke(const struct record *record, struct text_poke_rec
 MUST_CHECK int parse_time_conv(const struct record *record, struct time_conv *conv);
 
 /* With no TIME_CONV record (all zeros), ticks count as nanoseconds. */
-uint64_t time_from_ticks(const struct time_conv *conv, uint64_t ticks);
+static inline uint64_t time_from_ticks(const struct time_conv *conv, uint64_t ticks)
+{
+	uint64_t low_bits;
+
+	if (!conv->multiplier)
+		return ticks;
+	if (conv->short_counter)
+		ticks = conv->cycles + ((ticks - conv->cycles) & conv->mask);
+	low_bits = ticks & (BIT64(conv->shift) - 1);
+	return conv->zero + (ticks >> conv->shift) * conv->multiplier +
+	       (low_bits * conv->multiplier >> conv->shift);
+}
 
 struct trace_error {
 	uint32_t code, cpu, pid, tid;

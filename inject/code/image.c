@@ -237,6 +237,7 @@ void image_free(struct image *image)
 	vec_free(&image->segments);
 	vec_free(&image->patch_sites);
 	vec_free(&image->landing_pads);
+	table_free(&image->first_landing_pads, NULL);
 	free(image);
 }
 

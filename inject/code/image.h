@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/paged_file.h"
+#include "base/table.h"
 #include "format/build_id.h"
 
 struct segment {
@@ -44,6 +45,7 @@ struct image {
 	VEC(uint64_t) patch_sites;    /* see patch_sites.h */
 	bool has_patch_sites;
 	VEC(struct landing_pad) landing_pads; /* see landing_pads.h */
+	struct table first_landing_pads;      /* by address */
 	atomic_bool has_landing_pads;
 	char *found_name; /* the last that image_find_symbol() has found */
 	uint64_t found_value;

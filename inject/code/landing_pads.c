@@ -4,9 +4,6 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "base/search.h"
-#include "base/table.h"
-
 struct section {
 	const uint8_t *bytes;
 	GElf_Shdr header;
@@ -184,12 +181,14 @@ static void read_pads(struct image *image)
 	if (image->landing_pads.count)
 		qsort(image->landing_pads.items, image->landing_pads.count,
 		      sizeof(struct landing_pad), by_address);
+	for (size_t i = image->landing_pads.count; i--;)
+		table_put(&image->first_landing_pads, image->landing_pads.items[i].address,
+			  &image->landing_pads.items[i]);
 }
 
 const struct landing_pad *landing_pads_at(struct image *image, uint64_t address, size_t *count)
 {
 	const struct landing_pad *pads;
-	size_t first;
 
 	if (!image->has_landing_pads) {
 		pthread_mutex_lock(&image->lock);
@@ -198,10 +197,9 @@ const struct landing_pad *landing_pads_at(struct image *image, uint64_t address,
 		image->has_landing_pads = true;
 		pthread_mutex_unlock(&image->lock);
 	}
-	pads = image->landing_pads.items;
-	PARTITION(first, image->landing_pads.count, pads[first].address < address);
-	for (*count = 0;
-	     first + *count < image->landing_pads.count && pads[first + *count].address == address;)
+	pads = table_get(&image->first_landing_pads, address);
+	for (*count = 0; pads && pads + *count <= vec_last(&image->landing_pads) &&
+			 pads[*count].address == address;)
 		++*count;
-	return *count ? &pads[first] : NULL;
+	return pads;
 }

@@ -5,35 +5,37 @@
 #include "inject/output/place.h"
 
 /* The clock has skipped most timestamps, so the two around `count` are looked up. */
-static inline uint64_t time_at(struct tracker *tracker, uint64_t count)
+static uint64_t search_time(struct tracker *tracker, uint64_t count)
 {
-	const struct stretch *subinterval = tracker->subinterval;
-	const struct timestamps *list = tracker->timestamps;
-	size_t next = tracker->next_timestamp;
-	const struct timestamp *after;
-	uint64_t time;
+	const struct timestamp *list = tracker->index->timestamps.list.items;
+	size_t next = tracker->next_timestamp, end = tracker->index->timestamps.list.count;
 
-	if (!list || list->list.count < 2)
-		return subinterval_time(subinterval, count);
-	while (next < list->list.count && list->list.items[next].instructions < count)
+	if (!end)
+		return subinterval_time(tracker->subinterval, count);
+	while (next < end && list[next].instructions < count)
 		next++;
-	while (next && list->list.items[next - 1].instructions >= count)
+	while (next && list[next - 1].instructions >= count)
 		next--;
 	tracker->next_timestamp = next;
-	if (!next || next == list->list.count)
-		return subinterval_time(subinterval, count);
-	after = &list->list.items[next];
-	time = after[-1].time + muldiv(after->time - after[-1].time, count - after[-1].instructions,
-				       after->instructions - after[-1].instructions);
-	return min64(max64(time, subinterval->from.time), subinterval->to.time);
+	return next && next < end ? timestamps_interpolate(&list[next], count)
+				  : subinterval_time(tracker->subinterval, count);
+}
+
+/* A gap may lie between those two, and then the clock knows better. */
+static inline uint64_t time_at(struct tracker *tracker, uint64_t count)
+{
+	const struct block_run *run = tracker->run;
+	uint64_t time = run && run->instructions == count && run->time
+				? run->time
+				: search_time(tracker, count);
+
+	return min64(max64(time, tracker->subinterval->from.time), tracker->subinterval->to.time);
 }
 
 static bool is_kept(const struct tracker *tracker, const struct site *site, uint64_t time)
 {
 	struct sample place;
 
-	if (!tracker->part->batch->output->filter)
-		return true;
 	sample_place(&place, tracker->plan, site, tracker->cpu, time);
 	return batch_keeps(tracker->part->batch, &place);
 }
@@ -45,7 +47,7 @@ static inline void settle_up_to(struct tracker *tracker, uint64_t count, uint64_
 	struct calls *calls = tracker->calls;
 	struct node *node = &calls->tree.nodes.items[vec_last(&thread->list)->node];
 	uint64_t length = count - tracker->settled, before = thread->time;
-	bool keeps = is_kept(tracker, tracker->site, time);
+	bool keeps = !calls->has_filter || is_kept(tracker, tracker->site, time);
 
 	tracker->settled = count;
 	length = keeps ? length : 0;
@@ -76,7 +78,7 @@ static inline void settle(struct tracker *tracker)
 
 	if (count == tracker->settled)
 		return;
-	if (tracker->plan->settings->filter.times.list.count)
+	if (tracker->calls->has_filter)
 		settle_at_edge_of_window(tracker, count);
 	settle_up_to(tracker, count, tracker->needs_time ? time_at(tracker, count) : 0);
 }
@@ -91,7 +93,7 @@ static inline struct arrival arrival_at(struct tracker *tracker, const struct si
 {
 	struct arrival arrival = { .site = site, .address = address, .is_kept = true };
 
-	if (tracker->part->batch->output->filter)
+	if (tracker->calls->has_filter)
 		arrival.is_kept =
 			is_kept(tracker, site, time_at(tracker, tracker->at.instructions + 1));
 	return arrival;
@@ -196,52 +198,77 @@ void call_tracker_run(struct tracker *tracker, const struct block *block)
 	}
 }
 
-static inline void take_branch(struct tracker *tracker, const struct block *block, uint64_t target)
+static inline void take_branch(struct tracker *tracker, enum instruction_kind kind, uint64_t after,
+			       uint64_t target)
 {
 	const struct placed_function *function = running_function(tracker);
 	struct call_stack *stack = tracker->stack;
 	size_t depth = stack->frames.count;
 
-	call_stack_branch(stack, tracker->site, block->kind, tracker->base + block_end(block),
-			  tracker->site, target);
+	call_stack_branch(stack, tracker->site, kind, after, tracker->site, target);
 	if (stack->frames.count == depth && !stack->dropped &&
 	    target - function->start < function->size)
 		return;
 	settle(tracker);
-	stack->activations->jumps = is_jump(block->kind);
+	stack->activations->jumps = is_jump(kind);
 	arrive_in_region(tracker, target);
+}
+
+static void follow_each_edge(struct tracker *tracker, size_t end)
+{
+	const struct block_store *store = tracker->flow->store;
+	const edge_id *edges = tracker->flow->edges;
+
+	for (size_t i = tracker->at.edges; i < end; i++) {
+		const struct block *block = block_at(store, edges[i]);
+		const struct placed_function *function = running_function(tracker);
+		uint64_t start = function->start - tracker->base;
+		uint64_t target = block_at(store, edges[i + 1])->offset;
+
+		if (block->offset - start < function->size &&
+		    block_last(block) - start < function->size)
+			tracker->at.instructions += block->count;
+		else
+			call_tracker_run(tracker, block);
+		function = running_function(tracker);
+		if (((block->kind >= KIND_CALL) |
+		     (tracker->base + target - function->start >= function->size)) &&
+		    edge_is_taken(store, edges[i]))
+			take_branch(tracker, block->kind, tracker->base + block_end(block),
+				    tracker->base + target);
+	}
+	tracker->at.edges = end;
+}
+
+/* The tracker is at its start, or within it. */
+static inline void follow_run(struct tracker *tracker, const struct block_run *run)
+{
+	const struct placed_function *function = running_function(tracker);
+	uint64_t start = function->start - tracker->base;
+
+	if (run->lowest - start >= function->size || run->highest - 1 - start >= function->size) {
+		follow_each_edge(tracker, run->end);
+		return;
+	}
+	tracker->at.edges = run->end;
+	tracker->at.instructions = run->instructions;
+	tracker->next_timestamp = run->timestamp;
+	tracker->run = run;
+	if (run->kind != KIND_PLAIN)
+		take_branch(tracker, run->kind, tracker->base + run->after,
+			    tracker->base + run->target);
 }
 
 void call_tracker_burst(struct tracker *tracker, size_t end)
 {
-	const struct flow flow = *tracker->flow;
-	const edge_id *edge = flow.edges + tracker->at.edges;
-	const struct block *block = block_at(flow.store, *edge);
+	const struct block_run *runs = tracker->index->runs.items;
+	size_t count = tracker->index->runs.count, next = tracker->next_run;
 
-	while (edge < flow.edges + end) {
-		const struct placed_function *function = running_function(tracker);
-		uint64_t start = function->start - tracker->base, size = function->size;
-		uint64_t count = 0;
-		const struct block *next;
-
-		/* Most blocks lie in the function, and lead to another that does. */
-		for (;; block = next, edge++) {
-			next = block_at(flow.store, edge[1]);
-			if (edge + 1 == flow.edges + end ||
-			    (block->kind >= KIND_CALL) | (next->offset - start >= size) |
-				    (block->offset - start >= size) |
-				    (block_last(block) - start >= size))
-				break;
-			count += block->count;
-		}
-		tracker->at.instructions += count;
-		if (block->offset - start < size && block_last(block) - start < size)
-			tracker->at.instructions += block->count;
-		else
-			call_tracker_run(tracker, block);
-		if (edge_is_taken(flow.store, *edge))
-			take_branch(tracker, block, tracker->base + next->offset);
-		block = next;
-		edge++;
-	}
+	while (next < count && runs[next].end <= tracker->at.edges)
+		next++;
+	for (; next < count && runs[next].end <= end; next++)
+		follow_run(tracker, &runs[next]);
+	tracker->next_run = next;
+	tracker->run = NULL;
+	follow_each_edge(tracker, end);
 }

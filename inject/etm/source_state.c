@@ -13,8 +13,8 @@ void shared_piece_release(struct shared_piece *piece)
 		return;
 	etm_work_free(&piece->work);
 	block_store_release(store);
-	for (size_t i = 0; i < ARRAY_SIZE(piece->timestamps); i++)
-		vec_free(&piece->timestamps[i].list);
+	for (size_t i = 0; i < ARRAY_SIZE(piece->indexes); i++)
+		call_index_free(&piece->indexes[i]);
 	buffer_free(&piece->trace);
 	free(piece);
 }
@@ -188,7 +188,7 @@ static void open_flow(struct source_state *source)
 	mark_reader_open(&source->reader,
 			 &(*queue_front(&source->pieces))->work.flows[source->flow_index], needs);
 	source->read = (struct flow_point){ 0 };
-	source->sampler.tracker.next_timestamp = 0;
+	source->sampler.tracker.next_run = source->sampler.tracker.next_timestamp = 0;
 }
 
 static bool is_at_end(struct flow_point at, const struct flow *flow)
@@ -264,12 +264,13 @@ const struct flow *source_find_interval(struct source_state *source, struct stre
 void source_take_interval(struct source_state *source, const struct flow *flow,
 			  const struct stretch *interval)
 {
+	static const struct call_index no_index;
 	bool is_held = flow == &source->held;
 
 	if (!source->sampler.flow)
 		sampler_attach(&source->sampler, flow, interval->begin);
-	source->sampler.tracker.timestamps =
-		is_held ? NULL : &(*queue_front(&source->pieces))->timestamps[source->flow_index];
+	source->sampler.tracker.index =
+		is_held ? &no_index : &(*queue_front(&source->pieces))->indexes[source->flow_index];
 	sampler_take(&source->sampler, interval);
 	clock_pass(&source->clock, flow, interval);
 	*(is_held ? &source->taken : &source->read) = interval->end;

@@ -14,8 +14,8 @@
 /* A decoded piece, which does not change once a source has it. The last user frees it. */
 struct shared_piece {
 	struct etm_work work;
-	struct timestamps timestamps[2]; /* of its flows, in perf's time, if calls need them */
-	struct buffer trace;		 /* that its lazy marks point into, once its task is gone */
+	struct call_index indexes[2]; /* of its flows, if calls are followed */
+	struct buffer trace;	      /* that its lazy marks point into, once its task is gone */
 	atomic_uint users;
 };
 

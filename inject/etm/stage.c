@@ -61,24 +61,17 @@ static int check_store(const struct etm_work *work)
 	return 0;
 }
 
-static void list_timestamps(const struct output *output, const struct piece *piece,
-			    struct shared_piece *shared, size_t index)
+static void index_calls(const struct output *output, const struct piece *piece,
+			struct shared_piece *shared, size_t flow)
 {
-	const struct flow *flow = &shared->work.flows[index];
-	struct timestamps *timestamps = &shared->timestamps[index];
 	const struct plan *plan = output->plan;
-	uint64_t latest = 0;
+	bool needs_times = output->needs.call_times && plan_dates_unit(plan, piece->unit) &&
+			   !plan_needs_every_mark(plan) &&
+			   !plan_is_before_window(plan, piece->fragment.view.time);
 
-	timestamps->list.count = 0;
-	if (!output->needs.call_times || !plan_dates_unit(plan, piece->unit) ||
-	    plan_needs_every_mark(plan) || flow->lazy.time_runs_back ||
-	    plan_is_before_window(plan, piece->fragment.view.time))
-		return;
-	flow_list_timestamps(flow, timestamps);
-	for (struct timestamp *at = timestamps->list.items, *end = at + timestamps->list.count;
-	     at < end; at++)
-		latest = at->time =
-			max64(latest, time_from_ticks(&piece->fragment.clock, at->time));
+	if (output->needs.calls)
+		call_index_make(&shared->indexes[flow], &shared->work.flows[flow],
+				needs_times ? &piece->fragment.clock : NULL);
 }
 
 static int decode(void *state, struct task *task)
@@ -110,7 +103,7 @@ static int decode(void *state, struct task *task)
 	etm_decode_ahead(work);
 	if (plan_needs_every_mark(output->plan) || output->needs.pieces)
 		flow_write_lazy_marks(&work->flows[1]);
-	list_timestamps(output, piece, etm->piece, 1);
+	index_calls(output, piece, etm->piece, 1);
 	return check_store(work);
 }
 
@@ -187,7 +180,7 @@ static int join(const struct etm_stage *stage, struct source_state *source, cons
 		if (stage->output->needs.pieces)
 			flow_write_lazy_marks(&work->flows[i]);
 		if (i == 0 || work->ahead == AHEAD_NOT)
-			list_timestamps(stage->output, &task->piece, shared, i);
+			index_calls(stage->output, &task->piece, shared, i);
 		loss_stats_count(&source->loss_stats, &work->flows[i], stats);
 	}
 	return check_store(work);

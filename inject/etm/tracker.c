@@ -343,9 +343,7 @@ static void follow_burst(struct tracker *tracker, size_t end)
 		count_burst(tracker, end);
 	if (tracker->history.depth)
 		record_burst(tracker, end);
-	if (tracker->calls)
-		call_tracker_burst(tracker, end);
-	else if (tracker->stacks)
+	if (tracker->stacks)
 		stack_burst(tracker, end);
 	tracker->at.edges = end;
 }
@@ -355,7 +353,9 @@ static void follow_edges(struct tracker *tracker, size_t end)
 {
 	while (!tracker->makes_samples && tracker->at.edges + 1 < end) {
 		arrive_at_block(tracker, block_of(tracker->flow, tracker->at.edges));
-		if (tracker->cycles)
+		if (tracker->calls)
+			call_tracker_burst(tracker, end - 1);
+		else if (tracker->cycles)
 			follow_edge(tracker);
 		else
 			follow_burst(tracker, min64(end - 1, tracker->at.edges + HISTORY_BURST));

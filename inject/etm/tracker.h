@@ -6,7 +6,7 @@
 #ifndef INJECT_ETM_TRACKER_H
 #define INJECT_ETM_TRACKER_H
 
-#include "decode/etm/flow/mark_reader.h"
+#include "inject/etm/call_index.h"
 #include "inject/etm/call_stack.h"
 #include "inject/etm/clock.h"
 #include "inject/etm/history.h"
@@ -50,9 +50,10 @@ struct tracker {
 	/* For call_tracker.h. */
 	struct calls *calls; /* NULL if functions are not followed */
 	bool needs_time;
-	uint64_t settled;		     /* of `at.instructions` */
-	const struct timestamps *timestamps; /* of the flow, or NULL if the clock sees them all */
-	size_t next_timestamp;
+	uint64_t settled;		/* of `at.instructions` */
+	const struct call_index *index; /* of the flow */
+	const struct block_run *run;	/* in it, that was followed last; or NULL */
+	size_t next_run, next_timestamp;
 };
 
 void tracker_init(struct tracker *tracker, const struct output *output, struct call_stacks *stacks,

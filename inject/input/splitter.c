@@ -7,6 +7,7 @@ enum {
 	PIECE_SIZE = FRAME_BLOCK_SIZE,
 	SPE_PIECE_SIZE = SPE_BYTES_PER_WEIGHT * PIECE_SIZE,
 	SHORT_PIECE_SIZE = 8 << 10,
+	IN_STEP_BYTES = 192 << 10,
 	MAX_SLICES = 8,
 };
 
@@ -73,8 +74,12 @@ void splitter_start(struct splitter *splitter, const struct fragment_data *data)
 
 static size_t piece_size(const struct splitter *splitter)
 {
+	/* In step, a decoded piece of every CPU may be waiting. */
+	size_t share =
+		splitter->fragment.raw ? IN_STEP_BYTES / max64(splitter->shared->unit_count, 1) : 0;
+
 	if (splitter->shared->in_step)
-		return SHORT_PIECE_SIZE;
+		return min64(max64(share, SHORT_PIECE_SIZE), PIECE_SIZE);
 	return splitter->fragment.kind == TRACE_SPE ? SPE_PIECE_SIZE : PIECE_SIZE;
 }
 

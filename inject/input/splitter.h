@@ -10,7 +10,8 @@
 struct splitting {
 	struct trace_ids *trace_ids;
 	struct stats *stats;
-	bool in_step; /* keep pieces short, and the sources of a sink level in time */
+	bool in_step;	   /* keep pieces short, and the sources of a sink level in time */
+	size_t unit_count; /* of ETM */
 	uint64_t source_count, bytes_read;
 	struct frame_blocks blocks;
 };

@@ -56,7 +56,8 @@ struct task_queue *task_queue_new(struct ingest *ingest, const struct plan *plan
 	queue->aux_match = aux_match_new(ingest, queue->watermark, stats, plan->samples_need_code);
 	queue->splitting = (struct splitting){ .trace_ids = &ingest->trace_ids,
 					       .stats = stats,
-					       .in_step = in_step };
+					       .in_step = in_step,
+					       .unit_count = ingest->aux_info.etm.unit_count };
 	queue->stream_order = stream_order_new(plan, &queue->splitting);
 	queue->is_file = prescan->done;
 	queue->awaits_late_trace = prescan->done && in_step;

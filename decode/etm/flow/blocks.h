@@ -161,10 +161,15 @@ static inline block_id edge_block(edge_id edge)
 	return edge & ~(edge_id)(sizeof(struct links) - 1);
 }
 
+static inline size_t block_number(uint32_t id)
+{
+	return (id & ID_OFFSET_MASK) / sizeof(struct links);
+}
+
 /* Also takes an edge, and gives the block that it leaves. */
 static inline struct block *block_at(const struct block_store *store, uint32_t id)
 {
-	return &store->blocks[(id & ID_OFFSET_MASK) / sizeof(struct links)];
+	return &store->blocks[block_number(id)];
 }
 
 static inline _Atomic block_id *link_of(const struct links *links, edge_id edge)

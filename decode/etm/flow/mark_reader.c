@@ -5,6 +5,10 @@
 #include "decode/etm/packet/packet.h"
 #include "decode/etm/packet/timestamp.h"
 
+enum {
+	MAX_TIMESTAMPS_PER_CHUNK = 64 / 2
+};
+
 /* Moves the chunk over the atoms before its next timestamp or cycle count, which it has. */
 static inline uint64_t seek_timing(struct timing_chunk *chunk)
 {
@@ -366,68 +370,44 @@ void flow_write_lazy_marks(struct flow *flow)
 	flow->lazy.regions.count = flow->lazy.timings.count = 0;
 }
 
-struct timestamp_lister {
-	const struct flow *flow;
-	struct timestamp *next;
-	size_t mark, edge;
-	uint64_t instructions; /* before that edge */
-};
-
-static void list_marks_before(struct timestamp_lister *lister, size_t edge)
+/* Lists those among the marks from `*mark` on that lie before `edge`. */
+static struct timestamp *list_marks(const struct flow *flow, size_t *mark, size_t edge,
+				    struct timestamp *next)
 {
-	const struct flow *flow = lister->flow;
-
-	for (; lister->mark < flow->mark_count && flow->marks[lister->mark].edge < edge;
-	     lister->mark++) {
-		const struct mark *mark = &flow->marks[lister->mark];
-
-		if (mark->type == MARK_TIMESTAMP)
-			*lister->next++ = (struct timestamp){ mark->instructions, mark->value };
+	for (; *mark < flow->mark_count && flow->marks[*mark].edge < edge; ++*mark) {
+		if (flow->marks[*mark].type == MARK_TIMESTAMP)
+			*next++ = (struct timestamp){ flow->marks[*mark].instructions,
+						      flow->marks[*mark].value };
 	}
+	return next;
 }
 
-/* It first adds up what each atom packet stands for, so that no loop depends on the trace. */
-static void list_chunk(struct timestamp_lister *lister, const struct timing_chunk *chunk)
+static struct timestamp *list_chunk(struct timing_chunk chunk, const uint32_t *totals,
+				    struct timestamp *next)
 {
-	const struct flow *flow = lister->flow;
-	uint32_t atoms[64 + 1] = { 0 }, sums[64 * MAX_ATOMS_PER_PACKET + 1];
-	uint64_t spread = chunk->timestamp, before;
-	size_t packets = 0;
+	for (chunk.cycles = 0; chunk.timestamps; chunk.timestamps &= chunk.timestamps - 1) {
+		uint64_t bit = seek_timing(&chunk);
 
-	for (uint64_t left = chunk->atoms; left; left &= left - 1, packets++)
-		atoms[packets + 1] =
-			atoms[packets] + atom_packets[chunk->bytes[__builtin_ctzll(left)]].count;
-	before = lister->instructions += edges_instructions(flow->store, flow->edges + lister->edge,
-							    chunk->edge - lister->edge);
-	packets = min64(atoms[packets], flow->edge_count - chunk->edge);
-	sums[0] = 0;
-	for (size_t i = 0; i < packets; i++)
-		sums[i + 1] =
-			sums[i] + edge_instructions(flow->store, flow->edges[chunk->edge + i]);
-	for (uint64_t left = chunk->timestamps; left; left &= left - 1) {
-		size_t edges = min64(
-			atoms[__builtin_popcountll(chunk->atoms & ((left & -left) - 1))], packets);
-
-		spread = timestamp_apply(spread, chunk->bytes + __builtin_ctzll(left));
-		*lister->next++ =
-			(struct timestamp){ before + sums[edges], timestamp_gather(spread) };
+		chunk.timestamp =
+			timestamp_apply(chunk.timestamp, chunk.bytes + __builtin_ctzll(bit));
+		*next++ =
+			(struct timestamp){ totals[chunk.edge], timestamp_gather(chunk.timestamp) };
 	}
-	lister->edge = chunk->edge;
+	return next;
 }
 
-void flow_list_timestamps(const struct flow *flow, struct timestamps *timestamps)
+void flow_list_timestamps(const struct flow *flow, const uint32_t *totals,
+			  struct timestamps *timestamps)
 {
 	const struct timing_chunk *chunks = flow->lazy.timings.items;
-	struct timestamp_lister lister = { .flow = flow };
-	size_t count = flow->mark_count;
+	struct timestamp *next =
+		vec_reserve(&timestamps->list,
+			    flow->mark_count + flow->lazy.timings.count * MAX_TIMESTAMPS_PER_CHUNK);
+	size_t mark = 0;
 
 	for (size_t i = 0; i < flow->lazy.timings.count; i++)
-		count += (size_t)__builtin_popcountll(chunks[i].timestamps);
-	lister.next = vec_reserve(&timestamps->list, count);
-	for (size_t i = 0; i < flow->lazy.timings.count; i++) {
-		list_marks_before(&lister, chunks[i].edge + 1);
-		list_chunk(&lister, &chunks[i]);
-	}
-	list_marks_before(&lister, SIZE_MAX);
-	timestamps->list.count = (size_t)(lister.next - timestamps->list.items);
+		next = list_chunk(chunks[i], totals,
+				  list_marks(flow, &mark, chunks[i].edge + 1, next));
+	timestamps->list.count =
+		(size_t)(list_marks(flow, &mark, SIZE_MAX, next) - timestamps->list.items);
 }

@@ -63,7 +63,11 @@ struct timestamps {
 	VEC(struct timestamp) list;
 };
 
-/* Lists all of a flow's, lazy or not, in ticks. That is far quicker than making them marks. */
-void flow_list_timestamps(const struct flow *flow, struct timestamps *timestamps);
+/*
+ * Lists all of a flow's, lazy or not, in ticks. That is far quicker than making them marks.
+ * `totals` has the number of instructions before each edge, and before the end.
+ */
+void flow_list_timestamps(const struct flow *flow, const uint32_t *totals,
+			  struct timestamps *timestamps);
 
 #endif

@@ -107,10 +107,6 @@ struct atom_packet {
 /* clang-format on */
 
 /* By header. Other packets have no atoms. */
-enum {
-	MAX_ATOMS_PER_PACKET = 24
-};
-
 extern const struct atom_packet atom_packets[256];
 
 /* Returns the packet's size, or 0, changing nothing, if `size` bytes do not hold all of it. */

@@ -12,7 +12,7 @@
 #include "inject/output/output.h"
 
 enum {
-	FUNCTION_CACHE_SIZE = 1 << 14
+	FUNCTION_CACHE_SIZE = 1 << 13
 };
 
 /* A function, where it ran. */
@@ -30,6 +30,7 @@ struct cached_function {
 
 struct calls {
 	enum ti_format format;
+	bool has_filter;
 	struct labels *labels;
 	struct call_tree tree;	   /* stays empty for a timeline */
 	struct timeline *timeline; /* or NULL */

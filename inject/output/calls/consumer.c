@@ -48,6 +48,7 @@ static int open_output(struct output *output, const struct ingest *ingest)
 	struct calls *calls = output->calls = xzalloc(sizeof(*calls));
 
 	calls->format = output->plan->settings->format;
+	calls->has_filter = output->filter;
 	calls->sideband = ingest->sideband;
 	tree_init(&calls->tree);
 	if (calls->format == TI_FORMAT_TIMELINE) {

@@ -19,41 +19,50 @@ void tree_free(struct call_tree *tree)
 }
 
 /* The node's slot, or the free one that it would get. */
-static inline uint32_t *slot_of(const struct call_tree *tree, uint32_t parent, uint32_t label)
+static inline struct node_slot *slot_of(const struct call_tree *tree, uint32_t parent,
+					uint32_t label)
 {
-	size_t at = ((uint64_t)label << 32 | parent) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+	for (size_t at =
+		     (parent + label * UINT32_C(0x9e3779b1)) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+	     ; at++) {
+		struct node_slot *slot = &tree->slots[at & (tree->slot_count - 1)];
 
-	for (;; at++) {
-		uint32_t *slot = &tree->slots[at & (tree->slot_count - 1)];
-		const struct node *node = &tree->nodes.items[*slot];
-
-		if (!*slot || (node->parent == parent && node->label == label))
+		if ((slot->parent == parent && slot->label == label) || !slot->node)
 			return slot;
 	}
 }
 
-static void grow_slots(struct call_tree *tree)
+static void put_node(struct call_tree *tree, uint32_t index)
 {
-	if (tree->nodes.count > INT32_MAX)
+	const struct node *node = &tree->nodes.items[index];
+
+	*slot_of(tree, node->parent, node->label) =
+		(struct node_slot){ node->parent, node->label, index };
+}
+
+static uint32_t add_node(struct call_tree *tree, uint32_t parent, uint32_t label)
+{
+	uint32_t child = (uint32_t)tree->nodes.count, first = child;
+
+	if (child > INT32_MAX)
 		give_up("there are more than 2 billion distinct call stacks");
-	free(tree->slots);
-	tree->slot_count *= 4;
-	tree->slots = xcalloc(tree->slot_count, sizeof(*tree->slots));
-	for (uint32_t i = 1; i < tree->nodes.count; i++)
-		*slot_of(tree, tree->nodes.items[i].parent, tree->nodes.items[i].label) = i;
+	*vec_add(&tree->nodes) = (struct node){ .parent = parent, .label = label };
+	if (2 * tree->nodes.count > tree->slot_count) {
+		free(tree->slots);
+		tree->slot_count *= 2;
+		tree->slots = xcalloc(tree->slot_count, sizeof(*tree->slots));
+		first = 1;
+	}
+	while (first <= child)
+		put_node(tree, first++);
+	return child;
 }
 
 uint32_t tree_child(struct call_tree *tree, uint32_t parent, uint32_t label)
 {
-	uint32_t *slot = slot_of(tree, parent, label), child = *slot;
+	uint32_t child = slot_of(tree, parent, label)->node;
 
-	if (child)
-		return child;
-	child = *slot = (uint32_t)tree->nodes.count;
-	*vec_add(&tree->nodes) = (struct node){ .parent = parent, .label = label };
-	if (2 * tree->nodes.count > tree->slot_count)
-		grow_slots(tree);
-	return child;
+	return child ? child : add_node(tree, parent, label);
 }
 
 void tree_merge(struct call_tree *tree, struct call_tree *more)

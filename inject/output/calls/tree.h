@@ -14,9 +14,13 @@ struct node {
 	uint64_t calls;
 };
 
+struct node_slot {
+	uint32_t parent, label, node;
+};
+
 struct call_tree {
-	VEC(struct node) nodes; /* a parent comes before its children */
-	uint32_t *slots;	/* a hash table of them, but for the root */
+	VEC(struct node) nodes;	 /* a parent comes before its children */
+	struct node_slot *slots; /* a hash table of them, but for the root */
 	size_t slot_count;
 };
 
