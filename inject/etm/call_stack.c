@@ -277,7 +277,7 @@ void call_stack_end_exception(struct call_stack *stack, enum cpu_mode mode, uint
 	/* It leaves a signal handler, or enters one. */
 	if (top_is(stack, FRAME_SIGNAL) && is_near(vec_last(&stack->frames)->address, target))
 		pop_to(stack, depth - 1);
-	else
+	else if (!pop_through(stack, target, false)) /* as after a return probe */
 		call_stack_push(stack, FRAME_SIGNAL, taken.mode, taken.address);
 }
 

@@ -40,6 +40,30 @@ static bool is_kept(const struct tracker *tracker, const struct site *site, uint
 	return batch_keeps(tracker->part->batch, &place);
 }
 
+void call_tracker_judge(struct tracker *tracker, const struct site *site)
+{
+	const struct stretch *subinterval = tracker->subinterval;
+
+	if (!tracker->calls->has_filter)
+		tracker->kept = KEPT_ALL;
+	else if (!site || !filter_times_are_alike(&tracker->plan->settings->filter,
+						  site_time(site, subinterval->from.time),
+						  site_time(site, subinterval->to.time)))
+		tracker->kept = KEPT_SOME;
+	else if (is_kept(tracker, site, subinterval->to.time))
+		tracker->kept = KEPT_ALL;
+	else
+		tracker->kept = plan_is_before_window(tracker->plan, subinterval->to.time)
+					? KEPT_NONE_YET
+					: KEPT_NONE;
+}
+
+static inline bool keeps_at(const struct tracker *tracker, const struct site *site, uint64_t time)
+{
+	return tracker->kept == KEPT_ALL ||
+	       (tracker->kept == KEPT_SOME && is_kept(tracker, site, time));
+}
+
 /* Those up to `count`, which the filters treat alike. */
 static inline void settle_up_to(struct tracker *tracker, uint64_t count, uint64_t time)
 {
@@ -47,7 +71,7 @@ static inline void settle_up_to(struct tracker *tracker, uint64_t count, uint64_
 	struct calls *calls = tracker->calls;
 	struct node *node = &calls->tree.nodes.items[vec_last(&thread->list)->node];
 	uint64_t length = count - tracker->settled, before = thread->time;
-	bool keeps = !calls->has_filter || is_kept(tracker, tracker->site, time);
+	bool keeps = keeps_at(tracker, tracker->site, time);
 
 	tracker->settled = count;
 	length = keeps ? length : 0;
@@ -78,7 +102,11 @@ static inline void settle(struct tracker *tracker)
 
 	if (count == tracker->settled)
 		return;
-	if (tracker->calls->has_filter)
+	if (tracker->kept == KEPT_NONE_YET) {
+		tracker->settled = count;
+		return;
+	}
+	if (tracker->kept == KEPT_SOME)
 		settle_at_edge_of_window(tracker, count);
 	settle_up_to(tracker, count, tracker->needs_time ? time_at(tracker, count) : 0);
 }
@@ -91,12 +119,12 @@ void call_tracker_settle(struct tracker *tracker)
 static inline struct arrival arrival_at(struct tracker *tracker, const struct site *site,
 					uint64_t address)
 {
-	struct arrival arrival = { .site = site, .address = address, .is_kept = true };
+	uint64_t time =
+		tracker->kept == KEPT_SOME ? time_at(tracker, tracker->at.instructions + 1) : 0;
 
-	if (tracker->calls->has_filter)
-		arrival.is_kept =
-			is_kept(tracker, site, time_at(tracker, tracker->at.instructions + 1));
-	return arrival;
+	return (struct arrival){ .site = site,
+				 .address = address,
+				 .is_kept = keeps_at(tracker, site, time) };
 }
 
 static const char *name_of_exception(uint64_t flags)
@@ -146,10 +174,12 @@ void call_tracker_leave(struct tracker *tracker, enum gap_reason reason, bool is
 void call_tracker_arrive(struct tracker *tracker, const struct site *site, uint64_t address)
 {
 	struct activations *thread = activations_of(tracker->stack, tracker->calls);
-	struct arrival arrival = arrival_at(tracker, site, address);
+	struct arrival arrival;
 	bool goes_on = tracker->state != TRACKER_IN_GAP && site->tid == tracker->site->tid &&
 		       mode_is_guest(site->mode) == mode_is_guest(tracker->site->mode);
 
+	call_tracker_judge(tracker, site);
+	arrival = arrival_at(tracker, site, address);
 	if (goes_on)
 		note_last_instruction(tracker);
 	if (goes_on && site->mode == tracker->site->mode && !tracker->stack->dropped) {

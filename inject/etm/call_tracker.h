@@ -4,6 +4,9 @@
 
 #include "inject/etm/tracker.h"
 
+/* Works out `kept`. It is due whenever the subinterval or the site changes. `site` may be NULL. */
+void call_tracker_judge(struct tracker *tracker, const struct site *site);
+
 /* Gives the instructions that have run since the last call to the running function. */
 void call_tracker_settle(struct tracker *tracker);
 

@@ -475,6 +475,9 @@ void tracker_advance(struct tracker *tracker, struct flow_point to)
 	    (!tracker->makes_samples || part_is_ahead(tracker->part, to.instructions)))
 		skip_ahead(tracker, to);
 	tracker->settled = tracker->at.instructions;
+	if (tracker->calls)
+		call_tracker_judge(tracker,
+				   tracker->state == TRACKER_IN_GAP ? NULL : tracker->site);
 	while (tracker->at.marks < to.marks) {
 		const struct mark *mark = &tracker->flow->marks[tracker->at.marks++];
 

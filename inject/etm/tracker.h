@@ -50,6 +50,13 @@ struct tracker {
 	/* For call_tracker.h. */
 	struct calls *calls; /* NULL if functions are not followed */
 	bool needs_time;
+	/* What the filters keep of the subinterval at this site. */
+	enum {
+		KEPT_ALL,
+		KEPT_SOME,
+		KEPT_NONE,
+		KEPT_NONE_YET
+	} kept;
 	uint64_t settled;		/* of `at.instructions` */
 	const struct call_index *index; /* of the flow */
 	const struct block_run *run;	/* in it, that was followed last; or NULL */

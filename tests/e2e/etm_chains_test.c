@@ -41,8 +41,8 @@ TEST(etm_chains, survive_an_instruction_stepped_out_of_line)
 	scene_finish(scene);
 	assert_samples(CHAINS, "chain",
 		       "[user 1000], [kernel K+00 user 1008 1004], [kernel K+04 user 1008 1004], "
-		       "[user 9000 1004], [kernel K+00 user 9004 1004], "
-		       "[kernel K+04 user 9004 1004], [user 100c 1004], [user 1010 1004], "
+		       "[user 9000 1008 1004], [kernel K+00 user 9004 1008 1004], "
+		       "[kernel K+04 user 9004 1008 1004], [user 100c 1004], [user 1010 1004], "
 		       "[user 1004]");
 }
 

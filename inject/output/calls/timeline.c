@@ -16,7 +16,7 @@
 
 enum {
 	WANTED_BYTES = 100000000,
-	EVENT_BYTES = 72, /* about, without its name */
+	EVENT_BYTES = 80, /* about, without its name */
 	STEP_COUNT = 56,  /* the last is beyond any time */
 };
 
@@ -113,18 +113,39 @@ void timeline_name_track(struct timeline *timeline, struct track track, uint32_t
 			name_of(timeline, is_thread ? thread_label : process_label));
 }
 
+/*
+ * A viewer adds start and duration as doubles. Unless that gives the very double at which the next
+ * slice starts, it takes that one for a child. So some durations need more digits.
+ */
+static void print_duration(FILE *out, int64_t begin, int64_t end)
+{
+	double from = (double)begin / 1000, to = (double)end / 1000, exact = to - from;
+	uint64_t duration = (uint64_t)end - (uint64_t)begin;
+
+	if (from + (double)duration / 1000 == to || exact < 0)
+		fprintf(out, "%" PRIu64 ".%03" PRIu64, duration / 1000, duration % 1000);
+	else /* not with %g, which heeds the locale */
+		fprintf(out, "%" PRIu64 ".%018" PRIu64, (uint64_t)exact,
+			(uint64_t)((__uint128_t)(uint64_t)((exact - (double)(uint64_t)exact) *
+							   0x1p63) *
+					   UINT64_C(1000000000000000000) >>
+				   63));
+}
+
 /* In microseconds from the start, since a viewer's doubles would round a machine's uptime. */
 static void print_slice(struct timeline *timeline, const struct slice_event *slice)
 {
-	bool is_early = slice->begin < timeline->start;
-	uint64_t since = is_early ? timeline->start - slice->begin : slice->begin - timeline->start;
-	uint64_t duration = slice->end - slice->begin;
+	int64_t begin = (int64_t)(slice->begin - timeline->start);
+	uint64_t distance = begin < 0 ? -(uint64_t)begin : (uint64_t)begin;
+	FILE *out = next_event(timeline);
 
-	fprintf(next_event(timeline),
-		"{\"name\":%s,\"ph\":\"X\",\"ts\":%s%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64
-		".%03" PRIu64 ",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 "}",
-		name_of(timeline, slice->label), is_early ? "-" : "", since / 1000, since % 1000,
-		duration / 1000, duration % 1000, slice->track.pid, slice->track.tid);
+	fprintf(out,
+		"{\"name\":%s,\"ph\":\"X\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32
+		",\"ts\":%s%" PRIu64 ".%03" PRIu64 ",\"dur\":",
+		name_of(timeline, slice->label), slice->track.pid, slice->track.tid,
+		begin < 0 ? "-" : "", distance / 1000, distance % 1000);
+	print_duration(out, begin, (int64_t)(slice->end - timeline->start));
+	fputc('}', out);
 	timeline->slices++;
 }
 
