@@ -6,24 +6,33 @@
 #define TRACK_OF_CPU (UINT32_C(1) << 24)
 #define TRACK_OF_GUEST (UINT32_C(1) << 25)
 
-static void put_slice(struct activations *thread, uint32_t label, uint64_t begin, uint64_t end)
+/* That of the activation's cause. Its function has the next. */
+static uint32_t level_of(const struct activations *thread, const struct activation *activation)
+{
+	return 2 * (uint32_t)(activation - thread->list.items);
+}
+
+/* The slice ends now. */
+static void put_slice(struct activations *thread, uint32_t label, uint32_t level, uint64_t begin)
 {
 	struct calls *calls = thread->calls;
 
-	if (end - begin < timeline_min_duration(calls->timeline))
+	if (thread->time - begin < timeline_min_duration(calls->timeline))
 		return;
 	if (!thread->is_named)
 		timeline_name_track(calls->timeline, thread->track, thread->process_name,
 				    thread->name);
 	thread->is_named = true;
-	timeline_put(calls->timeline, &(struct slice_event){ begin, end, thread->track, label });
+	timeline_put(calls->timeline,
+		     &(struct slice_event){ begin, thread->time, thread->track, label, level });
 }
 
 static void end_function(struct activations *thread, const struct activation *activation)
 {
 	if (activation->is_open && activation->function.label && !activation->function.is_stub &&
 	    thread->kept != activation->kept_before)
-		put_slice(thread, activation->function.label, activation->since, thread->time);
+		put_slice(thread, activation->function.label, level_of(thread, activation) + 1,
+			  activation->since);
 }
 
 static void close_slices(struct activations *thread, struct activation *activation)
@@ -31,7 +40,8 @@ static void close_slices(struct activations *thread, struct activation *activati
 	end_function(thread, activation);
 	if (activation->is_open && activation->cause &&
 	    thread->kept != activation->kept_before_cause)
-		put_slice(thread, activation->cause, activation->cause_since, thread->time);
+		put_slice(thread, activation->cause, level_of(thread, activation),
+			  activation->cause_since);
 	activation->is_open = false;
 }
 
@@ -251,7 +261,7 @@ void activations_resume(struct call_stack *stack, const struct arrival *arrival)
 		close_all(thread);
 	thread->time = max64(thread->time, arrival->time);
 	if (thread->pause && thread->calls->timeline && arrival->is_kept && thread->kept)
-		put_slice(thread, thread->pause, paused_at, thread->time);
+		put_slice(thread, thread->pause, 2 * (uint32_t)thread->list.count, paused_at);
 	thread->pause = NO_LABEL;
 	follow_pops(stack);
 	if (!thread->list.count)

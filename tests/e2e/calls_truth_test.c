@@ -136,8 +136,9 @@ static uint64_t sum_of_weights(char *folded)
 	return sum;
 }
 
+/* In microseconds, added up as a viewer does. */
 struct slice {
-	int64_t begin, end;
+	double begin, end;
 	unsigned tid;
 };
 
@@ -160,11 +161,12 @@ static void expect_nesting(struct slice *slices, size_t count)
 		struct slice slice = slices[i];
 
 		while (depth &&
-		       (slices[depth - 1].tid != slice.tid || slices[depth - 1].end <= slice.begin))
+		       (slices[depth - 1].tid != slice.tid || slices[depth - 1].end < slice.begin ||
+			slices[depth - 1].end == slices[depth - 1].begin))
 			depth--;
-		if (depth && slice.end > slices[depth - 1].end)
-			ck_abort_msg("the slice at %" PRId64 " ns outlasts its caller",
-				     slice.begin);
+		if (depth &&
+		    (slice.end >= slices[depth - 1].end || slice.begin == slices[depth - 1].begin))
+			ck_abort_msg("the slice at %.7f us is not inside its caller", slice.begin);
 		slices[depth++] = slice;
 	}
 }
@@ -177,27 +179,21 @@ static void read_timeline(const struct rows *rows, const char *options, int64_t 
 	char *text;
 
 	convert("timeline", rig_format("--min-duration 0 -o timeline.json %s", options));
-	text = (char *)must(
-		       run_shell(
-			       "jq -r '.traceEvents[] | select(.ph == \"X\") | "
-			       "\"\\(.ts * 1000 | round) \\(.dur * 1000 | round) \\(.tid) \\(.name)\"' timeline.json"))
+	text = (char *)must(run_shell("jq -r '.traceEvents[] | select(.ph == \"X\") | "
+				      "\"\\(.ts) \\(.dur) \\(.tid) \\(.name)\"' timeline.json"))
 		       .out;
 	for (char *line; (line = strsep(&text, "\n")) && *line;) {
 		struct slice *slice = RIG_APPEND(slices, count);
 		struct row *row;
 
-		slice->begin = strtoll(line, &line, 10);
-		slice->end = slice->begin + strtoll(line, &line, 10);
+		slice->begin = strtod(line, &line);
+		slice->end = slice->begin + strtod(line, &line);
 		slice->tid = (unsigned)strtoul(line, &line, 10);
 		if ((row = row_named(rows, line + 1)))
 			row->slices++;
-		if (slice->begin < first || slice->end > last)
-			ck_abort_msg("%s runs from %" PRId64 " to %" PRId64, line, slice->begin,
-				     slice->end);
+		if (slice->begin < (double)first / 1000 || slice->end > (double)last / 1000)
+			ck_abort_msg("%s runs from %.7f to %.7f", line, slice->begin, slice->end);
 	}
-	/* A viewer's sum must be the very double at which a sibling may start. */
-	must(run_shell(
-		"jq -e '[.traceEvents[] | select(.ph == \"X\") | .ts + .dur | . == (. * 1000 | round) / 1000] | all' timeline.json"));
 	ck_assert_uint_gt(count, 10);
 	expect_nesting(slices, count);
 	free(slices);
@@ -385,7 +381,7 @@ TEST(calls_truth, windows_add_up_to_the_whole_and_show_the_frames_that_are_open)
 	read_timeline(&rows, "--time +500us,+600us", 500000, 600000);
 	ck_assert_str_eq(
 		must(run_shell(
-			     "jq -c '.traceEvents[] | select(.name == \"main\") | [.ts, .dur]' timeline.json"))
+			     "jq -c '.traceEvents[] | select(.name == \"main\") | [.ts, .dur | . * 1000 | round]' timeline.json"))
 			.out,
-		"[500,100]\n");
+		"[500000,100000]\n");
 }

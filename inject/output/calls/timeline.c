@@ -16,8 +16,10 @@
 
 enum {
 	WANTED_BYTES = 100000000,
-	EVENT_BYTES = 80, /* about, without its name */
+	EVENT_BYTES = 84, /* about, without its name */
 	STEP_COUNT = 56,  /* the last is beyond any time */
+	TICKS_PER_NS = 10000,
+	MOST_TICKS = TICKS_PER_NS / 4 - 1,
 };
 
 struct waiting_slice {
@@ -113,38 +115,37 @@ void timeline_name_track(struct timeline *timeline, struct track track, uint32_t
 			name_of(timeline, is_thread ? thread_label : process_label));
 }
 
-/*
- * A viewer adds start and duration as doubles. Unless that gives the very double at which the next
- * slice starts, it takes that one for a child. So some durations need more digits.
- */
-static void print_duration(FILE *out, int64_t begin, int64_t end)
+/* Prints microseconds. A time with negative ticks must be above zero. */
+static void print_time(FILE *out, uint64_t nanoseconds, int ticks)
 {
-	double from = (double)begin / 1000, to = (double)end / 1000, exact = to - from;
-	uint64_t duration = (uint64_t)end - (uint64_t)begin;
-
-	if (from + (double)duration / 1000 == to || exact < 0)
-		fprintf(out, "%" PRIu64 ".%03" PRIu64, duration / 1000, duration % 1000);
-	else /* not with %g, which heeds the locale */
-		fprintf(out, "%" PRIu64 ".%018" PRIu64, (uint64_t)exact,
-			(uint64_t)((__uint128_t)(uint64_t)((exact - (double)(uint64_t)exact) *
-							   0x1p63) *
-					   UINT64_C(1000000000000000000) >>
-				   63));
+	if (ticks < 0) {
+		nanoseconds--;
+		ticks += TICKS_PER_NS;
+	}
+	fprintf(out, "%" PRIu64 ".%03" PRIu64 "%04d", nanoseconds / 1000, nanoseconds % 1000,
+		ticks);
 }
 
-/* In microseconds from the start, since a viewer's doubles would round a machine's uptime. */
+/*
+ * Viewers take the nesting from sums of doubles, which go either way where slices touch. So each
+ * end moves inward by a tick for each level, and still rounds to the true nanosecond. Times count
+ * from the start, since a double could not hold a machine's uptime so finely.
+ */
 static void print_slice(struct timeline *timeline, const struct slice_event *slice)
 {
-	int64_t begin = (int64_t)(slice->begin - timeline->start);
-	uint64_t distance = begin < 0 ? -(uint64_t)begin : (uint64_t)begin;
+	int margin = slice->end > slice->begin ? (int)min64(slice->level + 1, MOST_TICKS) : 0;
 	FILE *out = next_event(timeline);
 
-	fprintf(out,
-		"{\"name\":%s,\"ph\":\"X\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32
-		",\"ts\":%s%" PRIu64 ".%03" PRIu64 ",\"dur\":",
-		name_of(timeline, slice->label), slice->track.pid, slice->track.tid,
-		begin < 0 ? "-" : "", distance / 1000, distance % 1000);
-	print_duration(out, begin, (int64_t)(slice->end - timeline->start));
+	fprintf(out, "{\"name\":%s,\"ph\":\"X\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":",
+		name_of(timeline, slice->label), slice->track.pid, slice->track.tid);
+	if (slice->begin < timeline->start) {
+		fputc('-', out);
+		print_time(out, timeline->start - slice->begin, -margin);
+	} else {
+		print_time(out, slice->begin - timeline->start, margin);
+	}
+	fputs(",\"dur\":", out);
+	print_time(out, slice->end - slice->begin, -2 * margin);
 	fputc('}', out);
 	timeline->slices++;
 }

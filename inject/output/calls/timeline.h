@@ -16,6 +16,7 @@ struct slice_event {
 	uint64_t begin, end;
 	struct track track;
 	uint32_t label;
+	uint32_t level; /* higher than that of any slice around it */
 };
 
 extern const struct sum_steps timeline_sum;
