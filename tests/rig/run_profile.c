@@ -48,6 +48,14 @@ static void count(struct profile *profile, char letter, uint64_t from, uint64_t 
 	(*found)->count++;
 }
 
+/* A run that was killed ends in a call, whose target only its opcode tells. */
+static uint64_t target_of(struct run_step step, uint64_t last)
+{
+	if (step.next || step.block->kind != RUN_CALL)
+		return step.next;
+	return last + (uint64_t)((int32_t)(step.block->last_opcode << 6) / 16);
+}
+
 static void count_thread(struct profile *profile, const struct run *run,
 			 const struct run_thread *thread, uint64_t turn_steps)
 {
@@ -64,8 +72,8 @@ static void count_thread(struct profile *profile, const struct run *run,
 		if (!step.taken && !ends_turn && step.block->kind != RUN_SYSCALL)
 			continue;
 		count(profile, letter, first, last);
-		if (step.taken && step.next)
-			count(profile, 'B', last, step.next);
+		if (step.taken && target_of(step, last))
+			count(profile, 'B', last, target_of(step, last));
 		letter = step.block->kind == RUN_RETURN && !ends_turn ? 'f' : 'F';
 		turn_start = ends_turn ? i + 1 : turn_start;
 		first = 0;

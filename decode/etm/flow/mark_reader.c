@@ -6,7 +6,8 @@
 #include "decode/etm/packet/timestamp.h"
 
 enum {
-	MAX_TIMESTAMPS_PER_CHUNK = 64 / 2
+	MAX_TIMESTAMPS_PER_CHUNK = 64 / 2,
+	FEWEST_EDGES_TO_SKIP = 8, /* fewer are read in less time than a search takes */
 };
 
 /* Moves the chunk over the atoms before its next timestamp or cycle count, which it has. */
@@ -285,7 +286,7 @@ void mark_reader_skip(struct mark_reader *reader, size_t edge)
 {
 	struct milestone start;
 
-	if (reader->source->lazy.time_runs_back)
+	if (reader->source->lazy.time_runs_back || edge < reader->flow.edge_count + FEWEST_EDGES_TO_SKIP)
 		return;
 	edge = first_needed(reader, edge);
 	if (edge > reader->flow.edge_count) {
