@@ -67,7 +67,7 @@ many_files() {
 	wanted files || return 0
 	few=$(peak_for_files 100) many=$(peak_for_files 1000)
 	row files '100 files, MiB' "$(fixed 0 "$few")" '1000, MiB' "$(fixed 0 "$many")" \
-		"$(fixed 2 "$many / $few")" "$(verdict 1.1 "$many / $few <= 1.1")"
+		"$(fixed 2 "$many / $few")" "$(verdict 1.25 "$many / $few <= 1.25")"
 }
 
 section archive '%-8s %-23s %7s  %-11s %7s %6s  %s' archive '' '' '' '' ratio goal

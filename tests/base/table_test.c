@@ -43,3 +43,22 @@ TEST_LOOP(table, keeps_every_value_as_it_grows, 3)
 	table_free(&table, release);
 	ck_assert_uint_eq(released_sum, count * (count - 1));
 }
+
+TEST_LOOP(table, still_finds_the_others_after_a_removal, 3)
+{
+	const unsigned shift = 20 * iteration;
+	static char values[5000];
+	struct table table = { 0 };
+
+	ck_assert_ptr_null(table_remove(&table, 0));
+	for (uint64_t i = 0; i < sizeof(values); i++)
+		table_put(&table, i << shift, &values[i]);
+	for (uint64_t i = 0; i < sizeof(values); i += 2)
+		if (table_remove(&table, i << shift) != &values[i])
+			ck_abort_msg("key %ju was not removed", (uintmax_t)i);
+	for (uint64_t i = 0; i < sizeof(values); i++)
+		if (table_get(&table, i << shift) != (i % 2 ? &values[i] : NULL))
+			ck_abort_msg("key %ju has the wrong value", (uintmax_t)i);
+	ck_assert_uint_eq(table.count, sizeof(values) / 2);
+	table_free(&table, NULL);
+}

@@ -380,6 +380,16 @@ TEST_WITH(etm_kernel, modules_have_their_calls_relocated, .iterations = COUNT_OF
 	ck_assert_str_eq(summary_losses(), "");
 }
 
+TEST_WITH(etm_kernel, modules_have_profiles_and_function_names, .lacks = lacks_module_tools)
+{
+	record_module(0);
+	ck_assert_str_eq(
+		must(run_traceinject("-i perf.data -k image --format=llvm --binary demo.ko")).out,
+		"4\n0-0:1\n4-4:1\n8-8:1\nc-c:1\n4\n0->8:1\n0->c:1\n4->0:1\nc->4:1\n");
+	assert_contains(must(run_traceinject("-i perf.data -k image --format=folded")).out,
+			";entry_[k];helper_[k] 1\n");
+}
+
 TEST_WITH(etm_kernel, modules_do_not_follow_a_call_that_cannot_be_resolved,
 	  .lacks = lacks_module_tools)
 {

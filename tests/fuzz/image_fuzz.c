@@ -7,7 +7,10 @@
 
 #include "base/io.h"
 #include "inject/code/bpf.h"
+#include "inject/code/demangle.h"
+#include "inject/code/functions.h"
 #include "inject/code/jitdump.h"
+#include "inject/code/landing_pads.h"
 #include "inject/code/module.h"
 #include "inject/code/patch_sites.h"
 #include "tests/fuzz/fuzz.h"
@@ -44,6 +47,32 @@ static void check_module(struct image *object, const struct symbols *kernel)
 	image_free(linked);
 }
 
+static void check_functions(struct image *image)
+{
+	static const struct code_settings settings;
+	struct code_store store = { .search = { .settings = &settings,
+						.shared = shared_code_new(&settings) } };
+	struct code_file file = { .image = image,
+				  .path = (char *)"/no/such/file",
+				  .mode = MODE_USER };
+	struct functions *functions = functions_read(&store, &file);
+	uint64_t address = 0;
+	size_t count;
+
+	for (size_t i = 0; i < functions->list.count; i++) {
+		const struct function *function = &functions->list.items[i];
+
+		REQUIRE(function->start == address);
+		address = function->end;
+		if (function->name)
+			free(demangle(function->name));
+	}
+	REQUIRE(address == UINT64_MAX);
+	functions_free(functions);
+	shared_code_free(store.search.shared);
+	landing_pads_at(image, 0, &count);
+}
+
 /* Frees it. */
 static void check_image(struct image *image, struct symbols *kernel)
 {
@@ -52,6 +81,7 @@ static void check_image(struct image *image, struct symbols *kernel)
 	check_segments(image);
 	image_each_symbol(image, touch_symbol, NULL);
 	patch_sites_find_in_vmlinux(image);
+	check_functions(image);
 	if (image->relocatable)
 		check_module(image, kernel);
 	else
