@@ -61,7 +61,8 @@ void doubts_note(const struct stats *stats)
 		note("some samples may have the wrong thread: SPE's context packets name threads "
 		     "that no record knows; in a PID namespace, record with --switch-events");
 	if (stats->late_fragments)
-		note("the trace of %" PRIu64 " AUX record(s) came too late to be merged by time, so "
+		note("the trace of %" PRIu64
+		     " AUX record(s) came too late to be merged by time, so "
 		     "samples of that time may lack their stacks (--itrace=g, G and L); convert a "
 		     "file rather than a pipe, or record with a smaller AUX buffer",
 		     stats->late_fragments);

@@ -286,7 +286,8 @@ void mark_reader_skip(struct mark_reader *reader, size_t edge)
 {
 	struct milestone start;
 
-	if (reader->source->lazy.time_runs_back || edge < reader->flow.edge_count + FEWEST_EDGES_TO_SKIP)
+	if (reader->source->lazy.time_runs_back ||
+	    edge < reader->flow.edge_count + FEWEST_EDGES_TO_SKIP)
 		return;
 	edge = first_needed(reader, edge);
 	if (edge > reader->flow.edge_count) {
