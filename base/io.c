@@ -162,10 +162,10 @@ const char *scratch_directory(void)
 	return directory && directory[0] ? directory : "/tmp";
 }
 
-int fail_in_scratch(void)
+void error_set_in_scratch(void)
 {
-	return fail("temporary file in %s: %s; set TMPDIR to a writable folder with free space",
-		    scratch_directory(), strerror(errno));
+	error_set("temporary file in %s: %s; set TMPDIR to a writable folder with free space",
+		  scratch_directory(), strerror(errno));
 }
 
 int open_scratch(void)

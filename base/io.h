@@ -38,6 +38,7 @@ const char *scratch_directory(void);
 int open_scratch(void);
 
 /* Fails with errno's message for such a file, and the remedy. */
-int fail_in_scratch(void);
+void error_set_in_scratch(void);
+#define fail_in_scratch() (error_set_in_scratch(), -1)
 
 #endif

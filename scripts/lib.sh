@@ -140,6 +140,7 @@ set_up() {
 	fi
 }
 
+# shellcheck disable=SC2120 # more packages are optional
 set_up_tests() {
 	set_up check jq zstd xz-utils gzip bzip2 "$@"
 }

@@ -195,9 +195,9 @@ static int parse_operands(struct settings *settings, const struct ti_settings *g
 	if (given->input)
 		return refuse(
 			"unexpected argument '%s': the input is named by -i or by arguments, not both",
-			given->operands[0]);
+			settings->operands.items[0]);
 	if (is_plain_input(settings)) {
-		settings->input = given->operands[0];
+		settings->input = settings->operands.items[0];
 		vec_free(&settings->operands);
 		return 0;
 	}

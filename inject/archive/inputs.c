@@ -193,8 +193,9 @@ static void sort_and_drop_repeats(struct inputs *inputs)
 	struct recording *recordings = inputs->recordings.items;
 	size_t kept = 0;
 
-	if (recordings)
-		qsort(recordings, inputs->recordings.count, sizeof(*recordings), by_relative_path);
+	if (!recordings)
+		return;
+	qsort(recordings, inputs->recordings.count, sizeof(*recordings), by_relative_path);
 	for (size_t i = 0; i < inputs->recordings.count; i++) {
 		if (kept && strcmp(recordings[kept - 1].relative, recordings[i].relative) == 0) {
 			free(recordings[i].path);

@@ -49,7 +49,7 @@ struct pool {
 typedef void step(struct pool *pool);
 
 static step *next_step(const struct pool *pool);
-static void *run_thread(void *pool);
+static void *run_thread(void *argument);
 
 static bool borrow_thread(const struct pool *pool)
 {

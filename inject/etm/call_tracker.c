@@ -40,22 +40,23 @@ static bool is_kept(const struct tracker *tracker, const struct site *site, uint
 	return batch_keeps(tracker->part->batch, &place);
 }
 
-void call_tracker_judge(struct tracker *tracker, const struct site *site)
+static enum kept judge(const struct tracker *tracker, const struct site *site)
 {
 	const struct stretch *subinterval = tracker->subinterval;
 
-	if (!tracker->calls->has_filter)
-		tracker->kept = KEPT_ALL;
-	else if (!site || !filter_times_are_alike(&tracker->plan->settings->filter,
-						  site_time(site, subinterval->from.time),
-						  site_time(site, subinterval->to.time)))
-		tracker->kept = KEPT_SOME;
-	else if (is_kept(tracker, site, subinterval->to.time))
-		tracker->kept = KEPT_ALL;
-	else
-		tracker->kept = plan_is_before_window(tracker->plan, subinterval->to.time)
-					? KEPT_NONE_YET
-					: KEPT_NONE;
+	if (!site || !filter_times_are_alike(&tracker->plan->settings->filter,
+					     site_time(site, subinterval->from.time),
+					     site_time(site, subinterval->to.time)))
+		return KEPT_SOME;
+	if (is_kept(tracker, site, subinterval->to.time))
+		return KEPT_ALL;
+	return plan_is_before_window(tracker->plan, subinterval->to.time) ? KEPT_NONE_YET
+									  : KEPT_NONE;
+}
+
+void call_tracker_judge(struct tracker *tracker, const struct site *site)
+{
+	tracker->kept = tracker->calls->has_filter ? judge(tracker, site) : KEPT_ALL;
 }
 
 static inline bool keeps_at(const struct tracker *tracker, const struct site *site, uint64_t time)

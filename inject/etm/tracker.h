@@ -19,6 +19,14 @@ enum tracker_state {
 	TRACKER_TAKING_EXCEPTION,
 };
 
+/* What the filters keep. */
+enum kept {
+	KEPT_ALL,
+	KEPT_SOME,
+	KEPT_NONE,
+	KEPT_NONE_YET
+};
+
 struct tracker {
 	const struct plan *plan;
 	struct call_stacks *stacks; /* NULL if no chains are wanted */
@@ -50,13 +58,7 @@ struct tracker {
 	/* For call_tracker.h. */
 	struct calls *calls; /* NULL if functions are not followed */
 	bool needs_time;
-	/* What the filters keep of the subinterval at this site. */
-	enum {
-		KEPT_ALL,
-		KEPT_SOME,
-		KEPT_NONE,
-		KEPT_NONE_YET
-	} kept;
+	enum kept kept;			/* of the subinterval, at this site */
 	uint64_t settled;		/* of `at.instructions` */
 	const struct call_index *index; /* of the flow */
 	const struct block_run *run;	/* in it, that was followed last; or NULL */

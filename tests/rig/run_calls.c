@@ -38,6 +38,8 @@ static struct run_functions read_symbols(const struct run_mapping *program)
 
 	for (char *line; (line = strsep(&text, "\n")) && *line;)
 		add_symbol(&functions, line, bias);
+	if (!functions.list)
+		rig_fail("%s has no functions", program->path);
 	rig_keep(functions.list);
 	return functions;
 }
