@@ -86,6 +86,8 @@ bool mark_reader_is_done(const struct mark_reader *reader)
 
 static void move_to(struct flow *flow, size_t edge)
 {
+	if (edge == flow->edge_count)
+		return;
 	flow->instructions += edges_instructions(flow->store, flow->edges + flow->edge_count,
 						 edge - flow->edge_count);
 	flow->edge_count = edge;
