@@ -76,25 +76,33 @@ static int search(struct input *input, const struct header *header, const struct
 	}
 }
 
-/* Without its events nothing in a pipe can be read, so waiting for its end costs nothing. */
-static int copy_if_events_are_last(struct input *input, const struct header *header)
+/* Gives 1 if a recording in pipe mode does not open with its events and features. */
+static int events_are_last(struct input *input, const struct header *header)
 {
 	const uint8_t *bytes;
-	ssize_t count = input_peek(input, PIPE_HEADER_SIZE + RECORD_HEADER_SIZE, &bytes);
+	ssize_t count;
 	uint32_t type;
 
+	if (input->seekable)
+		input_seek(input, 0);
+	count = input_peek(input, PIPE_HEADER_SIZE + RECORD_HEADER_SIZE, &bytes);
 	if (count < PIPE_HEADER_SIZE + RECORD_HEADER_SIZE)
 		return count < 0 ? -1 : 0;
 	type = record_at(bytes + PIPE_HEADER_SIZE, header->big_endian).type;
-	return type < RECORD_FIRST_TOOL_TYPE || type == RECORD_AUXTRACE ? input_make_seekable(input)
-									: 0;
+	return type < RECORD_FIRST_TOOL_TYPE || type == RECORD_AUXTRACE;
 }
 
 int tail_find(struct input *input, const struct header *header, const struct data_section *data,
 	      uint64_t *offset)
 {
+	int may_have_tail = data->pipe_mode ? events_are_last(input, header) : 1;
+
 	*offset = 0;
-	if (!input->seekable && copy_if_events_are_last(input, header))
+	if (may_have_tail <= 0)
+		return may_have_tail;
+	/* Without its events nothing in a pipe can be read, so waiting for its end costs nothing.
+	 */
+	if (!input->seekable && input_make_seekable(input))
 		return -1;
-	return input->seekable ? search(input, header, data, offset) : 0;
+	return search(input, header, data, offset);
 }
