@@ -24,6 +24,21 @@ struct reading {
 	unsigned samples;
 };
 
+/* A dump of the user's stack may give up its end, but only to fill the record. */
+static void require_same_field(const struct sample_view *before, const struct sample_view *after,
+			       uint64_t field)
+{
+	struct cursor old = sample_field(before, field), new = sample_field(after, field);
+
+	if (field == SAMPLE_STACK_USER && new.left < old.left) {
+		REQUIRE(after->record->size > RECORD_MAX_SIZE - 8);
+		take64(&old);
+		old.left = take64(&new);
+		new.left = old.left;
+	}
+	REQUIRE(fuzz_same_bytes(old, new));
+}
+
 static void check_rewrite(const struct sample_view *view, uint64_t replace, size_t entries)
 {
 	static uint64_t chain[RECORD_MAX_SIZE / 8];
@@ -48,8 +63,7 @@ static void check_rewrite(const struct sample_view *view, uint64_t replace, size
 		REQUIRE(sample_view_open(&after, &record, as) == 0);
 		for (uint64_t field = 1; field <= SAMPLE_WEIGHT_STRUCT; field *= 2) {
 			if (field & view->event->sample_type & as->sample_type & ~replace)
-				REQUIRE(fuzz_same_bytes(sample_field(view, field),
-							sample_field(&after, field)));
+				require_same_field(view, &after, field);
 		}
 	}
 	event_free(as);
