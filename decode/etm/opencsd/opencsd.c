@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/bytes.h"
 #include "decode/etm/opencsd/elements.h"
 #include "decode/etm/opencsd/packet_class.h"
 #include "decode/etm/opencsd/tree.h"
@@ -24,9 +25,10 @@ struct opencsd {
 	uint64_t fed;	      /* bytes given to the library */
 	const uint8_t *bytes; /* those being given, if they lie in the piece */
 	uint64_t bytes_index;
-	uint64_t first_index; /* of the packets that the native decoder has not covered */
-	uint64_t flush_index; /* of an atom of our own, or 0 */
-	uint64_t pause_index; /* of a trace-on that has not come out yet, or 0 */
+	struct cursor feeding; /* the last of the bytes that `fed` counts, while they are given */
+	uint64_t first_index;  /* of the packets that the native decoder has not covered */
+	uint64_t flush_index;  /* of an atom of our own, or 0 */
+	uint64_t pause_index;  /* of a trace-on that has not come out yet, or 0 */
 	uint64_t parsed_to;
 	size_t unsettled;	/* the size of the last packet, until its elements have come */
 	uint64_t zeros_from;	/* all bytes from this index on are 0 */
@@ -179,6 +181,18 @@ static void count_packet(struct opencsd *decoder, enum packet_class class, const
 	decoder->unsettled = class == CLASS_ORDINARY ? size : 0;
 }
 
+/* Looking for PTM's sync point, the library points past its input. So our own bytes are read. */
+static void count_unsynced(struct opencsd *decoder, uint64_t index, size_t size)
+{
+	uint64_t first = max64(index, decoder->fed - decoder->feeding.left);
+	uint64_t end = min64(index + size, decoder->fed);
+
+	if (first < end)
+		count_packet(decoder, CLASS_UNSYNCED,
+			     decoder->feeding.at + decoder->feeding.left - (decoder->fed - first),
+			     end - first);
+}
+
 /* Elements come only when a later packet commits them, so some things must be seen earlier. */
 static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 		      const ocsd_trc_index_t narrow_index, const void *parsed, const uint32_t size,
@@ -192,8 +206,14 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 
 	if (operation != OCSD_OP_DATA || !size || decoder->in_spacer)
 		return;
-	if (index + size > decoder->first_index && index != decoder->flush_index)
-		count_packet(decoder, packet_class_of(regions->config, parsed), bytes, size);
+	if (index + size > decoder->first_index && index != decoder->flush_index) {
+		enum packet_class class = packet_class_of(regions->config, parsed);
+
+		if (class == CLASS_UNSYNCED && regions->config->protocol == PROTOCOL_PTM)
+			count_unsynced(decoder, index, size);
+		else
+			count_packet(decoder, class, bytes, size);
+	}
 	if (!etm_has_v4_packets(regions->config))
 		return;
 	if (theirs->type == ETM4_PKT_I_NOTSYNC) {
@@ -350,6 +370,7 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 	if (last)
 		decoder->zeros_from = index + last;
 	decoder->fed += size;
+	decoder->feeding = cursor_over(bytes, size, false);
 	while (size) {
 		uint32_t length = (uint32_t)safe_length(decoder, index, bytes, size), used = 0;
 		ocsd_datapath_resp_t response = OCSD_RESP_FATAL_INVALID_DATA;
@@ -376,6 +397,7 @@ static void feed(struct opencsd *decoder, const uint8_t *bytes, size_t size)
 		index += used;
 		size -= used;
 	}
+	decoder->feeding.left = 0;
 }
 
 void opencsd_catch_up(struct opencsd *decoder, const struct etm_piece *piece, const uint8_t *bytes,
