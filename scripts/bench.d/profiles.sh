@@ -6,23 +6,24 @@ cc1=$debian/usr/lib/gcc/aarch64-linux-gnu/12/cc1
 format_section profiles
 race_format exact 50 64 i1000il64 --format=llvm --binary "$cc1"
 
-# Both routes end in create_gcov, which reads perf.data and text alike. That needs debug
+# Both routes end in llvm-profgen, as autofdo cannot read what perf inject writes. That needs debug
 # information, which cc1 lacks.
 whole_way() {
 	local input program=$PWD/new-branchy theirs ours # the copy that ran
 
 	wanted whole-way || return 0
-	if ! command -v create_gcov >/dev/null; then
-		echo "whole-way: skipped, as autofdo is not installed"
+	if ! command -v llvm-profgen-19 >/dev/null; then
+		echo "whole-way: skipped, as llvm-19 is not installed"
 		return
 	fi
 	input=$(input branchy-32)
 	theirs=$(time_runs 1 0 sh -ec "
 		$PERF inject -i $input -o out --itrace=$1 --strip
-		create_gcov --binary='$program' --profile=out --gcov=out.gcov" | median)
+		llvm-profgen-19 --binary='$program' --perfdata=out --output=out.prof" | median)
 	ours=$(time_runs "$runs" 0 sh -ec "
-		'$BUILT/traceinject' -i $input -o out --format=autofdo --binary '$program'
-		create_gcov --binary='$program' --profiler=text --profile=out --gcov=out.gcov" | median)
+		'$BUILT/traceinject' -i $input -o out --format=llvm --binary '$program'
+		llvm-profgen-19 --binary='$program' --unsymbolized-profile=out --use-offset=0 \
+			--output=out.prof" | median)
 	row whole-way "$input" "$1" "$(fixed 2 "$theirs")" "$(fixed 3 "$ours")" \
 		"$(fixed 0 "$theirs / $ours")"
 }
