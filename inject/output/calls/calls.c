@@ -88,3 +88,11 @@ uint32_t calls_root(struct calls *calls, uint32_t thread_label)
 	return calls->format == TI_FORMAT_FOLDED ? tree_child(&calls->tree, TREE_ROOT, thread_label)
 						 : TREE_ROOT;
 }
+
+void calls_suggest_viewer(const char *path, FILE *out)
+{
+	print_label(out, "Next");
+	fputs("speedscope ", out);
+	print_shell_word(out, path);
+	fputc('\n', out);
+}

@@ -68,4 +68,7 @@ uint32_t calls_thread_label(struct calls *calls, uint32_t tid, uint64_t time);
 /* The node below which that thread's stacks lie. */
 uint32_t calls_root(struct calls *calls, uint32_t thread_label);
 
+/* The summary's line on how to open folded stacks or a timeline. */
+void calls_suggest_viewer(const char *path, FILE *out);
+
 #endif

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/escape.h"
 #include "base/readable.h"
+#include "inject/output/calls/calls.h"
 
 static int open_sum(struct sum *sum)
 {
@@ -189,12 +190,8 @@ static void print_text(const struct sum *sum, FILE *out)
 	print_label(out, "Wrote");
 	print_number(out, stacks->lines);
 	fprintf(out, " %s%s\n", is_folded ? "stack" : "function", stacks->lines == 1 ? "" : "s");
-	if (!is_folded || stacks->output.destination.is_stream)
-		return;
-	print_label(out, "Next");
-	fputs("speedscope ", out);
-	print_shell_word(out, sum->settings->output);
-	fputc('\n', out);
+	if (is_folded && !stacks->output.destination.is_stream)
+		calls_suggest_viewer(sum->settings->output, out);
 }
 
 static void print_json(const struct sum *sum, struct json *json)

@@ -13,6 +13,7 @@
 #include "base/io.h"
 #include "base/readable.h"
 #include "format/text_output.h"
+#include "inject/output/calls/calls.h"
 
 enum {
 	WANTED_BYTES = 100000000,
@@ -244,12 +245,8 @@ static void print_text(const struct sum *sum, FILE *out)
 				? " (automatic; set it with --min-duration, or narrow --time)"
 				: "");
 	fputc('\n', out);
-	if (timeline->output.destination.is_stream)
-		return;
-	print_label(out, "Next");
-	fputs("speedscope ", out);
-	print_shell_word(out, sum->settings->output);
-	fputc('\n', out);
+	if (!timeline->output.destination.is_stream)
+		calls_suggest_viewer(sum->settings->output, out);
 }
 
 static void print_json(const struct sum *sum, struct json *json)
