@@ -5,11 +5,6 @@
 
 #include "tests/rig/test.h"
 
-static void write_text(const char *path, const char *text)
-{
-	rig_write_file(path, text, strlen(text));
-}
-
 #define V1_GROUPS "5:cpuset:/other\n4:cpu,cpuacct:/job\n0::/\n"
 
 static const struct {
@@ -44,10 +39,10 @@ static const struct {
 
 TEST_LOOP(cpus, the_lowest_quota_of_a_cgroup_and_its_parents_counts, COUNT_OF(quotas))
 {
-	write_text("membership", quotas[iteration].membership);
+	rig_write_text("membership", quotas[iteration].membership);
 	for (size_t i = 0; i < 2 && quotas[iteration].files[i][0]; i++)
-		write_text(rig_format("mount/%s", quotas[iteration].files[i][0]),
-			   quotas[iteration].files[i][1]);
+		rig_write_text(rig_format("mount/%s", quotas[iteration].files[i][0]),
+			       quotas[iteration].files[i][1]);
 	ck_assert_uint_eq(cgroup_cpu_quota("membership", "mount"), quotas[iteration].cpus);
 }
 

@@ -237,7 +237,7 @@ TEST(calls, a_kernel_without_an_image_has_the_names_of_kallsyms)
 	scene_process(scene, APP_PID, "app");
 	spe_sample(scene, (struct spe_op){ .pc = KERNEL_TEXT + 0x14, .el = 1 });
 	spe_finish(scene);
-	rig_write_file("kallsyms", kallsyms, strlen(kallsyms));
+	rig_write_text("kallsyms", kallsyms);
 	ck_assert_str_eq(written("folded", "--kallsyms kallsyms"), "app;idle_[k] 1");
 }
 

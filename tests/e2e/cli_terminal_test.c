@@ -8,7 +8,7 @@ static struct outcome on_terminal(const char *line)
 {
 	const char *script = rig_format("stty -onlcr cols 100\n%s\n", line);
 
-	rig_write_file("line.sh", script, strlen(script));
+	rig_write_text("line.sh", script);
 	return run_shell("SHELL=/bin/sh TERM=xterm script -qec 'sh line.sh' /dev/null");
 }
 

@@ -89,6 +89,15 @@ TEST_WITH(profile_recipes, gcc_gets_the_true_entry_count, .iterations = LINKAGE_
 	expect_right_answer("./app");
 }
 
+TEST_WITH(profile_recipes, create_llvm_prof_gets_the_true_entry_count, .lacks = lacks_gcc)
+{
+	record(OLD_GCC, 0);
+	must(run_traceinject("-i perf.data --format=autofdo --binary app -o counts"));
+	must(run_shell("create_llvm_prof --binary=app --profiler=text --profile=counts "
+		       "--format=text --out=app.prof"));
+	ck_assert_str_eq(must(run_shell("grep ^rare: app.prof | cut -d: -f3")).out, "680\n");
+}
+
 TEST_WITH(profile_recipes, create_gcov_reads_spe_addresses, .lacks = lacks_gcc)
 {
 	run_to_spe(linked_run(OLD_GCC, 3), (struct run_spe_options){ .spe.scene = SPE_PER_CPU(1) });

@@ -126,7 +126,7 @@ TEST(profile_truth, time_slices_add_up_to_the_whole)
 /* The lines of the program's profile that start with B, without their mispredicts. */
 static const char *branches_of(const char *profile)
 {
-	rig_write_file("lines", profile, strlen(profile));
+	rig_write_text("lines", profile);
 	return must(run_shell("grep ^B lines | cut -d ' ' -f 1-4 | sort")).out;
 }
 

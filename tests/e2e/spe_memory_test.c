@@ -280,7 +280,7 @@ static void expect_one_line(const char *text, const char *pattern)
 {
 	const char *squeezed = squeeze(text);
 
-	rig_write_file("report.txt", squeezed, strlen(squeezed));
+	rig_write_text("report.txt", squeezed);
 	ck_assert_msg(count_lines(run_shell("grep -E '%s' report.txt", pattern).out) == 1,
 		      "not one line like \"%s\" in:\n%s", pattern, squeezed);
 }

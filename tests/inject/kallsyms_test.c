@@ -6,7 +6,7 @@ static struct symbols symbols;
 
 static void read_kallsyms(const char *text)
 {
-	rig_write_file("kallsyms", text, strlen(text));
+	rig_write_text("kallsyms", text);
 	ck_assert(symbols_add_kallsyms(&symbols, open_regular("kallsyms"), "kallsyms"));
 }
 

@@ -6,7 +6,7 @@
 
 static const char *dir_from(const char *text)
 {
-	rig_write_file("config", text, strlen(text));
+	rig_write_text("config", text);
 	return rig_keep(perfconfig_buildid_dir("config", getenv("HOME")));
 }
 

@@ -88,10 +88,15 @@ struct pe_context current_context(const struct scene *scene, unsigned el)
 				    .vmid = scene->now.tid };
 }
 
+void trace_in_kernel(struct scene *scene, uint64_t address, unsigned el, const char *atoms)
+{
+	etm_start(scene_etm(scene), address, current_context(scene, el));
+	etm_atoms(scene_etm(scene), atoms);
+}
+
 void trace_at(struct scene *scene, uint64_t address, const char *atoms)
 {
-	etm_start(scene_etm(scene), address, current_context(scene, 0));
-	etm_atoms(scene_etm(scene), atoms);
+	trace_in_kernel(scene, address, 0, atoms);
 }
 
 void trace_between(struct scene *scene, uint64_t address, const char *atoms, uint64_t first,
@@ -157,7 +162,7 @@ const char *one_line(const char *lines)
 
 static const char *group_by_first_number(const char *lines)
 {
-	rig_write_file("samples.txt", lines, strlen(lines));
+	rig_write_text("samples.txt", lines);
 	return must(run_shell("LC_ALL=C sort -s -n -k1,1 samples.txt")).out;
 }
 

@@ -20,6 +20,7 @@ enum {
 
 /* Rendered samples show the first 256 bytes from here as K+00 to K+ff. */
 #define KERNEL_TEXT 0xffff800008000000ULL
+#define KERNEL_SLIDE 0x200000
 
 #define BUILD_ID_A "aa112233445566778899aabbccddeeff00112233"
 #define BUILD_ID_B "bb112233445566778899aabbccddeeff00112233"
@@ -60,7 +61,9 @@ struct rig_sample sample_now(const struct scene *scene, unsigned event, uint64_t
 struct pe_context current_context(const struct scene *scene, unsigned el);
 /* Tracing starts, from a sync point, at EL0 in the current thread. */
 void trace_at(struct scene *scene, uint64_t address, const char *atoms);
-/* The same between two timestamps. The scene's time moves past the second. */
+/* The same at another level. */
+void trace_in_kernel(struct scene *scene, uint64_t address, unsigned el, const char *atoms);
+/* As trace_at(), between two timestamps. The scene's time moves past the second. */
 void trace_between(struct scene *scene, uint64_t address, const char *atoms, uint64_t first,
 		   uint64_t last);
 /* The atom of an `eret`, and where it leads. */

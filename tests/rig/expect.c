@@ -27,7 +27,7 @@ size_t count_lines(const char *text)
 
 const char *sort_lines(const char *text)
 {
-	rig_write_file("unsorted.txt", text, strlen(text));
+	rig_write_text("unsorted.txt", text);
 	return must(run_shell("LC_ALL=C sort unsorted.txt")).out;
 }
 

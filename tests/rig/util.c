@@ -200,6 +200,11 @@ void rig_write_file(const char *path, const void *data, size_t size)
 		rig_fail("%s: %s", path, strerror(errno));
 }
 
+void rig_write_text(const char *path, const char *text)
+{
+	rig_write_file(path, text, strlen(text));
+}
+
 uint32_t rig_u32_at(const void *bytes)
 {
 	uint32_t value;

@@ -60,6 +60,7 @@ void blob_free(struct blob *blob);
 struct blob rig_read_file(const char *path);
 /* Makes the folders on the way too. */
 void rig_write_file(const char *path, const void *data, size_t size);
+void rig_write_text(const char *path, const char *text);
 
 struct rig_span {
 	const uint8_t *data;
