@@ -86,6 +86,13 @@ static void *sort_lines(void *argument)
 	return NULL;
 }
 
+bool binary_has_doubled(const struct binary *binary)
+{
+	return binary->ranges.list.count + binary->addresses.list.count +
+		       binary->branches.list.count >
+	       2 * (binary->ranges.sorted + binary->addresses.sorted + binary->branches.sorted);
+}
+
 void binary_sort(struct binary *binary, unsigned threads)
 {
 	pthread_t thread;

@@ -40,7 +40,10 @@ void binary_set_layout(struct binary *binary, struct image *image);
 
 void binary_add(struct binary *binary, const struct range_count *counted);
 
-/* Needed after adding. */
+/* Sorting only then bounds the repeated lines, at a cost that follows what was added. */
+bool binary_has_doubled(const struct binary *binary);
+
+/* Joins the repeated lines too. Needed before printing. */
 void binary_sort(struct binary *binary, unsigned threads);
 
 void binary_print(const struct binary *binary, enum ti_format format, FILE *out);

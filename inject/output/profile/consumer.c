@@ -111,8 +111,10 @@ static int finish(struct output *output, const struct header *input)
 		if ((file->gaps || file->mismatches) && file->kind <= FILE_GUEST_KERNEL)
 			take_binary(profiles, file_original(file));
 	}
-	for (size_t i = 0; i < profiles->binaries.count; i++)
-		binary_sort(profiles->binaries.items[i], output->plan->settings->threads);
+	for (size_t i = 0; i < profiles->binaries.count; i++) {
+		if (binary_has_doubled(profiles->binaries.items[i]))
+			binary_sort(profiles->binaries.items[i], output->plan->settings->threads);
+	}
 	pthread_mutex_unlock(&output->sum->lock);
 	return 0;
 }

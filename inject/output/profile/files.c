@@ -180,6 +180,8 @@ static int write_sum(struct sum *sum)
 {
 	struct profiles *profiles = sum->state;
 
+	for (size_t i = 0; i < profiles->binaries.count; i++)
+		binary_sort(profiles->binaries.items[i], sum->settings->threads);
 	if (profiles->binaries.count)
 		qsort(profiles->binaries.items, profiles->binaries.count, sizeof(struct binary *),
 		      by_work);
