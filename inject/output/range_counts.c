@@ -2,6 +2,7 @@
 
 enum {
 	LOOKAHEAD = 16,
+	AT_ONCE = 128,
 	FIRST_CAPACITY = 256,
 	LARGE_CAPACITY = 64 << 10
 };
@@ -15,9 +16,10 @@ static inline size_t home_of(const struct range_counts *counts, const struct ran
 }
 
 /* There is room for it. */
-static inline void add(struct range_counts *counts, const struct range *range, uint64_t count)
+static inline void add(struct range_counts *counts, const struct range *range, size_t home,
+		       uint64_t count)
 {
-	for (size_t at = home_of(counts, range);; at = (at + 1) & (counts->capacity - 1)) {
+	for (size_t at = home;; at = (at + 1) & (counts->capacity - 1)) {
 		struct range_count *slot = &counts->slots[at];
 
 		if (memcmp(&slot->range, range, sizeof(*range)) != 0) {
@@ -38,7 +40,7 @@ static void move_all(struct range_counts *counts, struct range_counts *more)
 			__builtin_prefetch(&counts->slots[home_of(counts, &slot[LOOKAHEAD].range)]);
 		if (!slot->count)
 			continue;
-		add(counts, &slot->range, slot->count);
+		add(counts, &slot->range, home_of(counts, &slot->range), slot->count);
 		*slot = (struct range_count){ 0 };
 		more->count--;
 	}
@@ -65,15 +67,27 @@ void range_counts_merge(struct range_counts *counts, struct range_counts *more)
 	move_all(counts, more);
 }
 
+/* The slots are fetched together first, as most are not in the nearest cache. */
+static void add_few(struct range_counts *counts, const struct range *ranges, size_t count)
+{
+	struct range_counts own = *counts;
+	size_t homes[AT_ONCE];
+
+	for (size_t i = 0; i < count; i++) {
+		homes[i] = home_of(&own, &ranges[i]);
+		__builtin_prefetch(&own.slots[homes[i]].range);
+		__builtin_prefetch(&own.slots[homes[i]].count);
+	}
+	for (size_t i = 0; i < count; i++)
+		add(&own, &ranges[i], homes[i], 1);
+	*counts = own;
+}
+
 void range_counts_add(struct range_counts *counts, const struct range *ranges, size_t count)
 {
-	struct range_counts own;
-
 	make_room(counts, count);
-	own = *counts;
-	for (size_t i = 0; i < count; i++)
-		add(&own, &ranges[i], 1);
-	*counts = own;
+	for (size_t i = 0; i < count; i += AT_ONCE)
+		add_few(counts, ranges + i, min64(count - i, AT_ONCE));
 }
 
 static bool is_same_binary(const struct code_file *a, const struct code_file *b)
