@@ -4,6 +4,10 @@
 #include "inject/output/branch_types.h"
 #include "inject/output/place.h"
 
+enum {
+	RUNS_AHEAD = 8
+};
+
 /* The clock has skipped most timestamps, so the two around `count` are looked up. */
 static uint64_t search_time(struct tracker *tracker, uint64_t count)
 {
@@ -277,14 +281,14 @@ static inline void follow_run(struct tracker *tracker, const struct block_run *r
 	const struct placed_function *function = running_function(tracker);
 	uint64_t start = function->start - tracker->base;
 
+	tracker->next_timestamp = run->timestamp;
+	tracker->run = run;
 	if (run->lowest - start >= function->size || run->highest - 1 - start >= function->size) {
 		follow_each_edge(tracker, run->end);
 		return;
 	}
 	tracker->at.edges = run->end;
 	tracker->at.instructions = run->instructions;
-	tracker->next_timestamp = run->timestamp;
-	tracker->run = run;
 	if (run->kind != KIND_PLAIN)
 		take_branch(tracker, run->kind, tracker->base + run->after,
 			    tracker->base + run->target);
@@ -293,12 +297,21 @@ static inline void follow_run(struct tracker *tracker, const struct block_run *r
 void call_tracker_burst(struct tracker *tracker, size_t end)
 {
 	const struct block_run *runs = tracker->index->runs.items;
+	const struct timestamp *timestamps = tracker->index->timestamps.list.items;
 	size_t count = tracker->index->runs.count, next = tracker->next_run;
 
 	while (next < count && runs[next].end <= tracker->at.edges)
 		next++;
-	for (; next < count && runs[next].end <= end; next++)
+	for (; next < count && runs[next].end <= end; next++) {
+		const struct block_run *later = &runs[min64(next + RUNS_AHEAD, count - 1)];
+
+		/* Few of these are in the cache: another thread wrote the timestamps. */
+		if (later->timestamp)
+			__builtin_prefetch(&timestamps[later->timestamp - 1]);
+		__builtin_prefetch(calls_slot_of(tracker->calls, tracker->site,
+						 tracker->base + later->target));
 		follow_run(tracker, &runs[next]);
+	}
 	tracker->next_run = next;
 	tracker->run = NULL;
 	follow_each_edge(tracker, end);

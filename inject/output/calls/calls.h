@@ -47,15 +47,21 @@ struct calls {
 void calls_look_up(struct calls *calls, const struct site *site, uint64_t address,
 		   struct cached_function *slot);
 
+static inline struct cached_function *calls_slot_of(struct calls *calls, const struct site *site,
+						    uint64_t address)
+{
+	uint64_t in_file = address - site->bias;
+
+	return &calls->cache[(in_file >> 2 ^ in_file >> 16) % FUNCTION_CACHE_SIZE];
+}
+
 static inline struct placed_function calls_function_at(struct calls *calls, const struct site *site,
 						       uint64_t address)
 {
-	uint64_t in_file = address - site->bias;
-	struct cached_function *slot =
-		&calls->cache[(in_file >> 2 ^ in_file >> 16) % FUNCTION_CACHE_SIZE];
+	struct cached_function *slot = calls_slot_of(calls, site, address);
 	struct placed_function function;
 
-	if (slot->address != in_file || slot->file != site->file)
+	if (slot->address != address - site->bias || slot->file != site->file)
 		calls_look_up(calls, site, address, slot);
 	function = slot->function;
 	function.start += site->bias;
