@@ -13,6 +13,7 @@ enum {
 struct lane {
 	uint32_t first, at, end; /* atoms; one that is not the last ends where an address leads */
 	block_id link;		 /* of the edge before `at` */
+	size_t change; /* the first of the flow's changes of region that it has not passed */
 };
 
 struct lanes {
@@ -74,54 +75,72 @@ static void split(struct lanes *lanes, const uint32_t *positions, size_t count)
 		size_t index;
 
 		PARTITION(index, count, positions[index] < all * (i + 1) / LANES);
-		lanes->items[i] =
-			(struct lane){ first, first, positions[index], LINK_AWAITS_ADDRESS };
+		lanes->items[i] = (struct lane){ first, first, positions[index],
+						 LINK_AWAITS_ADDRESS, lanes->first_change };
 		first = positions[index];
 	}
 }
 
-static struct cached_region *region_at(const struct lanes *lanes, uint32_t atom)
+static struct cached_region *region_before(const struct lanes *lanes, size_t change)
 {
-	const struct flow *flow = lanes->walker->regions.flow;
-	const struct region_change *changes = flow->lazy.regions.items;
-	const size_t first = lanes->first_change;
-	size_t index;
+	struct region_cache *regions = &lanes->walker->regions;
 
-	PARTITION(index, flow->lazy.regions.count - first,
-		  changes[first + index].edge <= flow->edge_count + atom);
-	return index ? &lanes->walker->regions.slots[changes[first + index - 1].slot]
-		     : lanes->first_region;
+	return change > lanes->first_change
+		       ? &regions->slots[regions->flow->lazy.regions.items[change - 1].slot]
+		       : lanes->first_region;
 }
 
-/* The block of the atom after `at` - 1, for which the trace gave `traced`; or NO_BLOCK. */
-static block_id block_after(const struct lanes *lanes, uint32_t at, block_id link, block_id traced)
+/* A lane never asks for an earlier atom than before. */
+static struct cached_region *region_at(const struct lanes *lanes, struct lane *lane, uint32_t atom)
 {
+	const struct flow *flow = lanes->walker->regions.flow;
+	size_t change = lane->change;
+
+	while (change < flow->lazy.regions.count &&
+	       flow->lazy.regions.items[change].edge <= flow->edge_count + atom)
+		change++;
+	return region_before(lanes, lane->change = change);
+}
+
+/* The block of the lane's next atom, or NO_BLOCK. */
+static block_id next_block(const struct lanes *lanes, struct lane *lane)
+{
+	block_id link = lane->link, traced = edge_block(lanes->edges[lane->at]);
+	const struct cached_region *cached;
+
+	if (link == LINK_AWAITS_ADDRESS)
+		return traced;
+	cached = region_at(lanes, lane, lane->at - 1);
 	if (link & LINK_UNKNOWN)
-		link = block_link(lanes->store, region_at(lanes, at - 1)->span,
-				  lanes->edges[at - 1]);
+		link = block_link(lanes->store, cached->span, lanes->edges[lane->at - 1]);
 	if (link == LINK_AWAITS_ADDRESS)
 		return traced;
 	if (!link_is_block(link))
 		return NO_BLOCK;
 	/* With branch broadcast, the targets of direct branches are traced too. */
 	if (traced &&
-	    (region_at(lanes, at) != region_at(lanes, at - 1) ||
+	    (region_at(lanes, lane, lane->at) != cached ||
 	     block_at(lanes->store, traced)->offset != block_at(lanes->store, link)->offset))
 		return NO_BLOCK;
 	return link;
 }
 
+/* Takes the steps that step_quickly() cannot. Returns whether the lane can go on. */
 static bool step_slowly(const struct lanes *lanes, struct lane *lane)
 {
-	edge_id *edge = &lanes->edges[lane->at];
-	block_id block = block_after(lanes, lane->at, lane->link, edge_block(*edge));
+	for (; lane->at < lane->end; lane->at++) {
+		edge_id *edge = &lanes->edges[lane->at];
+		block_id block;
 
-	if (!block)
-		return false;
-	*edge = block | (*edge & EDGE_EXECUTED);
-	lane->link = edge_link(lanes->store->links, *edge);
-	lane->at++;
-	return true;
+		if (!((lane->link ^ *edge) & LINK_FLAGS))
+			return true;
+		block = next_block(lanes, lane);
+		if (!block)
+			return false;
+		*edge = block | (*edge & EDGE_EXECUTED);
+		lane->link = edge_link(lanes->store->links, *edge);
+	}
+	return false;
 }
 
 /*
@@ -129,7 +148,7 @@ static bool step_slowly(const struct lanes *lanes, struct lane *lane)
  * link is unknown, or an address came where none was awaited, or the other way round.
  */
 static inline __attribute__((always_inline)) void step_quickly(const struct lanes *lanes,
-							       struct lane *items, size_t count)
+							       struct lane **items, size_t count)
 {
 	const struct links *links = lanes->store->links;
 	edge_id *edges[LANES], current[LANES];
@@ -138,11 +157,11 @@ static inline __attribute__((always_inline)) void step_quickly(const struct lane
 
 #pragma GCC unroll 8
 	for (size_t i = 0; i < count; i++)
-		steps = min64(steps, items[i].end - items[i].at);
+		steps = min64(steps, items[i]->end - items[i]->at);
 #pragma GCC unroll 8
 	for (size_t i = 0; i < count; i++) {
-		edges[i] = lanes->edges + items[i].at + steps;
-		current[i] = items[i].link;
+		edges[i] = lanes->edges + items[i]->at + steps;
+		current[i] = items[i]->link;
 	}
 	for (at = -(ptrdiff_t)steps; at; at++) {
 		edge_id all = 0;
@@ -160,45 +179,46 @@ static inline __attribute__((always_inline)) void step_quickly(const struct lane
 	}
 #pragma GCC unroll 8
 	for (size_t i = 0; i < count; i++) {
-		items[i].at += (uint32_t)((ptrdiff_t)steps + at);
-		items[i].link = at ? current[i] ^ edges[i][at] : current[i];
+		items[i]->at += (uint32_t)((ptrdiff_t)steps + at);
+		items[i]->link = at ? current[i] ^ edges[i][at] : current[i];
 	}
 }
 
-static __attribute__((noinline)) void step_in_all(const struct lanes *lanes, struct lane *items)
+/* The loop is compiled for each number of lanes. */
+static __attribute__((noinline)) void step_together(const struct lanes *lanes, struct lane **items,
+						    size_t count)
 {
-	step_quickly(lanes, items, LANES);
+#pragma GCC unroll 8
+	for (size_t known = LANES; known; known--) {
+		if (count == known)
+			step_quickly(lanes, items, known);
+	}
 }
 
-/* Until one of the lanes ends or is stuck. */
-static inline __attribute__((always_inline)) void follow_together(const struct lanes *lanes,
-								  struct lane *items, size_t count)
+/* Until each lane has ended or is stuck. */
+static void follow_lanes(struct lanes *lanes)
 {
-	for (;;) {
-		if (count == 1)
-			step_quickly(lanes, items, 1);
-		else
-			step_in_all(lanes, items);
-		for (struct lane *lane = items; lane < items + count; lane++) {
-			if (lane->at == lane->end ||
-			    ((lane->link ^ lanes->edges[lane->at]) & LINK_FLAGS &&
-			     !step_slowly(lanes, lane)))
-				return;
+	struct lane *running[LANES];
+	size_t count = LANES;
+
+	for (size_t i = 0; i < LANES; i++)
+		running[i] = &lanes->items[i];
+	while (count) {
+		step_together(lanes, running, count);
+		for (size_t i = count; i--;) {
+			if (!step_slowly(lanes, running[i]))
+				running[i] = running[--count];
 		}
 	}
 }
 
-/* Returns how many atoms were followed. */
-static uint32_t finish_lanes(struct lanes *lanes, uint32_t end)
+/* Returns how many atoms were followed, with no break between the lanes. */
+static uint32_t join_lanes(struct lanes *lanes, uint32_t end)
 {
 	for (struct lane *lane = lanes->items;; lane++) {
-		if (lane->first < lane->end) {
-			follow_together(lanes, lane, 1);
-			if (lane->at < lane->end || lane->at == end ||
-			    !block_after(lanes, lane->at, lane->link,
-					 edge_block(lanes->edges[lane->at])))
-				return lane->at;
-		}
+		if (lane->first < lane->end &&
+		    (lane->at < lane->end || lane->at == end || !next_block(lanes, lane)))
+			return lane->at;
 	}
 }
 
@@ -210,7 +230,7 @@ static void drop_later_regions(const struct lanes *lanes, uint32_t atom)
 	while (flow->lazy.regions.count > lanes->first_change &&
 	       vec_last(&flow->lazy.regions)->edge >= flow->edge_count + atom)
 		flow->lazy.regions.count--;
-	lanes->walker->cached = region_at(lanes, atom);
+	lanes->walker->cached = region_before(lanes, flow->lazy.regions.count);
 }
 
 uint32_t follow_in_lanes(struct targets *targets, const struct batch *batch)
@@ -228,8 +248,8 @@ uint32_t follow_in_lanes(struct targets *targets, const struct batch *batch)
 	lanes.edges[0] |= walker->block | AFTER_ADDRESS;
 	addresses = place_targets(targets, batch, lanes.edges);
 	split(&lanes, batch->atoms_before_address, addresses);
-	follow_together(&lanes, lanes.items, LANES);
-	atoms = finish_lanes(&lanes, batch->atoms_before_address[addresses]);
+	follow_lanes(&lanes);
+	atoms = join_lanes(&lanes, batch->atoms_before_address[addresses]);
 	drop_later_regions(&lanes, atoms);
 	return atoms;
 }
