@@ -196,16 +196,13 @@ static void enter_function(struct call_stack *stack, const struct arrival *arriv
 void activations_arrive(struct call_stack *stack, const struct arrival *arrival)
 {
 	struct activations *thread = stack->activations;
-	const struct activation *leaf;
 	bool is_call;
 
 	follow_pops(stack);
 	if (thread->calls->timeline)
 		reopen(stack);
 	is_call = follow_pushes(stack);
-	leaf = vec_last(&thread->list);
-	if (arrival->address - leaf->function.start >= leaf->function.size ||
-	    leaf->file != arrival->site->file)
+	if (!activation_has(vec_last(&thread->list), arrival->site, arrival->address))
 		enter_function(stack, arrival, is_call);
 	thread->jumps = false;
 }

@@ -18,6 +18,13 @@ struct activation {
 	bool is_open;				 /* it is a slice in the making */
 };
 
+static inline bool activation_has(const struct activation *activation, const struct site *site,
+				  uint64_t address)
+{
+	return address - activation->function.start < activation->function.size &&
+	       activation->file == site->file;
+}
+
 struct activations {
 	struct calls *calls;
 	VEC(struct activation) list;

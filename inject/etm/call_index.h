@@ -20,6 +20,11 @@ struct block_run {
 	uint64_t time;		  /* of its end, or 0 */
 };
 
+static inline bool block_run_lies_in(const struct block_run *run, uint64_t offset, uint64_t size)
+{
+	return run->lowest - offset < size && run->highest - 1 - offset < size;
+}
+
 /* All zeros is an empty one, which only makes the tracker slower and its times coarser. */
 struct call_index {
 	VEC(struct block_run) runs;

@@ -228,12 +228,21 @@ static bool catch_exception(struct call_stack *stack, const struct site *site, u
 	return false;
 }
 
+void call_stack_return(struct call_stack *stack)
+{
+	uint64_t target = vec_last(&stack->frames)->address;
+
+	pop_to(stack, stack->frames.count - 1);
+	add_landing(stack, target);
+}
+
 static bool unwind(struct call_stack *stack, const struct site *site, uint64_t target)
 {
-	bool is_usual = top_is(stack, FRAME_CALL) && vec_last(&stack->frames)->address == target;
-
-	return (!is_usual && catch_exception(stack, site, target)) ||
-	       pop_through(stack, target, false) || land(stack, target);
+	if (!call_stack_expects(stack, target))
+		return catch_exception(stack, site, target) || pop_through(stack, target, false) ||
+		       land(stack, target);
+	call_stack_return(stack);
+	return true;
 }
 
 static void take_return(struct call_stack *stack, const struct site *site, uint64_t target)

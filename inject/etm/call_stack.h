@@ -76,6 +76,16 @@ static inline void call_stacks_forget(struct call_stacks *stacks)
 void call_stack_push(struct call_stack *stack, enum frame_kind kind, enum cpu_mode mode,
 		     uint64_t address);
 
+/* Whether the newest frame is that of a call which returns to `target`. */
+static inline bool call_stack_expects(const struct call_stack *stack, uint64_t target)
+{
+	return stack->frames.count && vec_last(&stack->frames)->kind == FRAME_CALL &&
+	       vec_last(&stack->frames)->address == target;
+}
+
+/* Applies that return. */
+void call_stack_return(struct call_stack *stack);
+
 /* `mode` is that of the branch, and `site` that of its target; or NULL, if that is not known. */
 void call_stack_leave(struct call_stack *stack, enum cpu_mode mode, enum instruction_kind kind,
 		      const struct site *site, uint64_t target);

@@ -1,12 +1,9 @@
 #include "inject/etm/call_tracker.h"
 
 #include "inject/etm/activations.h"
+#include "inject/etm/plain_calls.h"
 #include "inject/output/branch_types.h"
 #include "inject/output/place.h"
-
-enum {
-	RUNS_AHEAD = 8
-};
 
 /* The clock has skipped most timestamps, so the two around `count` are looked up. */
 static uint64_t search_time(struct tracker *tracker, uint64_t count)
@@ -279,11 +276,10 @@ static void follow_each_edge(struct tracker *tracker, size_t end)
 static inline void follow_run(struct tracker *tracker, const struct block_run *run)
 {
 	const struct placed_function *function = running_function(tracker);
-	uint64_t start = function->start - tracker->base;
 
 	tracker->next_timestamp = run->timestamp;
 	tracker->run = run;
-	if (run->lowest - start >= function->size || run->highest - 1 - start >= function->size) {
+	if (!block_run_lies_in(run, function->start - tracker->base, function->size)) {
 		follow_each_edge(tracker, run->end);
 		return;
 	}
@@ -297,21 +293,12 @@ static inline void follow_run(struct tracker *tracker, const struct block_run *r
 void call_tracker_burst(struct tracker *tracker, size_t end)
 {
 	const struct block_run *runs = tracker->index->runs.items;
-	const struct timestamp *timestamps = tracker->index->timestamps.list.items;
 	size_t count = tracker->index->runs.count, next = tracker->next_run;
 
 	while (next < count && runs[next].end <= tracker->at.edges)
 		next++;
-	for (; next < count && runs[next].end <= end; next++) {
-		const struct block_run *later = &runs[min64(next + RUNS_AHEAD, count - 1)];
-
-		/* Few of these are in the cache: another thread wrote the timestamps. */
-		if (later->timestamp)
-			__builtin_prefetch(&timestamps[later->timestamp - 1]);
-		__builtin_prefetch(calls_slot_of(tracker->calls, tracker->site,
-						 tracker->base + later->target));
-		follow_run(tracker, &runs[next]);
-	}
+	while ((next = plain_calls_follow(tracker, next, end)) < count && runs[next].end <= end)
+		follow_run(tracker, &runs[next++]);
 	tracker->next_run = next;
 	tracker->run = NULL;
 	follow_each_edge(tracker, end);
