@@ -8,7 +8,9 @@
 
 enum {
 	KNOWN_LAYOUTS = 16,
-	BURST = 64,
+	GUESS_BITS = 10,
+	HALF = SPE_PATTERN_SIZE / 2,
+	BURST = 64, /* records; a word has a bit for each */
 	/* Checking and reading a record by a known layout may look this far. */
 	LAYOUT_REACH = SPE_PATTERN_SIZE + 8,
 };
@@ -16,9 +18,12 @@ enum {
 struct known_layouts {
 	struct spe_layout layouts[KNOWN_LAYOUTS];
 	unsigned count, next;
-	/* The operation packet mostly decides the layout, and mostly lies at one place. */
+	/*
+	 * The operation packet mostly lies at one place, and with the header after it mostly
+	 * decides the layout. A guess is where that lies in `layouts`, in bytes.
+	 */
 	unsigned operation_at;
-	uint8_t by_operation[256];
+	uint16_t guesses[1 << GUESS_BITS];
 	uint8_t is_wanted[4][256]; /* by the operation's class and detail */
 };
 
@@ -47,19 +52,20 @@ static inline bool half_fits(const struct spe_layout *layout, const uint8_t *byt
 	return !(all[0] | all[1]);
 }
 
+/* Unless `may_be_long`, the answer holds only for a layout that ends in the first half. */
 static inline __attribute__((always_inline)) bool fits(const struct spe_layout *layout,
-						       const uint8_t *bytes)
+						       const uint8_t *bytes, bool may_be_long)
 {
-	return half_fits(layout, bytes, 0) && (layout->size <= SPE_PATTERN_SIZE / 2 ||
-					       half_fits(layout, bytes, SPE_PATTERN_SIZE / 2));
+	return half_fits(layout, bytes, 0) &&
+	       (!may_be_long || layout->size <= HALF || half_fits(layout, bytes, HALF));
 }
 
-static const struct spe_layout *search(struct known_layouts *known, const uint8_t *bytes,
-				       uint8_t *guess)
+static __attribute__((cold)) const struct spe_layout *search(struct known_layouts *known,
+							     const uint8_t *bytes, uint16_t *guess)
 {
 	for (unsigned i = 0; *bytes > SPE_HEADER_END && i < known->count; i++) {
-		if (fits(&known->layouts[i], bytes)) {
-			*guess = (uint8_t)i;
+		if (fits(&known->layouts[i], bytes, true)) {
+			*guess = (uint16_t)(i * sizeof(*known->layouts));
 			return &known->layouts[i];
 		}
 	}
@@ -68,13 +74,14 @@ static const struct spe_layout *search(struct known_layouts *known, const uint8_
 
 /* It knows at least one. */
 static inline __attribute__((always_inline)) const struct spe_layout *
-recognise(struct known_layouts *known, const uint8_t *bytes)
+recognise(struct known_layouts *known, const uint8_t *bytes, bool may_be_long)
 {
-	const uint8_t *operation = bytes + known->operation_at;
-	uint8_t *guess = &known->by_operation[(uint8_t)(operation[0] << 6 ^ operation[1])];
+	/* A hash of three bytes: the shift drops the fourth. */
+	uint32_t key = load32(bytes + known->operation_at, false) * (UINT32_C(0x9e3779) << 8);
+	uint16_t *guess = &known->guesses[key >> (32 - GUESS_BITS)];
+	const struct spe_layout *layout = (const void *)((const char *)known->layouts + *guess);
 
-	return fits(&known->layouts[*guess], bytes) ? &known->layouts[*guess]
-						    : search(known, bytes, guess);
+	return fits(layout, bytes, may_be_long) ? layout : search(known, bytes, guess);
 }
 
 static void learn(struct known_layouts *known, const struct spe_layout *layout)
@@ -199,45 +206,89 @@ static void choose_operations(struct known_layouts *known, const struct spe_reco
 	}
 }
 
-static inline bool is_wanted(const struct known_layouts *known, uint32_t events,
-			     const struct spe_layout *layout, const uint8_t *bytes)
+static inline unsigned is_wanted(const struct known_layouts *known, uint32_t events,
+				 const struct spe_layout *layout, const uint8_t *bytes)
 {
-	bool by_operation = known->is_wanted[layout->operation_class]
-					    [(uint8_t)payload(layout, bytes, FIELD_OPERATION)];
+	unsigned by_operation = known->is_wanted[layout->operation_class]
+						[(uint8_t)payload(layout, bytes, FIELD_OPERATION)];
 
 	return events ? by_operation | !!(payload(layout, bytes, FIELD_EVENTS) & events)
 		      : by_operation;
 }
 
-struct known_record {
+/* Records of one size, one after another. */
+struct burst {
 	const uint8_t *bytes;
-	const struct spe_layout *layout;
+	size_t size, count;
+	uint64_t wanted; /* a bit each, with the last record's lowest */
+	const struct spe_layout *layouts[BURST];
 };
 
 /*
- * Takes some records whose layouts are known. Cores pad theirs to one size, and stopping at another
- * size lets each record be checked without waiting for the one before.
+ * Goes on from the first record. Cores pad theirs to one size, and stopping at another size lets
+ * each record be checked without waiting for the one before.
  */
+static inline __attribute__((always_inline)) void scan(struct burst *burst,
+						       struct known_layouts *known, size_t limit,
+						       uint32_t events, bool may_be_long)
+{
+	const struct spe_layout *layout = burst->layouts[0];
+	const size_t size = burst->size;
+	const uint8_t *at = burst->bytes;
+	uint64_t wanted = 0;
+	size_t count = 0;
+
+	do {
+		burst->layouts[count++] = layout;
+		wanted = 2 * wanted + is_wanted(known, events, layout, at);
+		at += size;
+	} while (count < limit && (layout = recognise(known, at, may_be_long)) &&
+		 layout->size == size);
+	burst->count = count;
+	burst->wanted = wanted;
+}
+
+/* The usual case has a loop of its own. */
+static __attribute__((noinline)) void scan_burst(struct burst *burst, struct known_layouts *known,
+						 size_t limit, uint32_t events)
+{
+	if (events || burst->size > HALF)
+		scan(burst, known, limit, events, true);
+	else
+		scan(burst, known, limit, 0, false);
+}
+
+static void extract_wanted(struct spe_records *records, const struct burst *burst)
+{
+	size_t count = 0;
+
+	for (uint64_t rest = burst->wanted << (BURST - burst->count); rest; count++) {
+		unsigned i = (unsigned)__builtin_clzll(rest);
+
+		rest ^= BIT64(BURST - 1 - i);
+		extract(&records->items[records->count + count], burst->layouts[i],
+			burst->bytes + i * burst->size);
+	}
+	records->count += count;
+	records->sifted += burst->count - count;
+}
+
+/* Takes some records whose layouts are known. */
 static const uint8_t *take_known(struct known_layouts *known, const uint8_t *at, const uint8_t *end,
 				 struct spe_records *records)
 {
-	const struct spe_layout *layout =
-		known->count && end - at >= LAYOUT_REACH ? recognise(known, at) : NULL;
-	const size_t size = layout ? layout->size : 0;
-	struct known_record wanted[BURST];
-	size_t seen = 0, count = 0;
+	struct burst burst;
 
-	while (layout && layout->size == size) {
-		wanted[count] = (struct known_record){ at, layout };
-		count += is_wanted(known, records->wanted_events, layout, at);
-		at += size;
-		layout = ++seen < BURST && end - at >= LAYOUT_REACH ? recognise(known, at) : NULL;
-	}
-	for (size_t i = 0; i < count; i++)
-		extract(&records->items[records->count + i], wanted[i].layout, wanted[i].bytes);
-	records->count += count;
-	records->sifted += seen - count;
-	return at;
+	burst.layouts[0] =
+		known->count && end - at >= LAYOUT_REACH ? recognise(known, at, true) : NULL;
+	if (!burst.layouts[0])
+		return at;
+	burst.bytes = at;
+	burst.size = burst.layouts[0]->size;
+	scan_burst(&burst, known, min64(BURST, (size_t)(end - at - LAYOUT_REACH) / burst.size + 1),
+		   records->wanted_events);
+	extract_wanted(records, &burst);
+	return at + burst.count * burst.size;
 }
 
 static const uint8_t *skip_filling(const uint8_t *at, const uint8_t *end)
@@ -268,7 +319,7 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 	struct known_layouts known;
 
 	known.count = known.next = known.operation_at = 0;
-	memset(known.by_operation, 0, sizeof(known.by_operation));
+	memset(known.guesses, 0, sizeof(known.guesses));
 	choose_operations(&known, records);
 	while (at < end) {
 		enum spe_outcome outcome;
