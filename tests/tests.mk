@@ -13,13 +13,14 @@ UNIT_OBJECTS := $(call objects_of,tests/main.c tests/base/*.c tests/format/*.c \
 E2E_OBJECTS  := $(BUILD)/tests/main.o \
 		$(patsubst tests/e2e/%.c,$(BUILD)/tests/e2e-objects/%.o,$(wildcard tests/e2e/*.c))
 TEST_TOOLS   := $(patsubst $(BUILD)/tests/tools/%.o,$(BUILD)/tests/%,$(TOOL_OBJECTS))
+PRELOADS     := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/preload/*.c))
 ARM_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
 # Expanded only when used, so that building the product does not need Check.
 CHECK_LDLIBS = $(shell $(PKG_CONFIG) --libs check)
 
 .PHONY: test-programs test-tools arm-programs
-test-programs: all test-tools arm-programs $(BUILD)/tests/unit $(BUILD)/tests/e2e
+test-programs: all test-tools arm-programs $(PRELOADS) $(BUILD)/tests/unit $(BUILD)/tests/e2e
 test-tools: $(TEST_TOOLS)
 arm-programs: $(ARM_PROGRAMS)
 
@@ -29,6 +30,10 @@ $(RIG): $(RIG_OBJECTS)
 
 $(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/tests/tools/%.o $(RIG)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^
+
+$(PRELOADS): $(BUILD)/%.so: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -fPIC -shared -o $@ $<
 
 $(BUILD)/tests/e2e-objects/%.o: tests/e2e/%.c
 	@mkdir -p $(@D)

@@ -211,12 +211,10 @@ static int parse_operands(struct settings *settings, const struct ti_settings *g
 	return 0;
 }
 
-/* A spare thread can work while another waits for a file. More would only take turns. */
+/* More threads than cores are slower, as all wait for one that is preempted in a serial step. */
 static unsigned count_threads(unsigned wanted)
 {
-	unsigned cores = usable_cpus();
-
-	return (unsigned)(wanted ? min64(wanted, cores + 1) : min64(cores, TI_MAX_THREADS));
+	return (unsigned)min64(wanted ? wanted : TI_MAX_THREADS, usable_cpus());
 }
 
 int settings_parse(struct settings *settings, const struct ti_settings *given)

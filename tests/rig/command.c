@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -42,14 +43,14 @@ static struct outcome run_line(const char *line)
 	};
 }
 
-__attribute__((format(printf, 2, 0))) static struct outcome
-run_after(const char *prefix, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static const char *
+format_after(const char *prefix, const char *format, va_list arguments)
 {
 	char *rest;
 
 	if (vasprintf(&rest, format, arguments) < 0)
 		rig_fail("out of memory");
-	return run_line(rig_format("%s%s", prefix, (char *)rig_keep(rest)));
+	return rig_format("%s%s", prefix, (char *)rig_keep(rest));
 }
 
 struct outcome run_shell(const char *format, ...)
@@ -57,20 +58,22 @@ struct outcome run_shell(const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	struct outcome outcome = run_after("", format, arguments);
+	struct outcome outcome = run_line(format_after("", format, arguments));
 	va_end(arguments);
 	return outcome;
 }
 
 struct outcome run_traceinject(const char *format, ...)
 {
-	const char *program = rig_format("'%s' ", traceinject_path());
+	const char *preload = "", *options;
 	va_list arguments;
 
 	va_start(arguments, format);
-	struct outcome outcome = run_after(program, format, arguments);
+	options = format_after("", format, arguments);
 	va_end(arguments);
-	return outcome;
+	if (strstr(options, "--threads"))
+		preload = rig_format("LD_PRELOAD='%s' ", tool_path("preload/many_cores.so"));
+	return run_shell("%s'%s' %s", preload, traceinject_path(), options);
 }
 
 struct outcome run_perf(const char *format, ...)
@@ -78,7 +81,7 @@ struct outcome run_perf(const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	struct outcome outcome = run_after("\"${PERF:-perf}\" ", format, arguments);
+	struct outcome outcome = run_line(format_after("\"${PERF:-perf}\" ", format, arguments));
 	va_end(arguments);
 	return outcome;
 }

@@ -13,6 +13,7 @@ struct outcome {
 
 /* Each takes a line for sh, so pipes and redirections work. Standard input is empty. */
 struct outcome run_shell(const char *format, ...) RIG_PRINTF(1);
+/* With --threads, it is shown enough cores to start them. */
 struct outcome run_traceinject(const char *format, ...) RIG_PRINTF(1);
 /* $PERF, else perf. */
 struct outcome run_perf(const char *format, ...) RIG_PRINTF(1);
