@@ -13,8 +13,8 @@
 enum {
 	MAX_THREADS = 16,
 	SPARE_BATCHES = 3,
-	/* For less, a copy costs less than what a file system spends on a small write. */
-	MIN_DIRECT_WRITE = 128 << 10,
+	/* Writes that start and end at multiples of this let the page cache use large folios. */
+	WRITE_ALIGNMENT = 128 << 10,
 };
 
 struct batch {
@@ -34,7 +34,7 @@ struct batch_writer_state {
 	struct batch ring[MAX_THREADS + SPARE_BATCHES];
 	size_t ring_size;
 	uint64_t submitted, claimed, written;
-	uint64_t bytes_in, bytes_out;
+	uint64_t bytes_in, bytes_out; /* only the filling thread uses the first */
 	atomic_bool failed;
 	bool closing;
 	struct compressor own_compressor;
@@ -99,7 +99,6 @@ static void deliver_next(struct batch_writer_state *state, struct compressor *co
 	uint64_t number = state->claimed++;
 	struct batch batch = state->ring[number % state->ring_size];
 
-	state->bytes_in += batch.size;
 	pthread_mutex_unlock(&state->lock);
 	if (state->options.zstd_level && !batch.plain &&
 	    compress(compressor, &state->options, &batch))
@@ -175,6 +174,7 @@ void batch_writer_submit(struct batch_writer *batches)
 	batch->size = (size_t)(batches->at - batch->bytes);
 	if (!batch->size)
 		return;
+	state->bytes_in += batch->size;
 	pthread_mutex_lock(&state->lock);
 	state->submitted++;
 	if (!state->thread_count)
@@ -200,26 +200,52 @@ static void write_directly(struct batch_writer *batches, const void *bytes, size
 	*state->options.write_seconds += stopwatch_now() - start;
 }
 
+static void put_copy(struct batch_writer *batches, const uint8_t *bytes, size_t size)
+{
+	memcpy(batch_writer_room(batches, size), bytes, size);
+	batch_writer_advance(batches, size);
+}
+
+/* These two take some of the bytes, and return how many. */
+
+static size_t put_between_frames(struct batch_writer *batches, const uint8_t *bytes, size_t size)
+{
+	size = min64(size, WRITE_BATCH_SIZE);
+	batch_writer_submit(batches);
+	put_copy(batches, bytes, size);
+	current_batch(batches->state)->plain = true;
+	batch_writer_submit(batches);
+	return size;
+}
+
+static size_t put_aligned(struct batch_writer *batches, const uint8_t *bytes, size_t size)
+{
+	struct batch_writer_state *state = batches->state;
+	/* Waking a thread is worth it only for a whole batch. */
+	size_t unit = state->thread_count ? WRITE_BATCH_SIZE : WRITE_ALIGNMENT;
+	uint64_t offset = state->options.start + state->bytes_in +
+			  (size_t)(batches->at - current_batch(state)->bytes);
+	size_t missing = unit - offset % unit;
+
+	if (!state->thread_count && missing == unit && size >= unit) {
+		size -= size % unit;
+		write_directly(batches, bytes, size);
+		return size;
+	}
+	put_copy(batches, bytes, min64(size, missing));
+	if (size >= missing)
+		batch_writer_submit(batches);
+	return min64(size, missing);
+}
+
 void batch_writer_put_plain(struct batch_writer *batches, const void *bytes, size_t size)
 {
-	bool compressing = batches->state->options.zstd_level;
+	const uint8_t *all = bytes;
 
-	if (size >= MIN_DIRECT_WRITE && !batches->state->thread_count) {
-		write_directly(batches, bytes, size);
-		return;
-	}
-	for (size_t done = 0; done < size; done += WRITE_BATCH_SIZE) {
-		size_t piece = min64(size - done, WRITE_BATCH_SIZE);
-
-		if (compressing)
-			batch_writer_submit(batches);
-		memcpy(batch_writer_room(batches, piece), (const uint8_t *)bytes + done, piece);
-		batch_writer_advance(batches, piece);
-		if (compressing) {
-			current_batch(batches->state)->plain = true;
-			batch_writer_submit(batches);
-		}
-	}
+	for (size_t done = 0; done < size;)
+		done += batches->state->options.zstd_level
+				? put_between_frames(batches, all + done, size - done)
+				: put_aligned(batches, all + done, size - done);
 }
 
 bool batch_writer_has_failed(const struct batch_writer *batches)

@@ -17,6 +17,7 @@ enum {
 
 struct batch_writer_options {
 	int fd;
+	uint64_t start; /* the offset at which it stands */
 	const char *name;
 	bool big_endian;
 	int zstd_level;	  /* 0: no compression */

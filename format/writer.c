@@ -84,8 +84,10 @@ static int send_header(struct writer *writer, bool first)
 
 int writer_start(struct writer *writer)
 {
+	bool is_stream = writer->destination.is_stream;
 	struct batch_writer_options options = {
 		.fd = writer->destination.fd,
+		.start = is_stream ? 0 : FILE_HEADER_SIZE + header_events_size(&writer->header),
 		.name = writer->destination.name,
 		.big_endian = writer->header.big_endian,
 		.zstd_level = writer->options.zstd_level,
@@ -95,9 +97,9 @@ int writer_start(struct writer *writer)
 
 	batch_writer_open(&writer->batches, &options);
 	describe_compression(writer, 0);
-	if (writer->destination.is_stream)
+	if (is_stream)
 		return send_header(writer, true);
-	writer->data_start = FILE_HEADER_SIZE + header_events_size(&writer->header);
+	writer->data_start = options.start;
 	if (lseek(options.fd, (off_t)writer->data_start, SEEK_SET) < 0)
 		return fail_as(FAILURE_OUTPUT, "%s: %s", options.name, strerror(errno));
 	return 0;
