@@ -5,6 +5,7 @@
 #ifndef DECODE_SPE_LAYOUT_H
 #define DECODE_SPE_LAYOUT_H
 
+#include "base/bytes.h"
 #include "decode/spe/record.h"
 
 enum {
@@ -37,7 +38,7 @@ enum spe_field {
 
 struct spe_layout {
 	/* 0xff at each header among the record's first bytes, and those headers. */
-	uint8_t is_header[SPE_PATTERN_SIZE], headers[SPE_PATTERN_SIZE];
+	_Alignas(32) uint8_t is_header[SPE_PATTERN_SIZE], headers[SPE_PATTERN_SIZE];
 	uint64_t masks[FIELD_COUNT]; /* 0 for a field that it lacks */
 	uint16_t offsets[FIELD_COUNT];
 	uint16_t size;
@@ -54,5 +55,28 @@ enum spe_outcome {
 
 /* Parses the packets of the record at `bytes`. */
 enum spe_outcome spe_layout_parse(struct spe_layout *layout, const uint8_t *bytes, size_t size);
+
+/* It reads up to 7 bytes past the record. */
+static inline uint64_t layout_payload(const struct spe_layout *layout, const uint8_t *bytes,
+				      enum spe_field field)
+{
+	return load_word(bytes + layout->offsets[field]) & layout->masks[field];
+}
+
+/* An enum spe_operation, from the operation packet's class and payload. */
+static inline uint8_t operation_of(unsigned class, uint8_t detail)
+{
+	static const uint8_t operations[4][2] = {
+		{ SPE_OTHER, SPE_OTHER },
+		{ SPE_LOAD, SPE_STORE },
+		{ SPE_BRANCH, SPE_BRANCH },
+		{ SPE_OTHER, SPE_OTHER },
+	};
+	/* With the class above the detail, this needs no branch on the class. */
+	unsigned both = class << 8 | detail;
+	bool is_simd = (both & 0x309) == 0x08 || (both & 0x3fc) == 0x04;
+
+	return is_simd ? SPE_SIMD : operations[class][detail & 1];
+}
 
 #endif

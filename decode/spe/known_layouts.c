@@ -1,0 +1,184 @@
+#include "decode/spe/known_layouts.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum {
+	HALF = SPE_PATTERN_SIZE / 2,
+	/* Checking and reading a record by a known layout may look this far. */
+	LAYOUT_REACH = SPE_PATTERN_SIZE + 8,
+};
+
+void known_layouts_init(struct known_layouts *known, uint32_t events, uint32_t operations)
+{
+	known->count = known->next = known->operation_at = 0;
+	known->wanted_events = events;
+	known->wanted_operations = operations;
+	memset(known->guesses, 0, sizeof(known->guesses));
+}
+
+void known_layouts_add(struct known_layouts *known, const struct spe_layout *layout)
+{
+	struct known_layout *added = &known->items[known->next];
+	uint64_t mask = layout->masks[FIELD_OPERATION];
+
+	if (layout->size > SPE_PATTERN_SIZE)
+		return;
+	added->layout = *layout;
+	/* Of the detail's high four bits, it only matters whether any is set. */
+	for (unsigned detail = 0; detail < 32; detail++)
+		added->is_wanted[detail] =
+			known->wanted_operations >>
+				operation_of(layout->operation_class, (uint8_t)(detail & mask)) &
+			1;
+	for (unsigned detail = 32; detail < 256; detail += 16)
+		memcpy(&added->is_wanted[detail], &added->is_wanted[16], 16);
+	known->next = (known->next + 1) % KNOWN_LAYOUTS;
+	known->count += known->count < KNOWN_LAYOUTS;
+	if (mask)
+		known->operation_at = layout->offsets[FIELD_OPERATION] - 1U;
+}
+
+/* Whether a record has the layout's headers. A short test looks only at the first half. */
+typedef bool layout_test(const struct spe_layout *layout, const uint8_t *bytes);
+
+/* The compiler turns these into SSE2 or NEON where it can. */
+typedef uint64_t words2 __attribute__((vector_size(16), may_alias));
+
+INLINE words2 differences(const struct spe_layout *layout, const uint8_t *bytes, size_t at)
+{
+	words2 words;
+
+	memcpy(&words, bytes + at, sizeof(words));
+	return (words & *(const words2 *)(layout->is_header + at)) ^
+	       *(const words2 *)(layout->headers + at);
+}
+
+INLINE bool half_fits(const struct spe_layout *layout, const uint8_t *bytes, size_t at)
+{
+	words2 all = differences(layout, bytes, at) | differences(layout, bytes, at + 16) |
+		     differences(layout, bytes, at + 32) | differences(layout, bytes, at + 48);
+
+	return !(all[0] | all[1]);
+}
+
+INLINE bool short_fits(const struct spe_layout *layout, const uint8_t *bytes)
+{
+	return half_fits(layout, bytes, 0);
+}
+
+INLINE bool fits(const struct spe_layout *layout, const uint8_t *bytes)
+{
+	return half_fits(layout, bytes, 0) &&
+	       (layout->size <= HALF || half_fits(layout, bytes, HALF));
+}
+
+static __attribute__((cold)) const struct known_layout *
+search(struct known_layouts *known, const uint8_t *bytes, uint16_t *guess)
+{
+	for (unsigned i = 0; *bytes > SPE_HEADER_END && i < known->count; i++) {
+		if (fits(&known->items[i].layout, bytes)) {
+			*guess = (uint16_t)(i * sizeof(*known->items));
+			return &known->items[i];
+		}
+	}
+	return NULL;
+}
+
+/* It knows at least one. */
+INLINE const struct known_layout *recognise(struct known_layouts *known, const uint8_t *bytes,
+					    size_t operation_at, layout_test *test)
+{
+	/* A hash of three bytes: the shift drops the fourth. */
+	uint32_t key = load32(bytes + operation_at, false) * (UINT32_C(0x9e3779) << 8);
+	uint16_t *guess = &known->guesses[key >> (32 - GUESS_BITS)];
+	const struct known_layout *item = (const void *)((const char *)known->items + *guess);
+
+	return test(&item->layout, bytes) ? item : search(known, bytes, guess);
+}
+
+INLINE unsigned is_wanted(const struct known_layout *item, const uint8_t *bytes, uint32_t events)
+{
+	unsigned by_operation = item->is_wanted[bytes[item->layout.offsets[FIELD_OPERATION]]];
+
+	return by_operation | !!(layout_payload(&item->layout, bytes, FIELD_EVENTS) & events);
+}
+
+/*
+ * Goes on from the first record. Cores pad their records to one size, and stopping
+ * at another size lets each record be checked without waiting for the one before.
+ */
+INLINE void scan(struct burst *burst, struct known_layouts *known, size_t limit, uint32_t events,
+		 layout_test *test)
+{
+	const size_t size = burst->size, operation_at = known->operation_at;
+	const uint8_t *at = burst->bytes + size;
+	uint64_t wanted = burst->wanted;
+	size_t count = 1;
+
+	for (; count < limit; count++, at += size) {
+		const struct known_layout *item = recognise(known, at, operation_at, test);
+
+		if (!item || item->layout.size != (uint16_t)size)
+			break;
+		burst->layouts[count] = &item->layout;
+		wanted = 2 * wanted + is_wanted(item, at, events);
+	}
+	burst->count = count;
+	burst->wanted = wanted;
+}
+
+#ifdef __x86_64__
+#define AVX2 __attribute__((target("avx2")))
+
+INLINE AVX2 __m256i differences_avx2(const struct spe_layout *layout, const uint8_t *bytes,
+				     size_t at)
+{
+	return (_mm256_loadu_si256((const __m256i *)(bytes + at)) &
+		*(const __m256i *)(layout->is_header + at)) ^
+	       *(const __m256i *)(layout->headers + at);
+}
+
+INLINE AVX2 bool short_fits_avx2(const struct spe_layout *layout, const uint8_t *bytes)
+{
+	__m256i all = differences_avx2(layout, bytes, 0) | differences_avx2(layout, bytes, 32);
+
+	return _mm256_testz_si256(all, all);
+}
+
+static AVX2 void scan_avx2(struct burst *burst, struct known_layouts *known, size_t limit)
+{
+	scan(burst, known, limit, 0, short_fits_avx2);
+}
+#endif
+
+bool known_layouts_scan(struct known_layouts *known, const uint8_t *bytes, size_t size,
+			struct burst *burst)
+{
+	const struct known_layout *first;
+	size_t limit;
+
+	if (!known->count || size < LAYOUT_REACH)
+		return false;
+	first = recognise(known, bytes, known->operation_at, fits);
+	if (!first)
+		return false;
+	burst->bytes = bytes;
+	burst->size = first->layout.size;
+	burst->layouts[0] = &first->layout;
+	burst->wanted = is_wanted(first, bytes, known->wanted_events);
+	limit = min64(BURST, (size - LAYOUT_REACH) / burst->size + 1);
+	/* The usual case has a loop of its own. */
+	if (known->wanted_events || burst->size > HALF)
+		scan(burst, known, limit, known->wanted_events, fits);
+#ifdef __x86_64__
+	else if (__builtin_cpu_supports("avx2"))
+		scan_avx2(burst, known, limit);
+#endif
+	else
+		scan(burst, known, limit, 0, short_fits);
+	return true;
+}
