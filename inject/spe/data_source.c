@@ -158,7 +158,7 @@ static uint64_t snoop_of(const struct spe_core *core, uint32_t events)
 	return core->reports_snoops ? MEM_SNOOP_NONE : MEM_SNOOP_UNKNOWN;
 }
 
-uint64_t spe_data_source(const struct spe_core *core, const struct spe_record *record)
+uint64_t spe_work_out_data_source(const struct spe_core *core, const struct spe_record *record)
 {
 	uint64_t source;
 

@@ -11,11 +11,8 @@ static uint32_t only_if(uint32_t condition, uint32_t bits)
 	return condition ? bits : 0;
 }
 
-static uint32_t groups_of(const struct spe_record *record)
+static uint32_t groups_of_events(uint32_t events)
 {
-	uint32_t events = record->events;
-	bool is_branch = record->operation == SPE_BRANCH;
-
 	return only_if(events & SPE_L1D_REFILL, GROUP(L1D_MISS)) |
 	       only_if(events & SPE_L1D_ACCESS, GROUP(L1D_ACCESS)) |
 	       only_if(events & SPE_LLC_MISS, GROUP(LLC_MISS)) |
@@ -23,10 +20,14 @@ static uint32_t groups_of(const struct spe_record *record)
 	       only_if(events & SPE_TLB_WALK, GROUP(TLB_MISS)) |
 	       only_if(events & SPE_TLB_ACCESS, GROUP(TLB_ACCESS)) |
 	       only_if(events & SPE_MISPREDICTED, GROUP(BRANCH_MISS)) |
-	       only_if(events & SPE_REMOTE_ACCESS, GROUP(REMOTE_ACCESS)) |
-	       only_if(is_branch, GROUP(BRANCH)) |
-	       only_if(!is_branch && record->operation != SPE_OTHER, GROUP(MEMORY)) |
-	       GROUP(INSTRUCTIONS);
+	       only_if(events & SPE_REMOTE_ACCESS, GROUP(REMOTE_ACCESS));
+}
+
+static uint32_t groups_of_operation(enum spe_operation operation)
+{
+	return GROUP(INSTRUCTIONS) |
+	       (operation == SPE_BRANCH ? GROUP(BRANCH)
+					: only_if(operation != SPE_OTHER, GROUP(MEMORY)));
 }
 
 static bool needs_every_record(const struct output *output)
@@ -34,22 +35,23 @@ static bool needs_every_record(const struct output *output)
 	return output->needs.spe_records || output->needs.range_counts;
 }
 
-struct spe_selection spe_select(const struct output *output)
+void spe_select(struct spe_selection *wanted, const struct output *output)
 {
-	struct spe_selection wanted = { 0 };
+	uint32_t groups = 0;
 
+	*wanted = (struct spe_selection){ 0 };
 	for (unsigned group = SPE_GROUP_L1D_MISS; group <= SPE_GROUP_INSTRUCTIONS; group++)
-		wanted.groups |= output->plan->periods[group] ? 1U << group : 0;
-	for (uint32_t event = 1; event; event <<= 1)
-		wanted.events |= only_if(
-			groups_of(&(struct spe_record){ .events = event }) & wanted.groups, event);
+		groups |= output->plan->periods[group] ? 1U << group : 0;
+	for (uint32_t events = 0; events < SPE_GROUPED_EVENTS; events++)
+		wanted->groups_by_events[events] = (uint16_t)(groups_of_events(events) & groups);
+	for (uint32_t event = 1; event < SPE_GROUPED_EVENTS; event <<= 1)
+		wanted->events |= only_if(wanted->groups_by_events[event], event);
 	for (unsigned operation = SPE_OTHER; operation <= SPE_BRANCH; operation++) {
-		const struct spe_record record = { .operation = (uint8_t)operation };
-
-		if (groups_of(&record) & wanted.groups || needs_every_record(output))
-			wanted.operations |= 1U << operation;
+		wanted->groups_by_operation[operation] =
+			(uint16_t)(groups_of_operation(operation) & groups);
+		if (wanted->groups_by_operation[operation] || needs_every_record(output))
+			wanted->operations |= 1U << operation;
 	}
-	return wanted;
 }
 
 static enum branch_type type_of(const struct spe_record *record, const struct code_region *region)
@@ -136,12 +138,13 @@ static void count_record(struct spe_sampler *sampler, const struct spe_record *r
 	range_counts_add_between(&sampler->batch->range_counts, range, site, target_site);
 }
 
-void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *record)
+static void take_record(struct spe_sampler *sampler, const struct spe_record *record)
 {
 	struct batch *batch = sampler->batch;
 	const struct output *output = batch->output;
 	const struct fragment *fragment = &sampler->record_lookup.fragment;
-	uint32_t groups = groups_of(record) & sampler->groups;
+	uint32_t groups = sampler->wanted->groups_by_events[record->events % SPE_GROUPED_EVENTS] |
+			  sampler->wanted->groups_by_operation[record->operation];
 	bool is_dated = output->plan->spe_is_dated && record->timestamp;
 	const struct code_region *region;
 	const struct site *site;
@@ -167,8 +170,35 @@ void spe_sampler_take(struct spe_sampler *sampler, const struct spe_record *reco
 	sample.weight = record->latency;
 	if (output->plan->settings->issue_latency)
 		sample.weight |= (uint64_t)record->issue_latency << 32;
-	sample.data_source = spe_data_source(&sampler->core, record);
+	sample.data_source = spe_data_source(&sampler->data_sources, record);
 	put_samples(sampler, record, region, groups, &sample);
 	if (output->needs.range_counts && batch_keeps(batch, &sample))
 		count_record(sampler, record, region, time);
+}
+
+void spe_sampler_put_loss(struct spe_sampler *sampler, enum gap_reason reason)
+{
+	const struct fragment *fragment = &sampler->record_lookup.fragment;
+	bool is_timed = sampler->batch->output->plan->timed;
+	const struct sample place = { .cpu = fragment->cpu,
+				      .pid = NO_TASK,
+				      .tid = fragment->tid,
+				      .time = is_timed ? fragment->view.time : 0 };
+
+	batch_put_loss(sampler->batch, reason, &place);
+}
+
+void spe_sampler_take(struct spe_sampler *sampler, const struct spe_records *records,
+		      uint64_t skipped)
+{
+	uint64_t period = sampler->batch->output->plan->spe_period;
+
+	for (size_t i = 0; i < records->count; i++) {
+		if (!(records->items[i].has & SPE_HAS_PC)) {
+			spe_sampler_put_loss(sampler, GAP_BAD_TRACE);
+		} else if (++skipped >= period) {
+			skipped = 0;
+			take_record(sampler, &records->items[i]);
+		}
+	}
 }

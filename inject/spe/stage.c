@@ -37,10 +37,10 @@ void spe_stage_init(struct spe_stage *stage, const struct ingest *ingest, struct
 	*stage = (struct spe_stage){
 		.sideband = ingest->sideband,
 		.output = output,
-		.wanted = spe_select(output),
 		.metadata = &ingest->aux_info.spe,
 		.cpuid = xstrdup(header_text(reader_header(ingest->reader), FEATURE_CPUID)),
 	};
+	spe_select(&stage->wanted, output);
 }
 
 void spe_stage_free(struct spe_stage *stage)
@@ -191,49 +191,23 @@ static int stitch(void *state, struct task *task, size_t *parts)
 	return 0;
 }
 
-static void put_loss(struct batch *batch, const struct fragment *fragment, enum gap_reason reason)
-{
-	const struct sample place = { .cpu = fragment->cpu,
-				      .pid = NO_TASK,
-				      .tid = fragment->tid,
-				      .time = batch->output->plan->timed ? fragment->view.time
-									 : 0 };
-
-	batch_put_loss(batch, reason, &place);
-}
-
-static void take_records(struct spe_sampler *sampler, const struct spe_task *work)
-{
-	const struct spe_record *records = work->records.items;
-	uint64_t period = sampler->batch->output->plan->spe_period, skipped = work->skipped;
-
-	for (size_t i = 0; i < work->records.count; i++) {
-		if (!(records[i].has & SPE_HAS_PC)) {
-			put_loss(sampler->batch, &sampler->record_lookup.fragment, GAP_BAD_TRACE);
-		} else if (++skipped >= period) {
-			skipped = 0;
-			spe_sampler_take(sampler, &records[i]);
-		}
-	}
-}
-
 static void sample(const void *state, const struct task *task, size_t part, struct batch *batch)
 {
 	const struct spe_stage *stage = state;
 	struct spe_task *work = task->work;
 	struct spe_sampler sampler = {
 		.batch = batch,
-		.groups = stage->wanted.groups,
-		.core = work->core,
+		.wanted = &stage->wanted,
+		.data_sources.core = work->core,
 		.record_lookup = { .sideband = stage->sideband,
 				   .fragment = task->piece.fragment,
 				   .kernel_is_at_el2 = work->kernel_is_at_el2 },
 	};
 
 	(void)part;
-	take_records(&sampler, work);
+	spe_sampler_take(&sampler, &work->records, work->skipped);
 	if (work->ending != GAP_TRACE_ON)
-		put_loss(batch, &task->piece.fragment, work->ending);
+		spe_sampler_put_loss(&sampler, work->ending);
 	work->doubts = sampler.record_lookup.doubts;
 	work->ambiguous_mappings = sampler.ambiguous_mappings;
 }
