@@ -183,6 +183,7 @@ static int stitch(void *state, struct task *task, size_t *parts)
 	if (task->piece.first)
 		start_fragment(stage, &task->piece.fragment);
 	join(stage, task);
+	buffer_free(&task->bytes); /* for the next piece, while the cache has it */
 	pass_records(stage, work);
 	if (task->piece.last)
 		work->ending = end_fragment(stage, task->piece.ending);
