@@ -10,8 +10,11 @@
 static inline void sample_place(struct sample *sample, const struct plan *plan,
 				const struct site *site, uint32_t cpu, uint64_t time)
 {
-	/* In two halves, which gcc does not clear with a slow string instruction. */
-	const size_t half = sizeof(*sample) / 2;
+	/*
+	 * In two halves, which gcc does not clear with a slow string instruction. They meet between
+	 * fields, as reading a field that two stores have made waits for all earlier stores.
+	 */
+	const size_t half = offsetof(struct sample, weight);
 
 	memset(sample, 0, half);
 	memset((char *)sample + half, 0, sizeof(*sample) - half);
