@@ -8,7 +8,7 @@
 
 #define NEVER_NULL __attribute__((returns_nonnull))
 
-/* For want of memory or of room in a table: calls the scope's on_fatal, and then abort(). */
+/* For want of memory, room in a table or a library: calls the scope's on_fatal, then abort(). */
 _Noreturn void give_up(const char *cause);
 
 void *xzalloc(size_t size) NEVER_NULL;
