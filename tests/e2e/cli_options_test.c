@@ -161,7 +161,8 @@ TEST(cli_options, opencsd_is_loaded_only_when_it_decodes)
 	must(run_shell("%s -o native.data", command));
 	ck_assert_str_eq(render_samples("native.data", "ip"), LOOP_SAMPLES);
 
-	outcome = run_shell("%s -o out.data --decoder=opencsd", command);
+	/* A fatal error joins no threads, which TSan would report. */
+	outcome = run_shell("%s -o out.data --decoder=opencsd --threads 1", command);
 	ck_assert_int_eq(outcome.status, 1);
 	ck_assert_msg(strstr(outcome.err, "cannot load OpenCSD") &&
 			      strstr(outcome.err, "file too short"),
