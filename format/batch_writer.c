@@ -200,19 +200,13 @@ static void write_directly(struct batch_writer *batches, const void *bytes, size
 	*state->options.write_seconds += stopwatch_now() - start;
 }
 
-static void put_copy(struct batch_writer *batches, const uint8_t *bytes, size_t size)
-{
-	memcpy(batch_writer_room(batches, size), bytes, size);
-	batch_writer_advance(batches, size);
-}
-
 /* These two take some of the bytes, and return how many. */
 
 static size_t put_between_frames(struct batch_writer *batches, const uint8_t *bytes, size_t size)
 {
 	size = min64(size, WRITE_BATCH_SIZE);
 	batch_writer_submit(batches);
-	put_copy(batches, bytes, size);
+	batch_writer_put(batches, bytes, size);
 	current_batch(batches->state)->plain = true;
 	batch_writer_submit(batches);
 	return size;
@@ -232,7 +226,7 @@ static size_t put_aligned(struct batch_writer *batches, const uint8_t *bytes, si
 		write_directly(batches, bytes, size);
 		return size;
 	}
-	put_copy(batches, bytes, min64(size, missing));
+	batch_writer_put(batches, bytes, min64(size, missing));
 	if (size >= missing)
 		batch_writer_submit(batches);
 	return min64(size, missing);

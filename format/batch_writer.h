@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/error.h"
 
@@ -49,6 +50,13 @@ static inline uint8_t *batch_writer_room(struct batch_writer *batches, size_t si
 static inline void batch_writer_advance(struct batch_writer *batches, size_t size)
 {
 	batches->at += size;
+}
+
+/* Copies bytes into one batch, so there are at most WRITE_BATCH_SIZE of them. */
+static inline void batch_writer_put(struct batch_writer *batches, const void *bytes, size_t size)
+{
+	memcpy(batch_writer_room(batches, size), bytes, size);
+	batch_writer_advance(batches, size);
 }
 
 /* Bytes of any length that must stay outside COMPRESSED records. */

@@ -107,12 +107,10 @@ int writer_start(struct writer *writer)
 
 void writer_put(struct writer *writer, const struct record *record)
 {
-	if (record->type >= RECORD_FIRST_TOOL_TYPE) {
+	if (record->type >= RECORD_FIRST_TOOL_TYPE)
 		batch_writer_put_plain(&writer->batches, record->bytes, record->size);
-		return;
-	}
-	memcpy(batch_writer_room(&writer->batches, record->size), record->bytes, record->size);
-	batch_writer_advance(&writer->batches, record->size);
+	else
+		batch_writer_put(&writer->batches, record->bytes, record->size);
 }
 
 void writer_put_records(struct writer *writer, const uint8_t *records, size_t size)

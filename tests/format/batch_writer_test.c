@@ -53,12 +53,10 @@ TEST_LOOP(batch_writer, bytes_of_any_length_arrive_whole_and_in_order, COUNT_OF(
 	for (size_t turn = 0, done = 0, size; done < TOTAL; turn++, done += size) {
 		size = sizes[turn % COUNT_OF(sizes)];
 		size = size < TOTAL - done ? size : TOTAL - done;
-		if (turn % 4 == 2 && size <= WRITE_BATCH_SIZE) {
-			memcpy(batch_writer_room(&batches, size), bytes + done, size);
-			batch_writer_advance(&batches, size);
-		} else {
+		if (turn % 4 == 2 && size <= WRITE_BATCH_SIZE)
+			batch_writer_put(&batches, bytes + done, size);
+		else
 			batch_writer_put_plain(&batches, bytes + done, size);
-		}
 	}
 	ck_assert_int_eq(batch_writer_flush(&batches), 0);
 	ck_assert_uint_eq(batch_writer_size(&batches), TOTAL);
