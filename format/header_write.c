@@ -9,6 +9,16 @@ enum {
 	PIPE_ATTR_SIZE = 128,
 };
 
+/*
+ * In a big-endian bitmap of features, the host name's bit tells the width of the words. perf ignores
+ * all features if it is missing.
+ */
+void header_prepare_for_file(struct header *header)
+{
+	if (header->big_endian && !header->has_feature[FEATURE_HOSTNAME])
+		put_sized_text(header_reset_feature(header, FEATURE_HOSTNAME), "");
+}
+
 static uint64_t entries_size(const struct header *header)
 {
 	return header->events.count * (header_attr_size(header) + SECTION_SIZE);

@@ -4,6 +4,9 @@
 
 #include "format/header.h"
 
+/* Adds what a reader of a file needs in order to find the features. It goes before the rest. */
+void header_prepare_for_file(struct header *header);
+
 /* The bytes that the events need in a file. */
 uint64_t header_events_size(const struct header *header);
 

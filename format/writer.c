@@ -171,7 +171,7 @@ static int write_and_free(struct writer *writer, struct buffer *bytes, uint64_t 
 
 static int write_file_header(struct writer *writer)
 {
-	const struct header *header = &writer->header;
+	struct header *header = &writer->header;
 	uint64_t data_size = batch_writer_size(&writer->batches),
 		 data_end = writer->data_start + data_size;
 	/* Events that came late no longer fit before the data. */
@@ -179,6 +179,7 @@ static int write_file_header(struct writer *writer)
 	struct buffer head = new_buffer(writer), tail = head;
 	int result;
 
+	header_prepare_for_file(header);
 	header_put_features(header, data_end, &tail);
 	header_put_start(header, events_fit ? FILE_HEADER_SIZE : data_end + tail.size,
 			 writer->data_start, data_size, &head);

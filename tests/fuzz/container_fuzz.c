@@ -215,10 +215,11 @@ static void require_reads_back(const struct header *header, struct buffer *writt
 	buffer_free(written);
 }
 
-static void check_file_header(const struct header *header)
+static void check_file_header(struct header *header)
 {
 	struct buffer out = { .big_endian = header->big_endian };
 
+	header_prepare_for_file(header);
 	header_put_start(header, FILE_HEADER_SIZE, FILE_HEADER_SIZE + header_events_size(header),
 			 RECORD_HEADER_SIZE, &out);
 	header_put_events(header, 0, &out);
@@ -268,8 +269,8 @@ static void check_header(const struct header *read)
 	header_shift_groups(&copy);
 	header_describe_events(&copy);
 	header_cover_times(&copy, 1, 2);
-	check_file_header(&copy);
 	check_pipe_header(&copy);
+	check_file_header(&copy);
 	header_free(&copy);
 }
 
