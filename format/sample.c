@@ -2,10 +2,16 @@
 
 #include "format/record.h"
 
-static inline __attribute__((always_inline)) size_t
-encode(const struct event *event, const struct sample *sample, uint8_t *out, bool big_endian)
+/* What a sample of SPE usually has. It is small, and there are many. */
+#define MEMORY_FIELDS                                                                          \
+	(SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDR | SAMPLE_CPU | \
+	 SAMPLE_PERIOD | SAMPLE_WEIGHT | SAMPLE_DATA_SRC)
+
+static inline __attribute__((always_inline)) size_t encode(const struct event *event,
+							   uint64_t fields,
+							   const struct sample *sample,
+							   uint8_t *out, bool big_endian)
 {
-	uint64_t fields = event->sample_type;
 	uint64_t id = event->ids.items[0];
 	uint8_t *at = out + RECORD_HEADER_SIZE;
 
@@ -47,9 +53,20 @@ encode(const struct event *event, const struct sample *sample, uint8_t *out, boo
 	return (size_t)(at - out);
 }
 
-size_t sample_encode(const struct event *event, const struct sample *sample, uint8_t *out)
+/* Not inlined, so that the short case need not save registers. */
+static __attribute__((noinline)) size_t encode_any(const struct event *event,
+						   const struct sample *sample, uint8_t *out)
 {
 	/* Two copies, so that the usual one has no test of the byte order in each store. */
-	return event->big_endian ? encode(event, sample, out, true)
-				 : encode(event, sample, out, false);
+	return event->big_endian ? encode(event, event->sample_type, sample, out, true)
+				 : encode(event, event->sample_type, sample, out, false);
+}
+
+size_t sample_encode(const struct event *event, const struct sample *sample, uint8_t *out)
+{
+	uint64_t optional = event->sample_type & SAMPLE_PHYS_ADDR;
+
+	if (event->big_endian || event->sample_type != (MEMORY_FIELDS | optional))
+		return encode_any(event, sample, out);
+	return encode(event, MEMORY_FIELDS | optional, sample, out, false);
 }

@@ -96,22 +96,15 @@ static struct buffer *room_in(struct batch *batch)
 	return &batch->bytes;
 }
 
-bool batch_put_sample(struct batch *batch, enum sample_kind kind, const struct sample *sample)
+bool batch_admits(struct batch *batch, const struct sample *sample)
 {
-	const struct output *output = batch->output;
-	struct batch_counts *counts = &batch->counts;
-
-	if (batch->in_turn && output->to_skip) {
+	if (batch->in_turn && batch->output->to_skip) {
 		batch->in_turn->to_skip--;
 		return false;
 	}
 	if (!batch_keeps(batch, sample))
 		return false;
-	if (output->consumer->add_sample)
-		output->consumer->add_sample(output, room_in(batch), kind, sample);
-	counts->samples[kind]++;
-	counts->first_time = min64(counts->first_time, sample->time);
-	counts->last_time = max64(counts->last_time, sample->time);
+	room_in(batch);
 	return true;
 }
 

@@ -64,8 +64,25 @@ void batch_free(struct batch *batch);
 /* Whether the filters let what happened at that place pass. */
 bool batch_keeps(struct batch *batch, const struct sample *place);
 
+/* The part of batch_put_sample() that only a filter or a batch in its turn needs. */
+bool batch_admits(struct batch *batch, const struct sample *sample);
+
 /* False if the settings leave it out. */
-bool batch_put_sample(struct batch *batch, enum sample_kind kind, const struct sample *sample);
+static inline bool batch_put_sample(struct batch *batch, enum sample_kind kind,
+				    const struct sample *sample)
+{
+	const struct output *output = batch->output;
+	struct batch_counts *counts = &batch->counts;
+
+	if ((batch->in_turn || output->filter) && !batch_admits(batch, sample))
+		return false;
+	counts->samples[kind]++;
+	counts->first_time = min64(counts->first_time, sample->time);
+	counts->last_time = max64(counts->last_time, sample->time);
+	if (output->consumer->add_sample)
+		output->consumer->add_sample(output, &batch->bytes, kind, sample);
+	return true;
+}
 
 /* These three are as in struct consumer. */
 void batch_put_range(struct batch *batch, uint64_t first, const struct sample *sample);
