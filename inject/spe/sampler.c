@@ -94,24 +94,30 @@ static size_t make_stack(const struct spe_record *record, enum branch_type type,
 	return count;
 }
 
-static void put_samples(struct spe_sampler *sampler, const struct spe_record *record,
-			const struct code_region *region, uint32_t groups, struct sample *sample)
+static inline void put_samples(struct batch *batch, uint32_t groups, const struct sample *sample)
 {
-	const struct plan *plan = sampler->batch->output->plan;
+	for (; groups; groups &= groups - 1)
+		batch_put_sample(batch, (enum sample_kind)__builtin_ctz(groups), sample);
+}
+
+static bool needs_branch_types(const struct plan *plan)
+{
+	return plan->branch_stacks || plan->only_calls || plan->only_returns;
+}
+
+static void put_branch_samples(struct batch *batch, const struct spe_record *record,
+			       const struct code_region *region, uint32_t groups,
+			       struct sample sample)
+{
+	const struct plan *plan = batch->output->plan;
+	enum branch_type type =
+		record->operation == SPE_BRANCH ? type_of(record, region) : TYPE_UNKNOWN;
 	struct branch stack[2];
 
-	if (plan->branch_stacks || plan->only_calls || plan->only_returns) {
-		enum branch_type type =
-			record->operation == SPE_BRANCH ? type_of(record, region) : TYPE_UNKNOWN;
-
-		groups &= ~only_if(!type_is_wanted(plan, type), BRANCH_GROUPS);
-		sample->branches = stack;
-		sample->branch_count =
-			min64(make_stack(record, type, stack), plan->settings->itrace.stack_depth);
-	}
-	for (; groups; groups &= groups - 1)
-		batch_put_sample(sampler->batch, (enum sample_kind)__builtin_ctz(groups), sample);
-	sample->branches = NULL;
+	sample.branches = stack;
+	sample.branch_count =
+		min64(make_stack(record, type, stack), plan->settings->itrace.stack_depth);
+	put_samples(batch, groups & ~only_if(!type_is_wanted(plan, type), BRANCH_GROUPS), &sample);
 }
 
 /* Newer cores also give the target of the branch before, and so a whole range. */
@@ -138,6 +144,32 @@ static void count_record(struct spe_sampler *sampler, const struct spe_record *r
 	range_counts_add_between(&sampler->batch->range_counts, range, site, target_site);
 }
 
+static void enter_site(struct spe_sampler *sampler, const struct site *site)
+{
+	const struct plan *plan = sampler->batch->output->plan;
+
+	batch_hit_file(sampler->batch, site->file);
+	sampler->site = site;
+	sample_place(&sampler->sample, plan, site, sampler->record_lookup.fragment.cpu, 0);
+	sampler->sample.period = plan->spe_period;
+}
+
+static void describe(struct spe_sampler *sampler, const struct plan *plan,
+		     const struct spe_record *record, uint64_t time)
+{
+	struct sample *sample = &sampler->sample;
+
+	if (plan->timed)
+		sample->time = site_time(sampler->site, time);
+	sample->ip = record->pc;
+	sample->address = record->operation == SPE_BRANCH ? record->target : record->data_address;
+	sample->physical_address = record->physical_address;
+	sample->weight = record->latency;
+	if (plan->settings->issue_latency)
+		sample->weight |= (uint64_t)record->issue_latency << 32;
+	sample->data_source = spe_data_source(&sampler->data_sources, record);
+}
+
 static void take_record(struct spe_sampler *sampler, const struct spe_record *record)
 {
 	struct batch *batch = sampler->batch;
@@ -145,34 +177,28 @@ static void take_record(struct spe_sampler *sampler, const struct spe_record *re
 	const struct fragment *fragment = &sampler->record_lookup.fragment;
 	uint32_t groups = sampler->wanted->groups_by_events[record->events % SPE_GROUPED_EVENTS] |
 			  sampler->wanted->groups_by_operation[record->operation];
-	bool is_dated = output->plan->spe_is_dated && record->timestamp;
+	const struct sample *sample = &sampler->sample;
+	uint64_t time = 0, sample_time = fragment->view.time;
 	const struct code_region *region;
-	const struct site *site;
-	struct sample sample;
-	uint64_t time;
 
 	if (!groups && !needs_every_record(output))
 		return;
-	time = is_dated ? time_from_ticks(&fragment->clock, record->timestamp) : 0;
+	if (output->plan->spe_is_dated && record->timestamp) {
+		sample_time = time = time_from_ticks(&fragment->clock, record->timestamp);
+		batch->counts.used_trace_time = true;
+	}
 	region = record_lookup_find(&sampler->record_lookup, record, time);
-	site = region->site;
-	batch_hit_file(batch, site->file);
-	batch->counts.used_trace_time |= is_dated;
-	sampler->ambiguous_mappings += site->ambiguous;
-	sample_place(&sample, output->plan, site, fragment->cpu,
-		     is_dated ? time : fragment->view.time);
+	if (region->site != sampler->site)
+		enter_site(sampler, region->site);
+	sampler->ambiguous_mappings += sampler->site->ambiguous;
+	describe(sampler, output->plan, record, sample_time);
 	if (output->needs.spe_records)
-		batch_put_spe_record(batch, record, site, &sample);
-	sample.ip = record->pc;
-	sample.period = output->plan->spe_period;
-	sample.address = record->operation == SPE_BRANCH ? record->target : record->data_address;
-	sample.physical_address = record->physical_address;
-	sample.weight = record->latency;
-	if (output->plan->settings->issue_latency)
-		sample.weight |= (uint64_t)record->issue_latency << 32;
-	sample.data_source = spe_data_source(&sampler->data_sources, record);
-	put_samples(sampler, record, region, groups, &sample);
-	if (output->needs.range_counts && batch_keeps(batch, &sample))
+		batch_put_spe_record(batch, record, sampler->site, sample);
+	if (needs_branch_types(output->plan))
+		put_branch_samples(batch, record, region, groups, *sample);
+	else
+		put_samples(batch, groups, sample);
+	if (output->needs.range_counts && batch_keeps(batch, sample))
 		count_record(sampler, record, region, time);
 }
 

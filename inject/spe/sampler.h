@@ -26,6 +26,9 @@ struct spe_sampler {
 	struct data_sources data_sources;
 	struct record_lookup record_lookup;
 	uint64_t ambiguous_mappings;
+	/* The last record's. The next one's sample mostly differs only in its own fields. */
+	const struct site *site;
+	struct sample sample;
 };
 
 /* The records are of the record lookup's fragment, and `skipped` have passed since one was kept. */
