@@ -1,5 +1,7 @@
 #include "decode/spe/known_layouts.h"
 
+#include "base/alloc.h"
+
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -8,16 +10,20 @@
 
 enum {
 	HALF = SPE_PATTERN_SIZE / 2,
-	/* Checking and reading a record by a known layout may look this far. */
-	LAYOUT_REACH = SPE_PATTERN_SIZE + 8,
 };
 
-void known_layouts_init(struct known_layouts *known, uint32_t events, uint32_t operations)
+struct known_layouts *known_layouts_new(uint32_t events, uint32_t operations)
 {
+	struct known_layouts *known = aligned_alloc(_Alignof(struct known_layouts), sizeof(*known));
+
+	if (!known)
+		give_up("out of memory");
 	known->count = known->next = known->operation_at = 0;
 	known->wanted_events = events;
 	known->wanted_operations = operations;
-	memset(known->guesses, 0, sizeof(known->guesses));
+	for (size_t i = 0; i < ARRAY_SIZE(known->guesses); i++)
+		known->guesses[i] = known->items;
+	return known;
 }
 
 void known_layouts_add(struct known_layouts *known, const struct spe_layout *layout)
@@ -29,13 +35,16 @@ void known_layouts_add(struct known_layouts *known, const struct spe_layout *lay
 		return;
 	added->layout = *layout;
 	/* Of the detail's high four bits, it only matters whether any is set. */
-	for (unsigned detail = 0; detail < 32; detail++)
-		added->is_wanted[detail] =
-			known->wanted_operations >>
-				operation_of(layout->operation_class, (uint8_t)(detail & mask)) &
-			1;
-	for (unsigned detail = 32; detail < 256; detail += 16)
+	for (unsigned detail = 0; detail < 32; detail++) {
+		uint8_t operation = operation_of(layout->operation_class, (uint8_t)(detail & mask));
+
+		added->operations[detail] = operation;
+		added->is_wanted[detail] = known->wanted_operations >> operation & 1;
+	}
+	for (unsigned detail = 32; detail < 256; detail += 16) {
+		memcpy(&added->operations[detail], &added->operations[16], 16);
 		memcpy(&added->is_wanted[detail], &added->is_wanted[16], 16);
+	}
 	known->next = (known->next + 1) % KNOWN_LAYOUTS;
 	known->count += known->count < KNOWN_LAYOUTS;
 	if (mask)
@@ -77,13 +86,11 @@ INLINE bool fits(const struct spe_layout *layout, const uint8_t *bytes)
 }
 
 static __attribute__((cold)) const struct known_layout *
-search(struct known_layouts *known, const uint8_t *bytes, uint16_t *guess)
+search(struct known_layouts *known, const uint8_t *bytes, const struct known_layout **guess)
 {
 	for (unsigned i = 0; *bytes > SPE_HEADER_END && i < known->count; i++) {
-		if (fits(&known->items[i].layout, bytes)) {
-			*guess = (uint16_t)(i * sizeof(*known->items));
-			return &known->items[i];
-		}
+		if (fits(&known->items[i].layout, bytes))
+			return *guess = &known->items[i];
 	}
 	return NULL;
 }
@@ -93,11 +100,10 @@ INLINE const struct known_layout *recognise(struct known_layouts *known, const u
 					    size_t operation_at, layout_test *test)
 {
 	/* A hash of three bytes: the shift drops the fourth. */
-	uint32_t key = load32(bytes + operation_at, false) * (UINT32_C(0x9e3779) << 8);
-	uint16_t *guess = &known->guesses[key >> (32 - GUESS_BITS)];
-	const struct known_layout *item = (const void *)((const char *)known->items + *guess);
+	uint64_t key = load32(bytes + operation_at, false) * (UINT32_C(0x9e3779) << 8);
+	const struct known_layout **guess = &known->guesses[key >> (32 - GUESS_BITS)];
 
-	return test(&item->layout, bytes) ? item : search(known, bytes, guess);
+	return test(&(*guess)->layout, bytes) ? *guess : search(known, bytes, guess);
 }
 
 INLINE unsigned is_wanted(const struct known_layout *item, const uint8_t *bytes, uint32_t events)
@@ -116,7 +122,7 @@ INLINE void scan(struct burst *burst, struct known_layouts *known, size_t limit,
 {
 	const size_t size = burst->size, operation_at = known->operation_at;
 	const uint8_t *at = burst->bytes + size;
-	uint64_t wanted = burst->wanted;
+	uint64_t wanted = burst->wanted << (BURST - 1);
 	size_t count = 1;
 
 	for (; count < limit; count++, at += size) {
@@ -124,11 +130,12 @@ INLINE void scan(struct burst *burst, struct known_layouts *known, size_t limit,
 
 		if (!item || item->layout.size != (uint16_t)size)
 			break;
-		burst->layouts[count] = &item->layout;
-		wanted = 2 * wanted + is_wanted(item, at, events);
+		burst->layouts[count] = item;
+		/* Bits enter at the top, as shifts by a constant are cheaper. */
+		wanted = wanted >> 1 | (uint64_t)is_wanted(item, at, events) << (BURST - 1);
 	}
 	burst->count = count;
-	burst->wanted = wanted;
+	burst->wanted = wanted >> (BURST - count);
 }
 
 #ifdef __x86_64__
@@ -168,7 +175,7 @@ bool known_layouts_scan(struct known_layouts *known, const uint8_t *bytes, size_
 		return false;
 	burst->bytes = bytes;
 	burst->size = first->layout.size;
-	burst->layouts[0] = &first->layout;
+	burst->layouts[0] = first;
 	burst->wanted = is_wanted(first, bytes, known->wanted_events);
 	limit = min64(BURST, (size - LAYOUT_REACH) / burst->size + 1);
 	/* The usual case has a loop of its own. */

@@ -8,11 +8,13 @@ enum {
 	KNOWN_LAYOUTS = 16,
 	GUESS_BITS = 10,
 	BURST = 64, /* records; a word has a bit for each */
+	/* Checking and reading a record by a known layout may look this far. */
+	LAYOUT_REACH = SPE_PATTERN_SIZE + 8,
 };
 
 struct known_layout {
 	struct spe_layout layout;
-	uint8_t is_wanted[256]; /* by the byte at the operation's offset */
+	uint8_t operations[256], is_wanted[256]; /* by the byte at the operation's offset */
 };
 
 struct known_layouts {
@@ -21,22 +23,27 @@ struct known_layouts {
 	uint32_t wanted_events, wanted_operations;
 	/*
 	 * The operation packet mostly lies at one place, and with the header after it mostly
-	 * decides the layout. A guess is where that lies in `items`, in bytes.
+	 * decides the layout.
 	 */
 	unsigned operation_at;
-	uint16_t guesses[1 << GUESS_BITS];
+	const struct known_layout *guesses[1 << GUESS_BITS];
 };
 
 /* Records of one size, one after another. */
 struct burst {
 	const uint8_t *bytes;
 	size_t size, count;
-	uint64_t wanted; /* a bit each, with the last record's lowest */
-	const struct spe_layout *layouts[BURST];
+	uint64_t wanted; /* a bit each, with the first record's lowest */
+	const struct known_layout *layouts[BURST];
 };
 
-/* A record is wanted for any of these events or operations, which are a bit each. */
-void known_layouts_init(struct known_layouts *known, uint32_t events, uint32_t operations);
+/* What a burst says of its records, for one that was parsed. */
+static inline bool known_layouts_want(const struct known_layouts *known,
+				      const struct spe_record *record)
+{
+	return record->events & known->wanted_events ||
+	       known->wanted_operations >> record->operation & 1;
+}
 
 /* It may forget an older one. */
 void known_layouts_add(struct known_layouts *known, const struct spe_layout *layout);

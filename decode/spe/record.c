@@ -16,35 +16,34 @@ static inline uint64_t virtual_address(uint64_t word)
 	return (uint64_t)((int64_t)(word << 8) >> 8);
 }
 
-/* It reads up to 7 bytes past the record. */
+/*
+ * All but the operation. It reads up to 7 bytes past the record. Each field is stored at once, as
+ * there are too few registers to hold them all.
+ */
 static inline __attribute__((always_inline)) void
 extract(struct spe_record *record, const struct spe_layout *layout, const uint8_t *bytes)
 {
-	uint64_t pc = layout_payload(layout, bytes, FIELD_PC),
-		 target = layout_payload(layout, bytes, FIELD_TARGET);
-	uint8_t detail = (uint8_t)layout_payload(layout, bytes, FIELD_OPERATION);
+	uint64_t word = layout_payload(layout, bytes, FIELD_PC);
 
-	*record = (struct spe_record){
-		.pc = virtual_address(pc),
-		.target = virtual_address(target),
-		.previous_target =
-			virtual_address(layout_payload(layout, bytes, FIELD_PREVIOUS_TARGET)),
-		.data_address = virtual_address(layout_payload(layout, bytes, FIELD_DATA_ADDRESS)),
-		.physical_address =
-			layout_payload(layout, bytes, FIELD_PHYSICAL_ADDRESS) & ADDRESS_BITS,
-		.timestamp = layout_payload(layout, bytes, FIELD_TIMESTAMP),
-		.events = (uint32_t)layout_payload(layout, bytes, FIELD_EVENTS),
-		.context = { (uint32_t)layout_payload(layout, bytes, FIELD_CONTEXT_EL1),
-			     (uint32_t)layout_payload(layout, bytes, FIELD_CONTEXT_EL2) },
-		.latency = (uint16_t)layout_payload(layout, bytes, FIELD_LATENCY),
-		.issue_latency = (uint16_t)layout_payload(layout, bytes, FIELD_ISSUE_LATENCY),
-		.source = (uint16_t)layout_payload(layout, bytes, FIELD_SOURCE),
-		.has = layout->has,
-		.operation = operation_of(layout->operation_class, detail),
-		.detail = detail,
-		.level = pc >> 61 & 3,
-		.target_level = target >> 61 & 3,
-	};
+	record->pc = virtual_address(word);
+	record->level = word >> 61 & 3;
+	word = layout_payload(layout, bytes, FIELD_TARGET);
+	record->target = virtual_address(word);
+	record->target_level = word >> 61 & 3;
+	record->previous_target =
+		virtual_address(layout_payload(layout, bytes, FIELD_PREVIOUS_TARGET));
+	record->data_address = virtual_address(layout_payload(layout, bytes, FIELD_DATA_ADDRESS));
+	record->physical_address =
+		layout_payload(layout, bytes, FIELD_PHYSICAL_ADDRESS) & ADDRESS_BITS;
+	record->timestamp = layout_payload(layout, bytes, FIELD_TIMESTAMP);
+	record->events = (uint32_t)layout_payload(layout, bytes, FIELD_EVENTS);
+	record->context[0] = (uint32_t)layout_payload(layout, bytes, FIELD_CONTEXT_EL1);
+	record->context[1] = (uint32_t)layout_payload(layout, bytes, FIELD_CONTEXT_EL2);
+	record->latency = (uint16_t)layout_payload(layout, bytes, FIELD_LATENCY);
+	record->issue_latency = (uint16_t)layout_payload(layout, bytes, FIELD_ISSUE_LATENCY);
+	record->source = (uint16_t)layout_payload(layout, bytes, FIELD_SOURCE);
+	record->has = layout->has;
+	record->detail = (uint8_t)layout_payload(layout, bytes, FIELD_OPERATION);
 }
 
 static void extract_counters(struct spe_counters *counters, const struct spe_layout *layout,
@@ -73,31 +72,40 @@ static enum spe_outcome parse_anew(struct known_layouts *known, const uint8_t **
 				   const uint8_t *end, struct spe_records *records)
 {
 	uint8_t padded[SPE_RECORD_MAX_SIZE + 8];
+	struct spe_record *record = &records->items[records->count];
 	struct spe_layout layout;
 	enum spe_outcome outcome = spe_layout_parse(&layout, *at, (size_t)(end - *at));
 
 	if (outcome != SPE_WHOLE)
 		return outcome;
 	memset(mempcpy(padded, *at, layout.size), 0, 8);
-	extract(&records->items[records->count], &layout, padded);
+	extract(record, &layout, padded);
+	record->operation = operation_of(layout.operation_class, record->detail);
 	/* With no layout learnt, every record comes this way. */
 	if (records->keeps_counters)
 		extract_counters(&records->counters[records->count], &layout, padded);
-	else
+	else if (end - *at >= LAYOUT_REACH) /* nearer the end, known ones come this way too */
 		known_layouts_add(known, &layout);
+	if (known_layouts_want(known, record))
+		records->count++;
+	else
+		records->sifted++;
 	*at += layout.size;
 	return SPE_WHOLE;
 }
 
-static void extract_wanted(struct spe_records *records, const struct burst *burst)
+/* Not inlined, so that it has all registers to itself. */
+static __attribute__((noinline)) void extract_wanted(struct spe_records *records,
+						     const struct burst *burst)
 {
 	struct spe_record *first = &records->items[records->count], *record = first;
 
-	for (uint64_t rest = burst->wanted << (BURST - burst->count); rest; record++) {
-		unsigned i = (unsigned)__builtin_clzll(rest);
+	for (uint64_t rest = burst->wanted; rest; rest &= rest - 1, record++) {
+		size_t i = (unsigned)__builtin_ctzll(rest);
+		const struct known_layout *known = burst->layouts[i];
 
-		rest ^= BIT64(BURST - 1 - i);
-		extract(record, burst->layouts[i], burst->bytes + i * burst->size);
+		extract(record, &known->layout, burst->bytes + i * burst->size);
+		record->operation = known->operations[record->detail];
 	}
 	records->count += (size_t)(record - first);
 	records->sifted += burst->count - (size_t)(record - first);
@@ -137,13 +145,11 @@ static void end_skipping(struct spe_skipped *skipped)
 	*skipped = (struct spe_skipped){ .bytes = skipped->bytes };
 }
 
-size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe_records *records)
+size_t spe_decode(struct known_layouts *known, const uint8_t *bytes, size_t size, bool *resyncing,
+		  struct spe_records *records)
 {
 	const uint8_t *at = bytes, *end = bytes + size;
-	struct known_layouts known;
 
-	known_layouts_init(&known, records->wanted_events,
-			   records->sifts ? records->wanted_operations : UINT32_MAX);
 	while (at < end) {
 		enum spe_outcome outcome;
 		const uint8_t *after;
@@ -157,23 +163,23 @@ size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe
 		}
 		if (records->capacity - records->count < BURST)
 			make_room(records, (size_t)(end - at));
-		after = take_known(&known, at, end, records);
+		after = take_known(known, at, end, records);
 		if (after != at) {
 			at = after;
 			*resyncing = false;
 			end_skipping(&records->skipped);
 			continue;
 		}
-		outcome = parse_anew(&known, &at, end, records);
+		outcome = parse_anew(known, &at, end, records);
 		if (outcome == SPE_CUT)
 			break;
 		if (outcome == SPE_BAD) {
 			records->items[records->count] = (struct spe_record){ 0 };
+			records->count += !*resyncing;
 			count_skipped(&records->skipped, *at++);
 		} else {
 			end_skipping(&records->skipped);
 		}
-		records->count += outcome == SPE_WHOLE || !*resyncing;
 		*resyncing = outcome == SPE_BAD;
 	}
 	return (size_t)(end - at);

@@ -53,13 +53,13 @@ struct spe_record {
 	uint64_t pc, target, previous_target;
 	uint64_t data_address, physical_address;
 	uint64_t timestamp;
-	uint32_t events;
-	uint32_t context[2]; /* CONTEXTIDR_EL1 and _EL2 */
-	uint16_t latency, issue_latency;
+	uint32_t events; /* this and the next three decide the data source, and load as one word */
 	uint16_t source;
 	uint8_t has;
-	uint8_t operation; /* an enum spe_operation */
-	uint8_t detail;	   /* the operation packet's payload */
+	uint8_t operation;   /* an enum spe_operation */
+	uint32_t context[2]; /* CONTEXTIDR_EL1 and _EL2 */
+	uint16_t latency, issue_latency;
+	uint8_t detail; /* the operation packet's payload */
 	uint8_t level, target_level;
 };
 
@@ -85,12 +85,7 @@ struct spe_records {
 	struct spe_record *items;
 	size_t count, capacity;
 	struct spe_skipped skipped;
-
-	/* If `sifts`, a record with none of these events or operations (a bit each) may be left
-	 * out. */
-	bool sifts;
-	uint32_t wanted_events, wanted_operations;
-	size_t sifted; /* how many were */
+	size_t sifted; /* how many records were left out as unwanted */
 
 	/* If `keeps_counters`, which is slow, each item has `counters`, to be freed too. */
 	bool keeps_counters;
@@ -102,10 +97,17 @@ enum {
 };
 
 /*
- * Appends the whole records in `bytes`, and returns how many bytes at the end start another: fewer
+ * What decoding learns in order to go faster; its results do not depend on it. A record is wanted
+ * for any of these events or operations, which are a bit each. Release it with free().
+ */
+struct known_layouts *known_layouts_new(uint32_t events, uint32_t operations);
+
+/*
+ * Appends the wanted records in `bytes`, and returns how many bytes at the end start another: fewer
  * than SPE_RECORD_MAX_SIZE. `*resyncing` is set while it looks for a record after bad bytes.
  */
-size_t spe_decode(const uint8_t *bytes, size_t size, bool *resyncing, struct spe_records *records);
+size_t spe_decode(struct known_layouts *known, const uint8_t *bytes, size_t size, bool *resyncing,
+		  struct spe_records *records);
 
 /* The offset of what seems to be the start of the last whole record, or `size`. */
 size_t spe_guess_boundary(const uint8_t *bytes, size_t size);

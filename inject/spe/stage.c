@@ -41,23 +41,52 @@ void spe_stage_init(struct spe_stage *stage, const struct ingest *ingest, struct
 		.cpuid = xstrdup(header_text(reader_header(ingest->reader), FEATURE_CPUID)),
 	};
 	spe_select(&stage->wanted, output);
+	pthread_mutex_init(&stage->lock, NULL);
 }
 
 void spe_stage_free(struct spe_stage *stage)
 {
+	for (size_t i = 0; i < stage->spare_layouts.count; i++)
+		free(stage->spare_layouts.items[i]);
+	vec_free(&stage->spare_layouts);
+	pthread_mutex_destroy(&stage->lock);
 	table_free(&stage->buffers, free);
 	buffer_free(&stage->carry);
 	free(stage->cpuid);
 }
 
-static void decode_records(struct spe_task *work, const uint8_t *bytes, size_t size)
+static struct known_layouts *borrow_layouts(struct spe_stage *stage)
 {
+	bool sifts = stage->output->plan->spe_period == 1 && !stage->output->needs.pieces;
+	struct known_layouts *known = NULL;
+
+	pthread_mutex_lock(&stage->lock);
+	if (stage->spare_layouts.count)
+		known = stage->spare_layouts.items[--stage->spare_layouts.count];
+	pthread_mutex_unlock(&stage->lock);
+	return known ? known
+		     : known_layouts_new(stage->wanted.events,
+					 sifts ? stage->wanted.operations : UINT32_MAX);
+}
+
+static void return_layouts(struct spe_stage *stage, struct known_layouts *known)
+{
+	pthread_mutex_lock(&stage->lock);
+	*vec_add(&stage->spare_layouts) = known;
+	pthread_mutex_unlock(&stage->lock);
+}
+
+static void decode_records(struct spe_stage *stage, struct spe_task *work, const uint8_t *bytes,
+			   size_t size)
+{
+	struct known_layouts *known = borrow_layouts(stage);
 	struct spe_records *records = &work->records;
 	size_t bad_count = 0;
 	bool has_sources = false, shows_el2 = false;
 
 	records->count = records->sifted = 0;
-	work->left_over = spe_decode(bytes, size, &work->resyncing, records);
+	work->left_over = spe_decode(known, bytes, size, &work->resyncing, records);
+	return_layouts(stage, known);
 	for (size_t i = 0; i < records->count; i++) {
 		bad_count += !(records->items[i].has & SPE_HAS_PC);
 		has_sources |= records->items[i].has & SPE_HAS_SOURCE;
@@ -71,17 +100,11 @@ static void decode_records(struct spe_task *work, const uint8_t *bytes, size_t s
 /* Guesses that the piece starts with a record, as nearly all do. */
 static int decode(void *state, struct task *task)
 {
-	const struct spe_stage *stage = state;
-	const struct output *output = stage->output;
+	struct spe_stage *stage = state;
 	struct spe_task *work = task->work = xzalloc(sizeof(*work));
 
-	work->records = (struct spe_records){
-		.sifts = output->plan->spe_period == 1 && !output->needs.pieces,
-		.keeps_counters = output->needs.pieces,
-		.wanted_events = stage->wanted.events,
-		.wanted_operations = stage->wanted.operations,
-	};
-	decode_records(work, task->bytes.bytes, task_trace_size(task));
+	work->records.keeps_counters = stage->output->needs.pieces;
+	decode_records(stage, work, task->bytes.bytes, task_trace_size(task));
 	return 0;
 }
 
@@ -111,7 +134,7 @@ static void join(struct spe_stage *stage, const struct task *task)
 		put_bytes(carry, task->bytes.bytes, task_trace_size(task));
 		work->resyncing = stage->resyncing;
 		work->records.skipped = stage->skipped;
-		decode_records(work, carry->bytes, carry->size);
+		decode_records(stage, work, carry->bytes, carry->size);
 		end = carry->bytes + carry->size;
 	}
 	stage->resyncing = work->resyncing;

@@ -12,6 +12,10 @@ struct spe_stage {
 	char *cpuid;
 	struct spe_selection wanted;
 
+	/* For the threads that decode. Each borrows one for a piece. */
+	pthread_mutex_t lock;
+	VEC(struct known_layouts *) spare_layouts;
+
 	/* For the thread that stitches. */
 	struct table buffers;
 	bool kernel_is_at_el2;

@@ -7,6 +7,7 @@
 
 enum {
 	RECORDS = 6000,
+	RECORDS_PER_FRAGMENT = 250, /* where the cores take turns */
 	/* Each bit of a record's variant adds a packet, or makes one longer. */
 	HAS_ADDRESS = 1 << 0,
 	MISSES = 1 << 1,
@@ -55,8 +56,10 @@ static void expect_sample(struct blob *text, const struct spe_op *op)
 		    op->operation == SPE_BRANCH ? op->target : op->address, op->latency);
 }
 
-TEST_LOOP(spe_layouts, each_record_is_read_and_chosen_by_its_own_packets, COUNT_OF(cores))
+/* In the last run, each fragment meets the layouts that the decoder has learnt from other cores. */
+TEST_LOOP(spe_layouts, each_record_is_read_and_chosen_by_its_own_packets, COUNT_OF(cores) + 1)
 {
+	bool take_turns = iteration == COUNT_OF(cores);
 	struct scene *scene = spe_app();
 	struct blob memory = { 0 }, misses = { 0 };
 	uint32_t random = 1;
@@ -64,12 +67,16 @@ TEST_LOOP(spe_layouts, each_record_is_read_and_chosen_by_its_own_packets, COUNT_
 	for (unsigned number = 1; number <= RECORDS; number++) {
 		random = random * 1664525 + 1013904223;
 
+		size_t core = take_turns ? number / RECORDS_PER_FRAGMENT % COUNT_OF(cores)
+					 : (size_t)iteration;
 		size_t kind = (random >> 8) % COUNT_OF(operations);
-		unsigned variant = (random >> 24) % cores[iteration].variants;
+		unsigned variant = (random >> 24) % cores[core].variants;
 		struct spe_op op =
 			spe_now(scene, op_of(number, operations[kind].operation, variant));
 
-		spe_record(spe_bytes(scene), &op, cores[iteration].style);
+		spe_record(spe_bytes(scene), &op, cores[core].style);
+		if (take_turns && (number + 1) % RECORDS_PER_FRAGMENT == 0)
+			spe_aux(scene, 0);
 		if (operations[kind].is_memory)
 			expect_sample(&memory, &op);
 		if (variant & MISSES)

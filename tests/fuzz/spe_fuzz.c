@@ -1,12 +1,14 @@
 /*
- * The input is four bytes that choose the cuts, a 16-bit count, that many words of metadata, and
- * then SPE data. However the data is cut, it must give the same records and leave the same rest.
+ * The input is four bytes that choose the cuts and what is wanted, a 16-bit count, that many words
+ * of metadata, and then SPE data. However the data is cut, and whichever layouts are known, it must
+ * give the same records and leave the same rest.
  */
 #include "decode/spe/dump.h"
 #include "inject/input/spe_metadata.h"
 #include "tests/fuzz/fuzz.h"
 
 struct decoding {
+	struct known_layouts *known;
 	struct spe_records records;
 	bool resyncing;
 	size_t rest;
@@ -29,7 +31,8 @@ static void decode_chunk(struct decoding *decoding, const uint8_t *bytes, size_t
 	size_t joined = decoding->rest + size;
 	uint8_t *copy = fuzz_copy(bytes - decoding->rest, joined);
 
-	decoding->rest = spe_decode(copy, joined, &decoding->resyncing, &decoding->records);
+	decoding->rest =
+		spe_decode(decoding->known, copy, joined, &decoding->resyncing, &decoding->records);
 	REQUIRE(decoding->rest <= joined && decoding->rest < SPE_RECORD_MAX_SIZE);
 	free(copy);
 }
@@ -50,7 +53,7 @@ static bool same_record(const struct spe_record *a, const struct spe_record *b)
 static void check_cuts(const struct decoding *whole, struct cursor data, uint32_t series)
 {
 	size_t limit = (size_t)16 << series % 8;
-	struct decoding cut = { 0 };
+	struct decoding cut = { .known = whole->known };
 
 	while (data.left) {
 		size_t size = min64(fuzz_next_size(&series, limit), data.left);
@@ -60,6 +63,7 @@ static void check_cuts(const struct decoding *whole, struct cursor data, uint32_
 	}
 	REQUIRE(cut.rest == whole->rest && cut.resyncing == whole->resyncing);
 	REQUIRE(cut.records.count == whole->records.count);
+	REQUIRE(cut.records.sifted == whole->records.sifted);
 	for (size_t i = 0; i < cut.records.count; i++)
 		REQUIRE(same_record(&cut.records.items[i], &whole->records.items[i]));
 	free(cut.records.items);
@@ -77,10 +81,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE(spe_guess_boundary(input.at, input.left) <= input.left);
 	spe_looks_like_records(input.at, input.left);
 	whole.records.keeps_counters = series >> 28 == 1;
+	whole.known = known_layouts_new(series >> 16 & 0xff, ~(series >> 8));
 	decode_chunk(&whole, input.at, input.left);
 	check_cuts(&whole, input, series);
 	if (whole.records.keeps_counters)
 		spe_dump(&whole.records, 0, fuzz_nowhere());
+	free(whole.known);
 	free(whole.records.items);
 	free(whole.records.counters);
 	return 0;
