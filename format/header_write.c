@@ -10,8 +10,8 @@ enum {
 };
 
 /*
- * In a big-endian bitmap of features, the host name's bit tells the width of the words. perf ignores
- * all features if it is missing.
+ * In a big-endian bitmap of features, the host name's bit tells the width of the words. perf
+ * ignores all features if it is missing.
  */
 void header_prepare_for_file(struct header *header)
 {
