@@ -69,25 +69,33 @@ static void check_cuts(const struct decoding *whole, struct cursor data, uint32_
 	free(cut.records.items);
 }
 
+static void check_decoding(struct cursor data, uint32_t series, uint32_t events,
+			   uint32_t operations)
+{
+	struct decoding whole = { .known = known_layouts_new(events, operations),
+				  .records.keeps_counters = series >> 28 == 1 };
+
+	decode_chunk(&whole, data.at, data.left);
+	check_cuts(&whole, data, series);
+	if (whole.records.keeps_counters)
+		spe_dump(&whole.records, 0, fuzz_nowhere());
+	free(whole.known);
+	free(whole.records.items);
+	free(whole.records.counters);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cursor input = cursor_over(data, size, false);
 	uint32_t series = take32(&input);
-	struct decoding whole = { 0 };
 
 	read_metadata(&input);
 	if (!input.left)
 		return 0;
 	REQUIRE(spe_guess_boundary(input.at, input.left) <= input.left);
 	spe_looks_like_records(input.at, input.left);
-	whole.records.keeps_counters = series >> 28 == 1;
-	whole.known = known_layouts_new(series >> 16 & 0xff, ~(series >> 8));
-	decode_chunk(&whole, input.at, input.left);
-	check_cuts(&whole, input, series);
-	if (whole.records.keeps_counters)
-		spe_dump(&whole.records, 0, fuzz_nowhere());
-	free(whole.known);
-	free(whole.records.items);
-	free(whole.records.counters);
+	/* Every record, and then only some. */
+	check_decoding(input, series, 0, UINT32_MAX);
+	check_decoding(input, series, series >> 16 & 0xff, series >> 8);
 	return 0;
 }
