@@ -32,6 +32,11 @@ void *xcalloc(size_t count, size_t item_size)
 	return checked(calloc(count ? count : 1, item_size));
 }
 
+void *xaligned_alloc(size_t alignment, size_t size)
+{
+	return checked(aligned_alloc(alignment, size));
+}
+
 void *xrealloc(void *memory, size_t size)
 {
 	return checked(realloc(memory, size ? size : 1));

@@ -18,9 +18,10 @@ const char *take_sized_text(struct cursor *cursor)
 	return text && memchr(text, '\0', size) ? (const char *)text : "";
 }
 
-void buffer_enlarge(struct buffer *buffer, size_t size)
+uint8_t *buffer_room(struct buffer *buffer, size_t size)
 {
-	buffer->bytes = vec_enlarge(buffer->bytes, &buffer->capacity, buffer->size + size, 1);
+	buffer->bytes = vec_grow(buffer->bytes, &buffer->capacity, buffer->size + size, 1);
+	return buffer->bytes + buffer->size;
 }
 
 void buffer_free(struct buffer *buffer)

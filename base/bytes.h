@@ -148,17 +148,8 @@ struct buffer {
 	bool big_endian;
 };
 
-/* For buffer_room(). */
-void buffer_enlarge(struct buffer *buffer, size_t size);
-
 /* Makes room for `size` more bytes and returns where they go, without counting them. */
-static inline uint8_t *buffer_room(struct buffer *buffer, size_t size)
-{
-	if (!buffer->bytes || size > buffer->capacity - buffer->size)
-		buffer_enlarge(buffer, size);
-	return buffer->bytes + buffer->size;
-}
-
+uint8_t *buffer_room(struct buffer *buffer, size_t size);
 void buffer_free(struct buffer *buffer);
 void put_bytes(struct buffer *buffer, const void *bytes, size_t size);
 void put_zeros(struct buffer *buffer, size_t size);

@@ -4,7 +4,7 @@
 
 #include "format/header.h"
 
-/* Adds what a reader of a file needs in order to find the features. It goes before the rest. */
+/* Adds what a reader of a file needs in order to find the features. Call it before encoding. */
 void header_prepare_for_file(struct header *header);
 
 /* The bytes that the events need in a file. */

@@ -14,10 +14,9 @@ enum {
 
 struct known_layouts *known_layouts_new(uint32_t events, uint32_t operations)
 {
-	struct known_layouts *known = aligned_alloc(_Alignof(struct known_layouts), sizeof(*known));
+	struct known_layouts *known =
+		xaligned_alloc(_Alignof(struct known_layouts), sizeof(*known));
 
-	if (!known)
-		give_up("out of memory");
 	known->count = known->next = known->operation_at = 0;
 	known->wanted_events = events;
 	known->wanted_operations = operations;

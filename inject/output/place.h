@@ -6,7 +6,14 @@
 #include "inject/plan.h"
 #include "inject/sideband/lookup.h"
 
-/* Starts a sample. Its time is moved, if need be, to where perf finds the thread and mapping. */
+/* The time is moved, if need be, to where perf finds the thread and mapping. */
+static inline void sample_date(struct sample *sample, const struct plan *plan,
+			       const struct site *site, uint64_t time)
+{
+	sample->time = plan->timed ? site_time(site, time) : 0;
+}
+
+/* Starts a sample. */
 static inline void sample_place(struct sample *sample, const struct plan *plan,
 				const struct site *site, uint32_t cpu, uint64_t time)
 {
@@ -22,7 +29,7 @@ static inline void sample_place(struct sample *sample, const struct plan *plan,
 	sample->pid = site->pid;
 	sample->tid = site->tid;
 	sample->cpu = cpu;
-	sample->time = plan->timed ? site_time(site, time) : 0;
+	sample_date(sample, plan, site, time);
 }
 
 #endif

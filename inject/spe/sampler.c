@@ -159,8 +159,7 @@ static void describe(struct spe_sampler *sampler, const struct plan *plan,
 {
 	struct sample *sample = &sampler->sample;
 
-	if (plan->timed)
-		sample->time = site_time(sampler->site, time);
+	sample_date(sample, plan, sampler->site, time);
 	sample->ip = record->pc;
 	sample->address = record->operation == SPE_BRANCH ? record->target : record->data_address;
 	sample->physical_address = record->physical_address;

@@ -1,6 +1,5 @@
 /* The many shapes of an ordinary perf.data. */
 #include <elf.h>
-#include <inttypes.h>
 
 #include "tests/rig/big_endian.h"
 #include "tests/rig/expect.h"
@@ -184,18 +183,17 @@ TEST(container, big_endian_branch_stacks_are_read_by_perf)
 	assert_contains(script, "/COND");
 }
 
-/* A killed recorder leaves no features, and perf needs the one that announces compression. */
+/* A cut recording has lost its features, and perf needs the one that announces compression. */
 TEST(container, perf_finds_the_features_of_big_endian_output_whose_input_had_none)
 {
-	enum {
-		AT_DATA_OFFSET = 40
-	};
-	uint64_t data[2]; /* offset and size */
-
 	loop_record((struct scene_options){ .path = "little.data", .per_cpu = true }, 1, 2);
-	memcpy(data, rig_read_file("little.data").data + AT_DATA_OFFSET, sizeof(data));
 	make_big_endian("little.data", "perf.data", 8);
-	must(run_shell("truncate -s %" PRIu64 " perf.data", data[0] + data[1]));
+
+	struct readback *little = readback_open("little.data");
+
+	must(run_shell("truncate -s %td perf.data",
+		       little->data.data + little->data.size - little->file.data));
+	readback_close(little);
 	must(convert_by(0, "perf.data", "--itrace=i1i -z"));
 	ck_assert_str_eq(script_of("out.data", "-F ip"), loop_addresses(2));
 }
