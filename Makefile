@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := 0.2.0
 # It goes up only if a program built against the last release would break.
 SONAME  := libtraceinject.so.0
 
@@ -49,9 +49,8 @@ SHARED  := libtraceinject.so.$(VERSION)
 .PHONY: all clean install uninstall deb
 all: $(BUILD)/traceinject $(BUILD)/$(SHARED) $(BUILD)/libtraceinject.a
 
-# The command loads OpenCSD when it needs it: see inject/cli/lazy_opencsd.c.
 $(BUILD)/traceinject: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(filter-out -lopencsd%,$(ALL_LDLIBS))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
 $(BUILD)/$(SHARED): $(LIBRARY_OBJECTS) inject/api/traceinject.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) \

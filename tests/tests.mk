@@ -42,7 +42,7 @@ $(BUILD)/tests/e2e-objects/%.o: tests/e2e/%.c
 $(BUILD)/tests/e2e: $(E2E_OBJECTS) $(RIG)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(CHECK_LDLIBS)
 
-$(BUILD)/tests/unit: $(UNIT_OBJECTS) $(filter-out %/cli/main.o %/cli/lazy_opencsd.o,$(OBJECTS)) $(RIG)
+$(BUILD)/tests/unit: $(UNIT_OBJECTS) $(filter-out %/cli/main.o,$(OBJECTS)) $(RIG)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(CHECK_LDLIBS)
 
 # Tests read the man page, and build programs.

@@ -1,5 +1,4 @@
 /* Input and output, usage, and the options that choose how trace is decoded. */
-#include <opencsd/ocsd_if_version.h>
 #include <unistd.h>
 
 #include "tests/e2e/cli_captures.h"
@@ -149,25 +148,6 @@ TEST(cli_options, decoder_chooses_who_decodes)
 	ck_assert_str_eq(render_samples("out.data", "ip"), LOOP_SAMPLES);
 	ck_assert_str_eq(summary_after("--decoder=opencsd", ".trace.opencsd_bytes > 0"), "true");
 	ck_assert_str_eq(render_samples("out.data", "ip"), LOOP_SAMPLES);
-}
-
-TEST(cli_options, opencsd_is_loaded_only_when_it_decodes)
-{
-	const char *command = rig_format("LD_LIBRARY_PATH=. '%s' -i perf.data", traceinject_path());
-	struct outcome outcome;
-
-	record_etm_loop();
-	must(run_shell(": >libopencsd_c_api.so.%d", OCSD_VER_MAJOR));
-	must(run_shell("%s -o native.data", command));
-	ck_assert_str_eq(render_samples("native.data", "ip"), LOOP_SAMPLES);
-
-	/* A fatal error joins no threads, which TSan would report. */
-	outcome = run_shell("%s -o out.data --decoder=opencsd --threads 1", command);
-	ck_assert_int_eq(outcome.status, 1);
-	ck_assert_msg(strstr(outcome.err, "cannot load OpenCSD") &&
-			      strstr(outcome.err, "file too short"),
-		      "%s", outcome.err);
-	ck_assert_int_ne(access("out.data", F_OK), 0);
 }
 
 TEST(cli_options, no_code_check_follows_a_trace_that_contradicts_the_code)
