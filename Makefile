@@ -16,7 +16,7 @@ PKGCONFIGDIR  ?= $(LIBDIR)/pkgconfig
 MANDIR        ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
-LIBRARIES := libopencsd libzstd libtraceevent libelf libdw liblzma zlib libminizip
+LIBRARIES := libzstd libtraceevent libelf libdw liblzma zlib libminizip
 # The scripts take Debian's package names from that list; pkg-config spells one of them otherwise.
 MODULES   := $(LIBRARIES:libminizip=minizip)
 WARNINGS  := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-arith -Wwrite-strings \
@@ -36,9 +36,9 @@ library_cflags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(1)))
 # WERROR=1 is for development; a newer compiler's warnings must not stop a user's build.
 ALL_CFLAGS := -std=c11 -pthread -I. $(DEFINES) $(WARNINGS) $(if $(WERROR),-Werror) \
 	      $(call library_cflags,$(MODULES) $(HEADERS_ONLY)) $(CPPFLAGS) $(CFLAGS)
-# OpenCSD's pkg-config file names only the C++ library. libiberty, which demangles, has none.
-ALL_LDLIBS := -pthread -lopencsd_c_api $(shell $(PKG_CONFIG) --libs $(MODULES)) -liberty -ldl \
-	      $(LDLIBS)
+# OpenCSD and libiberty ship no pkg-config file. CPPFLAGS and LDFLAGS find them in other prefixes.
+ALL_LDLIBS := -pthread -lopencsd_c_api -lopencsd $(shell $(PKG_CONFIG) --libs $(MODULES)) \
+	      -liberty -ldl $(LDLIBS)
 
 SOURCES := $(wildcard base/*.c format/*.c decode/*.c decode/*/*.c decode/*/*/*.c \
 		      inject/*.c inject/*/*.c inject/*/*/*.c)

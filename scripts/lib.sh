@@ -48,6 +48,11 @@ has_command() {
 	command -v "$1" >/dev/null
 }
 
+has_header() {
+	# shellcheck disable=SC2086 # both are lists of words, as for make
+	${CC:-cc} ${CPPFLAGS:-} -E -include "$1" -x c /dev/null
+}
+
 # Ubuntu's perf is a wrapper that refuses to run unless it matches the kernel. Reading files
 # needs no such match.
 has_perf() {
@@ -69,7 +74,8 @@ has_package() {
 	libc6-dev) [ -e /usr/include/stdio.h ] ;;
 	zlib1g-dev) pkg-config --exists zlib ;;
 	libminizip-dev) pkg-config --exists minizip ;;
-	libiberty-dev) [ -e /usr/include/libiberty/demangle.h ] ;;
+	libiberty-dev) has_header libiberty/demangle.h || has_header demangle.h ;;
+	libopencsd-dev) has_header opencsd/c_api/opencsd_c_api.h ;;
 	libclang-rt-dev) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.tsan*" ;;
 	lib*-dev | check) pkg-config --exists "${1%-dev}" ;;
 	linux-perf | linux-tools-generic) has_perf ;;
@@ -112,7 +118,8 @@ need() {
 }
 
 library_packages() {
-	sed -n 's/^LIBRARIES *:= *//p' Makefile | sed 's/\bzlib\b/zlib1g/; s/$/ libiberty/; s/[^ ]\+/&-dev/g'
+	sed -n 's/^LIBRARIES *:= *//p' Makefile |
+		sed 's/\bzlib\b/zlib1g/; s/$/ libopencsd libiberty/; s/[^ ]\+/&-dev/g'
 }
 
 product_packages() {
