@@ -24,6 +24,9 @@ test-programs: all test-tools arm-programs $(PRELOADS) $(BUILD)/tests/unit $(BUI
 test-tools: $(TEST_TOOLS)
 arm-programs: $(ARM_PROGRAMS)
 
+# It has the version, which tests compare.
+$(UNIT_OBJECTS) $(E2E_OBJECTS): Makefile
+
 $(RIG): $(RIG_OBJECTS)
 	rm -f $@
 	$(AR) rcs $@ $^
