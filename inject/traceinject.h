@@ -187,6 +187,13 @@ struct ti_settings {
 	 * library calls abort() if this is NULL or returns.
 	 */
 	void (*on_fatal)(void *context, const char *message);
+	/*
+	 * Of many recordings: called before and after each one's conversion, by the thread that
+	 * takes it, and so for several at once. If the first returns a text, the recording fails
+	 * with that cause, and the second is not called.
+	 */
+	const char *(*on_recording_start)(void *context, const char *path);
+	void (*on_recording_end)(void *context, const char *path);
 };
 
 /* Results. Messages, notes and log lines may hold any bytes of the input. */
