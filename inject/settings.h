@@ -61,7 +61,7 @@ struct settings {
 	struct code_settings code;
 	enum ti_format format;
 	FILE *dump_file;
-	bool weighs_time;
+	bool weighs_time, old_autofdo;
 	bool has_min_duration;
 	uint64_t min_duration; /* in nanoseconds */
 	struct callbacks callbacks;

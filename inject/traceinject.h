@@ -142,6 +142,7 @@ struct ti_settings {
 	const char *itrace; /* NULL: a profile of a useful size; "": as a bare --itrace */
 	const char *time, *cpu, *pid, *tid;
 	bool keep_brbe, issue_latency;
+	bool old_autofdo; /* --autofdo=0.19 */
 
 	const char *const *code_dirs; /* ends with NULL */
 	const char *symfs, *buildid_dir;

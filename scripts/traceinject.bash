@@ -30,6 +30,7 @@ _traceinject() {
 	--format)
 		_traceinject_offer -W 'perf autofdo llvm bolt folded functions timeline' -- "$word"
 		;;
+	--autofdo) _traceinject_offer -W 'current 0.19' -- "$word" ;;
 	--weight) _traceinject_offer -W 'instructions time' -- "$word" ;;
 	--dump) _traceinject_offer -W 'packets flow' -- "$word" ;;
 	--brbe) _traceinject_offer -W 'mend keep' -- "$word" ;;

@@ -18,6 +18,7 @@ static void list_sample_options(struct settings *settings, const struct ti_setti
 	if (given->format)
 		add_text(settings, format_is_dump(given->format) ? "dump" : "format",
 			 format_name(given->format));
+	add_flag(settings, "--autofdo=0.19", given->old_autofdo);
 	add_flag(settings, "--weight=time", given->weight == TI_WEIGHT_TIME);
 	add_text(settings, "min-duration", given->min_duration);
 	add_text(settings, "itrace", given->itrace);

@@ -89,6 +89,8 @@ static int check_format(const struct ti_settings *given)
 		return refuse("--save-code takes the name of a folder");
 	if (given->weight && given->format != TI_FORMAT_FOLDED)
 		return refuse("--weight is for --format=folded");
+	if (given->old_autofdo && given->format != TI_FORMAT_AUTOFDO)
+		return refuse("--autofdo is for --format=autofdo");
 	if (given->min_duration && given->format != TI_FORMAT_TIMELINE)
 		return refuse("--min-duration is for --format=timeline");
 	if (format_is_text(given->format) && given->compression_level)
@@ -234,6 +236,7 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.code = parse_code(given),
 		.format = given->format,
 		.weighs_time = given->weight == TI_WEIGHT_TIME,
+		.old_autofdo = given->old_autofdo,
 		.dump_file = given->dump_file,
 		.callbacks = { given->on_range, given->on_branch, given->on_spe_record,
 			       given->on_progress, given->context },

@@ -131,12 +131,13 @@ SETTER(set_max_loss)
 		      "a percentage from 0 to 100, such as 2.5", value);
 }
 
-SETTER(set_brbe)
+/* Of two values, the second sets the flag. */
+SETTER(set_either)
 {
 	unsigned index;
 	int status = choose(entry, value, &index);
 
-	options->settings.keep_brbe = index;
+	*(bool *)field_of(options, entry) = index;
 	return status;
 }
 
@@ -194,6 +195,7 @@ SETTER(show_version)
 }
 
 #define FLAG(name) .set = set_flag, .field = offsetof(struct options, name)
+#define EITHER(name) .set = set_either, .field = offsetof(struct options, name)
 #define TEXT(name) .set = set_text, .field = offsetof(struct options, name)
 #define LIST(name) .set = extend_list, .field = offsetof(struct options, name)
 
@@ -223,6 +225,8 @@ const struct option_entry option_table[] = {
 	  .set = set_format, .heading = "What to write" },
 	{ "binary", 0, " FILE", "the program to profile; without it, -o is a folder for all",
 	  TEXT(settings.binary) },
+	{ "autofdo", 0, "=current|0.19", "which create_gcov will read it; Debian 12 has 0.19",
+	  EITHER(settings.old_autofdo) },
 	{ "weight", 0, "=instructions|time", "of folded stacks (default: instructions)",
 	  .set = set_weight },
 	{ "min-duration", 0, " TIME", "leave shorter calls out of a timeline, such as 1us",
@@ -240,7 +244,7 @@ const struct option_entry option_table[] = {
 	{ "pid", 0, " LIST", "keep these processes", LIST(settings.pid) },
 	{ "tid", 0, " LIST", "keep these threads", LIST(settings.tid) },
 	{ "brbe", 0, "=mend|keep", "whether to mend faulty branch stacks (default: mend)",
-	  .set = set_brbe },
+	  EITHER(settings.keep_brbe) },
 	{ "issue-latency", 0, "", "give SPE samples their issue latency, as perf's ins_lat",
 	  FLAG(settings.issue_latency) },
 

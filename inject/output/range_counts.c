@@ -4,7 +4,9 @@ enum {
 	LOOKAHEAD = 16,
 	AT_ONCE = 128,
 	FIRST_CAPACITY = 256,
-	LARGE_CAPACITY = 64 << 10
+	LARGE_CAPACITY = 64 << 10,
+	/* The flags that say nothing of where a branch leads. */
+	OF_SOURCE = RANGE_RAN | RANGE_AFTER_RETURN | RANGE_SAMPLED
 };
 
 static inline size_t home_of(const struct range_counts *counts, const struct range *range)
@@ -99,15 +101,14 @@ static bool is_same_binary(const struct code_file *a, const struct code_file *b)
 void range_counts_add_between(struct range_counts *counts, struct range range,
 			      const struct site *site, const struct site *target_site)
 {
-	uint32_t branch_flags = range.flags & (RANGE_BRANCHES | RANGE_MISPREDICTED);
+	bool branches = range.flags & RANGE_BRANCHES;
 	uint64_t target = target_site ? range.target - target_site->bias : OUTSIDE;
 
-	if (branch_flags && target_site &&
-	    (!site || !is_same_binary(site->file, target_site->file))) {
+	if (branches && target_site && (!site || !is_same_binary(site->file, target_site->file))) {
 		const struct range entry = { .file = target_site->file,
 					     .last = OUTSIDE,
 					     .target = target,
-					     .flags = branch_flags };
+					     .flags = range.flags & ~OF_SOURCE };
 
 		range_counts_add(counts, &entry, 1);
 		target = OUTSIDE;
@@ -117,6 +118,6 @@ void range_counts_add_between(struct range_counts *counts, struct range range,
 	range.file = site->file;
 	range.first = range.flags & RANGE_RAN ? range.first - site->bias : 0;
 	range.last -= site->bias;
-	range.target = branch_flags ? target : 0;
+	range.target = branches ? target : 0;
 	range_counts_add(counts, &range, 1);
 }

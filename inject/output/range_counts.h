@@ -12,7 +12,13 @@ enum {
 	RANGE_AFTER_RETURN = 1 << 1, /* a return led to `first` */
 	RANGE_BRANCHES = 1 << 2,     /* from `last` to `target` */
 	RANGE_MISPREDICTED = 1 << 3,
-	RANGE_SAMPLED = 1 << 4, /* SPE has a record of `last` */
+	RANGE_FROM_BRBE = 1 << 4,
+
+	/* SPE's. Its branches have no range: the code tells what ran at their targets. */
+	RANGE_SAMPLED = 1 << 5,	       /* there is a record of `last` */
+	RANGE_SAMPLED_BRANCH = 1 << 6, /* and it says that this is a branch */
+	RANGE_NOT_TAKEN = 1 << 7,      /* `target` is the next instruction */
+	RANGE_MAY_RETURN = 1 << 8,
 };
 
 /* The addresses are those that objdump shows. One that the flags do not call for is 0. */

@@ -6,6 +6,7 @@
 #include "tests/rig/test.h"
 
 #define OLD_GCC CROSS_GCC "-11"
+#define OLD_AUTOFDO "autofdo --autofdo=0.19"
 
 static void record(const char *compiler, int linkage)
 {
@@ -81,7 +82,7 @@ TEST_WITH(profile_recipes, gcc_gets_the_true_entry_count, .iterations = LINKAGE_
 	  .lacks = lacks_gcc)
 {
 	record(OLD_GCC, iteration);
-	follow_summary("autofdo", "app", "");
+	follow_summary(OLD_AUTOFDO, "app", "");
 	assert_contains(must(run_shell("dump_gcov --gcov_version=1 app.gcov | grep ^rare")).out,
 			" head:680\n");
 	linked_rebuild(OLD_GCC, iteration, "-fauto-profile=app.gcov -fdump-ipa-afdo-all=afdo.txt");
@@ -101,7 +102,7 @@ TEST_WITH(profile_recipes, create_llvm_prof_gets_the_true_entry_count, .lacks = 
 TEST_WITH(profile_recipes, create_gcov_reads_spe_addresses, .lacks = lacks_gcc)
 {
 	run_to_spe(linked_run(OLD_GCC, 3), (struct run_spe_options){ .spe.scene = SPE_PER_CPU(1) });
-	follow_summary("autofdo", "app", "");
+	follow_summary(OLD_AUTOFDO, "app", "");
 	assert_contains(must(run_shell("dump_gcov --gcov_version=1 app.gcov | grep -A2 ^rare")).out,
 			": 680\n");
 }

@@ -38,22 +38,29 @@ TEST(profile, each_format_has_its_own_layout)
 	record_calls(NULL, BUILD_ID_A);
 	ck_assert_str_eq(profile("bolt", APP_OPTIONS),
 			 "B 1000 100c 2 0, B 1004 1000 1 0, B 1010 1004 2 0, "
-			 "F 1000 1000 2, f 1004 1004 1, f 1004 1008 1, F 100c 1010 2");
+			 "F 1000 1000 2, F 1000 1004 1, F 1000 1008 1, F 100c 1010 2");
 	ck_assert_str_eq(profile("llvm", APP_OPTIONS),
 			 "4, 1000-1000:2, 1004-1004:1, 1004-1008:1, 100c-1010:2, "
 			 "3, 1000->100c:2, 1004->1000:1, 1010->1004:2");
 	assert_contains(profile("autofdo", APP_OPTIONS), ":2, 0, 3, ");
 }
 
-TEST(profile, the_summary_gives_the_share_and_the_next_command)
+TEST(profile, a_return_to_where_no_call_was_starts_its_own_range)
+{
+	struct scene *scene = scene_with_app(TIMELESS, APP(ASM_RET, ASM_NOP, ASM_NOP, ASM_B(-12)));
+
+	trace_at(scene, 0x1000, "E");
+	etm_address(scene_etm(scene), 0x1008);
+	etm_atoms(scene_etm(scene), "E");
+	scene_finish(scene);
+	assert_contains(profile("bolt", APP_OPTIONS), "F 1000 1000 1, F 1008 100c 1");
+}
+
+TEST(profile, the_summary_gives_the_share)
 {
 	record_calls(NULL, BUILD_ID_A);
-
-	const char *text = must(run_traceinject(APP_OPTIONS " --format=llvm -o 'my app.txt'")).err;
-
-	assert_contains(text, "/app, with 100.0% of the instructions\n");
-	assert_contains(text, "Next     llvm-profgen --binary=app "
-			      "--unsymbolized-profile=my\\ app.txt --use-offset=0");
+	assert_contains(must(run_traceinject(APP_OPTIONS " --format=llvm")).err,
+			"/app, with 100.0% of the instructions\n");
 }
 
 TEST(profile, the_binary_supplies_its_code_under_any_name)

@@ -76,19 +76,15 @@ TEST(profile_truth, threads_add_up)
 	expect_profiles(run, encodings[1].turn_steps, "");
 }
 
-/* Adds up the instructions in a profile's ranges. */
+/* Adds up the instructions in the ranges of a profile for LLVM. */
 static uint64_t instructions_in(const char *path)
 {
-	char *text = (char *)rig_read_file(path).data, *end;
-	uint64_t sum = 0;
+	char *text = (char *)rig_read_file(path).data;
+	uint64_t sum = 0, first, last, count;
 
 	for (const char *line; (line = strsep(&text, "\n"));) {
-		if (line[0] == 'F' || line[0] == 'f') {
-			uint64_t first = strtoull(line + 1, &end, 16),
-				 last = strtoull(end, &end, 16);
-
-			sum += ((last - first) / 4 + 1) * strtoull(end, NULL, 10);
-		}
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 ":%" SCNu64, &first, &last, &count) == 3)
+			sum += ((last - first) / 4 + 1) * count;
 	}
 	return sum;
 }
@@ -101,12 +97,12 @@ TEST(profile_truth, the_ranges_of_kernel_and_program_cover_each_instruction_once
 
 	uint64_t all = run_to_etm(run_program("calls", NULL), options).instructions;
 
-	must(run_traceinject("-i perf.data --format=bolt -o profiles -k vmlinux"));
-	ck_assert_uint_gt(instructions_in("profiles/_kernel.kallsyms_.bolt"), 1000);
-	ck_assert_uint_eq(instructions_in("profiles/_kernel.kallsyms_.bolt") +
-				  instructions_in("profiles/calls.bolt"),
+	must(run_traceinject("-i perf.data --format=llvm -o profiles -k vmlinux"));
+	ck_assert_uint_gt(instructions_in("profiles/_kernel.kallsyms_.llvm"), 1000);
+	ck_assert_uint_eq(instructions_in("profiles/_kernel.kallsyms_.llvm") +
+				  instructions_in("profiles/calls.llvm"),
 			  all);
-	ck_assert_str_eq(run_shell("cat profiles/*.bolt | grep -E '^B (0|[^ ]* 0) '").out, "");
+	ck_assert_str_eq(run_shell("cat profiles/*.llvm | grep -E '^0->|->0:'").out, "");
 }
 
 TEST(profile_truth, time_slices_add_up_to_the_whole)
@@ -116,9 +112,9 @@ TEST(profile_truth, time_slices_add_up_to_the_whole)
 
 	run_to_etm(run, encodings[1]);
 	for (int slice = 1; slice <= 2; slice++) {
-		must(run_traceinject("-i perf.data --format=bolt -o part --time 50%%/%d", slice));
-		ck_assert_uint_gt(instructions_in("part/loops.bolt"), 1000);
-		sum += instructions_in("part/loops.bolt");
+		must(run_traceinject("-i perf.data --format=llvm -o part --time 50%%/%d", slice));
+		ck_assert_uint_gt(instructions_in("part/loops.llvm"), 1000);
+		sum += instructions_in("part/loops.llvm");
 	}
 	ck_assert_uint_eq(sum, run_instruction_count(run));
 }

@@ -60,7 +60,6 @@ static void count_thread(struct profile *profile, const struct run *run,
 			 const struct run_thread *thread, uint64_t turn_steps)
 {
 	uint64_t first = 0, turn_start = 0;
-	char letter = 'F';
 
 	for (uint64_t i = 0; i < thread->step_count; i++) {
 		struct run_step step = run_step_at(run, thread, i);
@@ -71,12 +70,12 @@ static void count_thread(struct profile *profile, const struct run *run,
 		first = first ? first : step.block->address;
 		if (!step.taken && !ends_turn && step.block->kind != RUN_SYSCALL)
 			continue;
-		count(profile, letter, first, last);
+		count(profile, 'F', first, last);
 		if (step.taken && target_of(step, last))
 			count(profile, 'B', last, target_of(step, last));
-		letter = step.block->kind == RUN_RETURN && !ends_turn ? 'f' : 'F';
 		turn_start = ends_turn ? i + 1 : turn_start;
-		first = 0;
+		/* After a return, the range starts at the call. */
+		first = step.block->kind == RUN_RETURN && !ends_turn ? step.next - 4 : 0;
 	}
 }
 

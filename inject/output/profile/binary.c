@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/search.h"
 #include "base/thread.h"
 
 enum {
@@ -13,46 +14,73 @@ void binary_free(struct binary *binary)
 	vec_free(&binary->ranges.list);
 	vec_free(&binary->addresses.list);
 	vec_free(&binary->branches.list);
+	vec_free(&binary->code);
+	free(binary->found_path);
 	free(binary->path);
 	free(binary);
 }
 
-void binary_set_layout(struct binary *binary, struct image *image)
+/* Each of a module's sections starts at 0, and the tools read only .text. */
+static void take_module_code(struct binary *binary, struct image *object)
 {
-	struct image *elf = image_elf(image);
 	GElf_Shdr text;
 	size_t index;
 
-	binary->base = elf->elf && elf->segments.count ? elf->segments.items[0].address : 0;
-	binary->end = OUTSIDE;
-	pthread_mutex_lock(&elf->lock);
-	/* Each of a module's sections starts at 0, and the tools read only this one. */
-	if (elf->relocatable && image_section(elf, ".text", &text, &index))
-		binary->end = max64(text.sh_size, 1);
-	pthread_mutex_unlock(&elf->lock);
+	pthread_mutex_lock(&object->lock);
+	if (image_section(object, ".text", &text, &index))
+		*vec_add(&binary->code) =
+			(struct segment){ .size = text.sh_size, .offset = text.sh_offset };
+	pthread_mutex_unlock(&object->lock);
 }
 
-static uint64_t inside(const struct binary *binary, uint64_t address)
+static void take_segments(struct binary *binary, const struct image *image)
 {
-	return address >= binary->base && address < binary->end ? address : OUTSIDE;
+	binary->base = image->segments.count ? image->segments.items[0].address : 0;
+	for (size_t i = 0; i < image->segments.count; i++) {
+		if (image->segments.items[i].is_executable)
+			*vec_add(&binary->code) = image->segments.items[i];
+	}
 }
 
-void binary_add(struct binary *binary, const struct range_count *counted)
+void binary_set_file(struct binary *binary, struct image *image)
 {
-	const struct range *range = &counted->range;
-	uint64_t first = inside(binary, range->first), last = inside(binary, range->last);
-	uint64_t target = inside(binary, range->target), count = counted->count;
+	struct image *file = image_elf(image);
 
-	if (range->flags & RANGE_RAN && first != OUTSIDE && last != OUTSIDE)
-		*vec_add(&binary->ranges.list) =
-			(struct line){ first, last, count,
-				       range->flags & RANGE_AFTER_RETURN ? count : 0 };
-	if (range->flags & RANGE_SAMPLED && last != OUTSIDE)
-		*vec_add(&binary->addresses.list) = (struct line){ last, last, count, 0 };
-	if (range->flags & RANGE_BRANCHES && (last != OUTSIDE || target != OUTSIDE))
-		*vec_add(&binary->branches.list) =
-			(struct line){ last, target, count,
-				       range->flags & RANGE_MISPREDICTED ? count : 0 };
+	if (binary->found_path && (!file->path || strcmp(file->path, binary->found_path) >= 0))
+		return;
+	free(binary->found_path);
+	binary->found_path = file->path ? xstrdup(file->path) : NULL;
+	binary->code.count = 0;
+	if (!file->elf) /* JIT code keeps the addresses at which it ran */
+		*vec_add(&binary->code) = (struct segment){ .size = OUTSIDE };
+	else if (file->relocatable)
+		take_module_code(binary, file);
+	else
+		take_segments(binary, file);
+}
+
+const struct segment *segment_at(const struct segment *segments, size_t count, uint64_t address)
+{
+	size_t next;
+
+	PARTITION(next, count, segments[next].address <= address);
+	return next && address - segments[next - 1].address < segments[next - 1].size
+		       ? &segments[next - 1]
+		       : NULL;
+}
+
+bool binary_has_code_at(const struct binary *binary, uint64_t address)
+{
+	return segment_at(binary->code.items, binary->code.count, address);
+}
+
+bool binary_depends_on_autofdo(const struct binary *binary)
+{
+	for (size_t i = 0; i < binary->code.count; i++) {
+		if (binary->code.items[i].address - binary->base != binary->code.items[i].offset)
+			return true;
+	}
+	return false;
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -65,14 +93,13 @@ static int compare_lines(const void *left, const void *right)
 	return (x > y) - (x < y);
 }
 
-static void *sort_lines(void *argument)
+void lines_sort(struct lines *lines)
 {
-	struct lines *lines = argument;
 	struct line *items = lines->list.items;
 	size_t kept = 0;
 
 	if (lines->sorted == lines->list.count)
-		return NULL;
+		return;
 	qsort(items, lines->list.count, sizeof(*items), compare_lines);
 	for (size_t i = 0; i < lines->list.count; i++) {
 		if (kept && compare_lines(&items[kept - 1], &items[i]) == 0) {
@@ -83,6 +110,11 @@ static void *sort_lines(void *argument)
 		}
 	}
 	lines->sorted = lines->list.count = kept;
+}
+
+static void *sort_in_thread(void *lines)
+{
+	lines_sort(lines);
 	return NULL;
 }
 
@@ -98,73 +130,86 @@ void binary_sort(struct binary *binary, unsigned threads)
 	pthread_t thread;
 	bool has_help = threads > 1 &&
 			binary->branches.list.count - binary->branches.sorted > MANY_LINES &&
-			thread_start(&thread, sort_lines, &binary->branches);
+			thread_start(&thread, sort_in_thread, &binary->branches);
 
-	sort_lines(&binary->ranges);
-	sort_lines(&binary->addresses);
+	lines_sort(&binary->ranges);
+	lines_sort(&binary->addresses);
 	if (has_help)
 		pthread_join(thread, NULL);
 	else
-		sort_lines(&binary->branches);
+		lines_sort(&binary->branches);
 }
 
-static uint64_t printed(uint64_t address, uint64_t base)
+struct printer {
+	const struct binary *binary;
+	const struct settings *settings;
+	FILE *out;
+};
+
+/* autofdo 0.19 adds the address of the first segment to what it reads; later ones take offsets. */
+static uint64_t printed(const struct printer *printer, uint64_t address)
 {
-	return address == OUTSIDE ? 0 : address - base;
+	const struct binary *binary = printer->binary;
+	const struct segment *segment;
+
+	if (printer->settings->format != TI_FORMAT_AUTOFDO)
+		return address == OUTSIDE ? 0 : address;
+	if (printer->settings->old_autofdo)
+		return address - binary->base;
+	segment = segment_at(binary->code.items, binary->code.count, address);
+	return segment ? address - segment->address + segment->offset : 0;
 }
 
 /* Without a `separator`, a line has one address. */
-static void print_section(const struct lines *lines, const char *separator, uint64_t base,
-			  FILE *out)
+static void print_list(const struct printer *printer, const struct lines *lines,
+		       const char *separator)
 {
-	fprintf(out, "%zu\n", lines->list.count);
+	fprintf(printer->out, "%zu\n", lines->list.count);
 	for (size_t i = 0; i < lines->list.count; i++) {
 		const struct line *line = &lines->list.items[i];
+		uint64_t from = printed(printer, line->from), to = printed(printer, line->to);
 
 		if (separator)
-			fprintf(out, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n",
-				printed(line->from, base), separator, printed(line->to, base),
-				line->count);
+			fprintf(printer->out, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n", from,
+				separator, to, line->count);
 		else
-			fprintf(out, "%" PRIx64 ":%" PRIu64 "\n", line->to - base, line->count);
+			fprintf(printer->out, "%" PRIx64 ":%" PRIu64 "\n", to, line->count);
 	}
 }
 
-static void print_bolt_range(char letter, const struct line *line, uint64_t count, FILE *out)
+static void print_bolt(const struct printer *printer)
 {
-	if (count)
-		fprintf(out, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", letter, line->from,
-			line->to, count);
-}
+	const struct binary *binary = printer->binary;
 
-static void print_bolt(const struct binary *binary, FILE *out)
-{
 	for (size_t i = 0; i < binary->branches.list.count; i++) {
 		const struct line *line = &binary->branches.list.items[i];
 
-		fprintf(out, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " %" PRIu64 "\n",
-			printed(line->from, 0), printed(line->to, 0), line->count, line->subtotal);
+		fprintf(printer->out, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " %" PRIu64 "\n",
+			printed(printer, line->from), printed(printer, line->to), line->count,
+			line->subtotal);
 	}
 	for (size_t i = 0; i < binary->ranges.list.count; i++) {
 		const struct line *line = &binary->ranges.list.items[i];
 
-		print_bolt_range('F', line, line->count - line->subtotal, out);
-		print_bolt_range('f', line, line->subtotal, out);
+		fprintf(printer->out, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", line->from,
+			line->to, line->count);
 	}
 }
 
-void binary_print(const struct binary *binary, enum ti_format format, FILE *out)
+void binary_print(const struct binary *binary, const struct settings *settings, FILE *out)
 {
-	if (format == TI_FORMAT_AUTOFDO) {
-		print_section(&binary->ranges, "-", binary->base, out);
-		print_section(&binary->addresses, NULL, binary->base, out);
-		print_section(&binary->branches, "->", binary->base, out);
-	} else if (format == TI_FORMAT_LLVM) {
-		/* It has no section for SPE's addresses, so each is a range of one instruction. */
-		print_section(binary->ranges.list.count ? &binary->ranges : &binary->addresses, "-",
-			      0, out);
-		print_section(&binary->branches, "->", 0, out);
+	static const struct lines none;
+	const struct printer printer = { binary, settings, out };
+
+	if (settings->format == TI_FORMAT_AUTOFDO) {
+		/* Given any range, it judges by the ranges which functions to keep. */
+		print_list(&printer, binary->has_runs ? &binary->ranges : &none, "-");
+		print_list(&printer, &binary->addresses, NULL);
+		print_list(&printer, &binary->branches, "->");
+	} else if (settings->format == TI_FORMAT_LLVM) {
+		print_list(&printer, &binary->ranges, "-");
+		print_list(&printer, &binary->branches, "->");
 	} else {
-		print_bolt(binary, out);
+		print_bolt(&printer);
 	}
 }

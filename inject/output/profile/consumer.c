@@ -1,5 +1,6 @@
 /* The consumer behind --format=autofdo, llvm and bolt. It sorts the counts by binary. */
 #include "inject/output/output.h"
+#include "inject/output/profile/intake.h"
 #include "inject/output/profile/profile.h"
 
 static struct needs needs(const struct settings *settings)
@@ -69,30 +70,44 @@ static struct binary *take_binary(struct profiles *profiles, const struct code_f
 
 	binary->is_named |= profiles->named && is_named(profiles->named, file);
 	binary->omission = (enum omission)max64(binary->omission, omission_of(file));
+	binary->is_kernel = file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
 	if (file->image)
-		binary_set_layout(binary, file->image);
+		binary_set_file(binary, binary->is_named ? profiles->named : file->image);
 	return binary;
 }
 
-static void add_counts(struct profiles *profiles, const struct range_counts *counts)
+static void end_intake(void *intake)
+{
+	intake_finish(intake);
+	free(intake);
+}
+
+static void add_counts(struct profiles *profiles, const struct range_counts *counts,
+		       enum ti_format format)
 {
 	struct table by_file = { 0 };
 
 	for (size_t i = 0; i < counts->capacity; i++) {
 		const struct range_count *slot = &counts->slots[i];
-		const struct code_file *file = slot->count ? file_original(slot->range.file) : NULL;
-		struct binary *binary = file ? table_get(&by_file, (uintptr_t)file) : NULL;
+		const struct code_file *file;
+		struct intake *intake;
+		struct binary *binary;
 
-		if (!file)
+		if (!slot->count)
 			continue;
-		if (!binary)
-			table_put(&by_file, (uintptr_t)file, binary = take_binary(profiles, file));
+		file = file_original(slot->range.file);
+		intake = table_get_or_add(&by_file, (uintptr_t)file, sizeof(*intake));
+		if (!intake->file)
+			*intake = (struct intake){ .binary = take_binary(profiles, file),
+						   .file = file,
+						   .format = format };
+		binary = intake->binary;
 		binary->instructions += slot->count * slot->range.instructions;
 		binary->records += slot->range.flags & RANGE_SAMPLED ? slot->count : 0;
 		if (!omission_of(file) && (binary->is_named || !profiles->named))
-			binary_add(binary, slot);
+			intake_add(intake, slot);
 	}
-	table_free(&by_file, NULL);
+	table_free(&by_file, end_intake);
 }
 
 static int finish(struct output *output, const struct header *input)
@@ -102,7 +117,7 @@ static int finish(struct output *output, const struct header *input)
 
 	(void)input;
 	pthread_mutex_lock(&output->sum->lock);
-	add_counts(profiles, &output->range_counts);
+	add_counts(profiles, &output->range_counts, output->plan->settings->format);
 	free(output->range_counts.slots); /* as sorting takes memory too */
 	output->range_counts = (struct range_counts){ 0 };
 	for (size_t i = 0; i < store->files.count; i++) {

@@ -67,20 +67,35 @@ static int by_work(const void *left, const void *right)
 	return order ? order : memcmp(a->id.bytes, b->id.bytes, BUILD_ID_MAX);
 }
 
-/* BOLT has no use for SPE's addresses. */
-static bool has_profile(const struct binary *binary, enum ti_format format)
+static bool has_profile(const struct binary *binary)
 {
-	return binary->ranges.list.count || binary->branches.list.count ||
-	       (format != TI_FORMAT_BOLT && binary->addresses.list.count);
+	return binary->ranges.list.count || binary->branches.list.count;
+}
+
+static void note_mixture(const struct binary *binary)
+{
+	if (binary->sources & (binary->sources - 1))
+		note("counts from more than one of ETM, SPE and BRBE were added up as if they were "
+		     "one unit, though ETM counts all that ran and the others only samples");
+}
+
+static int print_profile(const struct sum *sum, struct profile_file *file)
+{
+	note_mixture(file->binary);
+	binary_print(file->binary, sum->settings, file->output.file);
+	return text_output_finish(&file->output);
 }
 
 static const char *cause_of_no_profile(const struct sum *sum, const struct binary *binary)
 {
 	const struct profiles *profiles = sum->state;
 
+	if (binary && binary->omission)
+		return omission_text(binary->omission);
 	if (binary)
-		return binary->omission ? omission_text(binary->omission)
-					: "the trace has no counts for it";
+		return binary->records && sum->settings->format == TI_FORMAT_BOLT
+			       ? "BOLT needs branches, and SPE sampled none in it"
+			       : "the trace has no counts for it";
 	for (size_t i = 0; i < profiles->binaries.count; i++) {
 		if (binary_is_other_build(sum, profiles->binaries.items[i]))
 			return "its build ID is not the recorded one";
@@ -114,11 +129,10 @@ static int write_named(struct sum *sum)
 
 	for (size_t i = 0; i < profiles->binaries.count && !binary; i++)
 		binary = profiles->binaries.items[i]->is_named ? profiles->binaries.items[i] : NULL;
-	if (!binary || !has_profile(binary, sum->settings->format))
+	if (!binary || !has_profile(binary))
 		return fail_without_profile(sum, binary);
 	file->binary = binary;
-	binary_print(binary, sum->settings->format, file->output.file);
-	return text_output_finish(&file->output);
+	return print_profile(sum, file);
 }
 
 /* The recorded name is not trusted. The number tells apart those that are left alike. */
@@ -154,8 +168,7 @@ static int write_profile(struct sum *sum, const struct binary *binary, struct ta
 	print_csv_field(index, binary->path);
 	fprintf(index, ",%s,%" PRIu64 ",%" PRIu64 "\n", build_id_text(&binary->id, id),
 		binary->instructions, binary->records);
-	binary_print(binary, sum->settings->format, file->output.file);
-	return text_output_finish(&file->output);
+	return print_profile(sum, file);
 }
 
 static int write_folder(struct sum *sum)
@@ -167,7 +180,7 @@ static int write_folder(struct sum *sum)
 	fputs("profile,path,build_id,instructions,spe_records\n",
 	      profiles->files.items[0].output.file);
 	for (size_t i = 0; i < profiles->binaries.count && !result; i++) {
-		if (has_profile(profiles->binaries.items[i], sum->settings->format))
+		if (has_profile(profiles->binaries.items[i]))
 			result = write_profile(sum, profiles->binaries.items[i], &names);
 	}
 	table_free(&names, free);

@@ -25,6 +25,10 @@ extern const struct sum_steps profile_sum;
 void profiles_print_text(const struct sum *sum, FILE *out);
 void profiles_print_json(const struct sum *sum, struct json *json);
 
+/* The command that reads the first of these profiles that a tool can use, or why there is none. */
+void profiles_print_next(const struct profile_file *files, size_t count,
+			 const struct settings *settings, FILE *out);
+
 /* Says, in a string to be freed, which binaries ran. */
 char *profiles_list(const struct profiles *profiles);
 

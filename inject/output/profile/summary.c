@@ -116,38 +116,9 @@ static void print_left_out(const struct sum *sum, FILE *out)
 	}
 }
 
-/* In `command`, B stands for the binary, P for the profile and N for the binary's base name. */
-static void print_command(const char *command, const char *binary, const char *profile, FILE *out)
-{
-	print_label(out, "Next");
-	for (const char *at = command; *at; at++) {
-		if (strchr("BPN", *at))
-			print_shell_word(out, *at == 'P'   ? profile
-					      : *at == 'B' ? binary
-							   : base_name(binary));
-		else
-			fputc(*at, out);
-	}
-	fputc('\n', out);
-}
-
-static const char *next_command(enum ti_format format, const struct binary *binary)
-{
-	if (format == TI_FORMAT_BOLT)
-		return "llvm-bolt B -pa -p P -o N.bolt -reorder-blocks=ext-tsp";
-	if (format == TI_FORMAT_LLVM)
-		return "llvm-profgen --binary=B --unsymbolized-profile=P --use-offset=0 "
-		       "--output=N.prof";
-	if (binary->records)
-		return "create_gcov --binary=B --profiler=text --profile=P --use_lbr=false "
-		       "--gcov=N.gcov --gcov_version=1";
-	return "create_gcov --binary=B --profiler=text --profile=P --gcov=N.gcov --gcov_version=1";
-}
-
 void profiles_print_text(const struct sum *sum, FILE *out)
 {
 	const struct profiles *profiles = sum->state;
-	const struct settings *settings = sum->settings;
 	const struct profile_file *first = &profiles->files.items[!profiles->named];
 	size_t count = profiles->files.count - !profiles->named;
 
@@ -160,9 +131,7 @@ void profiles_print_text(const struct sum *sum, FILE *out)
 	}
 	print_left_out(sum, out);
 	if (!first->output.destination.is_stream)
-		print_command(next_command(settings->format, first->binary),
-			      profiles->named ? settings->code.binary : first->binary->path,
-			      first->path, out);
+		profiles_print_next(first, count, sum->settings, out);
 }
 
 void profiles_print_json(const struct sum *sum, struct json *json)

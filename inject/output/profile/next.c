@@ -1,0 +1,165 @@
+/* The command that reads a profile. It is given only if the tool can read the binary's file. */
+#include "base/escape.h"
+#include "base/readable.h"
+#include "inject/output/profile/profile.h"
+
+/* In the text, %b stands for the binary, %p for the profile and %o for the tool's output. */
+struct command {
+	const char *text;   /* NULL if there is none */
+	const char *ending; /* of the output's name */
+	const char *obstacle;
+};
+
+static struct command none(const char *obstacle)
+{
+	return (struct command){ .obstacle = obstacle };
+}
+
+static bool has_section(const struct image *image, const char *name)
+{
+	GElf_Shdr header;
+	size_t index;
+
+	return image_section(image, name, &header, &index);
+}
+
+static struct command bolt_command(const struct binary *binary, const struct image *image)
+{
+	if (binary->is_kernel)
+		return none("it is a kernel");
+	if (!has_section(image, ".symtab"))
+		return none("it is stripped; name a copy that is not with --binary");
+	/* BOLT does not rewrite its own output, but translates the counts for the original. */
+	if (has_section(image, ".note.bolt_bat"))
+		return (struct command){ .text = "llvm-bolt %b -aggregate-only -pa -p %p -o %o",
+					 .ending = "fdata" };
+	if (has_section(image, ".note.bolt_info"))
+		return none("BOLT has rewritten it without -enable-bat");
+	return (struct command){ .text = "llvm-bolt %b -pa -p %p -o %o -reorder-blocks=ext-tsp",
+				 .ending = "bolt" };
+}
+
+static struct command autofdo_command(const struct binary *binary, const struct settings *settings)
+{
+#define CREATE_GCOV "create_gcov --binary=%b --profiler=text --profile=%p "
+	static const char *const texts[2][2] = {
+		{ CREATE_GCOV "--use_lbr=false --gcov=%o --gcov_version=2",
+		  CREATE_GCOV "--gcov=%o --gcov_version=2" },
+		{ CREATE_GCOV "--use_lbr=false --gcov=%o --gcov_version=1",
+		  CREATE_GCOV "--gcov=%o --gcov_version=1" },
+	};
+
+	return (struct command){ .text = texts[settings->old_autofdo][binary->has_runs],
+				 .ending = "gcov" };
+}
+
+static struct command command_for_file(const struct binary *binary, const struct image *image,
+				       const struct settings *settings)
+{
+	if (image->relocatable)
+		return none("it is a kernel module");
+	if (settings->format == TI_FORMAT_BOLT)
+		return bolt_command(binary, image);
+	if (!has_section(image, ".debug_info"))
+		return none("it has no debug information; name a copy that has with --binary");
+	if (settings->format == TI_FORMAT_AUTOFDO)
+		return autofdo_command(binary, settings);
+	return (struct command){
+		.text = "llvm-profgen --binary=%b --unsymbolized-profile=%p --use-offset=0 --output=%o",
+		.ending = "prof"
+	};
+}
+
+/* The file is opened as the tool would, which unpacks nothing. */
+static struct command command_for(const struct binary *binary, const struct settings *settings)
+{
+	struct image *image =
+		binary->found_path ? image_open(binary->found_path, IMAGE_PLAIN) : NULL;
+	struct command command = image && image->elf
+					 ? command_for_file(binary, image, settings)
+					 : none("its code is not in a plain ELF file of its own");
+
+	image_free(image);
+	return command;
+}
+
+/* After the binary, but never as the profile, which the tool would overwrite. */
+static char *output_name(const struct profile_file *file, const char *ending)
+{
+	const struct binary *binary = file->binary;
+	const char *stem = base_name(binary->is_named ? binary->found_path : binary->path);
+	char *name = xprintf("%s.%s", stem, ending);
+
+	if (strcmp(name, base_name(file->path)) != 0)
+		return name;
+	free(name);
+	return xprintf("%s.out.%s", stem, ending);
+}
+
+static void print_path(const char *path, FILE *out)
+{
+	fputs(path[0] == '-' || path[0] == '@' ? "./" : "", out);
+	print_shell_word(out, path);
+}
+
+static void print_command(struct command command, const struct profile_file *file, FILE *out)
+{
+	char *output = output_name(file, command.ending);
+
+	print_label(out, "Next");
+	for (const char *at = command.text; *at; at++) {
+		if (*at != '%')
+			fputc(*at, out);
+		else if (*++at == 'b')
+			print_path(file->binary->found_path, out);
+		else
+			print_path(*at == 'p' ? file->path : output, out);
+	}
+	fputc('\n', out);
+	free(output);
+}
+
+static void print_obstacle(const struct binary *binary, const char *obstacle,
+			   const struct settings *settings, FILE *out)
+{
+	print_label(out, "Unusable");
+	fprintf(out, "%s cannot read ",
+		settings->format == TI_FORMAT_BOLT   ? "llvm-bolt"
+		: settings->format == TI_FORMAT_LLVM ? "llvm-profgen"
+						     : "create_gcov");
+	print_escaped(out, binary->found_path ? binary->found_path : binary->path);
+	fprintf(out, ": %s\n", obstacle);
+}
+
+static void print_autofdo_releases(const struct profile_file *files, size_t count,
+				   const struct settings *settings, FILE *out)
+{
+	bool depends = false;
+
+	for (size_t i = 0; i < count; i++)
+		depends |= binary_depends_on_autofdo(files[i].binary);
+	if (!depends)
+		return;
+	print_label(out, "For");
+	fputs(settings->old_autofdo
+		      ? "autofdo 0.19 only\n"
+		      : "autofdo 0.20 and later; for 0.19, as on Debian 12, add --autofdo=0.19\n",
+	      out);
+}
+
+void profiles_print_next(const struct profile_file *files, size_t count,
+			 const struct settings *settings, FILE *out)
+{
+	if (settings->format == TI_FORMAT_AUTOFDO)
+		print_autofdo_releases(files, count, settings, out);
+	for (size_t i = 0; i < count; i++) {
+		struct command command = command_for(files[i].binary, settings);
+
+		if (command.text) {
+			print_command(command, &files[i], out);
+			return;
+		}
+		if (!i)
+			print_obstacle(files[i].binary, command.obstacle, settings, out);
+	}
+}
