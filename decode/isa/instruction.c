@@ -27,6 +27,7 @@ static const struct encoding encodings[] = {
 	{ 0xfffff800, 0xd73f0800, KIND_INDIRECT_CALL, 0, 0 },	 /* BLRAx */
 	{ 0xffffffff, 0xd69f03e0, KIND_EXCEPTION_RETURN, 0, 0 }, /* ERET */
 	{ 0xfffffbff, 0xd69f0bff, KIND_EXCEPTION_RETURN, 0, 0 }, /* ERETAx */
+	{ 0xfffffbff, 0xd6ff03e0, KIND_EXCEPTION_RETURN, 0, 0 }, /* TEXIT */
 	{ 0x7f00c000, 0x74000000, KIND_CONDITIONAL, 5, 9 },	 /* CB<cc>, registers */
 	{ 0xff008000, 0x74008000, KIND_CONDITIONAL, 5, 9 },	 /* CBB<cc>, CBH<cc> */
 	{ 0x7f004000, 0x75000000, KIND_CONDITIONAL, 5, 9 },	 /* CB<cc>, immediate */

@@ -245,6 +245,8 @@ static const struct {
 	{ ASM_BLRAAZ(1), true, "ind_call" },
 	{ 0xd71f0822, true, "ind" },  /* braa x1, x2 */
 	{ 0xd69f0bff, true, "eret" }, /* eretaa */
+	{ 0xd6ff03e0, true, "eret" }, /* texit */
+	{ 0xd6ff07e0, true, "eret" }, /* texit nb */
 };
 
 TEST_LOOP(etm_branches, include_those_of_newer_architectures, COUNT_OF(newer_branches))
