@@ -5,9 +5,10 @@
 static void print_packet(const struct packet *packet, FILE *out)
 {
 	static const char *const names[PACKET_KIND_COUNT] = {
-		"bad",	     "async",	"trace-info",	  "trace-on",	 "overflow",  "discard",
-		"atoms",     "address", "source-address", "context",	 "exception", "reset",
-		"timestamp", "cycles",	"no-flow",	  "speculation", "q",	      "transaction",
+		"bad",	     "async",	    "trace-info", "trace-on",	      "overflow",
+		"discard",   "atoms",	    "address",	  "source-address",   "context",
+		"exception", "reset",	    "timestamp",  "timestamp-marker", "cycles",
+		"no-flow",   "speculation", "q",	  "transaction",
 	};
 	enum packet_kind kind = packet->kind;
 
@@ -112,6 +113,8 @@ static void dump_mark(struct etm_dump *dump, uint32_t cpu, const struct mark *ma
 		fprintf(out, "exception %s 0x%" PRIx64 "\n", exceptions[mark->detail], mark->value);
 	else if (mark->type == MARK_TIMESTAMP)
 		fprintf(out, "timestamp %" PRIu64 "\n", mark->value);
+	else if (mark->type == MARK_TIMESTAMP_MARKER)
+		fputs("timestamp-marker\n", out);
 	else
 		fprintf(out, "cycles %" PRIu32 "\n", mark->cycles);
 }

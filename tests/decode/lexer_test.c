@@ -139,8 +139,10 @@ static bool is_for_lexer(const struct batch *batch, const uint8_t *at, const str
 		       (*at == 0x02 || batch->config->cycle_counts);
 	case PACKET_CYCLES:
 		return batch->config->cycle_counts;
+	case PACKET_TIMESTAMP_MARKER:
+		return batch->takes_timestamps;
 	default:
-		return *at == 0x88 && packet->kind == PACKET_NO_FLOW && batch->takes_timestamps;
+		return false;
 	}
 }
 
@@ -166,6 +168,7 @@ static void check_packet(const struct batch *batch, const edge_id *edges, size_t
 	REQUIRE((size_t)(chunk - batch->chunks) < batch->chunk_count);
 	REQUIRE((chunk->atoms >> bit & 1) == (packet->kind == PACKET_ATOMS));
 	REQUIRE((chunk->timestamps >> bit & 1) == (packet->kind == PACKET_TIMESTAMP));
+	REQUIRE((chunk->markers >> bit & 1) == (packet->kind == PACKET_TIMESTAMP_MARKER));
 	REQUIRE((chunk->cycles >> bit & 1) == (packet->kind == PACKET_CYCLES));
 	REQUIRE(chunk->tokens_before +
 			(size_t)__builtin_popcountll(chunk->tokens & (BIT64(bit) - 1)) ==

@@ -1,5 +1,6 @@
 /* The time of samples, and periods in time and in cycles. */
 #include "tests/rig/etm_script.h"
+#include "tests/rig/expect.h"
 #include "tests/rig/test.h"
 
 enum {
@@ -31,6 +32,106 @@ TEST(etm_time, rises_evenly_between_each_pair_of_timestamps)
 	ck_assert_str_eq(summary_value(".time"), "trace");
 	assert_contains(decoded("--itrace=b", "ip addr time"),
 			"1004 1000 1500, 1004 1000 2000, 1004 1000 5500, 1004 0 9000");
+}
+
+static struct scene *start_with_markers(enum unit_kind unit, unsigned cycle_threshold)
+{
+	struct scene *scene =
+		scene_new((struct scene_options){ .unit = unit,
+						  .raw = true,
+						  .virtual_time = true,
+						  .cycle_threshold = cycle_threshold });
+
+	use_timestamp_markers(scene);
+	start_app(scene, LOOP);
+	trace_at(scene, 0x1000, "");
+	etm_timestamp(scene_etm(scene), 1000);
+	return scene;
+}
+
+/* E is an atom, M a marker, T a timestamp 1200 ticks on, C a cycle count and G a gap. */
+static const struct {
+	const char *trace, *times; /* of each atom */
+} marked[] = {
+	{ "EEMTEMT", "1600, 2200, 3400" },
+	{ "EMETEMT", "2200, 2800, 3400" },
+	{ "MEETEMT", "2600, 3000, 3400" },
+	{ "EMEMETEMT", "1600, 2200, 2800, 3400" }, /* the later marker counts */
+	{ "EMETETEMT", "2200, 2800, 3400, 4600" }, /* and only once */
+	{ "EMEGETEMT", "1000, 1000, 2200, 3400" },
+	{ "EMECETEMT", "1600, 2200, 2800, 3400" },
+};
+
+TEST_LOOP(etm_time, of_a_timestamp_is_at_its_marker, 2 * COUNT_OF(marked))
+{
+	const char *trace = marked[iteration / 2].trace;
+	struct scene *scene = start_with_markers(iteration % 2 ? UNIT_ETE : UNIT_ETMV4,
+						 strchr(trace, 'C') ? 4 : 0);
+	struct etm_writer *etm = scene_etm(scene);
+
+	for (; *trace; trace++) {
+		if (*trace == 'E')
+			etm_atom(etm, true);
+		else if (*trace == 'M')
+			etm_timestamp_marker(etm);
+		else if (*trace == 'T')
+			etm_timestamp(etm, etm->timestamp + 1200);
+		else if (*trace == 'C')
+			etm_cycles(etm, 8);
+		else
+			etm_resume(etm, 0x1000, AT_EL(0));
+	}
+	scene->now.time = AUX_TIME;
+	scene_finish(scene);
+	assert_samples("--itrace=i2i", "time", marked[iteration / 2].times);
+}
+
+/* Each instruction takes a tick, and each timestamp is late by a different number of packets. */
+static void record_late_timestamps(unsigned atoms)
+{
+	struct scene *scene = start_with_markers(UNIT_ETE, 0);
+	struct etm_writer *etm = scene_etm(scene);
+	uint64_t taken = 0;
+
+	for (unsigned atom = 1, due = 0; atom <= atoms; atom++) {
+		etm_atoms(etm, "E ");
+		if (atom % 1500 == 0)
+			etm_sync(etm, 0x1000, AT_EL(0));
+		if (!taken || atom == atoms) {
+			etm_timestamp_marker(etm);
+			taken = 1000 + 2 * (uint64_t)atom;
+			due = atom + atom * atom % (atom % 64 ? 7 : 150);
+		}
+		if (atom == due || atom == atoms) {
+			etm_timestamp(etm, taken);
+			taken = 0;
+		}
+	}
+	scene->now.time = 2000 + 2 * (uint64_t)atoms;
+	scene_finish(scene);
+}
+
+TEST(etm_time, finds_a_marker_across_chunks_batches_and_pieces)
+{
+	enum {
+		ATOMS = 200000
+	};
+	static const char *const decoders[] = { "auto", "portable", "opencsd" };
+
+	record_late_timestamps(ATOMS);
+	for (unsigned period = 2; period <= 2000; period *= 1000) {
+		struct blob times = { 0 };
+		const char *expected;
+
+		for (unsigned count = period; count <= 2 * ATOMS; count += period)
+			blob_printf(&times, "%u\n", 1000 + count);
+		expected = blob_to_text(&times);
+		for (size_t i = 0; i < COUNT_OF(decoders); i++)
+			expect_lines(injected(rig_format("--itrace=i%ui --decoder=%s", period,
+							 decoders[i]),
+					      "time"),
+				     expected);
+	}
 }
 
 TEST(etm_time, never_goes_backwards)

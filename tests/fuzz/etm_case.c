@@ -286,14 +286,25 @@ static void dump_work(struct etm_dump *dump, const struct etm_work *work)
 	etm_dump_flow(dump, 0, &work->flows[1], fuzz_nowhere());
 }
 
-static void decode_piece(struct etm_work *work, struct etm_source *source, struct story *story)
+/* A timestamp may come in a later flow than its marker, so the story is that of all flows joined.
+ */
+static void join_flow(struct flow *joined, struct flow *flow)
+{
+	struct story checked = { 0 };
+
+	flow_write_lazy_marks(flow);
+	add_flow(&checked, flow);
+	buffer_free(&checked.events);
+	flow_append(joined, flow, (struct flow_point){ 0 }, flow_end(flow));
+}
+
+static void decode_piece(struct etm_work *work, struct etm_source *source, struct flow *joined,
+			 struct story *story)
 {
 	etm_decode_ahead(work);
 	etm_decode_in_turn(work, source);
-	for (size_t i = 0; i < 2; i++) {
-		flow_write_lazy_marks(&work->flows[i]);
-		add_flow(story, &work->flows[i]);
-	}
+	join_flow(joined, &work->flows[0]);
+	join_flow(joined, &work->flows[1]);
 	/* OpenCSD reports the bytes that it skips in lumps, and not always the last. */
 	if (story->by_opencsd)
 		return;
@@ -312,6 +323,7 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 				 .flows = { { .store = etm->store }, { .store = etm->store } } };
 	struct etm_piece *piece = &work.piece;
 	struct etm_source source = { 0 };
+	struct flow joined = { .store = etm->store };
 	struct etm_dump dump = { 0 };
 	struct story story = { .by_opencsd = piece->options.opencsd || etm->config.needs_opencsd };
 	uint32_t series = etm->series;
@@ -324,11 +336,13 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 		piece->lookahead = min64(left.left - piece->size, LOOKAHEAD);
 		piece->last = piece->size == left.left;
 		piece->bytes = copy = fuzz_copy(left.at, piece->size + piece->lookahead);
-		decode_piece(&work, &source, &story);
+		decode_piece(&work, &source, &joined, &story);
 		if (etm->flags & CASE_DUMP && cutting == CUT_ANYWHERE)
 			dump_work(&dump, &work);
 		free(copy);
 	}
+	add_flow(&story, &joined);
+	flow_free(&joined);
 	etm_source_free(&source);
 	etm_work_free(&work);
 	return story;

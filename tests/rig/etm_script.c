@@ -56,6 +56,17 @@ struct scene *scene_with_app(struct scene_options options, struct tiny_elf code)
 	return scene;
 }
 
+void use_timestamp_markers(struct scene *scene)
+{
+	struct trace_unit *unit = scene->units;
+
+	unit->idr0 |= 1 << 23;
+	if (unit->kind == UNIT_ETE)
+		unit->devarch |= 1 << 16;
+	else
+		unit->idr1 = (unit->idr1 & ~0xf0U) | 0x60;
+}
+
 unsigned add_sampling_event(struct scene *scene, uint64_t fields)
 {
 	struct rig_event event = { .name = "cpu-cycles" };

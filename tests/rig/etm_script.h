@@ -52,6 +52,9 @@ void write_code(const char *path, struct tiny_elf elf);
 /* Makes process APP_PID current, with this code mapped from the file "app". */
 void start_app(struct scene *scene, struct tiny_elf code);
 struct scene *scene_with_app(struct scene_options options, struct tiny_elf code);
+/* Makes the unit of CPU 0 an ETE 1.1 or ETMv4.6 that writes timestamp markers. Before any record.
+ */
+void use_timestamp_markers(struct scene *scene);
 /* Adds an event "cpu-cycles" with these extra PERF_SAMPLE_* fields. Returns its index. */
 unsigned add_sampling_event(struct scene *scene, uint64_t fields);
 /* A user-mode sample of that event, as `scene->now`. */

@@ -8,6 +8,7 @@ enum header {
 	TRACE_INFO = 0x01,
 	TIMESTAMP = 0x02,
 	TIMESTAMP_WITH_CYCLES = 0x03,
+	TIMESTAMP_MARKER = 0x88,
 	TRACE_ON = 0x04,
 	EXCEPTION = 0x06,
 	EXCEPTION_RETURN = 0x07,
@@ -345,6 +346,11 @@ void etm_timestamp_cycles(struct etm_writer *etm, uint64_t ticks, uint32_t cycle
 	put(etm, TIMESTAMP_WITH_CYCLES);
 	put_ticks(etm, ticks);
 	put_continued(etm, cycles);
+}
+
+void etm_timestamp_marker(struct etm_writer *etm)
+{
+	put(etm, TIMESTAMP_MARKER);
 }
 
 void etm_cycles(struct etm_writer *etm, uint32_t cycles)

@@ -110,6 +110,8 @@ void etm_exception_return(struct etm_writer *etm);
 
 void etm_timestamp(struct etm_writer *etm, uint64_t ticks);
 void etm_timestamp_cycles(struct etm_writer *etm, uint64_t ticks, uint32_t cycles);
+/* From ETE 1.1 and ETMv4.6 on: the next timestamp is that of the instruction before this. */
+void etm_timestamp_marker(struct etm_writer *etm);
 /* In the shortest of the three formats. The count is at least the threshold. */
 void etm_cycles(struct etm_writer *etm, uint32_t cycles);
 void etm_cycles_unknown(struct etm_writer *etm);

@@ -36,6 +36,7 @@ struct walk {
 	unsigned calm; /* how many times rarer the odd things are */
 	unsigned timestamp_steps;
 	bool time_runs_back;
+	bool has_markers;
 	struct instruction code[COUNT_OF(regions)][REGION_LENGTH];
 	struct scene *scene;
 	struct etm_writer *etm;
@@ -193,6 +194,9 @@ static void put_timing(struct walk *walk)
 		else
 			etm_cycles(walk->etm, cycles);
 	}
+	/* So some timestamps get no marker, and some several. */
+	if (options->timestamps && walk->has_markers && one_in(walk, 3))
+		etm_timestamp_marker(walk->etm);
 	if (!options->timestamps || !one_in(walk, walk->calm > 1 ? walk->timestamp_steps : 8))
 		return;
 	walk->ticks += below(walk, walk->calm > 1 ? (magnitude / 64 + 2) * walk->timestamp_steps
@@ -383,6 +387,9 @@ static const char *record(struct walk walk, uint64_t seed, unsigned steps)
 {
 	walk.random_state = seed * 0x9e3779b97f4a7c15U;
 	walk.scene = scene_new(random_options(&walk));
+	walk.has_markers = seed % 7 < 3;
+	if (walk.has_markers)
+		use_timestamp_markers(walk.scene);
 	walk.etm = scene_etm(walk.scene);
 	walk.etm->timestamp_bytes = walk.calm > 1 && seed % 4 == 0 ? seed / 4 % 9 : 0;
 	scene_process(walk.scene, APP_PID, "random");

@@ -5,7 +5,7 @@
 
 void flow_clear(struct flow *flow)
 {
-	flow->edge_count = flow->mark_count = flow->losses.count = 0;
+	flow->edge_count = flow->mark_count = flow->marker = flow->losses.count = 0;
 	flow->instructions = 0;
 	flow->lazy.regions.count = flow->lazy.timings.count = flow->lazy.milestones.count = 0;
 	flow->lazy.timestamp = 0;
@@ -54,6 +54,46 @@ void flow_drop_edge(struct flow *flow)
 	flow->instructions -= block_at(flow->store, flow->edges[--flow->edge_count])->count;
 }
 
+void flow_void_marker(struct flow *flow)
+{
+	if (!flow->marker)
+		return;
+	memmove(flow->marks + flow->marker - 1, flow->marks + flow->marker,
+		(flow->mark_count - flow->marker) * sizeof(*flow->marks));
+	flow->mark_count--;
+	flow->marker = 0;
+}
+
+static void fill_marker(struct flow *flow, const struct mark *timestamp)
+{
+	struct mark *marker = &flow->marks[flow->marker - 1];
+
+	marker->type = MARK_TIMESTAMP;
+	marker->value = timestamp->value;
+	marker->cycles = timestamp->cycles;
+	marker->detail = true;
+	flow->marker = 0;
+}
+
+void flow_place_mark(struct flow *flow, const struct mark *mark)
+{
+	bool moves_marker = flow->marker && mark->type == MARK_CYCLES;
+
+	if (flow->marker && mark->type == MARK_TIMESTAMP && !mark->detail) {
+		fill_marker(flow, mark);
+		return;
+	}
+	if (mark->type != MARK_REGION && mark->type != MARK_EXCEPTION)
+		flow_void_marker(flow);
+	flow_push_mark(flow, *mark);
+	if (moves_marker)
+		flow_push_mark(flow, (struct mark){ .type = MARK_TIMESTAMP_MARKER,
+						    .edge = mark->edge,
+						    .instructions = mark->instructions });
+	if (moves_marker || mark->type == MARK_TIMESTAMP_MARKER)
+		flow->marker = flow->mark_count;
+}
+
 void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count)
 {
 	uint64_t before = at->instructions;
@@ -94,31 +134,16 @@ void flow_append(struct flow *to, const struct flow *from, struct flow_point beg
 	to->marks = vec_grow(to->marks, &to->mark_capacity,
 			     to->mark_count + end.marks - begin.marks, sizeof(*to->marks));
 	for (size_t i = begin.marks; i < end.marks; i++) {
-		struct mark *mark = &to->marks[to->mark_count++];
+		struct mark mark = from->marks[i];
 
-		*mark = from->marks[i];
-		mark->edge += (uint32_t)(to->edge_count - begin.edges);
-		mark->instructions += to->instructions - begin.instructions;
+		mark.edge += (uint32_t)(to->edge_count - begin.edges);
+		mark.instructions += to->instructions - begin.instructions;
+		flow_place_mark(to, &mark);
 	}
 	flow_reserve(to, end.edges - begin.edges);
 	for (size_t i = begin.edges; i < end.edges; i++)
 		to->edges[to->edge_count++] = copy_edge(to->store, from->store, from->edges[i]);
 	to->instructions += end.instructions - begin.instructions;
-}
-
-void flow_drop_front(struct flow *flow, struct flow_point end)
-{
-	flow->mark_count -= end.marks;
-	flow->edge_count -= end.edges;
-	flow->instructions -= end.instructions;
-	if (end.edges)
-		memmove(flow->edges, flow->edges + end.edges,
-			flow->edge_count * sizeof(*flow->edges));
-	for (size_t i = 0; i < flow->mark_count; i++) {
-		flow->marks[i] = flow->marks[end.marks + i];
-		flow->marks[i].edge -= (uint32_t)end.edges;
-		flow->marks[i].instructions -= end.instructions;
-	}
 }
 
 void flow_add_timestamp(struct flow *flow, uint64_t timestamp, uint32_t cycles)

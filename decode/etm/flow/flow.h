@@ -17,8 +17,9 @@ enum mark_type {
 	MARK_GAP,	/* `detail` is an enum gap_reason; `value` the next address, or 0 */
 	MARK_EXCEPTION, /* `detail` is an enum exception_type; `value` the preferred return address
 			 */
-	MARK_TIMESTAMP, /* `value`, and `cycles` since the last cycle count */
+	MARK_TIMESTAMP, /* `value`; `cycles` since the last count; `detail` if it had a marker */
 	MARK_CYCLES,	/* `cycles` since the last one */
+	MARK_TIMESTAMP_MARKER, /* the next timestamp belongs here, and is not in this flow yet */
 };
 
 struct mark {
@@ -43,10 +44,17 @@ struct region_change {
 struct timing_chunk {
 	const uint8_t *bytes;
 	uint64_t atoms, timestamps, cycles;
+	uint64_t markers;   /* a timestamp lies at the last of these since the timestamp before */
 	uint64_t timestamp; /* the latest before it, as timestamp_spread() gives it */
 	uint32_t edge;	    /* of its first atom */
 	uint32_t cycle_threshold;
 };
+
+/* Of a mask that is not 0. */
+static inline uint64_t highest_bit(uint64_t mask)
+{
+	return UINT64_C(1) << (63 - __builtin_clzll(mask));
+}
 
 struct milestone {
 	size_t edge;
@@ -76,6 +84,7 @@ struct flow {
 	size_t edge_count, edge_capacity;
 	struct mark *marks;
 	size_t mark_count, mark_capacity;
+	size_t marker; /* 1 + the index of its only MARK_TIMESTAMP_MARKER, or 0 */
 	struct lazy_marks lazy;
 	VEC(struct loss) losses; /* of the trace that it was decoded from; never copied */
 	uint64_t instructions;
@@ -93,15 +102,31 @@ void flow_expect(struct flow *flow, size_t bytes);
 void flow_add_edge(struct flow *flow, edge_id edge);
 void flow_drop_edge(struct flow *flow);
 
-/* Fills in the mark's position. */
-static inline void flow_add_mark(struct flow *flow, struct mark mark)
+static inline void flow_push_mark(struct flow *flow, struct mark mark)
 {
 	if (!flow->marks || flow->mark_count == flow->mark_capacity)
 		flow->marks = vec_grow(flow->marks, &flow->mark_capacity, flow->mark_count + 1,
 				       sizeof(mark));
+	flow->marks[flow->mark_count++] = mark;
+}
+
+/*
+ * For a mark that has its position. A timestamp takes the place of the marker before it. A gap or
+ * another marker voids that marker. A cycle count moves it along, as a timestamp's cycles are those
+ * since the last count before its packet.
+ */
+void flow_place_mark(struct flow *flow, const struct mark *mark);
+void flow_void_marker(struct flow *flow);
+
+/* As flow_place_mark(), at the flow's end. */
+static inline void flow_add_mark(struct flow *flow, struct mark mark)
+{
 	mark.edge = (uint32_t)flow->edge_count;
 	mark.instructions = flow->instructions;
-	flow->marks[flow->mark_count++] = mark;
+	if (flow->marker || mark.type == MARK_TIMESTAMP_MARKER)
+		flow_place_mark(flow, &mark);
+	else
+		flow_push_mark(flow, mark);
 }
 
 void flow_add_timestamp(struct flow *flow, uint64_t timestamp, uint32_t cycles);
@@ -134,12 +159,11 @@ static inline struct flow_point flow_after_mark(const struct flow *flow, size_t 
  */
 void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count);
 
-/* These two are for flows without lazy marks. */
-
-/* Copies a part of `from`, blocks and all: `to` needs nothing of it or its store afterwards. */
+/*
+ * Copies a part of `from`, blocks and all: `to` needs nothing of it or its store afterwards.
+ * Neither has lazy marks. This is where a timestamp meets a marker from an earlier flow.
+ */
 void flow_append(struct flow *to, const struct flow *from, struct flow_point begin,
 		 struct flow_point end);
-
-void flow_drop_front(struct flow *flow, struct flow_point end);
 
 #endif

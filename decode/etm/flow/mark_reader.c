@@ -10,14 +10,19 @@ enum {
 	FEWEST_EDGES_TO_SKIP = 8, /* fewer are read in less time than a search takes */
 };
 
-/* Moves the chunk over the atoms before its next timestamp or cycle count, which it has. */
+/*
+ * Moves the chunk over the atoms before its next timestamp or cycle count, which it has. Returns
+ * the packet's bit.
+ */
 static inline uint64_t seek_timing(struct timing_chunk *chunk)
 {
-	uint64_t timings = chunk->timestamps | chunk->cycles, bit = timings & -timings;
+	uint64_t timings = chunk->timestamps | chunk->cycles, bit = timings & -timings, place = bit;
 
-	for (uint64_t atoms = chunk->atoms & (bit - 1); atoms; atoms &= atoms - 1)
+	if (chunk->markers & (bit - 1) && bit & chunk->timestamps)
+		place = highest_bit(chunk->markers & (bit - 1));
+	for (uint64_t atoms = chunk->atoms & (place - 1); atoms; atoms &= atoms - 1)
 		chunk->edge += atom_packets[chunk->bytes[__builtin_ctzll(atoms)]].count;
-	chunk->atoms &= -bit;
+	chunk->atoms &= -place;
 	return bit;
 }
 
@@ -30,6 +35,7 @@ static inline void drop_timing(struct timing_chunk *chunk, uint64_t bit)
 {
 	chunk->timestamps &= ~bit;
 	chunk->cycles &= ~bit;
+	chunk->markers &= -bit;
 }
 
 /* Puts the reader's chunk at the next timestamp or cycle count, if there is one. */
@@ -55,6 +61,7 @@ static struct mark take_timing(struct mark_reader *reader)
 	struct mark mark = { .type = bit & chunk->timestamps ? MARK_TIMESTAMP : MARK_CYCLES,
 			     .value = bit & chunk->timestamps ? timing.timestamp : 0,
 			     .cycles = timing.cycles,
+			     .detail = bit & chunk->timestamps && chunk->markers & (bit - 1),
 			     .edge = chunk->edge };
 
 	chunk->timestamp = timing.timestamp;
@@ -371,6 +378,7 @@ void flow_write_lazy_marks(struct flow *flow)
 	flow->marks = reader.flow.marks;
 	flow->mark_count = reader.flow.mark_count;
 	flow->mark_capacity = reader.flow.mark_capacity;
+	flow->marker = reader.flow.marker;
 	flow->lazy.regions.count = flow->lazy.timings.count = 0;
 }
 
@@ -386,12 +394,20 @@ static struct timestamp *list_marks(const struct flow *flow, size_t *mark, size_
 	return next;
 }
 
-static struct timestamp *list_chunk(struct timing_chunk chunk, const uint32_t *totals,
+/* Lists the chunk's, and the marks before them. A real one never lies among them. */
+static struct timestamp *list_chunk(const struct flow *flow, size_t *mark,
+				    struct timing_chunk chunk, const uint32_t *totals,
 				    struct timestamp *next)
 {
-	for (chunk.cycles = 0; chunk.timestamps; chunk.timestamps &= chunk.timestamps - 1) {
+	if (!chunk.timestamps)
+		return next;
+	chunk.cycles = 0;
+	seek_timing(&chunk);
+	next = list_marks(flow, mark, chunk.edge, next);
+	while (chunk.timestamps) {
 		uint64_t bit = seek_timing(&chunk);
 
+		drop_timing(&chunk, bit);
 		chunk.timestamp =
 			timestamp_apply(chunk.timestamp, chunk.bytes + __builtin_ctzll(bit));
 		*next++ =
@@ -410,8 +426,7 @@ void flow_list_timestamps(const struct flow *flow, const uint32_t *totals,
 	size_t mark = 0;
 
 	for (size_t i = 0; i < flow->lazy.timings.count; i++)
-		next = list_chunk(chunks[i], totals,
-				  list_marks(flow, &mark, chunks[i].edge + 1, next));
+		next = list_chunk(flow, &mark, chunks[i], totals, next);
 	timestamps->list.count =
 		(size_t)(list_marks(flow, &mark, SIZE_MAX, next) - timestamps->list.items);
 }

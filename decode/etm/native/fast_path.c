@@ -80,43 +80,123 @@ static struct batch_end cut_batch(struct batch *batch, uint32_t atoms)
 	for (size_t left = end.token - chunk->tokens_before; left; left--)
 		tokens &= tokens - 1;
 	chunk->timestamps &= tokens ^ (tokens - 1);
+	chunk->markers &= tokens ^ (tokens - 1);
 	chunk->cycles &= tokens ^ (tokens - 1);
 	end.offset = end.chunk * chunk_size(batch->config) + (size_t)__builtin_ctzll(tokens) + 1;
 	return end;
 }
 
+/* A timestamp marker that awaits its timestamp. It is the flow's, if that has one. */
+struct open_marker {
+	bool is_open;
+	uint32_t edge;
+};
+
+/* Takes the chunk's first timestamp out of it, for the marker that came before the chunk. */
+static struct timing_chunk *close_marker(struct flow *flow, struct timing_chunk *timing,
+					 uint32_t edge, struct timing_chunk *next)
+{
+	const uint8_t *packet = timing->bytes + __builtin_ctzll(timing->timestamps);
+
+	if (flow->marker) {
+		struct timing parsed = packet_parse_timing(flow->lazy.config, packet,
+							   timestamp_gather(timing->timestamp), 0);
+
+		flow_add_timestamp(flow, parsed.timestamp, parsed.cycles);
+	} else {
+		/* The byte before the packet stands for the marker. */
+		*next++ = (struct timing_chunk){ .bytes = packet - 1,
+						 .markers = BIT64(0),
+						 .timestamps = BIT64(1),
+						 .timestamp = timing->timestamp,
+						 .edge = edge };
+	}
+	timing->timestamp = timestamp_apply(timing->timestamp, packet);
+	timing->timestamps &= timing->timestamps - 1;
+	return next;
+}
+
+/* Does for a chunk what flow_place_mark() does for each mark. It may add a timing at `next`. */
+static struct timing_chunk *pair_markers(const struct fast_path *path, const struct chunk *chunk,
+					 size_t first_edge, struct timing_chunk *timing,
+					 struct open_marker *marker, struct timing_chunk *next)
+{
+	struct flow *flow = path->walker->regions.flow;
+	uint64_t starts = chunk->markers | marker->is_open, others = ~timing->timestamps;
+	/* A carry runs from each marker up to the next timestamp. */
+	uint64_t open = ((others + starts) ^ others) | starts;
+	uint64_t first = timing->timestamps & -timing->timestamps;
+
+	timing->markers = chunk->markers | (timing->cycles & open);
+	if (marker->is_open && first && !(timing->markers & (first - 1)))
+		next = close_marker(flow, timing, marker->edge, next);
+	marker->is_open = open >> 63;
+	if (timing->markers)
+		flow_void_marker(flow);
+	if (timing->markers && marker->is_open) {
+		int tokens =
+			__builtin_popcountll(chunk->tokens & (highest_bit(timing->markers) - 1));
+
+		marker->edge =
+			(uint32_t)first_edge +
+			atoms_before_token(&path->batch, chunk->tokens_before + (size_t)tokens);
+	}
+	return next;
+}
+
+static void leave_marker(struct flow *flow, uint32_t edge)
+{
+	uint64_t since =
+		edges_instructions(flow->store, flow->edges + edge, flow->edge_count - edge);
+
+	flow_place_mark(flow, &(struct mark){ .type = MARK_TIMESTAMP_MARKER,
+					      .edge = edge,
+					      .instructions = flow->instructions - since });
+}
+
 /* Tells the flow where to find the timestamps and cycle counts. */
-static void add_timings(const struct fast_path *path, const struct packet_history *history,
-			struct batch_end end, size_t first_edge)
+static inline __attribute__((always_inline)) void add_timings(const struct fast_path *path,
+							      const struct packet_history *history,
+							      struct batch_end end,
+							      size_t first_edge, bool with_markers)
 {
 	const struct batch *batch = &path->batch;
-	struct lazy_marks *lazy = &path->walker->regions.flow->lazy;
+	struct flow *flow = path->walker->regions.flow;
+	struct lazy_marks *lazy = &flow->lazy;
 	const uint64_t timestamps = path->options.timestamps ? UINT64_MAX : 0;
 	const uint64_t cycles = path->options.cycles ? UINT64_MAX : 0;
 	const size_t stride = chunk_size(batch->config);
 	const uint32_t threshold = history->cycle_threshold;
 	const uint8_t *bytes = batch->bytes;
+	struct open_marker marker = { .is_open = flow->marker };
 	struct timing_chunk *next;
 
 	lazy->config = batch->config;
-	vec_reserve(&lazy->timings, lazy->timings.count + end.chunk + 1);
+	/* A chunk that closes a marker makes two. */
+	vec_reserve(&lazy->timings, lazy->timings.count + (1 + with_markers) * (end.chunk + 1));
 	next = lazy->timings.items + lazy->timings.count;
 	for (const struct chunk *chunk = batch->chunks; chunk <= batch->chunks + end.chunk;
 	     chunk++, bytes += stride) {
-		if (!((chunk->timestamps & timestamps) | (chunk->cycles & cycles)))
-			continue;
-		*next++ = (struct timing_chunk){
+		struct timing_chunk timing = {
 			.bytes = bytes,
 			.atoms = chunk->atoms,
 			.timestamps = chunk->timestamps & timestamps,
 			.cycles = chunk->cycles & cycles,
 			.timestamp = chunk->timestamp,
-			.edge = (uint32_t)first_edge +
-				atoms_before_token(batch, chunk->tokens_before),
 			.cycle_threshold = threshold,
 		};
+
+		if (with_markers)
+			next = pair_markers(path, chunk, first_edge, &timing, &marker, next);
+		if (!(timing.timestamps | timing.cycles))
+			continue;
+		timing.edge =
+			(uint32_t)first_edge + atoms_before_token(batch, chunk->tokens_before);
+		*next++ = timing;
 	}
 	lazy->timings.count = (size_t)(next - lazy->timings.items);
+	if (marker.is_open && !flow->marker)
+		leave_marker(flow, marker.edge);
 }
 
 static void update_history(const struct fast_path *path, struct packet_history *history,
@@ -199,8 +279,10 @@ static size_t decode_batch(struct fast_path *path, struct packet_history *histor
 	follow(path, history);
 	atoms = (uint32_t)(walker->regions.flow->edge_count - first_edge);
 	end = cut_batch(batch, atoms);
-	if (path->options.timestamps || path->options.cycles)
-		add_timings(path, history, end, first_edge);
+	if (path->options.timestamps && batch->config->timestamp_markers)
+		add_timings(path, history, end, first_edge, true);
+	else if (path->options.timestamps || path->options.cycles)
+		add_timings(path, history, end, first_edge, false);
 	update_history(path, history, end);
 	walker->regions.ahead = batch->bytes + end.offset;
 	walk_resume(walker, atoms_left(batch, end.token, atoms));

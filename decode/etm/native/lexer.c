@@ -85,9 +85,10 @@ static size_t lex_packet(struct batch *batch, struct chunk *chunk, size_t offset
 		   *packet <= LAST_CYCLES_HEADER) {
 		size = cycle_count_size(config, packet);
 		chunk->cycles |= size ? bit : 0;
-	} else {
-		size = *packet == HEADER_TIMESTAMP_MARKER && config->timestamp_markers &&
-		       batch->takes_timestamps;
+	} else if (*packet == HEADER_TIMESTAMP_MARKER && config->timestamp_markers &&
+		   batch->takes_timestamps) {
+		size = 1;
+		chunk->markers |= bit;
 	}
 	return size;
 }

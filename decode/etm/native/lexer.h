@@ -1,6 +1,6 @@
 /*
  * The fast path's first pass. It finds the packets that make up nearly all trace: atoms, plain A64
- * addresses, timestamps and cycle counts. It knows nothing of the code.
+ * addresses, timestamps, their markers and cycle counts. It knows nothing of the code.
  */
 #ifndef DECODE_ETM_NATIVE_LEXER_H
 #define DECODE_ETM_NATIVE_LEXER_H
@@ -22,7 +22,7 @@ enum {
 
 /* Each mask has a bit for the header of each such packet. */
 struct chunk {
-	uint64_t atoms, addresses, timestamps, cycles;
+	uint64_t atoms, addresses, timestamps, markers, cycles;
 	uint64_t timestamp; /* the latest before it, as timestamp_spread() gives it */
 	uint64_t tokens;    /* atoms and addresses */
 	uint16_t tokens_before;

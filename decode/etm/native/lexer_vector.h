@@ -182,6 +182,7 @@ SPECIALIZED bool find_headers(struct batch *batch, unsigned kinds, size_t stride
 		chunk->addresses = headers & all.addresses;
 		chunk->tokens = headers & (all.atoms | all.addresses);
 		chunk->timestamps = headers & all.timestamps;
+		chunk->markers = headers & all.markers;
 		chunk->cycles = headers & all.cycles;
 	}
 	batch->chunk_count = (size_t)(chunk - batch->chunks);

@@ -87,6 +87,11 @@ static bool execute(struct decoder *decoder, const struct packet *packet)
 	case PACKET_TIMESTAMP:
 		on_timestamp(decoder, packet);
 		break;
+	case PACKET_TIMESTAMP_MARKER:
+		if (decoder->piece->options.timestamps)
+			flow_add_mark(walker->regions.flow,
+				      (struct mark){ .type = MARK_TIMESTAMP_MARKER });
+		break;
 	case PACKET_CYCLES:
 		if (decoder->piece->options.cycles)
 			flow_add_mark(

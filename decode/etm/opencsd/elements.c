@@ -239,6 +239,11 @@ void translate_element(struct translator *translator, uint64_t index,
 	case OCSD_GEN_TRC_ELEM_TIMESTAMP:
 		on_timestamp(translator, element);
 		return;
+	case OCSD_GEN_TRC_ELEM_SYNC_MARKER:
+		if (translator->options.timestamps && element->sync_marker.type == ELEM_MARKER_TS)
+			flow_add_mark(translator->regions.flow,
+				      (struct mark){ .type = MARK_TIMESTAMP_MARKER });
+		break;
 	case OCSD_GEN_TRC_ELEM_NO_SYNC:
 		on_lost_sync(translator, index, element->unsync_eot_info);
 		break;

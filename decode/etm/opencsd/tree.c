@@ -15,6 +15,9 @@ enum {
 /* Higher up, the end of a read wraps to 0, and 1.3.3 takes it for a hit in its cache. */
 #define LAST_ADDRESS (UINT64_MAX - 8)
 
+/* Told of markers, the library drops each timestamp until it has seen one. It reads them anyway. */
+#define IDR0_TSMARK (1U << 23)
+
 static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void turn_log_off(void)
@@ -33,7 +36,7 @@ static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct etm_config
 	 * The C API has no packet monitor for ETE, but its ETE decoder is the ETMv4 one with the
 	 * version taken from elsewhere. ARCH_AA64 only adds instructions.
 	 */
-	ocsd_etmv4_cfg v4 = { .reg_idr0 = unit->idr0,
+	ocsd_etmv4_cfg v4 = { .reg_idr0 = unit->idr0 & ~IDR0_TSMARK,
 			      .reg_idr1 = (unit->idr1 & ~0xff0U) | (uint32_t)unit->version << 4,
 			      .reg_idr2 = unit->idr2,
 			      .reg_idr8 = unit->idr8,

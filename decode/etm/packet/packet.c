@@ -252,8 +252,8 @@ static enum packet_kind context_group(struct parser *parser, unsigned form)
 		long_address(parser, form < 5 ? 4 : 8, form % 3 == 0);
 		context(parser);
 		return PACKET_ADDRESS;
-	case 8: /* timestamp marker */
-		return parser->config->timestamp_markers ? PACKET_NO_FLOW : PACKET_BAD;
+	case 8:
+		return parser->config->timestamp_markers ? PACKET_TIMESTAMP_MARKER : PACKET_BAD;
 	default:
 		return PACKET_BAD;
 	}

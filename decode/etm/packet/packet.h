@@ -42,8 +42,9 @@ enum packet_kind {
 	PACKET_EXCEPTION, /* an address packet follows */
 	PACKET_RESET,
 	PACKET_TIMESTAMP,
+	PACKET_TIMESTAMP_MARKER, /* the next timestamp was taken here */
 	PACKET_CYCLES,
-	PACKET_NO_FLOW, /* ignore, event, marker, exception return, instrumentation */
+	PACKET_NO_FLOW, /* ignore, event, exception return, instrumentation */
 	PACKET_SPECULATION,
 	PACKET_Q,
 	PACKET_TRANSACTION,
