@@ -1,5 +1,7 @@
+#include <errno.h>
 #include <malloc.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/escape.h"
@@ -10,11 +12,17 @@
 #include "inject/cli/options.h"
 #include "inject/cli/progress.h"
 
+enum {
+	EXIT_CLOSED_PIPE = 128 + SIGPIPE
+};
+
 struct command {
 	struct options options;
 	struct ti_conversion *conversion;
 	struct progress progress;
 	bool input_is_live;
+	bool dies_of_sigpipe; /* as it was started; a caller that ignores the signal gets a message
+			       */
 };
 
 static void set_up_streams(void)
@@ -37,11 +45,13 @@ static bool dumps(const struct options *options)
 	       options->settings.format == TI_FORMAT_DUMP_FLOW;
 }
 
-static void set_up_process(const struct options *options)
+static void set_up_process(struct command *command)
 {
-	/* These become failed writes, with a message. A dump may just stop. */
+	const struct options *options = &command->options;
+
+	/* These become failed writes, so that drafts are removed. A dump may just stop. */
 	if (!dumps(options))
-		signal(SIGPIPE, SIG_IGN);
+		command->dies_of_sigpipe = signal(SIGPIPE, SIG_IGN) == SIG_DFL;
 	signal(SIGXFSZ, SIG_IGN);
 	/* A dump keeps nothing that Ctrl-C could lose. */
 	if (!dumps(options))
@@ -123,18 +133,29 @@ static void print_report(const struct ti_conversion *conversion, bool quiet)
 		say(error->message);
 }
 
+/* The message of a failed write ends with its cause. */
+static bool is_closed_pipe(const struct ti_error *error)
+{
+	const char *cause = error ? strrchr(error->message, ':') : NULL;
+
+	return cause && error->code == TI_ERROR_OUTPUT && cause[1] &&
+	       strcmp(cause + 2, strerror(EPIPE)) == 0;
+}
+
 static int run(struct command *command)
 {
 	const struct options *options = &command->options;
 	bool failed;
 
-	set_up_process(options);
+	set_up_process(command);
 	cleanup_start(command->conversion);
 	progress_start(&command->progress, !options->quiet && !dumps(options));
 	failed = ti_conversion_run(command->conversion) != TI_OK;
 	progress_clear(&command->progress);
 	if (!command->input_is_live)
 		interrupt_stop_deferring();
+	if (command->dies_of_sigpipe && is_closed_pipe(ti_conversion_error(command->conversion)))
+		return EXIT_CLOSED_PIPE;
 	print_report(command->conversion, options->quiet);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -165,5 +186,10 @@ int main(int argc, char **argv)
 	if (status == GO_ON)
 		status = convert(&command);
 	options_free(&command.options);
+	/* The reader has had enough, as with `| head`. Any other filter ends like this too. */
+	if (status == EXIT_CLOSED_PIPE) {
+		signal(SIGPIPE, SIG_DFL);
+		raise(SIGPIPE);
+	}
 	return status;
 }

@@ -74,3 +74,43 @@ TEST_WITH(cli_terminal, shows_progress_which_a_log_does_not, .needs_program = "s
 	assert_contains(log, "-i logged.data");
 	ck_assert_ptr_null(strpbrk(log, "\r\033"));
 }
+
+static const char *const piped[] = {
+	"--itrace=i1i",
+	"--itrace=i1i -o /dev/stdout",
+	"--itrace=i1i --threads 3 -z",
+	"--format=llvm --binary app",
+	"--format=folded",
+	"--format=functions",
+	"--format=timeline",
+	"--dump=flow",
+	"--dump=packets",
+	"--help",
+};
+
+/* Its standard output is a pipe that nobody reads any more. */
+static struct outcome into_closed_pipe(const char *sigpipe, const char *options)
+{
+	record_etm_loop();
+	return run_shell(
+		"mkfifo closed; "
+		"{ cat closed; env --%s-signal=PIPE '%s' -i perf.data %s; echo $? >status; } | "
+		"{ exec <&-; : >closed; }; cat status",
+		sigpipe, traceinject_path(), options);
+}
+
+TEST_LOOP(cli_terminal, a_reader_that_leaves_ends_the_run_quietly, COUNT_OF(piped))
+{
+	struct outcome outcome = into_closed_pipe("default", piped[iteration]);
+
+	ck_assert_str_eq(outcome.err, "");
+	ck_assert_str_eq(outcome.out, "141\n");
+}
+
+TEST(cli_terminal, a_caller_that_ignores_sigpipe_is_told_of_the_closed_pipe)
+{
+	struct outcome outcome = into_closed_pipe("ignore", "--format=folded");
+
+	assert_contains(outcome.err, "Broken pipe");
+	ck_assert_str_eq(outcome.out, "1\n");
+}
