@@ -1,5 +1,7 @@
 #include "inject/conversion/idle_options.h"
 
+#include <strings.h>
+
 static bool applies(const struct plan *plan, int letter)
 {
 	return (plan->has_etm && strchr("iybcrlLgGseZT", letter)) ||
@@ -67,6 +69,21 @@ static void note_letters(const struct plan *plan, const struct aux_info *aux_inf
 		note_etm_letters(plan, aux_info, header);
 }
 
+/* The output's name does not choose the format, though a user may well think so. */
+static void note_misleading_name(const char *output)
+{
+	static const struct {
+		const char *extension, *format;
+	} hints[] = { { ".json", "timeline" }, { ".csv", "functions" }, { ".folded", "folded" } };
+	const char *extension = strrchr(output, '.');
+
+	for (size_t i = 0; extension && i < ARRAY_SIZE(hints); i++) {
+		if (strcasecmp(extension, hints[i].extension) == 0)
+			note("%s is written as perf.data, whatever its name; for a %s file, add --format=%s",
+			     output, hints[i].extension, hints[i].format);
+	}
+}
+
 void idle_options_note(const struct plan *plan, const struct aux_info *aux_info,
 		       const struct header *header)
 {
@@ -77,6 +94,8 @@ void idle_options_note(const struct plan *plan, const struct aux_info *aux_info,
 			"this format takes all of the trace, and only Z and T apply");
 	else
 		note_letters(plan, aux_info, header);
+	if (settings->format == TI_FORMAT_PERF_DATA && settings->output)
+		note_misleading_name(settings->output);
 	note_if(settings->strip && !plan_makes_samples(plan), "--strip",
 		"no samples are made to replace the recording's own");
 	note_if(settings->decoder != DECODER_AUTO && !plan->has_etm, "--decoder",

@@ -56,3 +56,26 @@ TEST_LOOP(idle_options, get_a_line, COUNT_OF(cases))
 	assert_contains(summary_after(cases[iteration].options, ".notes"),
 			cases[iteration].warning);
 }
+
+static const struct {
+	const char *options, *advice;
+} names[] = {
+	{ "-o x.json",
+	  "x.json is written as perf.data, whatever its name; for a .json file, add --format=timeline" },
+	{ "-o x.CSV", "add --format=functions" },
+	{ "-o x.folded", "add --format=folded" },
+	{ "-o x.json --format=timeline", NULL },
+	{ "-o x.json.data", NULL },
+};
+
+TEST_LOOP(idle_options, a_name_does_not_choose_the_format, COUNT_OF(names))
+{
+	record(ETM_TIMED);
+
+	const char *said = must(run_traceinject("-i perf.data %s", names[iteration].options)).err;
+
+	if (names[iteration].advice)
+		assert_contains(said, names[iteration].advice);
+	else
+		ck_assert_ptr_null(strstr(said, "as perf.data"));
+}
