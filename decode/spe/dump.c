@@ -28,7 +28,7 @@ static void print_record(const struct spe_record *record, const struct spe_count
 {
 	static const char *const operations[] = { "other", "simd", "load", "store", "branch" };
 
-	fprintf(out, "%s pc=0x%" PRIx64 " EL%u events=0x%" PRIx32 " latency=%u",
+	fprintf(out, "%s pc=0x%" PRIx64 " EL%u events=0x%" PRIx64 " latency=%u",
 		operations[record->operation], record->pc, record->level, record->events,
 		record->latency);
 	if (counters)

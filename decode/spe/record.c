@@ -36,7 +36,7 @@ extract(struct spe_record *record, const struct spe_layout *layout, const uint8_
 	record->physical_address =
 		layout_payload(layout, bytes, FIELD_PHYSICAL_ADDRESS) & ADDRESS_BITS;
 	record->timestamp = layout_payload(layout, bytes, FIELD_TIMESTAMP);
-	record->events = (uint32_t)layout_payload(layout, bytes, FIELD_EVENTS);
+	record->events = layout_payload(layout, bytes, FIELD_EVENTS);
 	record->context[0] = (uint32_t)layout_payload(layout, bytes, FIELD_CONTEXT_EL1);
 	record->context[1] = (uint32_t)layout_payload(layout, bytes, FIELD_CONTEXT_EL2);
 	record->latency = (uint16_t)layout_payload(layout, bytes, FIELD_LATENCY);

@@ -53,8 +53,8 @@ struct spe_record {
 	uint64_t pc, target, previous_target;
 	uint64_t data_address, physical_address;
 	uint64_t timestamp;
-	uint32_t events; /* this and the next three decide the data source, and load as one word */
-	uint16_t source;
+	uint64_t events;
+	uint16_t source; /* this and the next two load as one word, to look up the data source */
 	uint8_t has;
 	uint8_t operation;   /* an enum spe_operation */
 	uint32_t context[2]; /* CONTEXTIDR_EL1 and _EL2 */

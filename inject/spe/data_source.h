@@ -36,8 +36,10 @@ struct data_sources {
 static inline uint64_t spe_data_source(struct data_sources *sources,
 				       const struct spe_record *record)
 {
-	uint64_t key = record->events | (uint64_t)record->source << 32 |
-		       (uint64_t)record->has << 48 | (uint64_t)record->operation << 56;
+	uint32_t kind =
+		record->source | (uint32_t)record->has << 16 | (uint32_t)record->operation << 24;
+	/* The events from bit 32 up are each core's own, and say nothing of the source. */
+	uint64_t key = record->events << 32 | kind;
 	struct remembered_source *slot = &sources->remembered[key * UINT64_C(0x9e3779b97f4a7c15) >>
 							      (64 - REMEMBERED_SOURCE_BITS)];
 

@@ -356,6 +356,16 @@ TEST(spe_packets, the_dump_has_every_counter)
 					   issue));
 }
 
+TEST(spe_packets, the_dump_has_all_64_event_bits)
+{
+	struct scene *scene = spe_app();
+
+	spe_sample(scene, (struct spe_op){ .pc = 0x10, .events = 0x8001000100000004 });
+	spe_finish(scene);
+	assert_contains(must(run_traceinject("-i perf.data --dump=packets")).out,
+			" events=0x8001000100000006 ");
+}
+
 /* The buffer's bytes are used up but for perf's padding, which the next record takes back. */
 TEST(spe_packets, a_cpu_that_idles_for_some_rounds_loses_nothing)
 {

@@ -317,6 +317,22 @@ TEST(library_callbacks, an_spe_record_has_the_fields_of_its_packets)
 	calls_free(&calls);
 }
 
+/* There are enough for most to come by a layout that is known. */
+TEST(library_callbacks, spe_records_have_all_64_event_bits)
+{
+	struct scene *scene = spe_app();
+	struct calls calls = { 0 };
+
+	for (unsigned bit = 32; bit < 64; bit++)
+		spe_sample(scene, (struct spe_op){ .pc = 0x10, .events = UINT64_C(1) << bit });
+	spe_finish(scene);
+	convert((struct ti_settings){ INTO(calls), .on_spe_record = keep_record });
+	ck_assert_uint_eq(calls.record_count, 32);
+	for (unsigned i = 0; i < 32; i++)
+		ck_assert_uint_eq(calls.records[i].events, UINT64_C(1) << (32 + i) | SPE_RETIRED);
+	calls_free(&calls);
+}
+
 /* By each of the three callbacks, on one thread and on three. */
 TEST_LOOP(library_callbacks, a_result_other_than_0_is_the_last_call, 3 * 2)
 {
