@@ -213,3 +213,21 @@ bool spe_looks_like_records(const uint8_t *bytes, size_t size)
 		offset++;
 	return starts_with_record(bytes + offset, size - offset);
 }
+
+bool spe_buffer_shows_vhe(const uint8_t *bytes, size_t size)
+{
+	struct spe_records records = { 0 };
+	struct known_layouts *known;
+	bool resyncing = false, shows = false;
+
+	if (!spe_looks_like_records(bytes, size))
+		return false;
+	known = known_layouts_new(0, UINT32_MAX);
+	spe_decode(known, bytes, size, &resyncing, &records);
+	/* What follows bad bytes may be no record. */
+	for (size_t i = 0; i < records.count && records.items[i].has & SPE_HAS_PC; i++)
+		shows |= spe_record_shows_vhe(&records.items[i]);
+	free(records.items);
+	free(known);
+	return shows;
+}

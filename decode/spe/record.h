@@ -63,6 +63,12 @@ struct spe_record {
 	uint8_t level, target_level;
 };
 
+/* Only a host kernel at EL2 (VHE) has upper-half addresses there, or sets that context. */
+static inline bool spe_record_shows_vhe(const struct spe_record *record)
+{
+	return (record->level == 2 && record->pc >> 63) || record->has & SPE_HAS_CONTEXT_EL2;
+}
+
 enum {
 	SPE_COUNTER_COUNT = 32
 };
@@ -114,5 +120,8 @@ size_t spe_guess_boundary(const uint8_t *bytes, size_t size);
 
 /* Whether a buffer starts with SPE records, to tell it from other trace. */
 bool spe_looks_like_records(const uint8_t *bytes, size_t size);
+
+/* Whether it does, and one of them is such as spe_record_shows_vhe() looks for. */
+bool spe_buffer_shows_vhe(const uint8_t *bytes, size_t size);
 
 #endif

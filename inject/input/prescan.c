@@ -2,6 +2,7 @@
 
 #include "decode/etm/packet/frames.h"
 #include "decode/etm/packet/packet.h"
+#include "decode/spe/record.h"
 
 enum {
 	/* Room for the usual distance to a sync point, and then for enough packets. */
@@ -22,7 +23,7 @@ struct excerpt {
 
 /*
  * For an estimate of how many instructions a byte of ETM trace stands for. Timestamps alone can
- * more than double a trace's size.
+ * more than double a trace's size. In SPE trace, the excerpts tell where the host's kernel runs.
  */
 struct density {
 	VEC(struct excerpt) excerpts;
@@ -121,12 +122,24 @@ static uint64_t density_instructions(struct density *density, const struct etm_c
 			  (totals.atoms > 0 ? totals.atoms / totals.bytes : USUAL_ATOMS_PER_BYTE));
 }
 
+/* A guest may run for many records before the first that tells its kernel from the host's. */
+static bool shows_vhe(const struct density *density)
+{
+	for (size_t i = 0; i < density->excerpts.count; i++) {
+		const struct buffer *excerpt = &density->excerpts.items[i].bytes;
+
+		if (excerpt->size && spe_buffer_shows_vhe(excerpt->bytes, excerpt->size))
+			return true;
+	}
+	return false;
+}
+
 struct prescanner {
 	struct prescan *prescan;
 	struct ingest *ingest;
 	uint64_t announced_bytes[TRACE_KIND_COUNT];
 	bool is_packed, is_padded; /* the file holds fewer bytes than the trace has, or more */
-	bool estimates, etm_is_raw;
+	bool takes_excerpts, etm_is_raw;
 	struct density density;
 };
 
@@ -186,7 +199,7 @@ static int look_at(struct prescanner *prescanner, struct reader *reader,
 	if (record->type == RECORD_AUXTRACE) {
 		prescanner->prescan->trace_bytes += reader_payload(reader).size;
 		prescanner->is_packed |= reader_payload(reader).is_packed;
-		return prescanner->estimates ? density_add(&prescanner->density, reader) : 0;
+		return prescanner->takes_excerpts ? density_add(&prescanner->density, reader) : 0;
 	}
 	if (record->type >= RECORD_FIRST_TOOL_TYPE)
 		return 0;
@@ -215,10 +228,10 @@ static uint64_t estimate_instructions(struct prescanner *prescanner)
 
 int prescan_take(struct prescan *prescan, struct ingest *ingest, bool estimates)
 {
+	const bool *has = ingest->aux_info.has;
 	struct prescanner prescanner = { .prescan = prescan,
 					 .ingest = ingest,
-					 .estimates =
-						 estimates && ingest->aux_info.has[TRACE_ETM] };
+					 .takes_excerpts = estimates || has[TRACE_SPE] };
 	struct reader *reader = reader_twin(ingest->reader);
 	struct record record;
 	int result;
@@ -233,7 +246,8 @@ int prescan_take(struct prescan *prescan, struct ingest *ingest, bool estimates)
 	if (prescanner.is_packed)
 		prescan->trace_bytes = prescanner.announced_bytes[TRACE_ETM] +
 				       prescanner.announced_bytes[TRACE_SPE];
-	if (prescanner.estimates)
+	ingest->aux_info.spe.shows_vhe = has[TRACE_SPE] && shows_vhe(&prescanner.density);
+	if (estimates && has[TRACE_ETM])
 		prescan->etm_instructions = estimate_instructions(&prescanner);
 	density_free(&prescanner.density);
 	return result;

@@ -17,6 +17,7 @@ struct spe_metadata {
 	uint32_t pmu_type;
 	size_t cpu_count;     /* 0 in version 1 */
 	struct spe_cpu *cpus; /* the caller frees it, also after a failure */
+	bool shows_vhe; /* not from the words: the first pass over a file has found such a record */
 };
 
 /* Returns NULL, or what is wrong with the words. */

@@ -1,8 +1,8 @@
 #include "inject/spe/record_lookup.h"
 
-static enum cpu_mode mode_of(struct record_lookup *record_lookup, const struct spe_record *record)
+static enum cpu_mode mode_of(const struct record_lookup *record_lookup,
+			     const struct spe_record *record)
 {
-	record_lookup->kernel_is_at_el2 |= record_shows_kernel_at_el2(record);
 	if (record->level == 0)
 		return MODE_USER;
 	return record->level == 1 && record_lookup->kernel_is_at_el2 ? MODE_GUEST_KERNEL

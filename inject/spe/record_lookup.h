@@ -36,12 +36,6 @@ struct record_lookup {
 	struct code_region exact;
 };
 
-/* Only a host kernel at EL2 (VHE) has upper-half addresses there, or sets that context. */
-static inline bool record_shows_kernel_at_el2(const struct spe_record *record)
-{
-	return (record->level == 2 && record->pc >> 63) || record->has & SPE_HAS_CONTEXT_EL2;
-}
-
 /* Once for each fragment, with the doubts of all its lookups. */
 void record_doubts_count(unsigned doubts, struct sideband *sideband,
 			 const struct fragment *fragment, struct stats *stats);

@@ -38,6 +38,7 @@ void spe_stage_init(struct spe_stage *stage, const struct ingest *ingest, struct
 		.sideband = ingest->sideband,
 		.output = output,
 		.metadata = &ingest->aux_info.spe,
+		.kernel_is_at_el2 = ingest->aux_info.spe.shows_vhe,
 		.cpuid = xstrdup(header_text(reader_header(ingest->reader), FEATURE_CPUID)),
 	};
 	spe_select(&stage->wanted, output);
@@ -90,7 +91,7 @@ static void decode_records(struct spe_stage *stage, struct spe_task *work, const
 	for (size_t i = 0; i < records->count; i++) {
 		bad_count += !(records->items[i].has & SPE_HAS_PC);
 		has_sources |= records->items[i].has & SPE_HAS_SOURCE;
-		shows_el2 |= record_shows_kernel_at_el2(&records->items[i]);
+		shows_el2 |= spe_record_shows_vhe(&records->items[i]);
 	}
 	work->bad_count = bad_count;
 	work->has_sources = has_sources;
@@ -189,9 +190,10 @@ static void pass_records(struct spe_stage *stage, struct spe_task *work)
 
 	work->core = buffer->core;
 	work->skipped = buffer->skipped;
+	/* Where the host's kernel runs never changes, so a record also speaks for those before. */
+	stage->kernel_is_at_el2 |= work->shows_el2;
 	work->kernel_is_at_el2 = stage->kernel_is_at_el2;
 	buffer->skipped = (buffer->skipped + count) % stage->output->plan->spe_period;
-	stage->kernel_is_at_el2 |= work->shows_el2;
 	stats->spe_records += count + work->records.sifted;
 	stats->gaps[GAP_BAD_TRACE] += work->bad_count;
 	if (work->has_sources && !buffer->core.sources && !buffer->core_was_noted)

@@ -166,6 +166,38 @@ TEST_LOOP(spe_context, the_level_is_the_records_own, COUNT_OF(levels))
 	ck_assert_str_eq(injected("--itrace=i", "mode ip"), levels[iteration].modes);
 }
 
+/* There are no context packets, so only a record at EL2 shows that EL1 is a guest's. */
+static const struct {
+	bool pipe, is_later_buffer;
+	unsigned host_operation;
+} late_hosts[] = {
+	{ false, false, SPE_LOAD },  { true, false, SPE_LOAD },	 { false, true, SPE_LOAD },
+	{ false, false, SPE_OTHER }, { false, true, SPE_OTHER },
+};
+
+TEST_LOOP(spe_context, a_guest_is_known_before_the_hosts_first_record, COUNT_OF(late_hosts))
+{
+	struct scene *scene =
+		start_threads((struct scene_options){ .per_cpu = true,
+						      .timestamps = true,
+						      .kernel = true,
+						      .pipe = late_hosts[iteration].pipe });
+	unsigned operation = late_hosts[iteration].host_operation;
+
+	spe_sample(scene, (struct spe_op){ .pc = KERNEL_TEXT, .el = 1, .operation = SPE_LOAD });
+	if (late_hosts[iteration].is_later_buffer) {
+		spe_aux(scene, 0);
+		scene_drain(scene);
+	}
+	spe_sample(scene, (struct spe_op){ .pc = KERNEL_TEXT, .el = 2, .operation = operation });
+	spe_finish(scene);
+	must(run_shell("%s '%s' -i %s -o out.data --itrace=M",
+		       late_hosts[iteration].pipe ? "cat perf.data |" : "", traceinject_path(),
+		       late_hosts[iteration].pipe ? "-" : "perf.data"));
+	ck_assert_str_eq(render_samples("out.data", "mode"),
+			 operation == SPE_LOAD ? "guest-kernel\nkernel\n" : "guest-kernel\n");
+}
+
 TEST(spe_context, a_guests_own_context_does_not_name_a_host_thread)
 {
 	struct scene *scene = start_threads((struct scene_options){
