@@ -19,6 +19,7 @@ struct source {
 	struct buffer bytes;
 	VEC(struct slice) slices;
 	size_t size;
+	bool is_late;
 };
 
 struct splitter {
@@ -103,9 +104,40 @@ static struct task *add_piece(struct splitter *splitter, struct source *source)
 	return task;
 }
 
-static bool needs_timestamp(const struct splitter *splitter, const struct source *source)
+static bool is_late_by_records(const struct splitter *splitter)
 {
-	return splitter->shared->in_step && source->unit;
+	return splitter->fragment.since > splitter->shared->plan->window_last;
+}
+
+static bool needs_timestamp(const struct splitter *splitter, const struct piece *piece)
+{
+	return piece->unit &&
+	       (splitter->shared->in_step || (piece->first && is_late_by_records(splitter)));
+}
+
+/*
+ * A buffer may come after a newer one, so trace that has times of its own is judged by those. An
+ * ETM source's time only rises from its first timestamp on, but each SPE record stands alone.
+ */
+static bool starts_late(const struct splitter *splitter, const struct piece *first)
+{
+	const struct plan *plan = splitter->shared->plan;
+
+	if (!is_late_by_records(splitter))
+		return false;
+	if (is_spe(splitter))
+		return !plan->spe_is_dated || !plan->has_timestamps;
+	if (!plan_dates_unit(plan, first->unit))
+		return true;
+	return first->first_timestamp &&
+	       time_from_ticks(&first->fragment.clock, first->first_timestamp) > plan->window_last;
+}
+
+static void judge_time(const struct splitter *splitter, struct source *source, struct piece *piece)
+{
+	if (piece->first)
+		source->is_late = starts_late(splitter, piece);
+	piece->is_late = source->is_late;
 }
 
 /* Copies the slices, so that all bytes are in one place. */
@@ -147,14 +179,15 @@ static struct piece *cut(struct splitter *splitter, struct source *source, size_
 {
 	struct task *task = add_piece(splitter, source);
 
-	if (needs_timestamp(splitter, source))
+	if (needs_timestamp(splitter, &task->piece))
 		join_slices(source);
 	buffer_room(&source->bytes, !source->size); /* an empty piece needs an address too */
 	task->piece.lookahead = source->size - size;
 	hand_over(source, task, task->piece.lookahead);
-	if (needs_timestamp(splitter, source))
+	if (needs_timestamp(splitter, &task->piece))
 		task->piece.first_timestamp =
 			packet_first_timestamp(source->unit, task->bytes.bytes, size);
+	judge_time(splitter, source, &task->piece);
 	return &task->piece;
 }
 
@@ -317,10 +350,11 @@ static int split_raw(struct splitter *splitter)
 		return 0;
 	}
 	task = add_piece(splitter, source);
-	if (needs_timestamp(splitter, source) &&
+	if (needs_timestamp(splitter, &task->piece) &&
 	    raw_piece_first_timestamp(rest, piece_size(splitter), source->unit,
 				      &task->piece.first_timestamp))
 		return -1;
+	judge_time(splitter, source, &task->piece);
 	if (raw_piece_size(rest, piece_size(splitter)) == rest->size) {
 		splitter->finished = task->piece.last = true;
 		task->piece.ending = ending(splitter);

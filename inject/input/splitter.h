@@ -4,10 +4,12 @@
 
 #include "inject/input/task_bytes.h"
 #include "inject/input/trace_ids.h"
+#include "inject/plan.h"
 #include "inject/stats.h"
 
 /* What all splitters share. */
 struct splitting {
+	const struct plan *plan;
 	struct trace_ids *trace_ids;
 	struct stats *stats;
 	bool in_step;	   /* keep pieces short, and the sources of a sink level in time */

@@ -160,7 +160,8 @@ static void date_piece(struct stream_order *order, struct backlog *backlog, stru
 {
 	uint64_t time;
 
-	if (!piece->first_timestamp || !plan_dates_unit(order->plan, piece->unit))
+	if (!order->splitting->in_step || !piece->first_timestamp ||
+	    !plan_dates_unit(order->plan, piece->unit))
 		return;
 	time = min64(time_from_ticks(&piece->fragment.clock, piece->first_timestamp),
 		     piece->fragment.view.time);

@@ -22,10 +22,11 @@ struct piece {
 	struct fragment fragment;
 	uint64_t source; /* the same for all pieces from `first` to `last`, and for no others */
 	const struct etm_config *unit;
-	uint64_t first_timestamp; /* in ticks, when tasks are merged by time; else 0 */
+	uint64_t first_timestamp; /* in ticks; 0 unless a merge or --time needs it */
 	uint64_t earliest;	  /* no sample of the piece is older */
 	size_t lookahead;	  /* how many of the task's last bytes belong to the next piece */
 	bool first, last;
+	bool is_late;		/* all of its source lies after the windows of --time */
 	enum gap_reason ending; /* of the last */
 };
 

@@ -54,7 +54,8 @@ struct task_queue *task_queue_new(struct ingest *ingest, const struct plan *plan
 	queue->ingest = ingest;
 	queue->watermark = watermark_new(ingest, prescan, plan->etm_is_dated || plan->spe_is_dated);
 	queue->aux_match = aux_match_new(ingest, queue->watermark, stats, plan->samples_need_code);
-	queue->splitting = (struct splitting){ .trace_ids = &ingest->trace_ids,
+	queue->splitting = (struct splitting){ .plan = plan,
+					       .trace_ids = &ingest->trace_ids,
 					       .stats = stats,
 					       .in_step = in_step,
 					       .unit_count = ingest->aux_info.etm.unit_count };
