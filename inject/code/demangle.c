@@ -1,16 +1,20 @@
 #include "inject/code/demangle.h"
 
+#include <ctype.h>
 #include <setjmp.h>
 #include <string.h>
 
+#include "base/alloc.h"
+#include "base/bytes.h"
+#include "base/text.h"
+
+#undef ARRAY_SIZE /* libiberty has its own */
 #define HAVE_DECL_BASENAME 1
 #if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
 #else
 #include <demangle.h> /* as on Fedora */
 #endif
-
-#include "base/bytes.h"
 
 enum {
 	MAX_NAME_SIZE = 16 << 10
@@ -43,11 +47,44 @@ static bool try_demangling(const char *name, struct result *result)
 	return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI, append, result);
 }
 
+/* FG or DG and a number in base 62 binds so many lifetimes. No program needs a second digit. */
+static bool may_bind_many(const char *at)
+{
+	return (at[0] == 'F' || at[0] == 'D') && at[1] == 'G' && isalnum((unsigned char)at[2]) &&
+	       isalnum((unsigned char)at[3]);
+}
+
+/*
+ * libiberty counts through a Rust name's lifetimes even in parts that it does not print, where
+ * append() cannot stop it. The same letters may be in an identifier or a hash; only there does
+ * the name still parse with a Z for the G.
+ */
+static bool is_endless(const char *name)
+{
+	struct result result = { 0 };
+	char *probe;
+	bool fails;
+
+	if (!starts_with(name, "_R"))
+		return false;
+	if (strlen(name) > MAX_NAME_SIZE)
+		return true;
+	probe = xstrdup(name);
+	for (size_t i = 0; name[i]; i++) {
+		if (may_bind_many(name + i))
+			probe[i + 1] = 'Z';
+	}
+	fails = strcmp(probe, name) != 0 && !try_demangling(probe, &result);
+	buffer_free(&result.text);
+	free(probe);
+	return fails;
+}
+
 char *demangle(const char *name)
 {
 	struct result result = { 0 };
 
-	if (name[0] != '_' || !try_demangling(name, &result)) {
+	if (name[0] != '_' || is_endless(name) || !try_demangling(name, &result)) {
 		result.text.size = 0;
 		put_bytes(&result.text, name, strlen(name));
 	}
