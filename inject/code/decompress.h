@@ -1,4 +1,4 @@
-/* Unpacking compressed kernel modules. */
+/* Unpacking compressed kernel modules and MiniDebugInfo. */
 #ifndef INJECT_CODE_DECOMPRESS_H
 #define INJECT_CODE_DECOMPRESS_H
 

@@ -4,6 +4,7 @@
 
 #include "base/search.h"
 #include "inject/code/debug_file.h"
+#include "inject/code/decompress.h"
 #include "inject/code/loader.h"
 #include "inject/code/plt.h"
 
@@ -76,7 +77,6 @@ static int find_no_debug_file(Dwfl_Module *module, void **image, const char *nam
 static void read_what_libdw_needs(const struct image *image)
 {
 	GElf_Shdr header;
-	size_t index;
 
 	for (Elf_Scn *section = NULL;
 	     (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header);) {
@@ -84,11 +84,10 @@ static void read_what_libdw_needs(const struct image *image)
 		    header.sh_type != SHT_RELA && header.sh_type != SHT_REL)
 			image_section_data(image, section);
 	}
-	image_section(image, ".gnu_debugdata", &header, &index);
 }
 
-/* Those of .symtab; or else of .dynsym and MiniDebugInfo. */
-static void add_elf_symbols(struct functions *functions, struct image *image)
+/* Those of .symtab, or else the dynamic ones, which libdw finds even without section headers. */
+static void add_symbols_by_libdw(struct functions *functions, struct image *image)
 {
 	static const Dwfl_Callbacks callbacks = { find_elf, find_no_debug_file, NULL, NULL };
 	Dwfl *session = dwfl_begin(&callbacks);
@@ -113,6 +112,46 @@ static void add_elf_symbols(struct functions *functions, struct image *image)
 	dwfl_end(session);
 }
 
+static void add_linked_symbol(void *functions, const char *name, const GElf_Sym *symbol)
+{
+	add_symbol(functions, name, symbol, symbol->st_value);
+}
+
+/* MiniDebugInfo is a packed ELF file with the symbols that .dynsym lacks. */
+static void add_mini_symbols(struct functions *functions, const char *path, const uint8_t *packed,
+			     size_t size)
+{
+	struct buffer plain = { 0 };
+	struct image *mini;
+
+	if (!decompress(packed, size, &plain)) {
+		note("the MiniDebugInfo of %s is damaged or too large; its names are not used",
+		     path);
+		return;
+	}
+	mini = image_from_buffer(plain);
+	if (mini->elf)
+		image_each_symbol(mini, add_linked_symbol, functions);
+	image_free(mini);
+}
+
+/* libdw must not see MiniDebugInfo, which it would unpack without a limit. */
+static void add_elf_symbols(struct functions *functions, const char *path, struct image *image)
+{
+	GElf_Shdr header;
+	size_t index;
+	const uint8_t *packed = image_section(image, ".gnu_debugdata", &header, &index);
+
+	if (!packed) {
+		add_symbols_by_libdw(functions, image);
+	} else if (image_symbol_table(image, &index)) {
+		image_each_symbol(image, add_linked_symbol, functions);
+	} else {
+		image_each_dynamic_symbol(image, add_linked_symbol, functions);
+		add_mini_symbols(functions, path, packed, header.sh_size);
+	}
+}
+
 static void read_elf(struct functions *functions, struct code_store *store,
 		     const struct code_file *file)
 {
@@ -126,7 +165,7 @@ static void read_elf(struct functions *functions, struct code_store *store,
 	debug = is_stripped ? debug_file_find(&store->search, file) : NULL;
 
 	pthread_mutex_lock(&image->lock);
-	add_elf_symbols(functions, debug ? debug : image);
+	add_elf_symbols(functions, file->path, debug ? debug : image);
 	plt_add_stubs(functions, image);
 	pthread_mutex_unlock(&image->lock);
 	image_free(debug);

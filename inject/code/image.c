@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "format/decompressor.h"
+#include "format/limits.h"
 #include "inject/code/decompress.h"
 
 enum {
@@ -107,6 +108,22 @@ static int read_header_tables(const struct image *image, const GElf_Ehdr *header
 	return read_part(image, header->e_phoff, segments);
 }
 
+/* libelf and libdw unpack tables of symbols and strings unasked, to whatever size they claim. */
+static bool has_huge_tables(const struct image *image)
+{
+	uint64_t total = 0;
+	GElf_Shdr header;
+	GElf_Chdr packed;
+
+	for (Elf_Scn *section = NULL;
+	     (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header);) {
+		if (header.sh_flags & SHF_COMPRESSED && header.sh_type != SHT_PROGBITS &&
+		    image_section_data(image, section) && gelf_getchdr(section, &packed))
+			total += min64(packed.ch_size, LIMIT_MODULE_BYTES);
+	}
+	return total >= LIMIT_MODULE_BYTES;
+}
+
 /* Fails only if the file cannot be read. */
 static int examine(struct image *image)
 {
@@ -122,6 +139,11 @@ static int examine(struct image *image)
 	/* libelf looks at the section headers as it begins, and they were not there yet. */
 	if (image->file && !begin_elf(image, &header))
 		return 0;
+	if (has_huge_tables(image)) {
+		elf_end(image->elf);
+		image->elf = NULL;
+		return 0;
+	}
 	image->machine = header.e_machine;
 	image->entry = header.e_entry;
 	image->relocatable = header.e_type == ET_REL;
@@ -294,14 +316,14 @@ const uint8_t *image_section(const struct image *image, const char *name, GElf_S
 	return NULL;
 }
 
-Elf_Data *image_symbol_table(const struct image *image, size_t *names)
+static Elf_Data *find_table(const struct image *image, unsigned type, size_t *names)
 {
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL;
 	     (section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header);) {
 		*names = header.sh_link;
-		if (header.sh_type == SHT_SYMTAB) {
+		if (header.sh_type == type) {
 			read_section(image, elf_getscn(image->elf, *names));
 			return image_section_data(image, section);
 		}
@@ -309,12 +331,16 @@ Elf_Data *image_symbol_table(const struct image *image, size_t *names)
 	return NULL;
 }
 
-void image_each_symbol(const struct image *image,
-		       void (*visit)(void *context, const char *name, const GElf_Sym *symbol),
-		       void *context)
+Elf_Data *image_symbol_table(const struct image *image, size_t *names)
+{
+	return find_table(image, SHT_SYMTAB, names);
+}
+
+static void each_symbol(const struct image *image, unsigned type, symbol_visitor *visit,
+			void *context)
 {
 	size_t names;
-	Elf_Data *table = image_symbol_table(image, &names);
+	Elf_Data *table = find_table(image, type, &names);
 	GElf_Sym symbol;
 
 	for (int i = 0; table && gelf_getsym(table, i, &symbol); i++) {
@@ -323,6 +349,16 @@ void image_each_symbol(const struct image *image,
 		if (name && name[0] && symbol.st_shndx != SHN_UNDEF)
 			visit(context, name, &symbol);
 	}
+}
+
+void image_each_symbol(const struct image *image, symbol_visitor *visit, void *context)
+{
+	each_symbol(image, SHT_SYMTAB, visit, context);
+}
+
+void image_each_dynamic_symbol(const struct image *image, symbol_visitor *visit, void *context)
+{
+	each_symbol(image, SHT_DYNSYM, visit, context);
 }
 
 struct wanted_symbol {

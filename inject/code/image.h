@@ -99,10 +99,11 @@ const uint8_t *image_section(const struct image *image, const char *name, GElf_S
 /* The value of the first symbol of that name. */
 bool image_find_symbol(struct image *image, const char *name, uint64_t *value);
 
-/* Calls `visit` with each defined symbol. */
-void image_each_symbol(const struct image *image,
-		       void (*visit)(void *context, const char *name, const GElf_Sym *symbol),
-		       void *context);
+typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol);
+
+/* Call `visit` with each defined symbol of .symtab, or of .dynsym. */
+void image_each_symbol(const struct image *image, symbol_visitor *visit, void *context);
+void image_each_dynamic_symbol(const struct image *image, symbol_visitor *visit, void *context);
 
 /* Gives the section of the sections' names, ready for elf_strptr(). */
 bool image_section_names(const struct image *image, size_t *names);

@@ -12,7 +12,8 @@ static const struct {
 	/* These only look as if they bound many lifetimes. */
 	{ "_RNvC1a12CFGuard_DGab", "a::CFGuard_DGab" },
 	{ "_RNvCsFGzzzzzzzz_1a1b", "a::b" },
-	/* These do: in the path of an impl and in the instantiating crate, which are not printed. */
+	/* These do: in the path of an impl and in the instantiating crate, which are not printed.
+	 */
 	{ "_RNvMINvC1a1bFGzzzzzzzz_EuEa1c", NULL },
 	{ "_RNvMINvC1a1bDGzzzzzzzz_EL_Ea1c", NULL },
 	{ "_RNvC1a1bINvC1a1bFGzzzzzzzz_EuE", NULL },
