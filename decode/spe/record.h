@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 enum spe_event {
+	SPE_RETIRED = 1 << 1,
 	SPE_L1D_ACCESS = 1 << 2,
 	SPE_L1D_REFILL = 1 << 3,
 	SPE_TLB_ACCESS = 1 << 4,

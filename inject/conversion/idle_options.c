@@ -100,8 +100,8 @@ void idle_options_note(const struct plan *plan, const struct aux_info *aux_info,
 		"no samples are made to replace the recording's own");
 	note_if(settings->decoder != DECODER_AUTO && !plan->has_etm, "--decoder",
 		"this recording has no ETM trace");
-	note_if(settings->no_code_check && !plan->has_etm, "--no-code-check",
-		"this recording has no ETM trace");
+	note_if(settings->no_code_check && !plan->has_etm && !plan->has_brbe, "--no-code-check",
+		"this recording has no ETM trace and no BRBE branch stacks");
 	note_if(settings->issue_latency && !plan->has_spe, "--issue-latency",
 		"this recording has no SPE records");
 	note_if(settings->keep_brbe && !plan->has_brbe, "--brbe",

@@ -242,6 +242,7 @@ void plan_make(struct plan *plan, const struct settings *settings, const struct 
 	}
 	plan->samples_need_code =
 		settings->build_ids || (plan->has_brbe && (needs.range_counts || needs.calls)) ||
-		(plan->has_brbe && (!settings->keep_brbe || plan->arch_is_unknown));
+		(plan->has_brbe && (!settings->keep_brbe || plan->arch_is_unknown ||
+				    plan->periods[BRBE_INSTRUCTIONS]));
 	idle_options_note(plan, &ingest->aux_info, header);
 }

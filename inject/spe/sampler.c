@@ -120,25 +120,43 @@ static void put_branch_samples(struct batch *batch, const struct spe_record *rec
 	put_samples(batch, groups & ~only_if(!type_is_wanted(plan, type), BRANCH_GROUPS), &sample);
 }
 
-/* Newer cores also give the target of the branch before, and so a whole range. */
+/* Without its code, an older core's return looks like any other indirect branch. */
+static bool may_return(const struct spe_record *record, const struct code_region *region,
+		       enum branch_type type)
+{
+	return type_is_function_return(type) ||
+	       (type == TYPE_INDIRECT_JUMP && !(record->detail & SPE_BRANCH_ROLE) &&
+		!region_has_instruction_at(region, record->pc));
+}
+
+/* A branch on a mispredicted path is sampled too, but does not retire and leads nowhere. */
+static uint32_t flags_of_branch(const struct spe_record *record, const struct code_region *region)
+{
+	enum branch_type type = type_of(record, region);
+	bool is_taken = !(record->events & SPE_NOT_TAKEN);
+
+	if (!(record->events & SPE_RETIRED) || !type_is_branch(type) ||
+	    (is_taken && !record->target))
+		return RANGE_SAMPLED_BRANCH;
+	return RANGE_SAMPLED_BRANCH | RANGE_BRANCHES | only_if(!is_taken, RANGE_NOT_TAKEN) |
+	       only_if(record->events & SPE_MISPREDICTED, RANGE_MISPREDICTED) |
+	       only_if(may_return(record, region, type), RANGE_MAY_RETURN);
+}
+
 static void count_record(struct spe_sampler *sampler, const struct spe_record *record,
 			 const struct code_region *region, uint64_t time)
 {
-	const struct site *site = region->site, *target_site = NULL;
-	struct range range = { .first = record->previous_target,
-			       .last = record->pc,
-			       .target = record->target,
+	const struct site *site = region->site, *target_site = site;
+	struct range range = { .last = record->pc,
+			       .target = record->pc + 4,
 			       .flags = RANGE_SAMPLED };
-	struct spe_record at_target = *record;
 
-	if (record->operation == SPE_BRANCH && !(record->events & SPE_NOT_TAKEN) &&
-	    record->target && type_is_branch(type_of(record, region))) {
-		range.flags |= RANGE_BRANCHES |
-			       only_if(record->events & SPE_MISPREDICTED, RANGE_MISPREDICTED) |
-			       only_if(range.first && range.first >= region->start &&
-					       range.first <= range.last,
-				       RANGE_RAN);
-		at_target.pc = record->target;
+	if (record->operation == SPE_BRANCH)
+		range.flags |= flags_of_branch(record, region);
+	if (range.flags & RANGE_BRANCHES && !(range.flags & RANGE_NOT_TAKEN)) {
+		struct spe_record at_target = *record;
+
+		range.target = at_target.pc = record->target;
 		target_site = record_lookup_find(&sampler->record_lookup, &at_target, time)->site;
 	}
 	range_counts_add_between(&sampler->batch->range_counts, range, site, target_site);

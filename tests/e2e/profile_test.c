@@ -190,7 +190,7 @@ TEST(profile, spe_gives_addresses_and_mispredicts)
 	struct scene *scene = spe_app();
 	struct spe_op branch = { .pc = 0x1004, .operation = SPE_BRANCH, .target = 0x1000 };
 
-	scene_map(scene, "app", LOOP);
+	scene_map(scene, "app", APP(ASM_NOP, ASM_B_NE(-4), ASM_RET));
 	spe_sample(scene, (struct spe_op){ .pc = 0x1000 });
 	spe_sample(scene, branch);
 	branch.events = SPE_MISPREDICTED;
@@ -198,10 +198,11 @@ TEST(profile, spe_gives_addresses_and_mispredicts)
 	branch.events = SPE_NOT_TAKEN;
 	spe_sample(scene, branch);
 	spe_finish(scene);
-	ck_assert_str_eq(profile("bolt", APP_OPTIONS), "B 1004 1000 2 1");
+	ck_assert_str_eq(profile("bolt", APP_OPTIONS),
+			 "B 1004 1000 2 1, B 1004 1008 1 0, F 1000 1004 2, F 1008 1008 1");
 	ck_assert_str_eq(profile("llvm", APP_OPTIONS),
-			 "2, 1000-1000:1, 1004-1004:3, 1, 1004->1000:2");
-	assert_contains(profile("autofdo", APP_OPTIONS), "0, 2, ");
+			 "2, 1000-1004:2, 1008-1008:1, 1, 1004->1000:2");
+	assert_contains(profile("autofdo", APP_OPTIONS), ":1, 2, ");
 	must(run_shell("rm app"));
 	expect_no_profile("-i perf.data", "no binary has a profile; these ran: ");
 }

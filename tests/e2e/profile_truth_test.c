@@ -10,7 +10,6 @@
 #include "tests/rig/run_brbe.h"
 #include "tests/rig/run_etm.h"
 #include "tests/rig/run_profile.h"
-#include "tests/rig/run_spe.h"
 #include "tests/rig/test.h"
 
 #define DENSE .per_cpu = true, .cpus = 2, .virtual_time = true, .unit = UNIT_ETE, .raw = true
@@ -126,22 +125,17 @@ static const char *branches_of(const char *profile)
 	return must(run_shell("grep ^B lines | cut -d ' ' -f 1-4 | sort")).out;
 }
 
-TEST_LOOP(profile_truth, sampling_every_branch_gives_the_branches_of_the_run, 4)
+TEST_LOOP(profile_truth, full_branch_stacks_give_the_branches_of_the_run, 2)
 {
 	const struct run *run = run_program("dynamic", NULL);
 
-	if (iteration < 2)
-		run_to_brbe(run, iteration ? BRBE_PROTOTYPE : BRBE_MERGED, 32);
-	else
-		run_to_spe(run, (struct run_spe_options){ .spe.scene = SPE_PER_CPU(1),
-							  .newer_core = iteration % 2 });
+	run_to_brbe(run, iteration ? BRBE_PROTOTYPE : BRBE_MERGED, 32);
 
 	const char *profile = must(run_traceinject("-i perf.data --format=bolt --binary '%s'",
 						   program_path("dynamic")))
 				      .out;
 
 	expect_lines(branches_of(profile), branches_of(run_profile(run, 0, UINT64_MAX)));
-	ck_assert_int_eq(strstr(profile, "\nF ") != NULL, iteration != 2);
 }
 
 /* simpleperf also ends ranges at untaken branches, and gives indirect ones no target. */
