@@ -6,6 +6,8 @@ enum {
 	/* Once so many bytes describe waiting fragments, more go to disk, in parts of this size. */
 	MAX_WAITING_BYTES = 2 << 20,
 	SPILL_SIZE = 4 << 10,
+	/* A timestamp follows each sync point, so after this much without one, none will come. */
+	MAX_UNDATED_BYTES = 64 << 10,
 };
 
 /* The fragments of one AUX buffer. */
@@ -13,9 +15,11 @@ struct backlog {
 	struct aux_buffer *buffer;
 	struct splitter *splitter; /* at the oldest fragment */
 	struct spill_queue waiting;
-	uint64_t time;	      /* its pieces to come are no older */
-	uint64_t next_time;   /* the same, once the splitter's pieces have gone */
-	uint64_t late_before; /* the oldest fragment's trace is late if it is older */
+	uint64_t time;		/* its pieces to come are no older */
+	uint64_t next_time;	/* the same, once the splitter's pieces have gone */
+	uint64_t late_before;	/* the oldest fragment's trace is late if it is older */
+	uint64_t undated_bytes; /* of that fragment, while it has had no timestamp */
+	bool has_timestamp;
 };
 
 struct stream_order {
@@ -88,6 +92,8 @@ static void start_fragment(struct stream_order *order, struct backlog *backlog,
 	else
 		backlog->time = order->splitting->in_step ? fragment->since : fragment->view.time;
 	backlog->next_time = backlog->time;
+	backlog->undated_bytes = 0;
+	backlog->has_timestamp = false;
 }
 
 static int put_waiting(struct stream_order *order, struct spill_queue *waiting,
@@ -156,13 +162,26 @@ uint64_t stream_order_watermark(const struct stream_order *order)
 	return min64(order->limit, heap_earliest(&order->turns));
 }
 
-static void date_piece(struct stream_order *order, struct backlog *backlog, struct piece *piece)
+/* Such trace has its AUX record's time, and would wait for that in memory once it is decoded. */
+static void note_undated_piece(struct backlog *backlog, const struct task *task)
 {
+	backlog->undated_bytes += task_size(task);
+	if (!backlog->has_timestamp && backlog->undated_bytes >= MAX_UNDATED_BYTES)
+		backlog->next_time = task->piece.fragment.view.time;
+}
+
+static void date_piece(struct stream_order *order, struct backlog *backlog, struct task *task)
+{
+	struct piece *piece = &task->piece;
 	uint64_t time;
 
-	if (!order->splitting->in_step || !piece->first_timestamp ||
-	    !plan_dates_unit(order->plan, piece->unit))
+	if (!order->splitting->in_step || task->kind != TASK_ETM)
 		return;
+	if (!piece->first_timestamp || !plan_dates_unit(order->plan, piece->unit)) {
+		note_undated_piece(backlog, task);
+		return;
+	}
+	backlog->has_timestamp = true;
 	time = min64(time_from_ticks(&piece->fragment.clock, piece->first_timestamp),
 		     piece->fragment.view.time);
 	piece->earliest = max64(piece->earliest, time);
@@ -196,7 +215,7 @@ int stream_order_next(struct stream_order *order, struct task **task)
 		if (splitter_next(backlog->splitter, task))
 			return -1;
 		if (*task)
-			date_piece(order, backlog, &(*task)->piece);
+			date_piece(order, backlog, *task);
 		if (!splitter_has_pieces(backlog->splitter))
 			backlog->time = backlog->next_time;
 		if (splitter_is_done(backlog->splitter) && end_fragment(order, index))
