@@ -164,12 +164,13 @@ TEST(etm_truth, perf_finds_main_among_the_callers_across_migrations)
 		"loops", NULL, { .scene = { MANY_CPUS }, .processes = 2, .turn_steps = 200 } });
 	must(try_decoding("--itrace=i101ig"));
 
-	const char *share =
-		must(run_perf("report -i out.data --stdio --children -g none --sort sym "
-			      "| awk '$NF == \"main\" { print $1 }'"))
-			.out;
+	/* How much runs before main() depends on the compiler, so only one callee is counted. */
+	const char *share = must(run_perf("script -i out.data -F ip,sym | awk -v RS= "
+					  "'/ count_primes/ { all++; called += / main(\\n|$)/ } "
+					  "END { print 100 * called / all }'"))
+				    .out;
 
-	ck_assert_double_gt(strtod(share, NULL), 90);
+	ck_assert_double_gt(strtod(share, NULL), 99);
 }
 
 static const struct recording large[] = {

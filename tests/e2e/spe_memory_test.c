@@ -294,7 +294,8 @@ TEST_LOOP(spe_memory, perf_mem_report_shows_the_levels, COUNT_OF(sharings))
 	expect_one_line(report, "% 20 .*L1 hit \\[.\\] own");
 	expect_one_line(report,
 			rig_format("%% 20 .*%s \\[.\\] shared", sharings[iteration].peer_level));
-	expect_one_line(report, "% 1 .*Remote.* \\[.\\] far");
+	/* perf 6.12 shows no "Remote" for a source that has no level. */
+	expect_one_line(report, "% 1 .*(Remote.*|N/A) \\[.\\] far");
 }
 
 TEST_LOOP(spe_memory, perf_c2c_finds_the_shared_line, COUNT_OF(sharings))

@@ -10,7 +10,8 @@ const char *source_path(const char *name)
 /* A cross compiler does not look for the host's lld, so it is put where -B leads. */
 static const char *command_of(const char *compiler, int linkage)
 {
-	must(run_shell("mkdir -p linker && ln -sf \"$(command -v ld.lld)\" linker/"));
+	if (linkage / 2)
+		must(run_shell("mkdir -p linker && ln -sf \"$(command -v ld.lld)\" linker/"));
 	return rig_format("%s -O2 -g -gdwarf-4 -I'%s' -Wl,--build-id,--emit-relocs %s", compiler,
 			  source_path(""), linkage / 2 ? "-B linker -fuse-ld=lld" : "");
 }
