@@ -37,7 +37,7 @@ struct stats {
 	uint64_t first_time, last_time; /* of the records; 0 if they have none */
 	struct {
 		uint64_t samples, entries;
-		uint64_t types_mended, reserved_cleared, entries_removed;
+		uint64_t types_mended, reserved_cleared, entries_removed, runs_refuted;
 	} brbe;
 
 	/* The work that only one thread can do at a time, and all work. These two vary. */

@@ -4,7 +4,7 @@
 #include "inject/brbe/stack.h"
 #include "inject/output/output.h"
 
-/* Counts the stack's branches, and the ranges between them. */
-void brbe_count(const struct brbe_stack *stack, struct sideband *sideband, struct batch *batch);
+/* Counts the stack's branches, and the ranges between them. It needs the steps. */
+void brbe_count(const struct brbe_stack *stack, struct batch *batch);
 
 #endif

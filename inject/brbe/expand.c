@@ -31,7 +31,7 @@ static void put_run(const struct brbe_stack *stack, size_t newer, struct output 
 		    uint64_t *counted)
 {
 	const struct branch *older = &stack->entries[newer + 1];
-	uint64_t length = brbe_run_length(stack, newer, branch_type(&stack->entries[newer]));
+	uint64_t length = stack->steps[newer].length;
 	struct sample sample = sample_at(stack, older->to);
 
 	sample.period = output->plan->periods[BRBE_INSTRUCTIONS];
@@ -47,7 +47,7 @@ void brbe_expand(const struct brbe_stack *stack, struct output *output, uint64_t
 	const uint64_t *periods = output->plan->periods;
 
 	for (size_t i = stack->count; i--;) {
-		if (periods[BRBE_INSTRUCTIONS] && i + 1 < stack->count)
+		if (periods[BRBE_INSTRUCTIONS] && stack->is_a64 && i + 1 < stack->count)
 			put_run(stack, i, output, counted);
 		if (periods[BRBE_BRANCHES])
 			put_branch(stack, &stack->entries[i], output);

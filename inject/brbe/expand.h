@@ -5,7 +5,10 @@
 #include "inject/brbe/stack.h"
 #include "inject/output/output.h"
 
-/* `counted` is the number of instructions since the last sample, from stack to stack. */
+/*
+ * `counted` is the number of instructions since the last sample, from stack to stack. Samples of
+ * instructions need the steps.
+ */
 void brbe_expand(const struct brbe_stack *stack, struct output *output, uint64_t *counted);
 
 #endif

@@ -10,12 +10,20 @@ enum {
 	BRBE_MAX_ENTRIES = RECORD_MAX_SIZE / BRANCH_ENTRY_SIZE
 };
 
+/* What the code tells of an entry. */
+struct brbe_step {
+	const struct site *from, *to; /* NULL for an address that the user may not see */
+	enum branch_type type;
+	uint32_t length; /* of the run that leads to it from the older entry; 0 if unknown */
+};
+
 struct brbe_stack {
 	const struct entry *sample;
 	bool is_a64; /* otherwise it may be from any architecture */
 	size_t count;
-	struct branch entries[BRBE_MAX_ENTRIES]; /* newest first */
-	bool follows_removal[BRBE_MAX_ENTRIES];	 /* the next older entry was removed */
+	struct branch entries[BRBE_MAX_ENTRIES];  /* newest first */
+	bool follows_removal[BRBE_MAX_ENTRIES];	  /* the next older entry was removed */
+	struct brbe_step steps[BRBE_MAX_ENTRIES]; /* set by brbe_follow() */
 };
 
 /* Entries of the 2022 prototype have no privilege, and none gives that of its source. */
@@ -27,7 +35,7 @@ static inline enum cpu_mode brbe_mode_at(uint64_t address)
 /* The same, but a guest's if the sample is. */
 enum cpu_mode brbe_mode_in(const struct brbe_stack *stack, uint64_t address);
 
-/* How many instructions ran between an entry, of that type, and the older one; 0 if unknown. */
-uint64_t brbe_run_length(const struct brbe_stack *stack, size_t index, enum branch_type type);
+/* Sets the steps. Returns how many runs were left out because the code rules them out. */
+size_t brbe_follow(struct brbe_stack *stack, struct sideband *sideband, bool checks_code);
 
 #endif

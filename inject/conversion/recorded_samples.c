@@ -76,8 +76,12 @@ static int take_brbe(struct sample_stage *stage, struct entry *entry)
 			&view, entry->origin.event, SAMPLE_BRANCH_STACK, &changes, stage->mended);
 		entry->record.bytes = stage->mended;
 	}
+	if (stack->is_a64 &&
+	    (stage->output->needs.range_counts || plan->periods[BRBE_INSTRUCTIONS]))
+		stage->output->stats->brbe.runs_refuted +=
+			brbe_follow(stack, stage->sideband, !plan->settings->no_code_check);
 	if (stage->output->needs.range_counts)
-		brbe_count(stack, stage->sideband, &stage->output->batch);
+		brbe_count(stack, &stage->output->batch);
 	brbe_expand(stack, stage->output, &stage->brbe_instructions);
 	return 0;
 }

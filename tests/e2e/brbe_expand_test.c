@@ -173,6 +173,54 @@ TEST_LOOP(brbe_expand, a_run_that_cannot_be_straight_gives_nothing, COUNT_OF(imp
 	ck_assert_str_eq(expanded("i", "instructions", "ip"), "2000\n");
 }
 
+static const struct {
+	uint32_t between;
+	bool can_pass;
+} obstacles[] = {
+	{ ASM_NOP, true },     { ASM_B_NE(64), true }, { ASM_SVC, true },     { ASM_ISB, true },
+	{ ASM_RET, false },    { ASM_B(64), false },   { ASM_BL(64), false }, { ASM_BR(1), false },
+	{ ASM_BLR(1), false }, { 0, false },
+};
+
+/* A signal in the first instruction would lead to a handler at the third, with no entry. */
+TEST_LOOP(brbe_expand, a_run_is_checked_against_the_code, COUNT_OF(obstacles))
+{
+	struct scene *scene = brbe_app((struct brbe_options){ 0 });
+	bool can_pass = obstacles[iteration].can_pass;
+	const char *all = "1000\n1004\n1008\n100c\n";
+
+	scene_map(scene, "app",
+		  (struct tiny_elf){
+			  .address = 0x1000,
+			  CODE(ASM_SVC, obstacles[iteration].between, ASM_B(4), ASM_B(-12)) });
+	BRBE_SAMPLE(scene, 0x1000, brbe_entry(0x100c, 0x1000, BRBE_TYPE(UNCOND)),
+		    brbe_entry(0x1008, 0x100c, BRBE_TYPE(UNCOND)),
+		    brbe_entry(0x100c, 0x1000, BRBE_TYPE(UNCOND)));
+	scene_finish(scene);
+	ck_assert_str_eq(expanded("i", "instructions", "ip"), can_pass ? all : "100c\n");
+	ck_assert_str_eq(expanded("i --brbe=keep", "instructions", "ip"),
+			 can_pass ? all : "100c\n");
+	ck_assert_str_eq(expanded("i --no-code-check", "instructions", "ip"), all);
+	ck_assert_str_eq(
+		must(run_traceinject("-i perf.data --format=bolt --binary app | grep F")).out,
+		can_pass ? "F 1000 1008 1\nF 100c 100c 1\n" : "F 100c 100c 1\n");
+}
+
+/* As from the kernel's trampoline for signals back to the program. */
+TEST(brbe_expand, no_run_leads_into_another_file)
+{
+	struct scene *scene = brbe_app((struct brbe_options){ 0 });
+
+	scene_map(scene, "first", (struct tiny_elf){ .address = 0x1000, CODE(ASM_SVC) });
+	scene_map(scene, "second", (struct tiny_elf){ .address = 0x3000, CODE(ASM_B(4), ASM_RET) });
+	BRBE_SAMPLE(scene, 0x1000, brbe_entry(0x3004, 0x1000, BRBE_TYPE(RET)),
+		    brbe_entry(0x3000, 0x3004, BRBE_TYPE(UNCOND)),
+		    brbe_entry(0x3004, 0x1000, BRBE_TYPE(RET)));
+	scene_finish(scene);
+	must(run_shell("rm first second"));
+	ck_assert_str_eq(expanded("i", "instructions", "ip"), "3004\n");
+}
+
 TEST(brbe_expand, instructions_need_the_any_filter)
 {
 	struct scene *scene = brbe_app((struct brbe_options){
