@@ -1,5 +1,6 @@
 /* The command that reads a profile. It is given only if the tool can read the binary's file. */
 #include "base/escape.h"
+#include "base/io.h"
 #include "base/readable.h"
 #include "inject/output/profile/profile.h"
 
@@ -15,12 +16,22 @@ static struct command none(const char *obstacle)
 	return (struct command){ .obstacle = obstacle };
 }
 
+/* image_section() would read it, and a kernel's debug information takes hundreds of megabytes. */
 static bool has_section(const struct image *image, const char *name)
 {
+	Elf_Scn *section = NULL;
 	GElf_Shdr header;
-	size_t index;
+	size_t names;
 
-	return image_section(image, name, &header, &index);
+	if (!image_section_names(image, &names))
+		return false;
+	while ((section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header)) {
+		const char *found = elf_strptr(image->elf, names, header.sh_name);
+
+		if (found && strcmp(found, name) == 0)
+			return true;
+	}
+	return false;
 }
 
 static struct command bolt_command(const struct binary *binary, const struct image *image)
@@ -83,19 +94,32 @@ static struct command command_for(const struct binary *binary, const struct sett
 	return command;
 }
 
+/* The profile may not be there yet, but its folder is. */
+static bool is_in_current_folder(const char *path)
+{
+	char *folder = xprintf("%.*s.", (int)(base_name(path) - path), path);
+	bool result = is_same_file(folder, ".");
+
+	free(folder);
+	return result;
+}
+
 /* After the binary, but never as the profile, which the tool would overwrite. */
 static char *output_name(const struct profile_file *file, const char *ending)
 {
 	const struct binary *binary = file->binary;
-	const char *stem = base_name(binary->is_named ? binary->found_path : binary->path);
+	const char *stem = binary->is_named    ? base_name(binary->found_path)
+			   : binary->is_kernel ? "vmlinux"
+					       : base_name(binary->path);
 	char *name = xprintf("%s.%s", stem, ending);
 
-	if (strcmp(name, base_name(file->path)) != 0)
+	if (strcmp(name, base_name(file->path)) != 0 || !is_in_current_folder(file->path))
 		return name;
 	free(name);
 	return xprintf("%s.out.%s", stem, ending);
 }
 
+/* The tools take these two for an option and for a file of options. */
 static void print_path(const char *path, FILE *out)
 {
 	fputs(path[0] == '-' || path[0] == '@' ? "./" : "", out);

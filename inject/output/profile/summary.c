@@ -120,7 +120,8 @@ void profiles_print_text(const struct sum *sum, FILE *out)
 {
 	const struct profiles *profiles = sum->state;
 	const struct profile_file *first = &profiles->files.items[!profiles->named];
-	size_t count = profiles->files.count - !profiles->named;
+	/* A shard may have none. */
+	size_t count = profiles->named ? first->binary != NULL : profiles->files.count - 1;
 
 	for (size_t i = 0; i < min64(count, MAX_LISTED); i++)
 		print_profile(profiles, first[i].binary, out);
@@ -130,7 +131,7 @@ void profiles_print_text(const struct sum *sum, FILE *out)
 		fprintf(out, " lists %zu profile%s\n", count, count == 1 ? "" : "s");
 	}
 	print_left_out(sum, out);
-	if (!first->output.destination.is_stream)
+	if (count && !first->output.destination.is_stream)
 		profiles_print_next(first, count, sum->settings, out);
 }
 
