@@ -236,7 +236,7 @@ enum ti_summary_form {
 
 struct ti_conversion;
 
-/* Of the library, such as "0.1.0". */
+/* Of the library, such as "0.2.0". */
 TI_API const char *ti_version(void);
 
 /*
