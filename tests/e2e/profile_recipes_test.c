@@ -1,4 +1,5 @@
 /* The recipes for compilers and BOLT, from the recording to a run of the result. */
+#include "tests/rig/elf_facts.h"
 #include "tests/rig/etm_script.h"
 #include "tests/rig/linked.h"
 #include "tests/rig/run_etm.h"
@@ -30,13 +31,6 @@ static void expect_right_answer(const char *program)
 			       program))
 			.out,
 		"301640 680\n");
-}
-
-static const char *first_absent(const char *const *programs)
-{
-	while (*programs && program_is_installed(*programs))
-		programs++;
-	return *programs;
 }
 
 static const char *lacks_llvm(void)
@@ -99,12 +93,33 @@ TEST_WITH(profile_recipes, create_llvm_prof_gets_the_true_entry_count, .lacks = 
 	ck_assert_str_eq(must(run_shell("grep ^rare: app.prof | cut -d: -f3")).out, "680\n");
 }
 
-TEST_WITH(profile_recipes, create_gcov_reads_spe_addresses, .lacks = lacks_gcc)
+TEST_WITH(profile_recipes, create_gcov_reads_spe_as_ranges_and_as_addresses, .iterations = 2,
+	  .lacks = lacks_gcc)
 {
 	run_to_spe(linked_run(OLD_GCC, 3), (struct run_spe_options){ .spe.scene = SPE_PER_CPU(1) });
-	follow_summary(OLD_AUTOFDO, "app", "");
-	assert_contains(must(run_shell("dump_gcov --gcov_version=1 app.gcov | grep -A2 ^rare")).out,
-			": 680\n");
+	follow_summary(OLD_AUTOFDO, "app", iteration ? "--use_lbr=false" : "");
+
+	const char *rare =
+		must(run_shell("dump_gcov --gcov_version=1 app.gcov | grep -A2 ^rare")).out;
+
+	assert_contains(rare, " head:680\n");
+	assert_contains(rare, ": 680\n");
+}
+
+TEST_WITH(profile_recipes, the_summary_says_when_releases_of_autofdo_differ,
+	  .iterations = LINKAGE_COUNT, .needs_program = "ld.lld")
+{
+	bool differ = iteration / 2; /* with lld */
+	const char *options = "-i perf.data --format=autofdo --binary app";
+
+	record(CROSS_GCC, iteration);
+	must(run_traceinject("%s -o old --autofdo=0.19", options));
+
+	const char *summary = must(run_traceinject("%s -o current", options)).err;
+
+	assert_contains(summary, "--profile=current --gcov=app.gcov --gcov_version=2\n");
+	ck_assert_int_eq(strstr(summary, "add --autofdo=0.19") != NULL, differ);
+	ck_assert_int_eq(run_shell("cmp old current").status, differ);
 }
 
 static const char *bolt_entries(const char *binary, const char *function)
@@ -123,4 +138,68 @@ TEST_WITH(profile_recipes, bolt_gets_the_true_entry_counts, .iterations = LINKAG
 	ck_assert_str_eq(bolt_entries("libeach.so", "for_each"), "20\n");
 	must(run_shell("mv libeach.so.bolt libeach.so"));
 	expect_right_answer("./app.bolt");
+}
+
+/* The C library is stripped, and the busiest. The program is only in the cache. */
+TEST_WITH(profile_recipes, the_next_command_names_the_file_that_was_found, .lacks = lacks_llvm)
+{
+	record(CROSS_GCC, 0);
+	must(run_shell("id=%s && entry=cache/.build-id/$(echo $id | sed 's|..|&/|') && "
+		       "mkdir -p $entry && mv app $entry/elf && rm libeach.so",
+		       elf_facts_of("app").build_id));
+	must(run_traceinject(
+		"-i perf.data --format=llvm --buildid-dir cache -o 'my profiles' 2>summary"));
+	assert_contains(must(run_shell("grep ^Unusable summary")).out, "no debug information");
+	must(run_shell(
+		"sed -n 's/^Next *llvm-profgen/llvm-profgen-19 --format=text/p' summary | sh"));
+	assert_contains(must(run_shell("grep ^rare: app.prof")).out, ":680\n");
+}
+
+TEST_WITH(profile_recipes, the_next_command_spares_the_profile, .lacks = lacks_bolt)
+{
+	record(CROSS_GCC, 0);
+	must(run_shell("mv app ./-app"));
+	must(run_traceinject("-i perf.data --format=bolt --binary=-app -o ./-app.bolt 2>&1 | "
+			     "sed -n 's/^Next *llvm-bolt/llvm-bolt-19/p' | sh"));
+	expect_right_answer("./-app.out.bolt");
+	must(run_shell("grep -q '^B ' ./-app.bolt"));
+}
+
+static void expect_no_command(const char *options, const char *cause)
+{
+	const char *summary = must(run_traceinject("-i perf.data -o counts %s", options)).err;
+
+	assert_contains(summary, cause);
+	ck_assert_ptr_null(strstr(summary, "Next "));
+}
+
+TEST_WITH(profile_recipes, a_file_that_the_tool_cannot_read_gets_no_command,
+	  .needs_program = "ld.lld")
+{
+	record(CROSS_GCC, 0);
+	must(run_shell("aarch64-linux-gnu-strip -o stripped app && gzip -k app"));
+	expect_no_command("--format=bolt --binary stripped", "it is stripped");
+	expect_no_command("--format=llvm --binary stripped", "it has no debug information");
+	expect_no_command("--format=autofdo --binary stripped", "it has no debug information");
+	expect_no_command("--format=llvm --binary app.gz", "not in a plain ELF file");
+}
+
+TEST_WITH(profile_recipes, a_module_has_offsets_and_no_command, .needs_program = CROSS_GCC)
+{
+	struct scene *scene = scene_with_app(WITH_KERNEL, LOOP);
+
+	rig_write_text("demo.s", "entry: nop; b.ne entry\n");
+	must(run_shell(CROSS_GCC " -g -c -o demo.ko demo.s"));
+	capture_mmap(scene->capture, (struct stamp){ .pid = -1, .event = SCENE_DUMMY_EVENT },
+		     (struct rig_mapping){ .start = KERNEL_TEXT,
+					   .size = 0x1000,
+					   .path = rig_absolute("demo.ko"),
+					   .cpumode = PERF_RECORD_MISC_KERNEL });
+	trace_in_kernel(scene, KERNEL_TEXT, 1, "N");
+	scene_finish(scene);
+	expect_no_command("--format=bolt --binary demo.ko", "it is a kernel module");
+	expect_no_command("--format=llvm --binary demo.ko", "it is a kernel module");
+	expect_no_command("--format=autofdo --binary demo.ko", "it is a kernel module");
+	/* The assembler puts .text right after the ELF header. */
+	ck_assert_str_eq(must(run_shell("cat counts")).out, "1\n40-44:1\n0\n0\n");
 }

@@ -207,6 +207,86 @@ TEST(profile, spe_gives_addresses_and_mispredicts)
 	expect_no_profile("-i perf.data", "no binary has a profile; these ran: ");
 }
 
+static struct spe_op spe_jump(unsigned kind, uint64_t from, uint64_t to)
+{
+	return (struct spe_op){ .pc = from, .operation = SPE_BRANCH | kind, .target = to };
+}
+
+TEST(profile, a_run_after_an_spe_branch_ends_at_a_branch_or_where_the_code_does)
+{
+	struct scene *scene = spe_app();
+
+	scene_map(scene, "app",
+		  APP(ASM_BR(1), ASM_NOP, ASM_SVC, ASM_ISB, ASM_B_NE(8), ASM_SVC, 0, ASM_NOP));
+	for (uint64_t target = 0x1000; target <= 0x1020; target += 2)
+		spe_sample(scene, spe_jump(SPE_INDIRECT, 0x1000, target));
+	spe_finish(scene);
+	assert_contains(profile("llvm", APP_OPTIONS),
+			"7, 1000-1000:1, 1004-1010:1, 1008-1010:1, 100c-1010:1, 1010-1010:1, "
+			"1014-1014:1, 101c-101c:1, ");
+}
+
+/* Older cores do not tell a return from a jump, and here the code does not either. */
+TEST(profile, spe_shows_a_return_from_missing_code)
+{
+	struct scene *scene = spe_app();
+
+	scene_map(scene, "app", APP(ASM_BLR(1), ASM_NOP, ASM_RET));
+	spe_sample(scene, spe_jump(SPE_INDIRECT, 0x9000, 0x1004));
+	spe_sample(scene, spe_jump(SPE_INDIRECT | SPE_IS_NEITHER, 0x9000, 0x1004));
+	spe_finish(scene);
+	ck_assert_str_eq(profile("bolt", APP_OPTIONS),
+			 "B 0 1004 2 0, F 1000 1008 1, F 1004 1008 1");
+}
+
+TEST(profile, an_spe_branch_that_did_not_retire_leads_nowhere)
+{
+	struct scene *scene = spe_app();
+	struct spe_op speculated = spe_now(scene, spe_jump(SPE_CONDITIONAL, 0x1004, 0x1000));
+	const uint8_t events[] = { 0x42, SPE_RETIRED };
+	struct blob *bytes = spe_bytes(scene);
+
+	scene_map(scene, "app", LOOP);
+	spe_record(bytes, &speculated, (struct spe_style){ 0 });
+	((uint8_t *)memmem(bytes->data, bytes->size, events, sizeof(events)))[1] = 0;
+	spe_sample(scene, spe_jump(SPE_CONDITIONAL, 0x1004, 0x1000));
+	spe_finish(scene);
+	ck_assert_str_eq(profile("bolt", APP_OPTIONS), "B 1004 1000 1 0, F 1000 1004 1");
+}
+
+static void record_loads(const char *path)
+{
+	struct scene *scene = spe_app();
+
+	scene_map(scene, "app", identified(BUILD_ID_A, CALLER));
+	for (int i = 0; i < 5; i++)
+		spe_sample(scene, (struct spe_op){ .pc = 0x100c, .operation = SPE_LOAD });
+	spe_finish(scene);
+	must(run_shell("mv perf.data %s", path));
+}
+
+TEST(profile, spe_without_branches_gives_single_instructions)
+{
+	record_loads("spe.data");
+	ck_assert_str_eq(profile("llvm", "-i spe.data --binary app"), "1, 100c-100c:5, 0");
+	ck_assert_str_eq(profile("autofdo", "-i spe.data --binary app"), "0, 1, 100c:5, 0");
+	ck_assert_str_eq(summary_says(".notes"), "[]");
+	expect_no_profile("-i spe.data --binary app", "BOLT needs branches, and SPE sampled none");
+}
+
+TEST_LOOP(profile, spe_and_etm_add_up_with_a_note, 2)
+{
+	const char *format = iteration ? "autofdo" : "llvm";
+
+	record_loads("spe.data");
+	record_calls("etm.data", BUILD_ID_A);
+	assert_contains(profile(format, "--binary app spe.data etm.data"),
+			"5, 1000-1000:2, 1004-1004:1, 1004-1008:1, 100c-100c:5, 100c-1010:2, ");
+	assert_contains(
+		must(run_traceinject("--format=%s --binary app etm.data spe.data", format)).err,
+		"more than one of ETM, SPE and BRBE were added up");
+}
+
 TEST(profile, brbe_gives_ranges_and_no_exceptions)
 {
 	struct scene *scene = brbe_app((struct brbe_options){ 0 });

@@ -10,6 +10,7 @@
 #include "tests/rig/run_brbe.h"
 #include "tests/rig/run_etm.h"
 #include "tests/rig/run_profile.h"
+#include "tests/rig/run_spe.h"
 #include "tests/rig/test.h"
 
 #define DENSE .per_cpu = true, .cpus = 2, .virtual_time = true, .unit = UNIT_ETE, .raw = true
@@ -138,7 +139,7 @@ TEST_LOOP(profile_truth, full_branch_stacks_give_the_branches_of_the_run, 2)
 	expect_lines(branches_of(profile), branches_of(run_profile(run, 0, UINT64_MAX)));
 }
 
-/* simpleperf also ends ranges at untaken branches, and gives indirect ones no target. */
+/* How often each ran and branched, wherever the ranges end and the branches lead. */
 static const char *counts_by_instruction(const char *path, uint64_t bias)
 {
 	char *text = (char *)rig_read_file(path).data;
@@ -161,6 +162,49 @@ static const char *counts_by_instruction(const char *path, uint64_t bias)
 		ran[at] = taken[at] = 0;
 	}
 	return blob_to_text(&lines);
+}
+
+/* The run starts and ends in other files, so a branch leads to each of these instructions. */
+TEST_WITH(profile_truth, sampling_every_operation_gives_the_counts_of_the_run,
+	  .iterations = 2 * LINKAGE_COUNT, .needs_program = "ld.lld")
+{
+	const struct run *run = linked_run(CROSS_GCC, iteration / 2);
+
+	run_to_spe(run, (struct run_spe_options){ .spe.scene = SPE_PER_CPU(1),
+						  .newer_core = iteration % 2 });
+	must(run_traceinject("-i perf.data --format=llvm --binary app -o ours"));
+	rig_write_text("true", run_block_profile(run, 0));
+	expect_lines(counts_by_instruction("ours", 0), counts_by_instruction("true", 0));
+}
+
+/* A profile's ranges and branches, with `bias` taken from each address. */
+static const char *moved_lines(const char *path, uint64_t bias)
+{
+	char *text = (char *)rig_read_file(path).data, separator[3];
+	struct blob lines = { 0 };
+	uint64_t from, to, count;
+
+	for (const char *line; (line = strsep(&text, "\n"));) {
+		if (sscanf(line, "%" SCNx64 "%2[->]%" SCNx64 ":%" SCNu64, &from, separator, &to,
+			   &count) == 4)
+			blob_printf(&lines, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n", from - bias,
+				    separator, to - bias, count);
+	}
+	return blob_to_text(&lines);
+}
+
+TEST_WITH(profile_truth, autofdo_gets_offsets_in_the_file, .iterations = LINKAGE_COUNT,
+	  .needs_program = "ld.lld")
+{
+	run_to_etm(linked_run(CROSS_GCC, iteration), encodings[0]);
+
+	struct elf_facts facts = elf_facts_of("app");
+
+	must(run_traceinject(
+		"-i perf.data --format=llvm --binary app | grep -Ev '^0->|->0:' > llvm"));
+	must(run_traceinject("-i perf.data --format=autofdo --binary app -o autofdo"));
+	expect_lines(moved_lines("autofdo", 0),
+		     moved_lines("llvm", facts.code_address - facts.code_offset));
 }
 
 TEST_WITH(profile_truth, simpleperf_recordings_give_its_counts, .iterations = 3,

@@ -43,7 +43,7 @@ static void learn_from(struct elf_facts *facts, struct rig_span file, const Elf6
 	} else if (segment->p_type == PT_INTERP) {
 		facts->interpreter =
 			rig_format("%.*s", (int)content.size, (const char *)content.data);
-	} else if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+	} else if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && !facts->code_size) {
 		facts->code_address = segment->p_vaddr;
 		facts->code_offset = segment->p_offset;
 		facts->code_size = segment->p_filesz;

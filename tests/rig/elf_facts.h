@@ -1,4 +1,4 @@
-/* What a loader knows about a 64-bit ELF file with one executable segment. */
+/* What a loader knows about a 64-bit ELF file, whose code is in its first executable segment. */
 #ifndef TESTS_RIG_ELF_FACTS_H
 #define TESTS_RIG_ELF_FACTS_H
 

@@ -31,3 +31,10 @@ struct run *linked_run(const char *compiler, int linkage)
 	linked_rebuild(compiler, linkage, "");
 	return run_record((const char *[]){ "./app", NULL }, UINT64_MAX);
 }
+
+const char *first_absent(const char *const *programs)
+{
+	while (*programs && program_is_installed(*programs))
+		programs++;
+	return *programs;
+}

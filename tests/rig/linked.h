@@ -16,6 +16,9 @@ enum {
 void linked_rebuild(const char *compiler, int linkage, const char *flags);
 struct run *linked_run(const char *compiler, int linkage);
 
+/* Of programs in a list that ends with NULL, the first that is not installed, or NULL. */
+const char *first_absent(const char *const *programs);
+
 /* A file in the checkout. */
 const char *source_path(const char *name);
 

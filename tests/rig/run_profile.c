@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "tests/rig/elf_facts.h"
+#include "tests/rig/expect.h"
 
 struct line {
 	char letter;
@@ -88,17 +89,64 @@ static void print_line(const void *node, VISIT visit, void *text)
 			    line->from, line->to, line->count, line->letter == 'B' ? " 0" : "");
 }
 
-const char *run_profile(const struct run *run, size_t mapping, uint64_t turn_steps)
+static struct profile profile_of(const struct run_mapping *mapping)
 {
-	struct profile profile = { .mapping = &run->mappings[mapping] };
-	struct elf_facts facts = elf_facts_of(profile.mapping->path);
+	struct elf_facts facts = elf_facts_of(mapping->path);
+
+	return (struct profile){ .mapping = mapping,
+				 .bias = mapping->start - mapping->offset + facts.code_offset -
+					 facts.code_address };
+}
+
+/* Empties the profile. */
+static const char *take_text(struct profile *profile, void (*print)(const void *, VISIT, void *))
+{
 	struct blob text = { 0 };
 
-	profile.bias = profile.mapping->start - profile.mapping->offset + facts.code_offset -
-		       facts.code_address;
+	twalk_r(profile->tree, print, &text);
+	tdestroy(profile->tree, free);
+	profile->tree = NULL;
+	return blob_to_text(&text);
+}
+
+const char *run_profile(const struct run *run, size_t mapping, uint64_t turn_steps)
+{
+	struct profile profile = profile_of(&run->mappings[mapping]);
+
 	for (size_t i = 0; i < run->thread_count; i++)
 		count_thread(&profile, run, &run->threads[i], turn_steps);
-	twalk_r(profile.tree, print_line, &text);
-	tdestroy(profile.tree, free);
-	return blob_to_text(&text);
+	return take_text(&profile, print_line);
+}
+
+static void print_llvm_line(const void *node, VISIT visit, void *text)
+{
+	const struct line *line = *(struct line *const *)node;
+
+	if (visit == postorder || visit == leaf)
+		blob_printf(text, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n", line->from,
+			    line->letter == 'B' ? "->" : "-", line->to, line->count);
+}
+
+static const char *take_llvm_list(struct profile *profile)
+{
+	const char *lines = take_text(profile, print_llvm_line);
+
+	return rig_format("%zu\n%s", count_lines(lines), lines);
+}
+
+const char *run_block_profile(const struct run *run, size_t mapping)
+{
+	struct profile blocks = profile_of(&run->mappings[mapping]), branches = blocks;
+
+	for (size_t i = 0; i < run->thread_count; i++) {
+		for (uint64_t at = 0; at < run->threads[i].step_count; at++) {
+			struct run_step step = run_step_at(run, &run->threads[i], at);
+			uint64_t last = run_block_end(step.block) - 4;
+
+			count(&blocks, 'F', step.block->address, last);
+			if (step.taken && step.next)
+				count(&branches, 'B', last, step.next);
+		}
+	}
+	return rig_format("%s%s", take_llvm_list(&blocks), take_llvm_list(&branches));
 }
