@@ -9,9 +9,12 @@
 _Noreturn void give_up(const char *cause)
 {
 	const struct scope *scope = scope_current();
+	char message[PATH_MAX + 128];
 
+	snprintf(message, sizeof(message), "%s%s%s", scope->subject ? scope->subject : "",
+		 scope->subject ? ": " : "", cause);
 	if (scope->on_fatal)
-		scope->on_fatal(scope->fatal_context, cause);
+		scope->on_fatal(scope->fatal_context, message);
 	abort();
 }
 

@@ -114,11 +114,28 @@ int open_regular(const char *path)
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
+ssize_t read_start(const char *path, void *bytes, size_t size)
+{
+	int fd = open_regular(path);
+	ssize_t count = fd < 0 ? -1 : read(fd, bytes, size);
+
+	if (fd >= 0)
+		close(fd);
+	return count;
+}
+
 bool is_folder(const char *path)
 {
 	struct stat status;
 
 	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_regular(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 bool is_same_file(const char *a, const char *b)
@@ -127,6 +144,14 @@ bool is_same_file(const char *a, const char *b)
 
 	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
 	       first.st_ino == second.st_ino;
+}
+
+char *folder_of(const char *path)
+{
+	char *copy = xstrdup(path), *folder = xstrdup(dirname(copy));
+
+	free(copy);
+	return folder;
 }
 
 int make_folders(const char *path)
@@ -147,10 +172,10 @@ int make_folders(const char *path)
 
 int make_folders_above(const char *path)
 {
-	char *copy = xstrdup(path), *folder = dirname(copy);
+	char *folder = folder_of(path);
 	int result = strcmp(folder, path) ? make_folders(folder) : 0, cause = errno;
 
-	free(copy);
+	free(folder);
 	errno = cause;
 	return result;
 }

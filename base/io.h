@@ -24,8 +24,15 @@ MUST_CHECK int pread_all(int fd, void *bytes, size_t size, uint64_t offset);
 /* Opens a regular file. Anything else gives EINVAL without being opened for reading. */
 int open_regular(const char *path);
 
+/* Up to `size` bytes from the start of a regular file. Returns how many, or -1. */
+ssize_t read_start(const char *path, void *bytes, size_t size);
+
 bool is_folder(const char *path);
+bool is_regular(const char *path);
 bool is_same_file(const char *a, const char *b);
+
+/* As dirname(), to be freed. */
+char *folder_of(const char *path);
 
 /* As `mkdir -p`, for the path or for the folder that it lies in. */
 MUST_CHECK int make_folders(const char *path);

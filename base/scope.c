@@ -15,6 +15,7 @@ void scope_init_inside(struct scope *scope, struct scope *outer)
 {
 	scope_init(scope);
 	scope->outer = outer;
+	scope->subject = outer->subject;
 	scope->scratch_directory = outer->scratch_directory;
 	scope->on_fatal = outer->on_fatal;
 	scope->fatal_context = outer->fatal_context;
@@ -29,6 +30,7 @@ void scope_free(struct scope *scope)
 	for (size_t i = 0; i < scope->note_count; i++)
 		free(scope->notes[i]);
 	free(scope->cause);
+	table_free(&scope->protected_files, NULL);
 	pthread_mutex_destroy(&scope->lock);
 }
 
@@ -42,7 +44,7 @@ struct scope *scope_enter(struct scope *scope)
 
 struct draft *scope_take_draft(void)
 {
-	struct scope *scope = scope_current()->outer ? scope_current()->outer : scope_current();
+	struct scope *scope = scope_outermost();
 	struct draft *draft = scope->drafts;
 
 	while (draft && atomic_exchange(&draft->is_taken, true))
@@ -61,4 +63,13 @@ struct draft *scope_take_draft(void)
 struct scope *scope_current(void)
 {
 	return entered ? entered : &own;
+}
+
+struct scope *scope_outermost(void)
+{
+	struct scope *scope = scope_current();
+
+	while (scope->outer)
+		scope = scope->outer;
+	return scope;
 }

@@ -11,6 +11,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/table.h"
 
 enum {
 	MAX_NOTES = 32
@@ -26,9 +27,11 @@ struct draft {
 struct scope {
 	/* These are set before a second thread enters, and may be NULL. */
 	struct scope *outer; /* which cancels this one too, and has its drafts */
+	const char *subject; /* the recording, of several, that it is for */
 	const char *scratch_directory;
 	void (*on_fatal)(void *context, const char *cause);
 	void *fatal_context;
+	struct dependencies *dependencies; /* see base/dependencies.h */
 
 	atomic_bool is_cancelled;
 	struct draft *_Atomic drafts; /* only grows */
@@ -41,6 +44,7 @@ struct scope {
 	size_t note_count;
 	bool sorts_notes;
 	size_t first_sorted;
+	struct table protected_files; /* in the outermost scope; see base/protect.h */
 };
 
 void scope_init(struct scope *scope);
@@ -55,10 +59,13 @@ struct draft *scope_take_draft(void);
 
 static inline bool scope_is_cancelled(const struct scope *scope)
 {
-	return scope->is_cancelled || (scope->outer && scope->outer->is_cancelled);
+	while (!scope->is_cancelled && scope->outer)
+		scope = scope->outer;
+	return scope->is_cancelled;
 }
 
 /* A thread that has entered none has one of its own. */
 struct scope *scope_current(void);
+struct scope *scope_outermost(void);
 
 #endif

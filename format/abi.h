@@ -33,6 +33,7 @@ enum record_type {
 	RECORD_KSYMBOL = 17,
 	RECORD_TEXT_POKE = 20,
 	RECORD_AUX_OUTPUT_HW_ID = 21,
+	RECORD_CALLCHAIN_DEFERRED = 22,
 	/* The kernel writes the types above, the recording tool those below. */
 	RECORD_FIRST_TOOL_TYPE = 64,
 	RECORD_ATTR = 64,
@@ -129,6 +130,8 @@ enum {
 #define ATTR_EXCLUDE_GUEST BIT64(20)
 #define ATTR_USE_CLOCK_ID BIT64(25)
 #define ATTR_AUX_OUTPUT BIT64(31)
+#define ATTR_DEFER_CALLCHAIN BIT64(38)
+#define ATTR_DEFER_OUTPUT BIT64(39)
 
 /* branch_sample_type */
 enum {

@@ -1,37 +1,29 @@
 #include "format/destination.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/table.h"
+#include "base/io.h"
+#include "base/protect.h"
+#include "base/text.h"
 #include "format/directory.h"
+#include "format/draft.h"
 
 enum {
 	NAMING_ATTEMPTS = 1000
 };
-
-static void remove_draft(struct draft *draft)
-{
-	if (draft->exists && unlink(draft->path))
-		directory_remove_kcore_recording(draft->path);
-	draft->exists = false;
-}
 
 void destination_remove_drafts(struct scope *scope)
 {
 	int saved = errno;
 
 	for (struct draft *draft = scope->drafts; draft; draft = draft->next)
-		remove_draft(draft);
+		draft_remove(draft);
 	errno = saved;
 }
 
@@ -40,39 +32,11 @@ static int fail_errno(const struct destination *destination)
 	return fail_as(FAILURE_OUTPUT, "%s: %s", destination->name, strerror(errno));
 }
 
-/*
- * The draft lies beside the output, since rename() cannot cross file systems. Its first name
- * follows from the output's, so that a later run can find what a killed one has left.
- */
-static int name_draft(char draft[PATH_MAX], const char *path, unsigned attempt)
-{
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-	struct timespec now = { 0 };
-
-	if (attempt)
-		clock_gettime(CLOCK_MONOTONIC, &now);
-	if (snprintf(draft, PATH_MAX, "%.*s.traceinject-%016" PRIx64, (int)(name - path), path,
-		     table_hash((uint64_t)now.tv_nsec + attempt, name, strlen(name))) >= PATH_MAX) {
-		errno = ENAMETOOLONG;
-		return -1;
-	}
-	return 0;
-}
-
-void destination_remove_leftover(const char *path)
-{
-	struct draft draft = { .exists = true };
-
-	if (name_draft(draft.path, path, 0) == 0)
-		remove_draft(&draft);
-}
-
 /* A file without a name leaves nothing behind even after SIGKILL. Not every file system can. */
 static int open_nameless(const struct destination *destination, mode_t mode)
 {
-	const char *slash = strrchr(destination->path, '/');
-	char *folder = xprintf("%.*s.", slash ? (int)(slash + 1 - destination->path) : 0,
-			       destination->path);
+	const char *path = destination->path;
+	char *folder = xprintf("%.*s.", (int)(base_name(path) - path), path);
 	int fd = access("/proc/self/fd", X_OK)
 			 ? -1
 			 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
@@ -81,18 +45,58 @@ static int open_nameless(const struct destination *destination, mode_t mode)
 	return fd;
 }
 
-static bool try_draft(struct destination *destination, mode_t mode)
+static int open_data(const char *directory)
 {
-	const char *path = destination->draft->path;
+	char *data = xprintf("%s/data", directory);
+	int fd = open(data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), cause = errno;
+
+	free(data);
+	errno = cause == ENOENT ? EEXIST : cause;
+	return fd;
+}
+
+/* Until it is locked, another run may take it for dead. That gives EEXIST, as a taken name does. */
+static bool make_draft(struct destination *destination, mode_t mode)
+{
+	const char *name = destination->draft->path;
+	int fd;
+
+	if (destination->is_directory)
+		fd = mkdir(name, mode) ? -1 : open_data(name);
+	else
+		fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	if (fd < 0)
+		return false;
+	draft_lock(fd);
+	if (draft_is_file(name, fd)) {
+		destination->fd = fd;
+		return true;
+	}
+	close(fd);
+	errno = EEXIST;
+	return false;
+}
+
+static bool link_draft(const struct destination *destination)
+{
 	char source[64];
 
-	if (destination->is_directory && destination->fd < 0)
-		return mkdir(path, mode) == 0;
-	if (destination->fd < 0)
-		return (destination->fd =
-				open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) >= 0;
+	draft_lock(destination->fd);
 	snprintf(source, sizeof(source), "/proc/self/fd/%d", destination->fd);
-	return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+	return linkat(AT_FDCWD, source, AT_FDCWD, destination->draft->path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* Runs that overlapped have taken names one after the other, and the first may be free again. */
+static void remove_dead_drafts(const char *output)
+{
+	char name[PATH_MAX];
+
+	for (unsigned attempt = 0; draft_name(name, output, attempt) == 0; attempt++) {
+		if (access(name, F_OK) == 0)
+			draft_remove_if_dead(name);
+		else if (attempt)
+			break;
+	}
 }
 
 /* Gives a nameless file the draft's name; or, if none is open, makes something of that name. */
@@ -100,9 +104,11 @@ static int create_draft(struct destination *destination, mode_t mode)
 {
 	struct draft *draft = destination->draft;
 
+	remove_dead_drafts(destination->path);
 	for (unsigned attempt = 0; attempt < NAMING_ATTEMPTS; attempt++) {
-		draft->exists = name_draft(draft->path, destination->path, attempt) == 0 &&
-				try_draft(destination, mode);
+		draft->exists = draft_name(draft->path, destination->path, attempt) == 0 &&
+				(destination->fd < 0 ? make_draft(destination, mode)
+						     : link_draft(destination));
 		if (draft->exists || errno != EEXIST)
 			break;
 	}
@@ -127,17 +133,10 @@ static int open_text_file(struct destination *destination, const struct stat *ea
 
 static int open_directory(struct destination *destination, const char *kcore)
 {
-	struct draft *draft = destination->draft;
-	char *data;
-
 	destination->is_directory = true;
-	if (create_draft(destination, 0700))
-		return -1;
-	data = xprintf("%s/data", draft->path);
-	destination->fd = open(data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	free(data);
-	return destination->fd < 0 ? fail_errno(destination)
-				   : directory_copy_kcore(kcore, draft->path);
+	return create_draft(destination, 0700)
+		       ? -1
+		       : directory_copy_kcore(kcore, destination->draft->path);
 }
 
 static int open_stream(struct destination *destination, int fd)
@@ -161,6 +160,49 @@ static bool names_descriptor(const char *path)
 	       fnmatch("/proc/*/fd/*", path, FNM_PATHNAME) == 0;
 }
 
+bool destination_is_stream(const char *path)
+{
+	return strcmp(path, "-") == 0 || names_descriptor(path) ||
+	       (access(path, F_OK) == 0 && !is_regular(path) && !is_folder(path));
+}
+
+/* A run may end, or have no need of a program's code, before it knows that the program ran. */
+static int refuse_if_program(const char *path)
+{
+	char magic[SELFMAG];
+
+	if (read_start(path, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+		return fail_as(
+			FAILURE_OUTPUT,
+			"%s: this is a program or other ELF file, which is never overwritten",
+			path);
+	return 0;
+}
+
+static const char *name_of(const char *path)
+{
+	return strcmp(path, "-") == 0 ? "standard output" : path;
+}
+
+int destination_check_path(const char *path)
+{
+	bool standard = strcmp(path, "-") == 0;
+	struct stat status;
+
+	if (standard ? fstat(STDOUT_FILENO, &status) : stat(path, &status))
+		return 0;
+	if (refuse_if_protected(&status, name_of(path)))
+		return -1;
+	return standard ? 0 : refuse_if_program(path);
+}
+
+static void begin(struct destination *destination, const char *name)
+{
+	*destination = (struct destination){
+		.name = xstrdup(name), .fd = -1, .lock = -1, .draft = scope_take_draft()
+	};
+}
+
 static int open_path(struct destination *destination, const char *path, const char *kcore,
 		     bool is_text)
 {
@@ -168,9 +210,9 @@ static int open_path(struct destination *destination, const char *path, const ch
 	struct stat status;
 	bool exists = !standard && stat(path, &status) == 0;
 
-	*destination = (struct destination){ .name = xstrdup(standard ? "standard output" : path),
-					     .fd = -1,
-					     .draft = scope_take_draft() };
+	begin(destination, name_of(path));
+	if (destination_check_path(path))
+		return -1;
 	if (standard)
 		return open_stream(destination, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
 	if (exists && S_ISDIR(status.st_mode)) {
@@ -186,7 +228,7 @@ static int open_path(struct destination *destination, const char *path, const ch
 		return fail_errno(destination);
 	if (kcore)
 		trim_slashes(destination->path);
-	if (name_draft(destination->draft->path, destination->path, 0))
+	if (draft_name(destination->draft->path, destination->path, 0))
 		return fail_errno(destination);
 	if (is_text)
 		return open_text_file(destination, exists ? &status : NULL);
@@ -208,31 +250,99 @@ int destination_open_text(struct destination *destination, const char *path)
 	return open_path(destination, path, NULL, true);
 }
 
+int destination_open_copy(struct destination *destination, const char *path, mode_t mode)
+{
+	begin(destination, path);
+	destination->is_copy = true;
+	destination->path = xstrdup(path);
+	return open_file(destination, mode);
+}
+
+/* Closing is what reports a failed write on NFS. A second descriptor keeps the lock. */
 int destination_publish(struct destination *destination)
 {
 	int fd = destination->fd;
 
-	if (!destination->is_stream && !destination->draft->exists && create_draft(destination, 0))
-		return -1;
+	if (!destination->is_stream) {
+		if (!destination->draft->exists && create_draft(destination, 0))
+			return -1;
+		destination->lock = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+		if (destination->lock < 0)
+			return fail_errno(destination);
+	}
 	destination->fd = -1;
 	if (close(fd))
 		return fail_errno(destination);
 	return destination->is_held ? 0 : destination_release(destination);
 }
 
-int destination_release(struct destination *destination)
+static void unlock(struct destination *destination)
+{
+	if (destination->lock >= 0)
+		close(destination->lock);
+	destination->lock = -1;
+}
+
+/* It takes a name that no other output would take for that of a dead draft of its own. */
+int destination_set_aside(struct destination *destination)
 {
 	struct draft *draft = destination->draft;
+	char name[PATH_MAX];
+	struct stat status;
 
-	if (destination->is_stream)
-		return 0;
-	/* A directory cannot be renamed over another. After the swap the old one is the draft. */
-	if (destination->is_directory &&
-	    renameat2(AT_FDCWD, draft->path, AT_FDCWD, destination->path, RENAME_EXCHANGE) == 0)
-		return 0;
-	if (rename(draft->path, destination->path))
+	if (fstat(destination->lock, &status) ||
+	    draft_name(name, destination->path, NAMING_ATTEMPTS + status.st_ino) ||
+	    rename(draft->path, name))
+		return fail_errno(destination);
+	memcpy(draft->path, name, strlen(name) + 1);
+	unlock(destination);
+	return 0;
+}
+
+/* Where locks do not reach from machine to machine, another run may have taken the name. */
+static bool has_lost_draft(const struct destination *destination)
+{
+	int fd = destination->fd >= 0 ? destination->fd : destination->lock;
+
+	return fd >= 0 && destination->draft->exists &&
+	       !draft_is_file(destination->draft->path, fd);
+}
+
+static int rename_draft(struct destination *destination)
+{
+	struct draft *draft = destination->draft;
+	/* A directory cannot be renamed over anything. After the swap the old one is a dead draft.
+	 */
+	bool has_swapped =
+		destination->is_directory &&
+		renameat2(AT_FDCWD, draft->path, AT_FDCWD, destination->path, RENAME_EXCHANGE) == 0;
+
+	if (!has_swapped && rename(draft->path, destination->path))
 		return fail_errno(destination);
 	draft->exists = false;
+	if (has_swapped)
+		draft_remove_if_dead(draft->path);
+	return 0;
+}
+
+int destination_check(const struct destination *destination)
+{
+	if (destination->is_stream)
+		return 0;
+	if (has_lost_draft(destination))
+		return fail_as(FAILURE_OUTPUT, "%s: its unfinished file was removed meanwhile",
+			       destination->name);
+	return destination->is_copy ? 0 : destination_check_path(destination->name);
+}
+
+int destination_release(struct destination *destination)
+{
+	if (destination->is_stream)
+		return 0;
+	if (destination_check(destination) || rename_draft(destination))
+		return -1;
+	unlock(destination);
+	protect_path(destination->path, "another output of this run");
 	return 0;
 }
 
@@ -240,9 +350,12 @@ void destination_close(struct destination *destination)
 {
 	if (!destination->draft)
 		return;
+	if (has_lost_draft(destination))
+		destination->draft->exists = false;
+	draft_remove(destination->draft);
 	if (destination->fd >= 0)
 		close(destination->fd);
-	remove_draft(destination->draft);
+	unlock(destination);
 	destination->draft->is_taken = false;
 	free(destination->name);
 	free(destination->path);

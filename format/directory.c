@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/text.h"
 
 static const char *const kcore_files[] = { "kcore_dir/kcore", "kcore_dir/kallsyms",
 					   "kcore_dir/modules" };
@@ -18,6 +19,18 @@ bool directory_names_part(const char *name)
 {
 	return strncmp(name, "data.", 5) == 0 && name[5] &&
 	       !name[5 + strspn(name + 5, "0123456789")];
+}
+
+/* A guest's has its machine's number after the name. */
+bool directory_names_kcore(const char *name)
+{
+	return strcmp(name, "kcore_dir") == 0 || starts_with(name, "kcore_dir__");
+}
+
+bool directory_names_member(const char *name)
+{
+	return strcmp(name, "data") == 0 || directory_names_part(name) ||
+	       directory_names_kcore(name);
 }
 
 static int is_part(const struct dirent *entry)
@@ -51,6 +64,54 @@ void directory_free(struct directory *directory)
 		free(directory->parts.items[i]);
 	vec_free(&directory->parts);
 	free(directory->kcore);
+}
+
+char *recording_first_file(const char *path)
+{
+	return xprintf("%s%s", path, is_folder(path) ? "/data" : "");
+}
+
+static void visit_member(const char *path, const char *name, file_visitor *visit, void *context)
+{
+	char *member = xprintf("%s/%s", path, name);
+
+	visit(context, member);
+	free(member);
+}
+
+void recording_each_file(const char *path, file_visitor *visit, void *context)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(path, &entries, is_part, versionsort);
+
+	if (count < 0) {
+		visit(context, path);
+		return;
+	}
+	visit_member(path, "data", visit, context);
+	for (int i = 0; i < count; i++) {
+		visit_member(path, entries[i]->d_name, visit, context);
+		free(entries[i]);
+	}
+	free(entries);
+	for (size_t i = 0; i < ARRAY_SIZE(kcore_files); i++)
+		visit_member(path, kcore_files[i], visit, context);
+}
+
+static void add_size(void *size, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0)
+		*(uint64_t *)size += (uint64_t)status.st_size;
+}
+
+uint64_t recording_size(const char *path)
+{
+	uint64_t size = 0;
+
+	recording_each_file(path, add_size, &size);
+	return size;
 }
 
 static int copy_file(const char *from, const char *to)
@@ -136,7 +197,7 @@ void directory_remove_kcore_recording(const char *path)
 	for (size_t i = 0; i < ARRAY_SIZE(kcore_files); i++)
 		unlinkat(fd, kcore_files[i], 0);
 	unlinkat(fd, "kcore_dir", AT_REMOVEDIR);
-	unlinkat(fd, "data", 0);
+	unlinkat(fd, "data", 0); /* last, as it has a draft's lock */
 	close(fd);
 	rmdir(path);
 }

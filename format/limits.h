@@ -12,6 +12,7 @@ enum {
 	LIMIT_XZ_MEMORY = 1 << 28,
 	LIMIT_PACKED_TRACE_BYTES = 1 << 30, /* of one compressed AUXTRACE record, unpacked */
 	LIMIT_MODULE_BYTES = 1 << 29,	    /* unpacked */
+	LIMIT_SIDE_FILE_BYTES = 1 << 28,
 };
 
 #endif

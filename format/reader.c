@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "format/directory.h"
 #include "format/header_read.h"
 #include "format/limits.h"
@@ -77,12 +78,26 @@ static int open_path(struct reader *reader, const char *path)
 	return open_input(&reader->input, reader->name);
 }
 
+/* Version 1 is that of `perf record --threads`. perf inject passes the feature on to a file. */
+static int check_parts(const struct reader *reader)
+{
+	struct cursor version = buffer_cursor(&reader->header.features[FEATURE_DIR_FORMAT]);
+
+	if (take64(&version) == 1 && !reader->directory.parts.count &&
+	    strcmp(base_name(reader->name), "data") == 0)
+		return fail_as(FAILURE_INPUT,
+			       "%s is only the start of a recording: name the directory that has "
+			       "it together with data.0 and the other parts",
+			       reader->name);
+	return 0;
+}
+
 struct reader *reader_open(const char *path)
 {
 	struct reader *reader = xzalloc(sizeof(*reader));
 
 	if (open_path(reader, path) ||
-	    header_read(&reader->input, &reader->header, &reader->data) ||
+	    header_read(&reader->input, &reader->header, &reader->data) || check_parts(reader) ||
 	    tail_find(&reader->input, &reader->header, &reader->data, &reader->tail)) {
 		reader_close(reader);
 		return NULL;

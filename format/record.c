@@ -80,6 +80,8 @@ static void take_mmap2_fields(const struct record *record, struct cursor *body,
 	take32(body); /* flags */
 	if (identity && record->misc & MISC_MMAP_BUILD_ID)
 		mmap->build_id = build_id_from(identity + 4, identity[0]);
+	else if (identity)
+		mmap->inode = load64(identity + 8, body->big_endian);
 	/* Tools that make up mappings may leave the protection 0. */
 	if (protection && !(protection & PROT_EXEC))
 		mmap->executable = false;

@@ -65,6 +65,7 @@ struct mmap_record {
 	enum cpu_mode mode;
 	bool executable;
 	struct build_id build_id;
+	uint64_t inode; /* or 0 */
 	const char *path;
 };
 

@@ -15,11 +15,8 @@ static int fail_errno(const struct text_output *output)
 	return fail_as(FAILURE_OUTPUT, "%s: %s", output->destination.name, strerror(errno));
 }
 
-int text_output_open(struct text_output *output, const char *path)
+static int open_stream(struct text_output *output)
 {
-	*output = (struct text_output){ 0 };
-	if (destination_open_text(&output->destination, path))
-		return -1;
 	output->destination.is_held = true;
 	output->file = open_blocking_stream(output->destination.fd);
 	if (!output->file)
@@ -27,6 +24,18 @@ int text_output_open(struct text_output *output, const char *path)
 	output->buffer = xrealloc(NULL, BUFFER_SIZE);
 	setvbuf(output->file, output->buffer, _IOFBF, BUFFER_SIZE);
 	return 0;
+}
+
+int text_output_open(struct text_output *output, const char *path)
+{
+	*output = (struct text_output){ 0 };
+	return destination_open_text(&output->destination, path) ? -1 : open_stream(output);
+}
+
+int text_output_open_copy(struct text_output *output, const char *path, mode_t mode)
+{
+	*output = (struct text_output){ 0 };
+	return destination_open_copy(&output->destination, path, mode) ? -1 : open_stream(output);
 }
 
 int text_output_check(const struct text_output *output)

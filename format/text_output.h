@@ -15,6 +15,9 @@ struct text_output {
 /* "-" is standard output. Close it whether or not this succeeds; all zeros may be closed too. */
 MUST_CHECK int text_output_open(struct text_output *output, const char *path);
 
+/* Likewise, as destination_open_copy() does. */
+MUST_CHECK int text_output_open_copy(struct text_output *output, const char *path, mode_t mode);
+
 /* Fails if an earlier write to `file` has. */
 MUST_CHECK int text_output_check(const struct text_output *output);
 

@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "base/scope.h"
 #include "format/destination.h"
+#include "format/recognise.h"
 #include "inject/api/settings_parse.h"
 #include "inject/archive/archive.h"
 #include "inject/archive/summary.h"
@@ -95,8 +96,7 @@ static int open_summary(const struct settings *settings, struct destination *sum
 {
 	if (!settings->summary)
 		return 0;
-	if (refuse_to_overwrite(settings, settings->summary) ||
-	    destination_open_text(summary, settings->summary)) {
+	if (destination_open_text(summary, settings->summary)) {
 		destination_close(summary);
 		return -1;
 	}
@@ -110,7 +110,8 @@ static int write_summary(const struct ti_conversion *conversion, struct destinat
 
 	if (format_is_dump(conversion->settings.format))
 		fflush(conversion->settings.dump_file); /* both may go to one place */
-	if (write_all(summary->fd, json, strlen(json)))
+	/* A reader that has had enough, as `head` does, is no reason to throw the output away. */
+	if (write_all(summary->fd, json, strlen(json)) && errno != EPIPE)
 		return fail_as(FAILURE_OUTPUT, "%s: %s", summary->name, strerror(errno));
 	return destination_publish(summary);
 }
@@ -128,7 +129,8 @@ struct outcome {
 /* Both files are complete before either replaces an earlier one. */
 static int publish_files(const struct ti_conversion *conversion, struct outcome *outcome)
 {
-	if (outcome->summary.name && write_summary(conversion, &outcome->summary))
+	if (outcome->summary.name &&
+	    (write_summary(conversion, &outcome->summary) || destination_check(&outcome->summary)))
 		return -1;
 	if (outcome->has_output && ((outcome->engine && conversion_publish(outcome->engine)) ||
 				    sum_publish(&outcome->sum)))
@@ -159,6 +161,7 @@ static void convert_one(struct ti_conversion *conversion)
 				   .subject = &report };
 	bool failed;
 
+	note_nested_recordings(settings->input);
 	conversion_init(engine, settings, &outcome.sum);
 	failed = open_summary(settings, &outcome.summary) || sum_open(&outcome.sum, settings) ||
 		 conversion_run(engine);
@@ -188,13 +191,12 @@ static void convert_many(struct ti_conversion *conversion)
 {
 	struct settings *settings = &conversion->settings;
 	struct outcome outcome = { .print_json = archive_print_json };
-	struct archive archive = { .settings = settings,
-				   .sum = &outcome.sum,
-				   .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct archive archive;
 	bool adds_up = format_adds_up(settings->format), failed;
 
 	outcome.subject = &archive;
 	settings->code.shared = shared_code_new(&settings->code);
+	archive_init(&archive, settings, &conversion->given, &outcome.sum);
 	failed = archive_open(&archive) || open_summary(settings, &outcome.summary) ||
 		 (adds_up && sum_open(&outcome.sum, settings)) || archive_run(&archive);
 	outcome.has_output = !failed &&
@@ -218,6 +220,7 @@ enum ti_error_code ti_conversion_run(struct ti_conversion *conversion)
 		return conversion->error.code;
 	conversion->has_run = true;
 	outer = scope_enter(&conversion->scope);
+	protect_named_inputs(&conversion->settings);
 	if (conversion->settings.operands.count)
 		convert_many(conversion);
 	else

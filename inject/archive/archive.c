@@ -1,13 +1,17 @@
 #include "inject/archive/archive.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/io.h"
+#include "base/protect.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "format/destination.h"
-#include "inject/archive/stamp.h"
+#include "format/directory.h"
+#include "format/draft.h"
+#include "inject/archive/ownership.h"
 #include "inject/summary/json.h"
 
 enum {
@@ -21,16 +25,32 @@ struct job {
 	const struct recording *recording;
 	struct file_result *result;
 	struct settings settings;
-	struct stamp stamp; /* if it has an output of its own */
-	struct sum own_sum; /* likewise */
+	char *output; /* of its own; or NULL, and then the next two are unused */
+	struct stamp stamp;
+	struct sum own_sum;
 	uint64_t bytes_read;
 };
+
+void archive_init(struct archive *archive, const struct settings *settings,
+		  const struct ti_settings *given, struct sum *sum)
+{
+	*archive = (struct archive){
+		.settings = settings,
+		.given = given,
+		.sum = sum,
+		.scope = scope_current(),
+		.answers = { .code = settings->code.shared, .lock = PTHREAD_MUTEX_INITIALIZER },
+		.shard_claim = -1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+}
 
 static int make_output_folder(const struct archive *archive)
 {
 	const char *folder = archive->settings->output;
-	char *first = archive_output_path(archive, 0);
-	bool is_input = is_same_file(first, archive->inputs.recordings.items[0].path);
+	const struct recording *recording = archive->inputs.recordings.items;
+	char *first = output_path_of(archive->settings, recording);
+	bool is_input = is_same_file(first, recording->path);
 
 	free(first);
 	if (is_input)
@@ -42,30 +62,41 @@ static int make_output_folder(const struct archive *archive)
 				    : 0;
 }
 
+/* A killed run's draft may be of an output that is up to date, or whose recording is gone. */
+static void sweep_output_folders(const struct archive *archive)
+{
+	struct table swept = { 0 };
+
+	for (size_t i = 0; i < archive->inputs.recordings.count; i++) {
+		char *output =
+			output_path_of(archive->settings, &archive->inputs.recordings.items[i]);
+		char *folder = folder_of(output);
+		uint64_t key = table_hash(0, folder, strlen(folder));
+
+		if (!table_get(&swept, key)) {
+			table_put(&swept, key, &swept);
+			drafts_sweep(folder);
+		}
+		free(folder);
+		free(output);
+	}
+	table_free(&swept, NULL);
+}
+
 int archive_open(struct archive *archive)
 {
 	const struct settings *settings = archive->settings;
-	const struct inputs *inputs = &archive->inputs;
 
-	archive->scope = scope_current();
 	if (inputs_find(&archive->inputs, settings))
 		return -1;
-	archive->results = xcalloc(inputs->recordings.count + 1, sizeof(*archive->results));
-	if (inputs_refuse_to_overwrite(inputs, settings->output, false) ||
-	    (settings_fill_folder(settings) && inputs->recordings.count &&
-	     make_output_folder(archive)))
+	archive->results = xcalloc(archive->inputs.recordings.count + 1, sizeof(*archive->results));
+	if (!settings_fill_folder(settings) || !archive->inputs.recordings.count)
+		return 0;
+	if (make_output_folder(archive))
 		return -1;
-	return settings->summary ? inputs_refuse_to_overwrite(inputs, settings->summary, false) : 0;
-}
-
-char *archive_output_path(const struct archive *archive, size_t index)
-{
-	const char *folder = archive->settings->output;
-
-	if (format_adds_up(archive->settings->format))
-		return NULL;
-	return xprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
-		       archive->inputs.recordings.items[index].relative);
+	sweep_output_folders(archive);
+	archive->recipe = stamp_recipe(settings);
+	return 0;
 }
 
 static int report_progress(void *context, uint64_t done, uint64_t total)
@@ -92,52 +123,74 @@ static void print_json(const void *report, FILE *out)
 	summary_put_details(&(struct json){ .out = out, .depth = ARCHIVE_FILE_DEPTH }, report);
 }
 
+/* A file cannot take the place of a directory. */
+static void remove_unfit_directory(const struct job *job)
+{
+	char *kcore = xprintf("%s/kcore_dir", job->recording->path);
+
+	if (!settings_write_recording(&job->settings) || access(kcore, F_OK))
+		directory_remove_kcore_recording(job->output);
+	free(kcore);
+}
+
 static int prepare_output(struct job *job)
 {
-	const char *output = job->settings.output;
-
-	if (inputs_refuse_to_overwrite(&job->archive->inputs, output, true))
+	if (job->recording->is_nested)
+		return fail_as(FAILURE_INPUT,
+			       "it lies in a directory that is a recording too, and so has no "
+			       "place among the outputs; move it out of there");
+	if (refuse_if_foreign(&job->stamp))
 		return -1;
-	if (make_folders_above(output))
-		return fail_as(FAILURE_OUTPUT, "%s: %s", output, strerror(errno));
-	stamp_remove(&job->stamp);
-	destination_remove_leftover(output);
+	if (make_folders_above(job->output))
+		return fail_as(FAILURE_OUTPUT, "%s: %s", job->output, strerror(errno));
+	remove_unfit_directory(job);
 	return sum_open(&job->own_sum, &job->settings);
 }
 
-static int publish_output(struct job *job, const struct report *report, struct conversion *engine)
+/* A file may have come to that name during the conversion. */
+static int publish_output(struct job *job, struct conversion *engine, const struct report *report)
 {
-	if (sum_write(&job->own_sum) || check_cancelled() || conversion_publish(engine) ||
-	    sum_publish(&job->own_sum))
+	struct buffer findings;
+	int result;
+
+	if (sum_write(&job->own_sum) || check_cancelled() || refuse_if_foreign(&job->stamp) ||
+	    conversion_publish(engine) || sum_publish(&job->own_sum))
 		return -1;
-	/* The right code may have turned up by the next run. */
-	return report_lacks_code(report) ? 0 : stamp_write(&job->stamp, job->settings.output);
+	findings = findings_of(report, false);
+	result = stamp_write(&job->stamp, scope_current()->dependencies, &findings);
+	buffer_free(&findings);
+	job->result->output_bytes = recording_size(job->output);
+	return result;
+}
+
+static void add_to_totals(const struct job *job, const struct report *report, bool has_failed)
+{
+	struct archive *archive = job->archive;
+	struct buffer findings = findings_of(report, has_failed);
+
+	pthread_mutex_lock(&archive->lock);
+	totals_add_findings(&archive->totals, buffer_cursor(&findings));
+	if (!has_failed)
+		totals_add_work(&archive->totals, report, job->recording->size,
+				job->result->output_bytes);
+	pthread_mutex_unlock(&archive->lock);
+	buffer_free(&findings);
 }
 
 static enum file_status convert(struct job *job)
 {
-	struct archive *archive = job->archive;
 	struct conversion *engine = xzalloc(sizeof(*engine));
-	bool has_output = job->stamp.path, failed;
 	struct report report;
+	bool failed;
 
-	conversion_init(engine, &job->settings, has_output ? &job->own_sum : archive->sum);
-	failed = (has_output && prepare_output(job)) || conversion_run(engine);
+	conversion_init(engine, &job->settings, job->output ? &job->own_sum : job->archive->sum);
+	failed = (job->output && prepare_output(job)) || conversion_run(engine);
 	report_gather(&report, engine);
 	failed = failed || report_judge(&report) || conversion_finish(engine) ||
-		 (has_output && publish_output(job, &report, engine));
-	if (archive->settings->summary)
+		 (job->output && publish_output(job, engine, &report));
+	if (job->settings.summary)
 		job->result->json = print_to_text(print_json, &report);
-	if (has_output && !failed)
-		job->result->output_bytes = file_state_of(job->settings.output).size;
-
-	pthread_mutex_lock(&archive->lock);
-	totals_add_missing(&archive->totals, &report);
-	if (!failed)
-		totals_add(&archive->totals, &report, job->recording->size,
-			   job->result->output_bytes);
-	pthread_mutex_unlock(&archive->lock);
-
+	add_to_totals(job, &report, failed);
 	report_free(&report);
 	conversion_free(engine);
 	sum_close(&job->own_sum);
@@ -145,13 +198,76 @@ static enum file_status convert(struct job *job)
 	return failed ? FILE_FAILED : FILE_CONVERTED;
 }
 
-static struct settings settings_of(struct job *job, size_t index, const char *output)
+static enum file_status convert_if_allowed(struct job *job)
+{
+	const struct ti_settings *given = job->archive->given;
+	const char *path = job->recording->path;
+	const char *veto =
+		given->on_recording_start ? given->on_recording_start(given->context, path) : NULL;
+	enum file_status status;
+
+	if (veto) {
+		error_set("%s", veto);
+		return FILE_FAILED;
+	}
+	status = convert(job);
+	if (given->on_recording_end)
+		given->on_recording_end(given->context, path);
+	return status;
+}
+
+static enum file_status keep_output(const struct job *job)
+{
+	struct archive *archive = job->archive;
+
+	protect_path(job->output, "another output of this run");
+	pthread_mutex_lock(&archive->lock);
+	totals_add_findings(&archive->totals, job->stamp.stored.findings);
+	pthread_mutex_unlock(&archive->lock);
+	return FILE_UP_TO_DATE;
+}
+
+/* The first look needs no right to write. By the second, another run may have done the work. */
+static enum file_status update_output(struct job *job)
+{
+	struct answers *answers = &job->archive->answers;
+	struct scope *scope = scope_current();
+	enum file_status status;
+
+	if (stamp_is_current(&job->stamp, answers))
+		return keep_output(job);
+	if (stamp_lock(&job->stamp))
+		return FILE_FAILED;
+	if (stamp_is_current(&job->stamp, answers))
+		return keep_output(job);
+	scope->dependencies = dependencies_new();
+	status = convert_if_allowed(job);
+	dependencies_free(scope->dependencies);
+	scope->dependencies = NULL;
+	return status;
+}
+
+static enum file_status do_job(struct job *job)
+{
+	const struct archive *archive = job->archive;
+	enum file_status status;
+
+	if (!job->output)
+		return convert_if_allowed(job);
+	stamp_open(&job->stamp, archive->settings->output, job->output, archive->recipe,
+		   job->recording);
+	status = update_output(job);
+	stamp_close(&job->stamp);
+	return status;
+}
+
+static struct settings settings_of(struct job *job, size_t index)
 {
 	struct archive *archive = job->archive;
 	struct settings settings = *archive->settings;
 
 	settings.input = job->recording->path;
-	settings.output = output ? output : settings.output;
+	settings.output = job->output ? job->output : settings.output;
 	settings.filter = filter_copy(&settings.filter);
 	settings.callbacks = (struct callbacks){ .on_progress = report_progress, .context = job };
 	settings.spare_threads = &archive->spare_threads;
@@ -182,23 +298,19 @@ static void take_recording(struct archive *archive, size_t index)
 	struct job job = { .archive = archive,
 			   .recording = &archive->inputs.recordings.items[index],
 			   .result = &archive->results[index] };
-	char *output = archive_output_path(archive, index);
 	struct scope scope;
 
-	job.settings = settings_of(&job, index, output);
-	if (output)
-		job.stamp =
-			stamp_new(archive->settings, job.recording->path, job.recording->relative);
+	job.output = output_path_of(archive->settings, job.recording);
+	job.settings = settings_of(&job, index);
 	scope_init_inside(&scope, archive->scope);
+	scope.subject = job.recording->path;
 	scope_enter(&scope);
-	job.result->status =
-		output && stamp_is_current(&job.stamp, output) ? FILE_UP_TO_DATE : convert(&job);
+	job.result->status = do_job(&job);
 	scope_enter(archive->scope);
 	keep_outcome(&job, &scope);
 	scope_free(&scope);
-	stamp_free(&job.stamp);
 	filter_free(&job.settings.filter);
-	free(output);
+	free(job.output);
 }
 
 /* When no recording is left, the thread's place goes to those that are still under way. */
@@ -211,6 +323,20 @@ static void *take_recordings(void *context)
 		take_recording(archive, index);
 	archive->spare_threads++;
 	return NULL;
+}
+
+static int claim_sum(struct archive *archive)
+{
+	const struct settings *settings = archive->settings;
+	char *file =
+		xprintf("%s%s", settings->output, is_folder(settings->output) ? "/index.csv" : "");
+	bool is_claimed = settings->shard_count && format_adds_up(settings->format) &&
+			  !destination_is_stream(file);
+
+	if (is_claimed)
+		archive->shard_claim = claim_for_shard(settings, file);
+	free(file);
+	return is_claimed && archive->shard_claim < 0 ? -1 : 0;
 }
 
 int archive_run(struct archive *archive)
@@ -226,7 +352,7 @@ int archive_run(struct archive *archive)
 			       settings->operands.items[0],
 			       settings->operands.count > 1 ? ", ..." : "",
 			       archive->inputs.other_files);
-	if (search_check_settings(&settings->code))
+	if (search_check_settings(&settings->code) || claim_sum(archive))
 		return -1;
 	archive->spare_threads = (int)(settings->threads - count);
 	notes_sort(true);
@@ -238,6 +364,8 @@ int archive_run(struct archive *archive)
 	notes_sort(false);
 	vec_free(&threads);
 	totals_sort(&archive->totals);
+	if (settings_fill_folder(settings) && archive->counts[FILE_CONVERTED])
+		wait_for_file_clock();
 	archive->seconds = stopwatch_now() - start;
 	return check_cancelled();
 }
@@ -261,6 +389,9 @@ void archive_free(struct archive *archive)
 		free(archive->results[i].json);
 	}
 	free(archive->results);
+	if (archive->shard_claim >= 0)
+		close(archive->shard_claim);
+	answers_free(&archive->answers);
 	totals_free(&archive->totals);
 	inputs_free(&archive->inputs);
 }

@@ -6,6 +6,7 @@
 #define INJECT_ARCHIVE_ARCHIVE_H
 
 #include "base/scope.h"
+#include "inject/archive/answers.h"
 #include "inject/archive/inputs.h"
 #include "inject/archive/totals.h"
 
@@ -24,13 +25,16 @@ struct file_result {
 	char *json;    /* the rest of its object in the summary, if one is written */
 };
 
-/* Zeros, the first two and the lock make a new one. */
 struct archive {
 	const struct settings *settings;
+	const struct ti_settings *given;
 	struct sum *sum;
 	struct inputs inputs;
 	struct scope *scope;
 	double seconds;
+	uint64_t recipe; /* see stamp.h */
+	struct answers answers;
+	int shard_claim; /* or -1 */
 
 	atomic_size_t next;	  /* of the recordings */
 	atomic_int spare_threads; /* that no recording is left for */
@@ -42,6 +46,9 @@ struct archive {
 	struct totals totals;
 };
 
+void archive_init(struct archive *archive, const struct settings *settings,
+		  const struct ti_settings *given, struct sum *sum);
+
 /* In this order. Neither fails for one bad recording. The sum is open by the time of the second. */
 MUST_CHECK int archive_open(struct archive *archive);
 MUST_CHECK int archive_run(struct archive *archive);
@@ -50,8 +57,5 @@ MUST_CHECK int archive_run(struct archive *archive);
 MUST_CHECK int archive_judge(const struct archive *archive);
 
 void archive_free(struct archive *archive);
-
-/* Where a recording's own output goes, to be freed; NULL if the format adds them up. */
-char *archive_output_path(const struct archive *archive, size_t index);
 
 #endif

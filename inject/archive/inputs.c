@@ -9,39 +9,26 @@
 
 #include "base/bytes.h"
 #include "base/io.h"
+#include "base/protect.h"
 #include "base/text.h"
+#include "format/directory.h"
+#include "format/draft.h"
 #include "format/recognise.h"
-#include "inject/archive/stamp.h"
+#include "inject/archive/ownership.h"
+#include "inject/conversion/overwrite.h"
+
+/* What fts keeps for a folder. */
+enum {
+	IS_RECORDING = 1,
+	HOLDS_NESTED = 2 /* it is a recording, or lies in one */
+};
 
 struct finder {
 	struct inputs *inputs;
 	const struct settings *settings;
-	struct table skipped_folders; /* that this run writes to */
-	const char *prefix;	      /* of the operand's relative paths */
+	const char *prefix; /* of the operand's relative paths */
 	size_t operand_length;
 };
-
-static uint64_t inode_key(const struct stat *status)
-{
-	const uint64_t words[] = { status->st_dev, status->st_ino };
-
-	return table_hash(0, words, sizeof(words));
-}
-
-static void add_inode(struct table *inodes, const char *path)
-{
-	struct stat status;
-
-	if (path && stat(path, &status) == 0)
-		table_put(inodes, inode_key(&status), inodes);
-}
-
-static bool has_inode(const struct table *inodes, const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && table_get(inodes, inode_key(&status));
-}
 
 /* The checksum is the same on every machine, and in every release. */
 static bool is_in_shard(const struct settings *settings, const char *relative)
@@ -59,51 +46,83 @@ static char *relative_path(const struct finder *finder, const char *path)
 	return xprintf("%s%s%s", finder->prefix, finder->prefix[0] && rest[0] ? "/" : "", rest);
 }
 
-static void add_file(const struct finder *finder, const char *path, bool is_recording)
+/* Directories cannot be linked, but rsync --link-dest and cp -l link the files in them. */
+static uint64_t identity_of(const char *path)
 {
-	struct inputs *inputs = finder->inputs;
-	char *relative = relative_path(finder, path);
-	bool is_ours = is_in_shard(finder->settings, relative);
+	char *file = recording_first_file(path);
+	struct stat status;
+	bool exists = stat(file, &status) == 0;
 
-	add_inode(is_recording ? &inputs->recording_inodes : &inputs->other_inodes, path);
-	if (is_ours && is_recording) {
-		*vec_add(&inputs->recordings) =
-			(struct recording){ xstrdup(path), relative, file_state_of(path).size };
-		return;
-	}
-	inputs->other_files += is_ours;
+	free(file);
+	return exists ? inode_key(&status) : 0;
+}
+
+static void add_recording(const struct finder *finder, const FTSENT *entry)
+{
+	const char *path = entry->fts_path;
+
+	protect_recording(path, "an input");
+	*vec_add(&finder->inputs->recordings) = (struct recording){
+		.path = xstrdup(path),
+		.relative = relative_path(finder, path),
+		.identity = identity_of(path),
+		.is_operand = !entry->fts_level,
+		.is_link = entry->fts_info == FTS_SL,
+		.is_nested = entry->fts_parent->fts_number & HOLDS_NESTED,
+	};
+}
+
+static void add_other_file(const struct finder *finder, const char *path)
+{
+	char *relative = relative_path(finder, path);
+
+	finder->inputs->other_files += is_in_shard(finder->settings, relative);
 	free(relative);
+}
+
+static bool is_written_to(const struct settings *settings, const char *folder)
+{
+	return is_same_file(folder, settings->output) ||
+	       (settings->save_code && is_same_file(folder, settings->save_code));
 }
 
 static void visit_folder(const struct finder *finder, FTS *walk, FTSENT *entry)
 {
-	if (entry->fts_level && (has_inode(&finder->skipped_folders, entry->fts_path) ||
-				 starts_with(entry->fts_name, STAMP_FOLDER))) {
+	entry->fts_number = entry->fts_parent->fts_number & HOLDS_NESTED;
+	if (entry->fts_level && is_written_to(finder->settings, entry->fts_path)) {
 		fts_set(walk, entry, FTS_SKIP);
 	} else if (folder_is_recording(entry->fts_path)) {
-		add_file(finder, entry->fts_path, true);
-		fts_set(walk, entry, FTS_SKIP);
+		add_recording(finder, entry);
+		entry->fts_number = IS_RECORDING | HOLDS_NESTED;
 	}
 }
 
-/* A link is followed to a file, but not into a folder, where it could lead in circles. */
+/* A link is followed to a recording, but not into a folder, where it could lead in circles. */
+static bool leads_to_recording(const char *path)
+{
+	return is_regular(path) ? look_at_file(path).may_be_recording : folder_is_recording(path);
+}
+
+static bool is_accounted_for(const FTSENT *entry)
+{
+	return entry->fts_level && (starts_with(entry->fts_name, HIDDEN_PREFIX) ||
+				    (entry->fts_parent->fts_number & IS_RECORDING &&
+				     directory_names_member(entry->fts_name)));
+}
+
 static void visit(const struct finder *finder, FTS *walk, FTSENT *entry)
 {
-	const char *path = entry->fts_path;
-	struct stat status;
-
-	if (entry->fts_info == FTS_D)
-		visit_folder(finder, walk, entry);
-	else if (entry->fts_info == FTS_DP)
+	if (entry->fts_info == FTS_DP)
 		return;
+	if (is_accounted_for(entry))
+		fts_set(walk, entry, FTS_SKIP);
+	else if (entry->fts_info == FTS_D)
+		visit_folder(finder, walk, entry);
 	else if (!entry->fts_level || entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS ||
-		 entry->fts_info == FTS_ERR)
-		add_file(finder, path, true);
+		 entry->fts_info == FTS_ERR || leads_to_recording(entry->fts_path))
+		add_recording(finder, entry);
 	else
-		add_file(finder, path,
-			 stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-				 !starts_with(entry->fts_name, STAMP_FOLDER) &&
-				 file_may_be_recording(path));
+		add_other_file(finder, entry->fts_path);
 }
 
 static int walk_operand(struct finder *finder, const char *operand, const char *prefix)
@@ -127,17 +146,17 @@ static int walk_operand(struct finder *finder, const char *operand, const char *
 /* Absolute, and with no link but its last part. A folder to search ends in a slash. */
 static char *place_of(const char *operand)
 {
-	char *for_folder = xstrdup(operand), *for_name = xstrdup(operand);
+	char *above = folder_of(operand), *for_name = xstrdup(operand);
 	bool is_searched = is_folder(operand) && !folder_is_recording(operand);
 	const char *name = basename(for_name);
 	bool is_dots = strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
-	char *real = realpath(is_dots ? operand : dirname(for_folder), NULL);
+	char *real = realpath(is_dots ? operand : above, NULL);
 	const char *folder = real && real[1] ? real : "";
 	char *place = xprintf("%s%s%s%s", folder, is_dots ? "" : "/", is_dots ? "" : name,
 			      is_searched ? "/" : "");
 
 	free(real);
-	free(for_folder);
+	free(above);
 	free(for_name);
 	return place;
 }
@@ -187,56 +206,164 @@ static int by_relative_path(const void *left, const void *right)
 	return order ? order : strcmp(a->path, b->path);
 }
 
-/* Operands may overlap. */
-static void sort_and_drop_repeats(struct inputs *inputs)
+/* The name that a recording goes by must not change when a link such as "latest" is added. */
+static int by_identity(const void *left, const void *right)
 {
-	struct recording *recordings = inputs->recordings.items;
-	size_t kept = 0;
+	const struct recording *a = left, *b = right;
 
-	if (!recordings)
-		return;
-	qsort(recordings, inputs->recordings.count, sizeof(*recordings), by_relative_path);
-	for (size_t i = 0; i < inputs->recordings.count; i++) {
-		if (kept && strcmp(recordings[kept - 1].relative, recordings[i].relative) == 0) {
-			free(recordings[i].path);
-			free(recordings[i].relative);
-		} else {
-			inputs->bytes += recordings[i].size;
-			recordings[kept++] = recordings[i];
-		}
-	}
-	inputs->recordings.count = kept;
+	if (a->identity != b->identity)
+		return a->identity < b->identity ? -1 : 1;
+	return a->is_link != b->is_link ? a->is_link - b->is_link : by_relative_path(a, b);
 }
 
+static void sort(struct inputs *inputs, int (*compare)(const void *left, const void *right))
+{
+	if (inputs->recordings.count)
+		qsort(inputs->recordings.items, inputs->recordings.count, sizeof(struct recording),
+		      compare);
+}
+
+static void free_recording(struct recording *recording)
+{
+	free(recording->path);
+	free(recording->relative);
+}
+
+/* `before` is the last that was kept, or NULL. It takes on what the user has said of its double. */
+typedef bool drop_test(const struct finder *finder, const struct recording *recording,
+		       struct recording *before);
+
+static void drop(const struct finder *finder, drop_test *is_dropped)
+{
+	struct recording *recordings = finder->inputs->recordings.items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < finder->inputs->recordings.count; i++) {
+		if (is_dropped(finder, &recordings[i], kept ? &recordings[kept - 1] : NULL))
+			free_recording(&recordings[i]);
+		else
+			recordings[kept++] = recordings[i];
+	}
+	finder->inputs->recordings.count = kept;
+}
+
+/* Operands may overlap. */
+static bool is_repeat(const struct finder *finder, const struct recording *recording,
+		      struct recording *before)
+{
+	(void)finder;
+	if (!before || strcmp(before->relative, recording->relative) != 0)
+		return false;
+	before->is_operand |= recording->is_operand;
+	return true;
+}
+
+static bool is_link(const struct finder *finder, const struct recording *recording,
+		    struct recording *before)
+{
+	if (!before || !recording->identity || before->identity != recording->identity)
+		return false;
+	before->is_operand |= recording->is_operand;
+	finder->inputs->links += is_in_shard(finder->settings, recording->relative);
+	return true;
+}
+
+static bool is_of_other_shard(const struct finder *finder, const struct recording *recording,
+			      struct recording *before)
+{
+	(void)before;
+	return !is_in_shard(finder->settings, recording->relative);
+}
+
+/* Only in a sum would it do the harm that is worth unpacking a file for. */
+static bool is_converted(const struct finder *finder, const struct recording *recording)
+{
+	return is_converted_recording(recording->path, format_adds_up(finder->settings->format));
+}
+
+static bool is_earlier_output(const struct finder *finder, const struct recording *recording,
+			      struct recording *before)
+{
+	bool result = !recording->is_operand && is_converted(finder, recording);
+
+	(void)before;
+	finder->inputs->converted += result;
+	return result;
+}
+
+/* If it has none, the user must mean the outputs, such as BRBE's for a profile. */
+static bool has_original(const struct finder *finder)
+{
+	for (size_t i = 0; i < finder->inputs->recordings.count; i++) {
+		const struct recording *recording = &finder->inputs->recordings.items[i];
+
+		if (recording->identity && !is_converted(finder, recording))
+			return true;
+	}
+	return false;
+}
+
+char *output_path_of(const struct settings *settings, const struct recording *recording)
+{
+	const char *folder = settings->output;
+
+	if (format_adds_up(settings->format))
+		return NULL;
+	return xprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
+		       recording->relative);
+}
+
+static int check_summary(const struct inputs *inputs, const struct settings *settings)
+{
+	char *summary = canonical_path(settings->summary), *top = canonical_path(settings->output);
+	bool clashes = false;
+
+	for (size_t i = 0; starts_with(summary, top) && i < inputs->recordings.count; i++) {
+		char *output = xprintf("%s%s/", top, inputs->recordings.items[i].relative);
+
+		clashes |= starts_with(summary, output) || starts_with(output, summary);
+		free(output);
+	}
+	free(summary);
+	free(top);
+	return clashes ? fail_as(FAILURE_OUTPUT, "%s: the summary and an output cannot be one file",
+				 settings->summary)
+		       : 0;
+}
+
+/* Every shard sees all recordings, and so all agree on which of them count. */
 int inputs_find(struct inputs *inputs, const struct settings *settings)
 {
 	struct finder finder = { .inputs = inputs, .settings = settings };
-	int result;
+	bool fills_folder = settings_fill_folder(settings), passes_over_outputs;
 
-	add_inode(&finder.skipped_folders, settings->output);
-	add_inode(&finder.skipped_folders, settings->save_code);
-	result = walk_operands(&finder);
-	table_free(&finder.skipped_folders, NULL);
-	sort_and_drop_repeats(inputs);
-	return result;
+	if (walk_operands(&finder) ||
+	    (fills_folder && settings->summary && strcmp(settings->summary, "-") != 0 &&
+	     check_summary(inputs, settings))) {
+		inputs_free(inputs);
+		return -1;
+	}
+	sort(inputs, by_relative_path);
+	drop(&finder, is_repeat);
+	if (!fills_folder) {
+		sort(inputs, by_identity);
+		drop(&finder, is_link);
+		sort(inputs, by_relative_path);
+	}
+	passes_over_outputs = has_original(&finder);
+	drop(&finder, is_of_other_shard);
+	if (passes_over_outputs)
+		drop(&finder, is_earlier_output);
+	for (size_t i = 0; i < inputs->recordings.count; i++) {
+		inputs->recordings.items[i].size = recording_size(inputs->recordings.items[i].path);
+		inputs->bytes += inputs->recordings.items[i].size;
+	}
+	return 0;
 }
 
 void inputs_free(struct inputs *inputs)
 {
-	for (size_t i = 0; i < inputs->recordings.count; i++) {
-		free(inputs->recordings.items[i].path);
-		free(inputs->recordings.items[i].relative);
-	}
+	for (size_t i = 0; i < inputs->recordings.count; i++)
+		free_recording(&inputs->recordings.items[i]);
 	vec_free(&inputs->recordings);
-	table_free(&inputs->recording_inodes, NULL);
-	table_free(&inputs->other_inodes, NULL);
-}
-
-int inputs_refuse_to_overwrite(const struct inputs *inputs, const char *path, bool others_too)
-{
-	if (has_inode(&inputs->recording_inodes, path) ||
-	    (others_too && has_inode(&inputs->other_inodes, path)))
-		return fail_as(FAILURE_OUTPUT, "%s: this is an input, which is never overwritten",
-			       path);
-	return 0;
 }

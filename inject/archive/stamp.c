@@ -1,105 +1,214 @@
 #include "inject/archive/stamp.h"
 
 #include <errno.h>
-#include <fts.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/bytes.h"
 #include "base/io.h"
-#include "base/table.h"
-#include "format/text_output.h"
+#include "format/directory.h"
+#include "format/side_file.h"
+#include "inject/code/search.h"
 
-/* Unlike the time of writing, that of the last change cannot be set back. */
-static void add_state(struct file_state *state, const struct stat *status)
+#define MAGIC "traceinject stamp 2\n"
+
+enum {
+	START_SIZE = 128, /* has a perf.data's header, with the sizes of its parts */
+	CHECKSUM_SIZE = 8
+};
+
+static uint64_t hash_text(uint64_t seed, const char *text)
 {
-	state->size += (uint64_t)status->st_size;
-	state->changed = max64(state->changed, (uint64_t)status->st_ctim.tv_sec * 1000000000 +
-						       (uint64_t)status->st_ctim.tv_nsec);
+	return table_hash(seed, text, strlen(text) + 1);
 }
 
-struct file_state file_state_of(const char *path)
+static uint64_t hash_number(uint64_t seed, uint64_t number)
 {
-	char *tops[] = { xstrdup(path), NULL };
-	FTS *walk = fts_open(tops, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
-	struct file_state state = { 0 };
+	return table_hash(seed, &number, sizeof(number));
+}
 
-	for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
-		if (entry->fts_info == FTS_F)
-			add_state(&state, entry->fts_statp);
-	}
-	if (walk)
-		fts_close(walk);
-	free(tops[0]);
+uint64_t stamp_recipe(const struct settings *settings)
+{
+	uint64_t recipe = hash_text(0, TRACEINJECT_VERSION);
+
+	for (size_t i = 0; i < settings->options.count; i++)
+		recipe = hash_text(recipe, settings->options.items[i]);
+	recipe = hash_number(recipe, settings->code.uses_debuginfod);
+	return hash_number(recipe, search_caches_state(&settings->code));
+}
+
+static void add_state(void *state, const char *path)
+{
+	*(uint64_t *)state = hash_number(*(uint64_t *)state, file_state(path));
+}
+
+static uint64_t recording_state(const char *path)
+{
+	uint64_t state = 0;
+
+	recording_each_file(path, add_state, &state);
 	return state;
 }
 
-struct stamp stamp_new(const struct settings *settings, const char *input, const char *relative)
+static void put_part(struct buffer *out, const void *bytes, size_t size)
 {
-	struct file_state state = file_state_of(input);
-	struct stamp stamp = {
-		xprintf("%s/" STAMP_FOLDER "/%016" PRIx64, settings->output,
-			table_hash(0, relative, strlen(relative))),
-		xprintf("version " TRACEINJECT_VERSION "\ninput %s\nsize %" PRIu64
-			"\nchanged %" PRIu64 "\n",
-			relative, state.size, state.changed),
+	put64(out, size);
+	put_bytes(out, bytes, size);
+}
+
+static struct cursor take_part(struct cursor *cursor)
+{
+	uint64_t size = take64(cursor);
+	const uint8_t *bytes = take_bytes(cursor, size);
+
+	return cursor_over(bytes, bytes ? size : 0, false);
+}
+
+/* It is written in place, so a kill may leave any start of it. */
+static bool is_whole(const struct buffer *bytes)
+{
+	size_t size = bytes->size - CHECKSUM_SIZE;
+
+	return bytes->size > strlen(MAGIC) + CHECKSUM_SIZE &&
+	       memcmp(bytes->bytes, MAGIC, strlen(MAGIC)) == 0 &&
+	       table_hash(0, bytes->bytes, size) == load64(bytes->bytes + size, false);
+}
+
+static void load(struct stored_stamp *stored, int fd)
+{
+	struct cursor cursor;
+
+	buffer_free(&stored->bytes);
+	*stored = (struct stored_stamp){ 0 };
+	if (fd < 0 || side_file_read(fd, &stored->bytes) || !is_whole(&stored->bytes))
+		return;
+	cursor = buffer_cursor(&stored->bytes);
+	take_bytes(&cursor, strlen(MAGIC));
+	stored->output_size = take64(&cursor);
+	stored->output_start = take_part(&cursor);
+	stored->output_state = take64(&cursor);
+	stored->recipe = take64(&cursor);
+	stored->dependencies = take_part(&cursor);
+	stored->findings = take_part(&cursor);
+}
+
+void stamp_open(struct stamp *stamp, const char *folder, const char *output, uint64_t recipe,
+		const struct recording *recording)
+{
+	int fd;
+
+	*stamp = (struct stamp){
+		.path = side_file_path(folder, "", recording->relative),
+		.output = output,
+		.recipe = hash_number(hash_text(recipe, recording->relative),
+				      recording_state(recording->path)),
+		.lock = -1,
 	};
-
-	for (size_t i = 0; i < settings->options.count; i++) {
-		char *longer = xprintf("%soption %s\n", stamp.text, settings->options.items[i]);
-
-		free(stamp.text);
-		stamp.text = longer;
-	}
-	return stamp;
-}
-
-void stamp_free(struct stamp *stamp)
-{
-	free(stamp->path);
-	free(stamp->text);
-}
-
-static char *whole_text(const struct stamp *stamp, const char *output)
-{
-	return xprintf("%soutput %" PRIu64 "\n", stamp->text, file_state_of(output).size);
-}
-
-bool stamp_is_current(const struct stamp *stamp, const char *output)
-{
-	char *wanted = whole_text(stamp, output);
-	size_t size = strlen(wanted);
-	char *found = xzalloc(size + 1);
-	int fd = open_regular(stamp->path);
-	bool result = fd >= 0 && read(fd, found, size + 1) == (ssize_t)size &&
-		      memcmp(found, wanted, size) == 0;
-
+	fd = open_regular(stamp->path);
+	load(&stamp->stored, fd);
 	if (fd >= 0)
 		close(fd);
-	free(wanted);
-	free(found);
+}
+
+void stamp_close(struct stamp *stamp)
+{
+	if (stamp->lock >= 0)
+		close(stamp->lock);
+	buffer_free(&stamp->stored.bytes);
+	free(stamp->path);
+}
+
+/* It names the programs that ran, so it is as private as the recording. */
+int stamp_lock(struct stamp *stamp)
+{
+	stamp->lock = side_file_open(stamp->path, 0600);
+	if (stamp->lock < 0 || side_file_lock(stamp->lock))
+		return -1;
+	load(&stamp->stored, stamp->lock);
+	return 0;
+}
+
+static bool answers_hold(struct cursor dependencies, struct answers *answers)
+{
+	while (dependencies.left) {
+		uint32_t question = take32(&dependencies);
+		uint64_t answer = take64(&dependencies);
+		struct cursor subject = take_part(&dependencies);
+
+		if (!answer_holds(answers, question, subject, answer))
+			return false;
+	}
+	return true;
+}
+
+bool stamp_is_current(const struct stamp *stamp, struct answers *answers)
+{
+	const struct stored_stamp *stored = &stamp->stored;
+
+	return stored->output_size && stored->recipe == stamp->recipe &&
+	       stored->output_state == recording_state(stamp->output) &&
+	       answers_hold(stored->dependencies, answers);
+}
+
+bool stamp_knows_remains(const struct stamp *stamp, const char *file)
+{
+	const struct cursor *known = &stamp->stored.output_start;
+	uint8_t start[START_SIZE];
+	ssize_t count = read_start(file, start, min64(known->left, sizeof(start)));
+	struct stat status;
+
+	if (!known->left || count < 0 || stat(file, &status) ||
+	    (uint64_t)status.st_size > stamp->stored.output_size)
+		return false;
+	for (ssize_t i = 0; i < count; i++) {
+		if (start[i] && start[i] != known->at[i])
+			return false;
+	}
+	return true;
+}
+
+static void put_output(struct buffer *out, const char *output)
+{
+	char *file = recording_first_file(output);
+	uint8_t start[START_SIZE];
+	ssize_t count = read_start(file, start, sizeof(start));
+	struct stat status;
+
+	put64(out, stat(file, &status) ? 0 : (uint64_t)status.st_size);
+	put_part(out, start, count < 0 ? 0 : (size_t)count);
+	put64(out, recording_state(output));
+	free(file);
+}
+
+static void put_dependencies(struct buffer *out, const struct dependencies *dependencies)
+{
+	struct buffer list = { 0 };
+
+	for (size_t i = 0; i < dependencies->list.count; i++) {
+		const struct dependency *dependency = dependencies->list.items[i];
+
+		if (dependency->question == ASK_NOTHING)
+			continue;
+		put32(&list, dependency->question);
+		put64(&list, dependency->answer);
+		put_part(&list, dependency->subject, dependency->size);
+	}
+	put_part(out, list.bytes, list.size);
+	buffer_free(&list);
+}
+
+int stamp_write(struct stamp *stamp, const struct dependencies *dependencies,
+		const struct buffer *findings)
+{
+	struct buffer out = { 0 };
+	int result;
+
+	put_bytes(&out, MAGIC, strlen(MAGIC));
+	put_output(&out, stamp->output);
+	put64(&out, stamp->recipe);
+	put_dependencies(&out, dependencies);
+	put_part(&out, findings->bytes, findings->size);
+	put64(&out, table_hash(0, out.bytes, out.size));
+	result = side_file_write(stamp->lock, stamp->path, &out);
+	buffer_free(&out);
 	return result;
-}
-
-void stamp_remove(const struct stamp *stamp)
-{
-	unlink(stamp->path);
-	destination_remove_leftover(stamp->path);
-}
-
-int stamp_write(const struct stamp *stamp, const char *output)
-{
-	char *text = whole_text(stamp, output);
-	struct text_output file = { 0 };
-	bool failed = make_folders_above(stamp->path)
-			      ? fail_as(FAILURE_OUTPUT, "%s: %s", stamp->path, strerror(errno))
-			      : text_output_open(&file, stamp->path);
-
-	if (!failed)
-		fputs(text, file.file);
-	failed = failed || text_output_finish(&file) || text_output_publish(&file);
-	text_output_close(&file);
-	free(text);
-	return failed ? -1 : 0;
 }

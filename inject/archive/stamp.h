@@ -1,34 +1,49 @@
 /*
  * A stamp says what an output was made from, and how. Each output has a file of its own for that,
- * so that a run can be killed at any time and several can share a folder.
+ * so that a run can be killed at any time and several can share a folder. It is also the lock that
+ * lets one run at a time make that output.
  */
 #ifndef INJECT_ARCHIVE_STAMP_H
 #define INJECT_ARCHIVE_STAMP_H
 
-#include "inject/settings.h"
-
-/* In the output folder. The names of unfinished files start the same way. */
-#define STAMP_FOLDER ".traceinject"
-
-/* Of a file, or of those in a directory recording. All zeros if there is none. */
-struct file_state {
-	uint64_t size;
-	uint64_t changed; /* in nanoseconds */
-};
-
-struct file_state file_state_of(const char *path);
+#include "base/bytes.h"
+#include "base/dependencies.h"
+#include "inject/archive/answers.h"
+#include "inject/archive/inputs.h"
 
 struct stamp {
 	char *path;
-	char *text; /* all but the output's size */
+	const char *output;
+	uint64_t recipe; /* a hash of the release, the settings and the recording's state */
+	int lock;	 /* or -1 */
+
+	/* What the file says. All zeros unless it is whole, and in this release's form. */
+	struct stored_stamp {
+		struct buffer bytes;
+		uint64_t output_size, output_state, recipe;
+		struct cursor output_start, dependencies;
+		struct cursor findings; /* as they were given to stamp_write() */
+	} stored;
 };
 
-/* Take it before the input is read, so that a change meanwhile shows next time. */
-struct stamp stamp_new(const struct settings *settings, const char *input, const char *relative);
-void stamp_free(struct stamp *stamp);
+/* The part of the recipe that all recordings of a run share. */
+uint64_t stamp_recipe(const struct settings *settings);
 
-bool stamp_is_current(const struct stamp *stamp, const char *output);
-void stamp_remove(const struct stamp *stamp);
-MUST_CHECK int stamp_write(const struct stamp *stamp, const char *output);
+/* Open it before the recording is read, so that a change meanwhile shows next time. */
+void stamp_open(struct stamp *stamp, const char *folder, const char *output, uint64_t recipe,
+		const struct recording *recording);
+void stamp_close(struct stamp *stamp);
+
+/* Waits for any other run that is making the output, and reads the stamp anew. */
+MUST_CHECK int stamp_lock(struct stamp *stamp);
+
+bool stamp_is_current(const struct stamp *stamp, struct answers *answers);
+
+/* Whether that file is what is left of the stamped output after it was cut or zeroed. */
+bool stamp_knows_remains(const struct stamp *stamp, const char *file);
+
+/* Under the lock, once the output has its name. */
+MUST_CHECK int stamp_write(struct stamp *stamp, const struct dependencies *dependencies,
+			   const struct buffer *findings);
 
 #endif

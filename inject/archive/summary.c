@@ -20,6 +20,15 @@ static void print_recordings(FILE *out, const char *before, uint64_t count)
 	print_count(out, before, count, count == 1 ? " recording" : " recordings");
 }
 
+static void print_left_out(size_t count, const char *one, const char *many, FILE *out)
+{
+	if (!count)
+		return;
+	print_label(out, "Left out");
+	print_number(out, count);
+	fprintf(out, " %s\n", count == 1 ? one : many);
+}
+
 static void print_files(const struct archive *archive, FILE *out)
 {
 	bool adds_up = format_adds_up(archive->settings->format);
@@ -32,6 +41,10 @@ static void print_files(const struct archive *archive, FILE *out)
 	if (archive->inputs.other_files)
 		print_count(out, ", ", archive->inputs.other_files, " passed over as no recording");
 	fputc('\n', out);
+	print_left_out(archive->inputs.links, "link to a recording that is counted",
+		       "links to recordings that are counted", out);
+	print_left_out(archive->inputs.converted, "earlier output; name it to use it",
+		       "earlier outputs; name them to use them", out);
 	print_label(out, "Bytes");
 	print_size(out, archive->totals.input_bytes);
 	fputs(" in, ", out);
@@ -99,7 +112,7 @@ void archive_print_text(const void *subject, FILE *out)
 	if (!archive->next)
 		return;
 	print_files(archive, out);
-	if (archive->counts[FILE_CONVERTED])
+	if (archive->counts[FILE_CONVERTED] || archive->counts[FILE_UP_TO_DATE])
 		print_losses(&archive->totals, out);
 	print_wanted(archive, "Missing", &archive->totals.missing, out);
 	print_wanted(archive, "Unsaved", &archive->totals.unsaved, out);
@@ -130,7 +143,7 @@ static void put_recording(struct json *json, const struct archive *archive, size
 	static const char *const names[FILE_STATUS_COUNT] = { "not_reached", "converted",
 							      "up_to_date", "failed" };
 	const struct file_result *result = &archive->results[index];
-	char *output = archive_output_path(archive, index);
+	char *output = output_path_of(archive->settings, &archive->inputs.recordings.items[index]);
 
 	json_begin(json, NULL, '{');
 	json_string(json, "input", archive->inputs.recordings.items[index].path);
@@ -152,6 +165,8 @@ static void put_totals(struct json *json, const struct archive *archive)
 	json_number(json, "up_to_date", archive->counts[FILE_UP_TO_DATE]);
 	json_number(json, "failed", archive->counts[FILE_FAILED]);
 	json_number(json, "passed_over", archive->inputs.other_files);
+	json_number(json, "links", archive->inputs.links);
+	json_number(json, "earlier_outputs", archive->inputs.converted);
 	json_number(json, "input_bytes", totals->input_bytes);
 	json_number(json, "output_bytes", totals->output_bytes);
 	json_number(json, "instructions", totals->stats.instructions);

@@ -3,42 +3,93 @@
 #include "inject/code/save.h"
 #include "inject/summary/advice.h"
 
-/* Takes over `reason`. Of several it keeps one that does not depend on their order. */
-static void want(struct wanted_list *wanted, const struct code_file *file, char *reason)
+/* Frees `reason`. */
+static void put_wanted(struct buffer *out, const struct code_file *file, char *reason)
 {
-	const char *path = file_listed_name(file);
-	uint64_t key = table_hash(table_hash(0, path, strlen(path)), file->id.bytes, BUILD_ID_MAX);
+	put_sized_text(out, file_listed_name(file));
+	put_sized_text(out, reason);
+	put32(out, file->id.size);
+	put_bytes(out, file->id.bytes, file->id.size);
+	put64(out, file->missing_bytes);
+	free(reason);
+}
+
+struct buffer findings_of(const struct report *report, bool has_failed)
+{
+	const struct stats *stats = &report->conversion->stats;
+	struct buffer out = { 0 };
+
+	put64(&out, report->missing.count);
+	for (size_t i = 0; i < report->missing.count; i++)
+		put_wanted(
+			&out, report->missing.items[i],
+			advice_text(report->missing.items[i], &report->conversion->settings->code));
+	if (has_failed)
+		return out;
+	put64(&out, report->unsaved.count);
+	for (size_t i = 0; i < report->unsaved.count; i++)
+		put_wanted(&out, report->unsaved.items[i],
+			   xstrdup(file_why_unsaved(report->unsaved.items[i])));
+	put64(&out, report->losses.bytes);
+	put64(&out, report->losses.whole);
+	put16(&out, report->losses.bytes || stats_losses(stats) || stats->input_was_cut);
+	put16(&out, stats->ambiguous_mappings || stats->ambiguous_threads || report->assumed.count);
+	return out;
+}
+
+static struct wanted_code *find_wanted(struct wanted_list *wanted, const char *path,
+				       const struct build_id *id)
+{
+	uint64_t key = table_hash(table_hash(0, path, strlen(path)), id->bytes, BUILD_ID_MAX);
 	struct wanted_code *code;
 
 	while ((code = table_get(&wanted->by_identity, key)) &&
-	       (strcmp(code->path, path) != 0 || !build_id_equal(&code->id, &file->id)))
+	       (strcmp(code->path, path) != 0 || !build_id_equal(&code->id, id)))
 		key++;
 	if (!code) {
 		code = table_get_or_add(&wanted->by_identity, key, sizeof(*code));
-		*code = (struct wanted_code){ .path = xstrdup(path), .id = file->id };
+		*code = (struct wanted_code){ .path = xstrdup(path), .id = *id };
 		*vec_add(&wanted->list) = code;
 	}
-	code->recordings++;
-	code->lost_bytes += file->missing_bytes;
-	if (!code->reason || strcmp(reason, code->reason) < 0) {
-		free(code->reason);
-		code->reason = reason;
-	} else {
-		free(reason);
+	return code;
+}
+
+/* Of several reasons it keeps one that does not depend on their order. */
+static void take_wanted(struct wanted_list *wanted, struct cursor *findings)
+{
+	for (uint64_t count = take64(findings); count; count--) {
+		const char *path = take_sized_text(findings), *reason = take_sized_text(findings);
+		uint32_t id_size = take32(findings);
+		const uint8_t *id_bytes = take_bytes(findings, id_size);
+		struct wanted_code *code;
+		struct build_id id;
+
+		if (findings->overrun)
+			return;
+		id = build_id_from(id_bytes, id_size);
+		code = find_wanted(wanted, path, &id);
+		code->recordings++;
+		code->lost_bytes += take64(findings);
+		if (!code->reason || strcmp(reason, code->reason) < 0) {
+			free(code->reason);
+			code->reason = xstrdup(reason);
+		}
 	}
 }
 
-void totals_add_missing(struct totals *totals, const struct report *report)
+void totals_add_findings(struct totals *totals, struct cursor findings)
 {
-	for (size_t i = 0; i < report->missing.count; i++)
-		want(&totals->missing, report->missing.items[i],
-		     advice_text(report->missing.items[i], &report->conversion->settings->code));
+	take_wanted(&totals->missing, &findings);
+	take_wanted(&totals->unsaved, &findings);
+	totals->lost_bytes = add_capped(totals->lost_bytes, take64(&findings));
+	totals->whole_bytes = add_capped(totals->whole_bytes, take64(&findings));
+	totals->with_losses += take16(&findings);
+	totals->with_doubts += take16(&findings);
 }
 
-void totals_add(struct totals *totals, const struct report *report, uint64_t input_bytes,
-		uint64_t output_bytes)
+void totals_add_work(struct totals *totals, const struct report *report, uint64_t input_bytes,
+		     uint64_t output_bytes)
 {
-	const struct stats *stats = &report->conversion->stats;
 	struct ti_stats more = report_stats(report);
 
 	totals->stats.trace_bytes += more.trace_bytes;
@@ -49,14 +100,6 @@ void totals_add(struct totals *totals, const struct report *report, uint64_t inp
 	totals->stats.input_was_cut |= more.input_was_cut;
 	totals->input_bytes += input_bytes;
 	totals->output_bytes += output_bytes;
-	totals->lost_bytes = add_capped(totals->lost_bytes, report->losses.bytes);
-	totals->whole_bytes = add_capped(totals->whole_bytes, report->losses.whole);
-	totals->with_losses += report->losses.bytes || more.gaps || more.input_was_cut;
-	totals->with_doubts +=
-		stats->ambiguous_mappings || stats->ambiguous_threads || report->assumed.count;
-	for (size_t i = 0; i < report->unsaved.count; i++)
-		want(&totals->unsaved, report->unsaved.items[i],
-		     xstrdup(file_why_unsaved(report->unsaved.items[i])));
 }
 
 static int by_loss(const void *left, const void *right)

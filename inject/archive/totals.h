@@ -25,6 +25,8 @@ struct totals {
 	/* Of those that were converted. */
 	struct ti_stats stats;
 	uint64_t input_bytes, output_bytes;
+
+	/* Of those that are up to date too. */
 	uint64_t lost_bytes, whole_bytes; /* as in struct losses */
 	uint64_t with_losses, with_doubts;
 	struct wanted_list unsaved;
@@ -32,9 +34,13 @@ struct totals {
 	struct wanted_list missing; /* of those that failed too */
 };
 
-void totals_add(struct totals *totals, const struct report *report, uint64_t input_bytes,
-		uint64_t output_bytes);
-void totals_add_missing(struct totals *totals, const struct report *report);
+/* What a recording lacks and has lost, in a form that its stamp can keep. */
+struct buffer findings_of(const struct report *report, bool has_failed);
+void totals_add_findings(struct totals *totals, struct cursor findings);
+
+/* For one that was converted. */
+void totals_add_work(struct totals *totals, const struct report *report, uint64_t input_bytes,
+		     uint64_t output_bytes);
 
 /* Puts the greatest loss first. */
 void totals_sort(struct totals *totals);

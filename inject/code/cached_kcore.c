@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 
+#include "base/dependencies.h"
 #include "base/io.h"
 #include "inject/code/text_file.h"
 
@@ -9,9 +10,11 @@ static bool has_symbol_at(struct cached_kcore *kcore, const char *folder, const 
 			  uint64_t address)
 {
 	char *path = xprintf("%s/kallsyms", folder);
-	bool found = symbols_add_kallsyms(&kcore->kallsyms, open_regular(path), path) &&
-		     symbols_find(&kcore->kallsyms, symbol, address, address + 1);
+	bool found;
 
+	depend_on_file(path);
+	found = symbols_add_kallsyms(&kcore->kallsyms, open_regular(path), path) &&
+		symbols_find(&kcore->kallsyms, symbol, address, address + 1);
 	free(path);
 	return found;
 }
@@ -34,6 +37,8 @@ static void open_copy(struct cached_kcore *kcore, const char *folder)
 {
 	char *code = xprintf("%s/kcore", folder), *modules = xprintf("%s/modules", folder);
 
+	depend_on_file(code);
+	depend_on_file(modules);
 	kcore->image = image_open(code, IMAGE_PLAIN);
 	if (kcore->image)
 		text_file_read(open_regular(modules), modules, add_module, kcore);
@@ -47,6 +52,7 @@ static void try_copies(struct cached_kcore *kcore, const char *copies, const cha
 {
 	struct dirent **entries = NULL;
 
+	depend_on_file(copies);
 	for (int i = scandir(copies, &entries, NULL, versionsort); i-- > 0;) {
 		char *folder = xprintf("%s/%s", copies, entries[i]->d_name);
 

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <fts.h>
 
+#include "base/dependencies.h"
 #include "inject/code/file.h"
 
 void code_dirs_init(struct code_dirs *dirs, const struct code_settings *settings)
@@ -83,6 +84,23 @@ const struct indexed_file *code_dirs_named(struct code_dirs *dirs, const char *p
 	return table_get(&dirs->by_name, name_key(path, is_module || names_module(path)));
 }
 
+uint64_t code_dirs_name_state(struct code_dirs *dirs, const char *path, bool is_module)
+{
+	uint64_t state = 0;
+
+	for (const struct indexed_file *file = code_dirs_named(dirs, path, is_module); file;
+	     file = file->same_name)
+		state = table_hash(state, file->path, strlen(file->path) + 1);
+	return state;
+}
+
+void code_dirs_depend_on_name(struct code_dirs *dirs, const char *path, bool is_module)
+{
+	if (dirs->settings->code_dirs.count)
+		depend_on(is_module ? ASK_MODULES_OF_NAME : ASK_FILES_OF_NAME, path,
+			  strlen(path) + 1, code_dirs_name_state(dirs, path, is_module));
+}
+
 static uint64_t id_key(const struct build_id *id)
 {
 	return table_hash(0, id->bytes, BUILD_ID_MAX);
@@ -100,7 +118,7 @@ static void index_id(struct code_dirs *dirs, struct indexed_file *file)
 	image_free(image);
 }
 
-const struct indexed_file *code_dirs_identified(struct code_dirs *dirs, const struct build_id *id)
+static const struct indexed_file *first_of_id(struct code_dirs *dirs, const struct build_id *id)
 {
 	index_names(dirs);
 	if (once_begin(&dirs->ids)) {
@@ -109,4 +127,20 @@ const struct indexed_file *code_dirs_identified(struct code_dirs *dirs, const st
 		once_end(&dirs->ids);
 	}
 	return table_get(&dirs->by_id, id_key(id));
+}
+
+uint64_t code_dirs_id_state(struct code_dirs *dirs, const struct build_id *id)
+{
+	uint64_t state = 0;
+
+	for (const struct indexed_file *file = first_of_id(dirs, id); file; file = file->same_id)
+		state = table_hash(state, file->path, strlen(file->path) + 1);
+	return state;
+}
+
+const struct indexed_file *code_dirs_identified(struct code_dirs *dirs, const struct build_id *id)
+{
+	if (dirs->settings->code_dirs.count)
+		depend_on(ASK_FILES_OF_ID, id->bytes, id->size, code_dirs_id_state(dirs, id));
+	return first_of_id(dirs, id);
 }

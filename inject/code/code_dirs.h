@@ -29,4 +29,11 @@ const struct indexed_file *code_dirs_named(struct code_dirs *dirs, const char *p
 /* The first file that may have that build ID, or NULL. This opens every file once. */
 const struct indexed_file *code_dirs_identified(struct code_dirs *dirs, const struct build_id *id);
 
+/* Unlike the last, the lookup by name leaves it to its caller whether the list can matter. */
+void code_dirs_depend_on_name(struct code_dirs *dirs, const char *path, bool is_module);
+
+/* Numbers that change with those lists: see base/dependencies.h. */
+uint64_t code_dirs_name_state(struct code_dirs *dirs, const char *path, bool is_module);
+uint64_t code_dirs_id_state(struct code_dirs *dirs, const struct build_id *id);
+
 #endif

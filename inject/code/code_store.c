@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/dependencies.h"
 #include "base/io.h"
 #include "base/search.h"
 #include "base/text.h"
@@ -40,6 +40,8 @@ static void open_kcore(struct code_store *store, const char *directory)
 {
 	char *kcore = xprintf("%s/kcore", directory), *kallsyms = xprintf("%s/kallsyms", directory);
 
+	depend_on_file(kcore);
+	depend_on_file(kallsyms);
 	store->kcore = image_open(kcore, IMAGE_PLAIN);
 	if (!store->kcore)
 		note("%s: %s", kcore, strerror(errno));
@@ -53,13 +55,16 @@ static void open_kcore(struct code_store *store, const char *directory)
 /* As perf does. The running kernel's pair is left alone: it may not be the one that was traced. */
 static void open_kcore_beside(struct code_store *store, const char *kallsyms)
 {
-	char *copy = xstrdup(kallsyms), *directory = dirname(copy);
+	char *directory = folder_of(kallsyms);
 	char *kcore = xprintf("%s/kcore", directory);
 
-	if (strcmp(directory, "/proc") != 0 && access(kcore, F_OK) == 0)
-		open_kcore(store, directory);
+	if (strcmp(directory, "/proc") != 0) {
+		depend_on_file(kcore);
+		if (access(kcore, F_OK) == 0)
+			open_kcore(store, directory);
+	}
 	free(kcore);
-	free(copy);
+	free(directory);
 }
 
 /* It may be a pipe, as from <(ssh target cat /proc/kallsyms). */
@@ -71,6 +76,7 @@ static int read_named_kallsyms(struct code_store *store, const char *path)
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
 		return fail_as(FAILURE_SETTINGS, "%s: not a regular file or a pipe", path);
 	if (once_begin(&shared->kallsyms_reading)) {
+		shared->kallsyms_state = file_state(path);
 		if (!symbols_add_kallsyms(&shared->kallsyms, open(path, O_RDONLY | O_CLOEXEC),
 					  path))
 			shared->kallsyms_error = errno;
@@ -78,6 +84,7 @@ static int read_named_kallsyms(struct code_store *store, const char *path)
 	}
 	if (shared->kallsyms_error)
 		return fail_as(FAILURE_SETTINGS, "%s: %s", path, strerror(shared->kallsyms_error));
+	depend_on(ASK_FILE, path, strlen(path) + 1, shared->kallsyms_state);
 	store->kallsyms = &shared->kallsyms;
 	store->has_kallsyms = true;
 	return 0;
@@ -88,8 +95,7 @@ int code_store_prepare(struct code_store *store, const struct header *header,
 {
 	const struct code_settings *settings = store->settings;
 
-	if (search_init(&store->search, settings, header_text(header, FEATURE_OS_RELEASE),
-			any_machine) ||
+	if (search_init(&store->search, settings, header, any_machine) ||
 	    (settings->kallsyms && read_named_kallsyms(store, settings->kallsyms)))
 		return -1;
 	bpf_programs_read(&store->bpf_programs,
@@ -191,7 +197,8 @@ struct code_file *code_store_file(struct code_store *store, const struct mmap_re
 {
 	struct code_file like = { .kind = kind_of(mmap),
 				  .mode = mmap->mode ? mmap->mode : MODE_USER,
-				  .mapped_id = mmap->build_id };
+				  .mapped_id = mmap->build_id,
+				  .mapped_inode = mmap->inode };
 	struct code_file *file;
 
 	if (mmap->mode == MODE_KERNEL || mmap->mode == MODE_GUEST_KERNEL) {
@@ -272,6 +279,7 @@ static struct code_file *version_of(struct code_store *store, struct code_file *
 					 &(struct code_file){ .kind = file->kind,
 							      .mode = file->mode,
 							      .mapped_id = file->mapped_id,
+							      .mapped_inode = file->mapped_inode,
 							      .start = file->start,
 							      .end = file->end,
 							      .reference = file->reference,
@@ -382,13 +390,14 @@ static bool meets_patch_site(const struct code_file *file, uint64_t address, str
 	return false;
 }
 
+/* The stand-in for patch sites counts ETM's gaps. A sample at one belongs to the kernel. */
 static struct code_file *read_kernel_code(struct code_store *store, struct code_file *file,
 					  uint64_t address, struct extent *extent)
 {
 	struct code_file site = { .kind = FILE_PATCH_SITE, .mode = file->mode };
 
 	if (!read_by_address(file->image, file->slide, address, extent) ||
-	    !meets_patch_site(file, address, extent))
+	    !meets_patch_site(file, address, extent) || !store->has_etm)
 		return file;
 	return intern(store, &site,
 		      file->mode == MODE_KERNEL ? "[kernel patch sites]"

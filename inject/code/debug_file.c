@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "base/dependencies.h"
 #include "inject/code/debuginfod.h"
 
 struct finder {
@@ -26,8 +27,12 @@ static bool belongs(const struct finder *finder, const struct image *image)
 /* Frees `path`, which may be NULL. */
 static void try_path(struct finder *finder, char *path)
 {
-	struct image *image = !finder->found && path ? image_open(path, IMAGE_PLAIN) : NULL;
+	struct image *image = NULL;
 
+	if (!finder->found && path) {
+		depend_on_file(path);
+		image = image_open(path, IMAGE_PLAIN);
+	}
 	if (image && belongs(finder, image))
 		finder->found = image;
 	else

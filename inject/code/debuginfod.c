@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/error.h"
+#include "base/dependencies.h"
 
 #ifdef HAVE_DEBUGINFOD
 
@@ -53,7 +53,15 @@ static char *fetch(const struct build_id *id, enum debuginfod_part part)
 
 #endif
 
+/* What a server has sent will do for ever, whatever becomes of the library's cache. */
 char *debuginfod_fetch(const struct build_id *id, enum debuginfod_part part)
 {
-	return id->size ? fetch(id, part) : NULL;
+	char *path = id->size ? fetch(id, part) : NULL;
+
+	if (path)
+		depend_not_on_file(path);
+	else if (id->size)
+		depend_on(part == DEBUGINFOD_CODE ? ASK_SERVER_FOR_CODE : ASK_SERVER_FOR_DEBUG_FILE,
+			  id->bytes, id->size, false);
+	return path;
 }

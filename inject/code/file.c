@@ -1,7 +1,6 @@
 #include "inject/code/file.h"
 
 #include "base/table.h"
-#include "base/text.h"
 
 void file_free(struct code_file *file)
 {
@@ -31,6 +30,7 @@ const char *shortfall_text(enum shortfall shortfall)
 		[SEVERAL_FOUND] = "different files have this name, and it has no recorded build ID",
 		[SEVERAL_BUILD_IDS] = "the recording lists several build IDs for this path",
 		[VMLINUX_IGNORED] = "no kernel image was looked for, as asked",
+		[CUT_SHORT] = "the file found is cut short",
 	};
 
 	return reasons[shortfall];
@@ -64,13 +64,6 @@ const char *file_listed_name(const struct code_file *file)
 	if (file->kind == FILE_KERNEL)
 		return "[kernel.kallsyms]";
 	return file->kind == FILE_GUEST_KERNEL ? "[guest.kernel.kallsyms]" : file->path;
-}
-
-const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
 }
 
 uint64_t module_name_key(const char *path)

@@ -2,6 +2,7 @@
 #ifndef INJECT_CODE_FILE_H
 #define INJECT_CODE_FILE_H
 
+#include "base/text.h"
 #include "inject/code/image.h"
 #include "inject/code/once.h"
 
@@ -34,6 +35,7 @@ enum shortfall {
 	SEVERAL_FOUND,
 	SEVERAL_BUILD_IDS,
 	VMLINUX_IGNORED,
+	CUT_SHORT, /* only during the search, which then takes that file after all */
 };
 
 struct code_file {
@@ -41,6 +43,7 @@ struct code_file {
 	enum cpu_mode mode;
 	char *path;
 	struct build_id mapped_id; /* from the MMAP2 record */
+	uint64_t mapped_inode;	   /* likewise, or 0 */
 	uint64_t start, end;	   /* of a kernel or module */
 	uint64_t reference;	   /* where the symbol in a kernel's name was, or 0 */
 
@@ -64,6 +67,8 @@ struct code_file {
 	const char *assumption; /* why the code may not be what ran, or NULL */
 	uint64_t slide;		/* from a kernel's link addresses to where it ran */
 	uint64_t text_address;	/* of a linked module's .text, or 0 */
+	bool is_cut;		/* no whole copy was found */
+	bool may_be_unrelated;	/* nothing but its path ties this machine's file to the recording */
 	bool is_in_cached_kcore;
 	bool is_named_binary;		 /* its image is the file that --binary names */
 	struct kernel_data *kernel_data; /* of a FILE_KERNEL */
@@ -110,8 +115,6 @@ static inline const struct code_file *file_original(const struct code_file *file
 
 /* As perf lists it among the build IDs. */
 const char *file_listed_name(const struct code_file *file);
-
-const char *base_name(const char *path);
 
 /* Whether a file at `path` is called as one that ran under the `listed` name would be. */
 bool is_name_of(const char *path, const char *listed);

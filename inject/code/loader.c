@@ -220,6 +220,11 @@ static void find_file(struct code_store *store, struct code_file *file)
 		file->shortfall = SEVERAL_BUILD_IDS;
 	else
 		search_for(&store->search, file, has_better_path ? listing->path : file->path);
+	/* ETM trace would show up a wrong file. */
+	file->may_be_unrelated &= !code_store_may_assume(store);
+	if (file->may_be_unrelated && !file->assumption)
+		file->assumption = "it has no recorded build ID, and this machine has a file of "
+				   "that path";
 	if (file->image)
 		prepare_image(store, file);
 }

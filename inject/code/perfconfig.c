@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/io.h"
+#include "base/protect.h"
 #include "inject/code/text_file.h"
 
 #define BLANKS " \t"
@@ -82,6 +83,7 @@ static void visit_line(void *context, char *line)
 
 static void read_config(struct config *config, const char *path)
 {
+	protect_path(path, "an input");
 	config->path = path;
 	config->in_buildid = false;
 	if (!text_file_read(open_regular(path), path, visit_line, config) && errno == EACCES)

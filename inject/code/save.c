@@ -4,13 +4,18 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/dependencies.h"
 #include "base/io.h"
+#include "base/readable.h"
+#include "format/draft.h"
 #include "format/text_output.h"
+#include "inject/code/completeness.h"
 #include "inject/code/debug_file.h"
 
 enum {
 	MAX_SAVED_PATH = 1024,
-	MAX_SAVED_NAME = 200
+	MAX_SAVED_NAME = 200,
+	MIN_ID_SIZE = 2 /* a byte for the folder, and one for the name */
 };
 
 const char *file_why_unsaved(const struct code_file *file)
@@ -19,7 +24,14 @@ const char *file_why_unsaved(const struct code_file *file)
 		return "it was not found";
 	if (file_is_refuted(file))
 		return "the trace contradicts the file that was found";
-	return image_elf(file->image)->build_id.size ? NULL : "it has no build ID";
+	if (file->may_be_unrelated)
+		return "it has no recorded build ID, and this machine's file of that path may be "
+		       "another; supply it with --code-dir or --symfs";
+	if (file->is_cut)
+		return shortfall_text(CUT_SHORT);
+	if (!image_elf(file->image)->build_id.size)
+		return "it has no build ID";
+	return file->id.size < MIN_ID_SIZE ? "its build ID is too short for perf's cache" : NULL;
 }
 
 /* The recorded path, as one that cannot lead anywhere but down. */
@@ -44,13 +56,60 @@ static char *tame_path(const char *recorded)
 	return path;
 }
 
-static int print_bytes(const struct image *image, FILE *out)
+/* A file is also private if a folder on the way to it is. */
+static bool is_public(const struct image *image)
+{
+	char *path = image->path ? realpath(image->path, NULL) : NULL;
+	struct stat status;
+	bool result = path && stat(path, &status) == 0 && status.st_mode & S_IROTH;
+
+	for (char *slash; result && (slash = strrchr(path, '/')) != path;) {
+		*slash = '\0';
+		result = stat(path, &status) == 0 && status.st_mode & S_IXOTH;
+	}
+	free(path);
+	return result;
+}
+
+static bool is_as_good(const char *path, struct image *image)
+{
+	struct image *stored = image_open(path, IMAGE_PLAIN);
+	bool result = stored && build_id_equal(&stored->build_id, &image->build_id) &&
+		      (image->lacks_code || !stored->lacks_code) &&
+		      completeness_of(stored) >= completeness_of(image);
+
+	image_free(stored);
+	return result;
+}
+
+static int print_bytes(struct image *image, FILE *out)
 {
 	if (!image->file)
 		fwrite(image->bytes, 1, image->size, out);
 	else if (paged_file_print(image->file, out))
 		return paged_file_fail(image->file, errno);
 	return 0;
+}
+
+static int write_file(const char *path, struct image *source,
+		      int (*print)(struct image *image, FILE *out))
+{
+	struct text_output output;
+	bool failed = text_output_open_copy(&output, path, is_public(source) ? 0666 : 0600) ||
+		      print(source, output.file) || text_output_finish(&output) ||
+		      text_output_publish(&output);
+
+	text_output_close(&output);
+	return failed ? -1 : 0;
+}
+
+static int save_image(const char *folder, const char *name, struct image *image)
+{
+	char *path = xprintf("%s/%s", folder, name);
+	int result = is_as_good(path, image) ? 0 : write_file(path, image, print_bytes);
+
+	free(path);
+	return result;
 }
 
 static void print_symbol(void *out, const char *name, const GElf_Sym *symbol)
@@ -61,40 +120,60 @@ static void print_symbol(void *out, const char *name, const GElf_Sym *symbol)
 }
 
 /* perf reads a kernel's names from its cache only in this form. It undoes KASLR by itself. */
-static int print_kallsyms(const struct image *image, FILE *out)
+static void list_symbols(const void *image, FILE *out)
 {
 	image_each_symbol(image, print_symbol, out);
+}
+
+static int print_kallsyms(struct image *image, FILE *out)
+{
+	list_symbols(image, out);
 	return 0;
 }
 
-static int save(const char *folder, const char *name, const struct image *image,
-		int (*print)(const struct image *image, FILE *out))
+/* perf's own copy of /proc/kallsyms is no start of ours, and is left alone. */
+static bool lacks_kallsyms(const char *path, const struct image *image)
 {
-	char *path = xprintf("%s/%s", folder, name);
-	struct text_output output = { 0 };
-	bool failed = access(path, F_OK) &&
-		      (text_output_open(&output, path) || print(image, output.file) ||
-		       text_output_finish(&output) || text_output_publish(&output));
+	char *ours = print_to_text(list_symbols, image);
+	size_t size = strlen(ours);
+	char *stored = xzalloc(size);
+	ssize_t count = read_start(path, stored, size);
+	bool result = count < 0 || ((size_t)count < size && memcmp(stored, ours, count) == 0);
 
-	text_output_close(&output);
+	free(ours);
+	free(stored);
+	return result;
+}
+
+static int save_kallsyms(const char *folder, struct image *image)
+{
+	char *path = xprintf("%s/kallsyms", folder);
+	int result;
+
+	pthread_mutex_lock(&image->lock);
+	result = lacks_kallsyms(path, image) ? write_file(path, image, print_kallsyms) : 0;
+	pthread_mutex_unlock(&image->lock);
 	free(path);
-	return failed ? -1 : 0;
+	return result;
+}
+
+static const char *code_name(const struct code_file *file)
+{
+	return file->kind == FILE_VDSO ? "vdso" : "elf";
 }
 
 static int save_files(struct code_store *store, const struct code_file *file, const char *folder)
 {
 	struct image *code = image_elf(file->image);
 	struct image *debug = debug_file_find(&store->search, file);
-	int result = save(folder, file->kind == FILE_VDSO ? "vdso" : "elf", code, print_bytes);
+	bool failed;
 
-	if (!result && debug)
-		result = save(folder, "debug", debug, print_bytes);
-	pthread_mutex_lock(&code->lock);
-	if (!result && file->kind == FILE_KERNEL)
-		result = save(folder, "kallsyms", debug ? debug : code, print_kallsyms);
-	pthread_mutex_unlock(&code->lock);
+	drafts_sweep(folder);
+	failed = save_image(folder, code_name(file), code) ||
+		 (debug && save_image(folder, "debug", debug)) ||
+		 (file->kind == FILE_KERNEL && save_kallsyms(folder, debug ? debug : code));
 	image_free(debug);
-	return result;
+	return failed ? -1 : 0;
 }
 
 /* The link comes last, so that perf never finds an entry without its code. */
@@ -116,22 +195,79 @@ static int save_new_entry(struct code_store *store, const struct code_file *file
 	return result;
 }
 
+static void depend_on_entry(const char *link)
+{
+	static const char *const names[] = { "elf", "vdso", "debug", "kallsyms" };
+
+	if (!is_folder(link))
+		depend_on_renewed_file(link);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		char *path = xprintf("%s/%s", link, names[i]);
+
+		if (access(path, F_OK) == 0)
+			depend_on_renewed_file(path);
+		free(path);
+	}
+}
+
+/* Before Linux 4.8, an entry was the file itself. One that is no good makes way for a folder. */
 static int save_entry(struct code_store *store, const struct code_file *file, const char *cache)
 {
 	char id[BUILD_ID_TEXT_SIZE], *link;
-	struct stat status;
 	int result = 0;
 
 	build_id_text(&file->id, id);
 	link = xprintf("%s/.build-id/%.2s/%s", cache, id, id + 2);
-	if (stat(link, &status)) {
-		unlink(link); /* which may lead nowhere */
-		result = save_new_entry(store, file, cache, id, link);
-	} else if (S_ISDIR(status.st_mode)) {
+	if (is_folder(link)) {
 		result = save_files(store, file, link);
+	} else if (!is_as_good(link, image_elf(file->image))) {
+		unlink(link);
+		result = save_new_entry(store, file, cache, id, link);
 	}
+	depend_on_entry(link);
 	free(link);
 	return result;
+}
+
+/* The paths of the programs say something too. A folder that the user has made stays as it is. */
+static int make_cache(const char *cache)
+{
+	if (make_folders_above(cache) || (mkdir(cache, 0700) && errno != EEXIST))
+		return fail_as(FAILURE_OUTPUT, "%s: %s", cache, strerror(errno));
+	return 0;
+}
+
+/* Another copy of the build, or another recorded path, may lead to better symbols. */
+static uint64_t source_key(const struct code_file *file)
+{
+	const char *source = image_elf(file->image)->path ? image_elf(file->image)->path : "";
+	uint64_t key = table_hash(0, file->id.bytes, BUILD_ID_MAX);
+
+	return table_hash(table_hash(key, source, strlen(source) + 1), file->path,
+			  strlen(file->path));
+}
+
+/* What the first recording of a run finds out about an entry holds for the others too. */
+static int save_once(struct code_store *store, const struct code_file *file, const char *cache)
+{
+	struct table *saved = &store->search.shared->saved;
+	struct dependencies *entry = table_get(saved, source_key(file));
+	struct scope *scope = scope_current();
+	struct dependencies *own = scope->dependencies;
+
+	if (!entry) {
+		entry = scope->dependencies = dependencies_new();
+		if (make_cache(cache) || save_entry(store, file, cache)) {
+			dependencies_free(entry);
+			entry = NULL;
+		}
+		scope->dependencies = own;
+	}
+	if (!entry)
+		return -1;
+	table_put(saved, source_key(file), entry);
+	depend_on_all(entry);
+	return 0;
 }
 
 int save_code(struct code_store *store, const char *cache)
@@ -142,13 +278,9 @@ int save_code(struct code_store *store, const char *cache)
 	pthread_mutex_lock(&shared->saving);
 	for (size_t i = 0; i < store->files.count && !result; i++) {
 		const struct code_file *file = store->files.items[i];
-		uint64_t key = table_hash(0, file->id.bytes, BUILD_ID_MAX);
 
-		if (!file_has_run(file) || file_why_unsaved(file) || table_get(&shared->saved, key))
-			continue;
-		result = save_entry(store, file, cache);
-		if (!result)
-			table_put(&shared->saved, key, shared);
+		if (file_has_run(file) && !file_why_unsaved(file))
+			result = save_once(store, file, cache);
 	}
 	pthread_mutex_unlock(&shared->saving);
 	return result;

@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <sys/auxv.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/dependencies.h"
 #include "base/scope.h"
+#include "inject/code/completeness.h"
 #include "inject/code/debuginfod.h"
 #include "inject/code/jitdump.h"
 #include "inject/code/perfconfig.h"
@@ -45,6 +48,26 @@ static void list_caches(struct search *search)
 		*vec_add(&search->caches) = xprintf("%s/.debug", home);
 }
 
+static void free_caches(struct search *search)
+{
+	for (size_t i = 0; i < search->caches.count; i++)
+		free(search->caches.items[i]);
+	vec_free(&search->caches);
+}
+
+uint64_t search_caches_state(const struct code_settings *settings)
+{
+	struct search search = { .settings = settings };
+	uint64_t state = 0;
+
+	list_caches(&search);
+	for (size_t i = 0; i < search.caches.count; i++)
+		state = table_hash(state, search.caches.items[i],
+				   strlen(search.caches.items[i]) + 1);
+	free_caches(&search);
+	return state;
+}
+
 static struct build_id id_of_file(const char *path)
 {
 	struct image *image = image_open(path, IMAGE_MAY_BE_PACKED);
@@ -66,28 +89,33 @@ int search_check_settings(const struct code_settings *settings)
 	return check_named(settings->kallsyms);
 }
 
-int search_init(struct search *search, const struct code_settings *settings, const char *release,
-		bool any_machine)
+int search_init(struct search *search, const struct code_settings *settings,
+		const struct header *header, bool any_machine)
 {
-	*search = (struct search){ .settings = settings,
-				   .release = xstrdup(release),
-				   .any_machine = any_machine,
-				   .shared = settings->shared ? settings->shared
-							      : shared_code_new(settings) };
+	struct utsname host;
+
+	*search = (struct search){
+		.settings = settings,
+		.release = xstrdup(header_text(header, FEATURE_OS_RELEASE)),
+		.is_same_host = uname(&host) == 0 &&
+				strcmp(host.nodename, header_text(header, FEATURE_HOSTNAME)) == 0,
+		.any_machine = any_machine,
+		.shared = settings->shared ? settings->shared : shared_code_new(settings)
+	};
 	search->cache = code_cache_hold(search->shared, &search->number);
 	if (search_check_settings(settings))
 		return -1;
 	list_caches(search);
-	if (settings->binary)
+	if (settings->binary) {
+		depend_on_file(settings->binary);
 		search->binary_id = id_of_file(settings->binary);
+	}
 	return 0;
 }
 
 void search_free(struct search *search)
 {
-	for (size_t i = 0; i < search->caches.count; i++)
-		free(search->caches.items[i]);
-	vec_free(&search->caches);
+	free_caches(search);
 	code_cache_release(search->cache);
 	if (search->shared && !search->settings->shared)
 		shared_code_free(search->shared);
@@ -110,7 +138,7 @@ static bool has_right_machine(const struct code_file *file, const struct image *
 }
 
 static bool is_acceptable(const struct search *search, const struct code_file *file,
-			  const struct image *image, enum shortfall *why)
+			  struct image *image, enum shortfall *why)
 {
 	if (!image->elf && is_kernel(file))
 		*why = NOT_ELF;
@@ -122,6 +150,8 @@ static bool is_acceptable(const struct search *search, const struct code_file *f
 		*why = OTHER_BUILD_ID;
 	else if (image->lacks_code)
 		*why = ONLY_DEBUG_INFO;
+	else if (!file->is_cut && file->id.size && completeness_of(image) == IS_CUT)
+		*why = CUT_SHORT;
 	else
 		return true;
 	return false;
@@ -218,11 +248,31 @@ static struct image *open_acceptable(struct search *search, struct code_file *fi
 	return image;
 }
 
+/* "/data/base.apk!/lib/x.so" as "/data/base.apk", to be freed, and "!/lib/x.so". Or NULL. */
+static char *split_archive(const char *path, const char **entry)
+{
+	*entry = strstr(path, ZIP_SEPARATOR);
+	return *entry ? xprintf("%.*s", (int)(*entry - path), path) : NULL;
+}
+
+static void depend_on_path(const char *path)
+{
+	const char *entry;
+	char *archive = split_archive(path, &entry);
+
+	depend_on_file(path);
+	if (archive)
+		depend_on_file(archive);
+	free(archive);
+}
+
 /* Frees `path`, which may be NULL. Does nothing once the file has its image. */
 static void try_path(struct search *search, struct code_file *file, char *path)
 {
-	if (!file->image && path)
+	if (!file->image && path) {
+		depend_on_path(path);
 		file->image = open_acceptable(search, file, path);
+	}
 	free(path);
 }
 
@@ -303,27 +353,31 @@ static void try_installed_kernels(struct search *search, struct code_file *file)
 	}
 }
 
+uint64_t own_vdso_state(void)
+{
+	struct utsname host = { 0 };
+
+	uname(&host);
+	return table_hash(table_hash(0, host.release, strlen(host.release)), host.version,
+			  strlen(host.version));
+}
+
 static void try_own_vdso(struct search *search, struct code_file *file)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	enum shortfall ignored;
+	enum shortfall why = NOT_FOUND;
 	struct image *image;
 
 	if (file->image || !file->id.size || !header || header->e_ident[EI_CLASS] != ELFCLASS64)
 		return;
 	image = image_from_copy((const uint8_t *)header,
 				header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
-	if (is_acceptable(search, file, image, &ignored))
+	if (is_acceptable(search, file, image, &why))
 		file->image = image;
 	else
 		image_free(image);
-}
-
-/* "/data/base.apk!/lib/x.so" as "/data/base.apk", to be freed, and "!/lib/x.so". Or NULL. */
-static char *split_archive(const char *path, const char **entry)
-{
-	*entry = strstr(path, ZIP_SEPARATOR);
-	return *entry ? xprintf("%.*s", (int)(*entry - path), path) : NULL;
+	if (why == OTHER_BUILD_ID)
+		depend_on(ASK_OWN_VDSO, file->id.bytes, file->id.size, own_vdso_state());
 }
 
 static void try_file_path(struct search *search, struct code_file *file, const char *path)
@@ -380,6 +434,8 @@ static bool is_same_code(const struct image *a, const struct image *b)
 struct choice {
 	struct image *image;
 	char *path;
+	const char *source; /* the file that holds it */
+	uint64_t state;	    /* of that, before it was read */
 	size_t shared;
 	char *rival; /* as good a match, with other code */
 };
@@ -400,6 +456,7 @@ static bool may_be_code(const struct code_file *file, const struct image *image)
 static void consider(struct search *search, struct code_file *file, struct choice *best,
 		     struct choice candidate)
 {
+	candidate.state = protected_file_state(candidate.source);
 	if (candidate.shared >= best->shared)
 		candidate.image = open_acceptable(search, file, candidate.path);
 	if (candidate.image && !may_be_code(file, candidate.image)) {
@@ -415,6 +472,23 @@ static void consider(struct search *search, struct code_file *file, struct choic
 	choice_free(&candidate);
 }
 
+/* A recorded build ID leaves no choice, so new builds of that name change nothing. */
+static void depend_on_choice(struct search *search, const struct code_file *file, const char *name,
+			     const struct choice *best)
+{
+	bool is_module = file->kind == FILE_MODULE;
+
+	if (best->image)
+		depend_on(ASK_FILE, best->source, strlen(best->source) + 1, best->state);
+	if (best->image && file->id.size && !file->is_cut)
+		return;
+	code_dirs_depend_on_name(&search->shared->code_dirs, name, is_module);
+	for (const struct indexed_file *found =
+		     code_dirs_named(&search->shared->code_dirs, name, is_module);
+	     found; found = found->same_name)
+		depend_on_file(found->path);
+}
+
 /* `entry` is what follows the name of an archive, or "". */
 static void try_base_name(struct search *search, struct code_file *file, const char *path,
 			  const char *entry)
@@ -427,8 +501,10 @@ static void try_base_name(struct search *search, struct code_file *file, const c
 		     code_dirs_named(&search->shared->code_dirs, path, file->kind == FILE_MODULE);
 	     found; found = found->same_name)
 		consider(search, file, &best,
-			 (struct choice){ .path = xprintf("%s%s", found->path, entry),
+			 (struct choice){ .source = found->path,
+					  .path = xprintf("%s%s", found->path, entry),
 					  .shared = shared_folders(path, found->path) });
+	depend_on_choice(search, file, path, &best);
 	if (best.rival) {
 		blame(file, best.path, SEVERAL_FOUND);
 		blame(file, best.rival, SEVERAL_FOUND);
@@ -450,7 +526,7 @@ static void try_build_id(struct search *search, struct code_file *file)
 	for (const struct indexed_file *found =
 		     code_dirs_identified(&search->shared->code_dirs, &file->id);
 	     found && !file->image; found = found->same_id) {
-		file->image = open_acceptable(search, file, found->path);
+		try_path(search, file, xstrdup(found->path));
 		if (file->image)
 			file->code_dir_path = xstrdup(found->path);
 	}
@@ -512,6 +588,25 @@ static void try_by_id(struct search *search, struct code_file *file, const char 
 		try_path(search, file, debuginfod_fetch(&id, DEBUGINFOD_CODE));
 }
 
+/* The older form of a mapping has no inode. */
+static bool is_mapped_file(const struct search *search, const struct code_file *file)
+{
+	struct stat status;
+
+	if (!file->mapped_inode || !file->image->path)
+		return search->is_same_host;
+	return stat(file->image->path, &status) == 0 && status.st_ino == file->mapped_inode;
+}
+
+static void try_own_file(struct search *search, struct code_file *file, const char *path)
+{
+	if (file->image)
+		return;
+	try_recorded_path(search, file, path);
+	file->may_be_unrelated =
+		file->image && file->kind != FILE_JITDUMP && !is_mapped_file(search, file);
+}
+
 /* Nothing vouches for the file, so what the user supplied beats what this machine has. */
 static void try_without_id(struct search *search, struct code_file *file, const char *path,
 			   bool was_deleted)
@@ -520,7 +615,7 @@ static void try_without_id(struct search *search, struct code_file *file, const 
 		try_recorded_path(search, file, path);
 	try_code_dirs(search, file, path);
 	if (!search->settings->symfs && !was_deleted && file->shortfall != SEVERAL_FOUND)
-		try_recorded_path(search, file, path);
+		try_own_file(search, file, path);
 	if (was_deleted && file->image)
 		file->assumption =
 			"it was deleted while it ran, and another file may have taken its name";
@@ -528,7 +623,7 @@ static void try_without_id(struct search *search, struct code_file *file, const 
 		file->shortfall = WAS_DELETED;
 }
 
-void search_for(struct search *search, struct code_file *file, const char *path)
+static void try_everywhere(struct search *search, struct code_file *file, const char *path)
 {
 	bool was_deleted = fnmatch("*" DELETED, path, 0) == 0;
 	char *name = xstrdup(path);
@@ -550,4 +645,16 @@ void search_for(struct search *search, struct code_file *file, const char *path)
 			try_without_id(search, file, name, was_deleted);
 	}
 	free(name);
+}
+
+/* With a recorded build ID, a whole copy is preferred wherever it lies. */
+void search_for(struct search *search, struct code_file *file, const char *path)
+{
+	try_everywhere(search, file, path);
+	if (!file->image && file->shortfall == CUT_SHORT) {
+		file->is_cut = true;
+		file->shortfall = NOT_FOUND;
+		try_everywhere(search, file, path);
+	}
+	file->is_cut = file->image && completeness_of(file->image) == IS_CUT;
 }

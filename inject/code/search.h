@@ -2,6 +2,7 @@
 #ifndef INJECT_CODE_SEARCH_H
 #define INJECT_CODE_SEARCH_H
 
+#include "format/header.h"
 #include "inject/code/file.h"
 #include "inject/code/shared_code.h"
 
@@ -9,6 +10,7 @@ struct search {
 	const struct code_settings *settings;
 	char *release;		   /* of the recorded kernel */
 	bool any_machine;	   /* no Arm code will be read */
+	bool is_same_host;	   /* by its name */
 	VEC(char *) caches;	   /* by build ID */
 	struct build_id binary_id; /* of --binary */
 
@@ -22,7 +24,7 @@ MUST_CHECK int search_check_settings(const struct code_settings *settings);
 
 /* It fails likewise. Free it either way. */
 MUST_CHECK int search_init(struct search *search, const struct code_settings *settings,
-			   const char *release, bool any_machine);
+			   const struct header *header, bool any_machine);
 void search_free(struct search *search);
 
 /*
@@ -30,5 +32,11 @@ void search_free(struct search *search);
  * file's, or a better one from the build-ID table. Threads may search for different files at once.
  */
 void search_for(struct search *search, struct code_file *file, const char *path);
+
+/* The answer to ASK_OWN_VDSO. */
+uint64_t own_vdso_state(void);
+
+/* The folders of perf's build-ID caches, as one number. */
+uint64_t search_caches_state(const struct code_settings *settings);
 
 #endif

@@ -1,5 +1,7 @@
 #include "inject/code/shared_code.h"
 
+#include "base/dependencies.h"
+
 enum {
 	/* Later conversions get a new cache. */
 	FULL_IMAGES = 512,
@@ -36,7 +38,7 @@ void shared_code_free(struct shared_code *shared)
 	code_dirs_free(&shared->code_dirs);
 	symbols_free(&shared->kallsyms);
 	code_cache_release(shared->cache);
-	table_free(&shared->saved, NULL);
+	table_free(&shared->saved, dependencies_free);
 	pthread_mutex_destroy(&shared->saving);
 	pthread_mutex_destroy(&shared->lock);
 	free(shared);

@@ -17,13 +17,14 @@ struct shared_code {
 	struct once kallsyms_reading; /* of the file that the settings name */
 	struct symbols kallsyms;
 	int kallsyms_error;
+	uint64_t kallsyms_state;
 
 	pthread_mutex_t lock; /* guards these two; also held while a line is logged */
 	struct code_cache *cache;
 	uint32_t users_so_far;
 
 	pthread_mutex_t saving;
-	struct table saved; /* by --save-code: the hashes of build IDs */
+	struct table saved; /* by --save-code: what each saved file depends on */
 };
 
 struct shared_code *shared_code_new(const struct code_settings *settings) NEVER_NULL;

@@ -1,9 +1,10 @@
 #include "inject/conversion/conversion.h"
 
 #include "base/stopwatch.h"
+#include "format/destination.h"
 #include "inject/code/save.h"
-#include "inject/conversion/overwrite.h"
 #include "inject/conversion/stages.h"
+#include "inject/output/provenance.h"
 
 void conversion_init(struct conversion *conversion, struct settings *settings, struct sum *sum)
 {
@@ -65,7 +66,7 @@ static int open_input(struct conversion *conversion)
 	const struct settings *settings = conversion->settings;
 
 	if (check_cancelled() ||
-	    (settings_have_output(settings) && refuse_to_overwrite(settings, settings->output)))
+	    (settings_have_output(settings) && destination_check_path(settings->output)))
 		return -1;
 	conversion->reader = reader_open(settings->input);
 	return conversion->reader ? report_progress(conversion, 0) : -1;
@@ -83,7 +84,7 @@ static int study_input(struct conversion *conversion)
 	ingest->skips_sideband = !aux_info_has_trace(&ingest->aux_info) && !plan->samples_need_code;
 	return code_store_prepare(&conversion->sideband.store, reader_header(reader),
 				  reader_kcore_directory(reader),
-				  !aux_info_has_trace(&ingest->aux_info) &&
+				  !aux_info_has_trace(&ingest->aux_info) && !plan->is_arm64 &&
 					  (!plan->has_brbe || plan->arch_is_unknown));
 }
 
@@ -121,10 +122,14 @@ int conversion_run(struct conversion *conversion)
 int conversion_finish(struct conversion *conversion)
 {
 	const char *cache = conversion->settings->save_code;
+	const struct header *header = reader_header(conversion->reader);
+	const struct plan *plan = &conversion->plan;
 
+	sum_count_recording(conversion->sum, plan->has_etm || plan->has_spe || plan->has_brbe,
+			    provenance_is_there(header));
 	if (cache && save_code(&conversion->sideband.store, cache))
 		return -1;
-	return output_finish(&conversion->output, reader_header(conversion->reader));
+	return output_finish(&conversion->output, header);
 }
 
 int conversion_publish(struct conversion *conversion)

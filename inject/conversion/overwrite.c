@@ -5,72 +5,62 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/io.h"
+#include "base/protect.h"
+#include "base/text.h"
 #include "format/directory.h"
 
 /* Devices and pipes lose nothing by being written. */
-static bool identify(const char *path, int standard_fd, struct stat *status)
+static bool identify(const char *path, struct stat *status)
 {
-	return (strcmp(path, "-") ? stat(path, status) : fstat(standard_fd, status)) == 0 &&
+	return (strcmp(path, "-") ? stat(path, status) : fstat(STDOUT_FILENO, status)) == 0 &&
 	       (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode));
 }
 
-/* `path` may be NULL. */
-static bool is_file(const char *path, int standard_fd, const struct stat *file)
+static void protect_part(void *role, const char *path)
 {
-	struct stat status;
-
-	return path && identify(path, standard_fd, &status) && status.st_dev == file->st_dev &&
-	       status.st_ino == file->st_ino;
+	protect_path(path, role);
 }
 
-static bool is_in_directory_recording(const char *input, const struct stat *file)
+void protect_recording(const char *path, const char *role)
 {
-	static const char *const names[] = { "data", "kcore_dir", "kcore_dir/kcore",
-					     "kcore_dir/kallsyms", "kcore_dir/modules" };
-	struct directory directory = { 0 };
-	struct stat status;
-	bool found = false;
+	char *kcore = xprintf("%s/kcore_dir", path);
 
-	if (!input || stat(input, &status) || !S_ISDIR(status.st_mode))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		*vec_add(&directory.parts) = xprintf("%s/%s", input, names[i]);
-	/* A directory that cannot be listed fails the run anyway. */
-	found = directory_scan(input, &directory);
-	for (size_t i = 0; i < directory.parts.count; i++)
-		found |= is_file(directory.parts.items[i], -1, file);
-	directory_free(&directory);
-	return found;
+	protect_path(path, role);
+	protect_path(kcore, role);
+	recording_each_file(path, protect_part, (char *)role);
+	free(kcore);
 }
 
-int refuse_to_overwrite(const struct settings *settings, const char *path)
+void protect_named_inputs(const struct settings *settings)
 {
 	const struct code_settings *code = &settings->code;
-	struct stat file;
+	const char *const files[] = { code->vmlinux, code->guest_vmlinux, code->kallsyms,
+				      code->binary };
+	struct stat status;
 
-	if (!identify(path, STDOUT_FILENO, &file))
-		return 0;
-	if (is_file(settings->input, STDIN_FILENO, &file) ||
-	    is_in_directory_recording(settings->input, &file) ||
-	    is_file(code->vmlinux, -1, &file) || is_file(code->guest_vmlinux, -1, &file) ||
-	    is_file(code->kallsyms, -1, &file) || is_file(code->binary, -1, &file))
-		return fail_as(FAILURE_OUTPUT, "%s: this is the input, which is never overwritten",
-			       path);
-	return 0;
+	if (settings->input && strcmp(settings->input, "-") != 0)
+		protect_recording(settings->input, "the input");
+	else if (settings->input && fstat(STDIN_FILENO, &status) == 0)
+		protect_file(&status, "the input");
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		protect_path(files[i], "the input");
 }
 
-/* Without links and dots, and with a slash at the end. NULL if its folder does not exist. */
-static char *canonical_path(const char *path)
+char *canonical_path(const char *path)
 {
-	char *for_folder = xstrdup(path), *for_name = xstrdup(path);
-	char *whole = realpath(path, NULL), *folder = realpath(dirname(for_folder), NULL);
-	char *result = whole	? xprintf("%s/", whole)
-		       : folder ? xprintf("%s/%s/", folder, basename(for_name))
-				: NULL;
+	char *real = realpath(path, NULL), *folder = folder_of(path), *for_name, *above, *result;
 
-	free(for_folder);
-	free(for_name);
-	free(whole);
+	if (real || strcmp(folder, path) == 0) {
+		result = xprintf("%s/", !real ? path : real[1] ? real : "");
+	} else {
+		above = canonical_path(folder);
+		for_name = xstrdup(path);
+		result = xprintf("%s%s/", above, basename(for_name));
+		free(above);
+		free(for_name);
+	}
+	free(real);
 	free(folder);
 	return result;
 }
@@ -78,7 +68,7 @@ static char *canonical_path(const char *path)
 static bool is_at_or_below(const char *path, const char *top)
 {
 	char *inner = canonical_path(path), *outer = canonical_path(top);
-	bool result = inner && outer && strncmp(inner, outer, strlen(outer)) == 0;
+	bool result = starts_with(inner, outer);
 
 	free(inner);
 	free(outer);
@@ -88,9 +78,10 @@ static bool is_at_or_below(const char *path, const char *top)
 bool summary_overwrites_output(const struct settings *settings)
 {
 	const char *summary = settings->summary, *output = settings->output;
-	struct stat file;
+	struct stat one, other;
 
-	if (identify(summary, STDOUT_FILENO, &file) && is_file(output, STDOUT_FILENO, &file))
+	if (identify(summary, &one) && identify(output, &other) &&
+	    inode_key(&one) == inode_key(&other))
 		return true;
 	if (settings_fill_folder(settings) ||
 	    (format_is_profile(settings->format) && !settings->code.binary))

@@ -4,8 +4,12 @@
 
 #include "inject/settings.h"
 
-/* Fails if `path` is part of the recording, or a file that an option supplies. */
-MUST_CHECK int refuse_to_overwrite(const struct settings *settings, const char *path);
+/* See base/protect.h. The second is for the recording and the files that options supply. */
+void protect_recording(const char *path, const char *role);
+void protect_named_inputs(const struct settings *settings);
+
+/* Absolute, without links as far as it exists, and with a slash at the end. To be freed. */
+char *canonical_path(const char *path) NEVER_NULL;
 
 /* Whether the summary would be the output, or lie in it. Neither needs to exist. */
 bool summary_overwrites_output(const struct settings *settings);

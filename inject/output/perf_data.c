@@ -155,7 +155,7 @@ static void take_file(struct output *output, const struct code_file *file)
 {
 	struct perf_data *perf = output->state;
 
-	if (!file->id.size || file->id_is_listed)
+	if (!file->id.size || file->id_is_listed || file->may_be_unrelated)
 		return;
 	if (file_id_was_recorded(file) || !perf->can_refute)
 		put_build_id(perf, file);

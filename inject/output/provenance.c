@@ -1,9 +1,13 @@
 #include "inject/output/provenance.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "format/feature_check.h"
 #include "inject/loss.h"
+
+#define PROGRAM_WORD "traceinject-"
 
 static void print_losses(const void *subject, FILE *out)
 {
@@ -46,7 +50,7 @@ void provenance_put(struct header *output, const struct header *input,
 		put_word(words, take_sized_text(&original));
 	if (count)
 		put_word(words, ";");
-	put_word(words, "traceinject-" TRACEINJECT_VERSION);
+	put_word(words, PROGRAM_WORD TRACEINJECT_VERSION);
 	for (size_t i = 0; i < settings->sample_option_count; i++)
 		put_word(words, settings->options.items[i]);
 	if (stats) {
@@ -56,4 +60,20 @@ void provenance_put(struct header *output, const struct header *input,
 		free(losses);
 		free(word);
 	}
+}
+
+bool provenance_is_there(const struct header *header)
+{
+	struct cursor words = buffer_cursor(&header->features[FEATURE_COMMAND_LINE]);
+	bool starts_command = true;
+
+	for (uint32_t count = take32(&words); count && !words.overrun; count--) {
+		const char *word = take_sized_text(&words);
+
+		if (starts_command && starts_with(word, PROGRAM_WORD) &&
+		    isdigit((unsigned char)word[strlen(PROGRAM_WORD)]))
+			return true;
+		starts_command = strcmp(word, ";") == 0;
+	}
+	return false;
 }

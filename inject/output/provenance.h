@@ -10,4 +10,7 @@
 void provenance_put(struct header *output, const struct header *input,
 		    const struct settings *settings, const struct stats *stats);
 
+/* Whether any release of traceinject has written that recording. */
+bool provenance_is_there(const struct header *header);
+
 #endif

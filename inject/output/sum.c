@@ -38,3 +38,40 @@ void sum_close(struct sum *sum)
 	if (sum->steps)
 		sum->steps->close(sum);
 }
+
+void sum_count_recording(struct sum *sum, bool has_trace, bool is_converted)
+{
+	pthread_mutex_lock(&sum->lock);
+	sum->recordings++;
+	sum->with_trace += has_trace;
+	sum->converted += is_converted;
+	pthread_mutex_unlock(&sum->lock);
+}
+
+static const char *why_empty(const struct sum *sum)
+{
+	if (!sum->recordings)
+		return "this shard has no recordings";
+	if (!sum->with_trace && sum->converted)
+		return "the input is an output of traceinject, which has no trace left; use the "
+		       "original recording";
+	if (!sum->with_trace)
+		return "the input holds no Arm trace";
+	if (filter_is_set(&sum->settings->filter))
+		return "nothing in the trace passes the filters";
+	return sum->settings->min_duration ? "no call lasts as long as --min-duration"
+					   : "the trace holds nothing that this format counts";
+}
+
+int sum_report_empty(const struct sum *sum, const char *cause)
+{
+	const struct settings *settings = sum->settings;
+	const char *before = cause && sum->with_trace ? "" : "there is nothing to write: ";
+
+	cause = before[0] ? why_empty(sum) : cause;
+	if (!settings->shard_count || !format_adds_up(settings->format) ||
+	    (sum->recordings && !sum->with_trace))
+		return fail_as(FAILURE_LOSS, "%s%s", before, cause);
+	note("%s%s", before, cause);
+	return 0;
+}

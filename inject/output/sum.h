@@ -35,6 +35,7 @@ struct sum {
 	 */
 	pthread_mutex_t lock;
 	void *state;
+	size_t recordings, with_trace, converted; /* see sum_count_recording() */
 };
 
 /* All of these take a format without a sum too. Close it whether or not this succeeds. */
@@ -44,5 +45,14 @@ void sum_print_text(const struct sum *sum, FILE *out);
 void sum_print_json(const struct sum *sum, struct json *json);
 MUST_CHECK int sum_publish(struct sum *sum);
 void sum_close(struct sum *sum);
+
+/* For any thread. What a recording held tells why a sum is empty. */
+void sum_count_recording(struct sum *sum, bool has_trace, bool is_converted);
+
+/*
+ * For a format's write(), if it has got nothing. That fails, except for one shard of many. `cause`
+ * is the format's own, or NULL.
+ */
+MUST_CHECK int sum_report_empty(const struct sum *sum, const char *cause);
 
 #endif

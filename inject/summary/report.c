@@ -175,15 +175,6 @@ struct ti_stats report_stats(const struct report *report)
 	};
 }
 
-bool report_lacks_code(const struct report *report)
-{
-	for (size_t i = 0; i < report->unsaved.count; i++) {
-		if (!report->unsaved.items[i]->image)
-			return true;
-	}
-	return report->missing.count || report->conversion->stats.gaps[GAP_CODE_MISMATCH];
-}
-
 #define NOTHING_DECODED "%s: none of the trace could be decoded: "
 
 static int explain_nothing_decoded(const struct report *report)

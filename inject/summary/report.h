@@ -27,9 +27,6 @@ void report_free(struct report *report);
 
 struct ti_stats report_stats(const struct report *report);
 
-/* Whether other files of code could give a better result. */
-bool report_lacks_code(const struct report *report);
-
 /* Fails a run that decoded nothing of its trace, or that --strict or --max-loss rejects. */
 MUST_CHECK int report_judge(const struct report *report);
 

@@ -226,22 +226,6 @@ TEST_LOOP(code_search, a_damaged_module_is_missing, COUNT_OF(modules) - 1)
 	assert_contains(refusal_of("--itrace=i1i"), "driver.ko");
 }
 
-static const char *lacks_debuginfod(void)
-{
-#ifdef HAVE_DEBUGINFOD
-	return NULL;
-#else
-	return "libdebuginfod";
-#endif
-}
-
-static void use_server(const char *build_id, const char *file)
-{
-	setenv("DEBUGINFOD_URLS", code_server_start(build_id, file), 1);
-	setenv("DEBUGINFOD_CACHE_PATH", rig_format("%s/downloads", rig_absolute(".")), 1);
-	setenv("no_proxy", "*", 1);
-}
-
 static const char *requests(void)
 {
 	return (const char *)rig_read_file("requests").data;
@@ -250,7 +234,7 @@ static const char *requests(void)
 TEST_WITH(code_search, debuginfod_supplies_missing_code, .lacks = lacks_debuginfod, .iterations = 2)
 {
 	record_vanished_program(iteration);
-	use_server(LOOP_BUILD_ID, "app");
+	code_server_use(LOOP_BUILD_ID, "app");
 	assert_code_is_found("");
 	ck_assert_str_eq(requests(), "/buildid/" LOOP_BUILD_ID "/executable\n");
 }
@@ -258,7 +242,7 @@ TEST_WITH(code_search, debuginfod_supplies_missing_code, .lacks = lacks_debuginf
 TEST_WITH(code_search, debuginfod_is_not_asked_for_code_at_hand, .lacks = lacks_debuginfod)
 {
 	loop_record((struct scene_options){ 0 }, 1, 2);
-	use_server(LOOP_BUILD_ID, "app");
+	code_server_use(LOOP_BUILD_ID, "app");
 	assert_code_is_found("");
 	ck_assert_str_eq(requests(), "");
 }
@@ -266,7 +250,7 @@ TEST_WITH(code_search, debuginfod_is_not_asked_for_code_at_hand, .lacks = lacks_
 TEST_WITH(code_search, debuginfod_may_not_know_the_id, .lacks = lacks_debuginfod)
 {
 	record_vanished_program(ID_IN_TABLE);
-	use_server(OTHER_BUILD_ID, "app");
+	code_server_use(OTHER_BUILD_ID, "app");
 	assert_code_is_missing();
 	assert_contains(requests(), LOOP_BUILD_ID);
 }
@@ -275,7 +259,7 @@ TEST_WITH(code_search, what_debuginfod_sends_is_checked, .lacks = lacks_debuginf
 {
 	record_vanished_program(ID_IN_TABLE);
 	write_other_build("other");
-	use_server(LOOP_BUILD_ID, "other");
+	code_server_use(LOOP_BUILD_ID, "other");
 	assert_code_is_missing();
 	assert_contains(requests(), LOOP_BUILD_ID);
 }

@@ -74,3 +74,28 @@ TEST(container_directory, a_folder_that_is_no_recording_is_refused)
 	must(run_shell("mkdir perf.data"));
 	assert_contains(refusal_of(""), "perf.data/data");
 }
+
+TEST(container_directory, its_start_alone_is_refused)
+{
+	write_head();
+	write_part(0, 0x10, 0x30, false);
+	assert_contains(convert_by(0, "recording/data", "").err, "only the start of a recording");
+	must(run_shell("rm recording/data.0"));
+	assert_contains(convert_by(0, "recording", "").err, "only the start of a recording");
+}
+
+TEST(container_directory, in_a_folder_it_is_whole_whatever_else_lies_in_it)
+{
+	write_head();
+	write_part(0, 0x10, 0x30, false);
+	must(run_shell("mkdir in recording/notes && echo slow > recording/README && "
+		       "mv recording in && ln -s recording in/latest"));
+	must(run_traceinject("-o out in"));
+	ck_assert_str_eq(script_of("out/recording", "-F ip"), "10\n30\n");
+	ck_assert_str_eq(script_of("out/latest", "-F ip"), "10\n30\n");
+	assert_contains(must(run_traceinject("-o out in && echo more >> in/recording/README && "
+					     "'%s' -o out in",
+					     traceinject_path()))
+				.err,
+			"0 converted, 2 up to date");
+}

@@ -76,7 +76,7 @@ TEST_LOOP(damage_output, a_full_device_is_an_error, COUNT_OF(writing))
 	assert_contains(outcome.err, "No space left on device");
 }
 
-TEST_LOOP(damage_output, a_closed_pipe_is_an_error, COUNT_OF(writing))
+TEST_LOOP(damage_output, a_closed_pipe_ends_the_run_as_it_ends_any_filter, COUNT_OF(writing))
 {
 	record_long_loop();
 
@@ -87,8 +87,8 @@ TEST_LOOP(damage_output, a_closed_pipe_is_an_error, COUNT_OF(writing))
 	feeder.output = -1;
 	/* The product may be gone before it has taken all. */
 	ck_assert_int_gt(write(feeder.input, input.data, input.size), 0);
-	ck_assert_int_eq(feeder_finish(&feeder), 1);
-	assert_contains((const char *)rig_read_file("errors").data, "Broken pipe");
+	ck_assert_int_eq(feeder_finish(&feeder), 128 + SIGPIPE);
+	ck_assert_uint_eq(rig_read_file("errors").size, 0);
 }
 
 /* Returns with the product waiting for the end of its input. */

@@ -1,4 +1,8 @@
 /* What lets an output be read in a year: its code, and the record of how it was made. */
+#include <elf.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
 #include "tests/rig/etm_script.h"
 #include "tests/rig/expect.h"
 #include "tests/rig/linked.h"
@@ -72,12 +76,17 @@ TEST(saved_code, a_kernel_keeps_its_names)
 	must(run_traceinject("-i perf.data -o again --buildid-dir saved --strict"));
 }
 
-TEST(saved_code, the_recordings_own_samples_count)
+static void record_own_sample(void)
 {
 	struct capture *capture = traceless_capture("perf.data", CAPTURE_FILE);
 
 	clock_sample(capture, 0, 2000, LOOP_ADDRESS);
 	capture_finish(capture);
+}
+
+TEST(saved_code, the_recordings_own_samples_count)
+{
+	record_own_sample();
 	must(run_traceinject("-i perf.data -o out.data --save-code saved && rm app"));
 	assert_contains(names_in("out.data"), "[.] main");
 }
@@ -112,6 +121,116 @@ TEST(saved_code, a_recorded_path_cannot_lead_out_of_the_folder)
 	must(try_decoding("--code-dir code --save-code saved"));
 	ck_assert_str_eq(run_shell("find . -name elf").out,
 			 "./saved/_./_build-id/x/" LOOP_BUILD_ID "/elf\n");
+}
+
+static const char *modes_of_copies(void)
+{
+	return one_line(
+		must(run_shell(
+			     "stat -c %%a saved saved/.build-id/*/*/elf && rm -r saved/.build-id saved/*"))
+			.out);
+}
+
+TEST(saved_code, is_no_more_public_than_the_program)
+{
+	umask(022);
+	loop_record(TIMELESS, 1, 2);
+	must(run_shell("chmod 755 app"));
+	must(try_decoding("--save-code saved"));
+	/* The test's own folder is private. */
+	ck_assert_str_eq(modes_of_copies(), "700, 600");
+	must(run_shell("chmod 755 . .. saved && chmod 750 app"));
+	must(try_decoding("--save-code saved"));
+	ck_assert_str_eq(modes_of_copies(), "755, 600");
+}
+
+TEST(saved_code, a_public_program_stays_public_in_a_folder_that_is)
+{
+	char folder[] = "/tmp/traceinject-XXXXXX";
+
+	umask(022);
+	ck_assert_ptr_nonnull(mkdtemp(folder));
+	loop_record(TIMELESS, 1, 2);
+	must(run_shell("mkdir saved && chmod 755 %s app && mv app %s", folder, folder));
+	try_decoding(rig_format("--save-code saved --code-dir %s", folder));
+	must(run_shell("rm -r %s", folder));
+	ck_assert_str_eq(modes_of_copies(), "755, 644");
+}
+
+static bool output_has_build_id(void)
+{
+	return strstr(run_perf("buildid-list -i out.data").out, LOOP_BUILD_ID);
+}
+
+TEST(saved_code, this_machines_file_of_the_same_path_is_not_taken_for_the_one_that_ran)
+{
+	record_own_sample();
+	must(run_shell("cp app other && mv other app"));
+	assert_contains(must(try_decoding("--save-code saved")).err, "may be another");
+	ck_assert_str_eq(run_shell("find . -name elf").out, "");
+	ck_assert(!output_has_build_id());
+	must(try_decoding("--save-code saved --symfs /"));
+	ck_assert_str_eq(summary_says(".unsaved_code"), "[]");
+	ck_assert(output_has_build_id());
+}
+
+TEST(saved_code, a_file_for_another_machine_is_not_saved)
+{
+	struct tiny_elf other = loop_elf();
+
+	record_own_sample();
+	other.machine = EM_X86_64;
+	write_code("app", other);
+	must(try_decoding("--save-code saved --code-dir ."));
+	ck_assert_str_eq(summary_says(".unsaved_code[].reason"), "it was not found");
+	ck_assert(!output_has_build_id());
+}
+
+TEST(saved_code, a_build_id_of_one_byte_is_named)
+{
+	struct scene *scene = scene_with_app(TIMELESS, identified("ab", LOOP));
+
+	trace_at(scene, 0x1000, "EN");
+	scene_finish(scene);
+	must(try_decoding("--save-code saved"));
+	assert_contains(summary_says(".unsaved_code[].reason"), "too short");
+}
+
+#define STORED "saved/.build-id/00/*/elf"
+
+static const char *const spoilers[] = { "aarch64-linux-gnu-strip", "truncate -s -100" };
+
+TEST_LOOP(saved_code, a_better_copy_replaces_a_worse_and_never_the_other_way, COUNT_OF(spoilers))
+{
+	const char *spoil = spoilers[iteration];
+
+	loop_record(TIMELESS, 1, 2);
+	must(try_decoding("--save-code saved"));
+	must(run_shell("%s " STORED " && ! cmp app " STORED, spoil));
+	must(try_decoding("--save-code saved"));
+	must(run_shell("cmp app " STORED " && cp app whole && %s app", spoil));
+	must(try_decoding("--save-code saved"));
+	must(run_shell("cmp whole " STORED));
+}
+
+TEST(saved_code, a_cut_copy_is_used_only_for_want_of_a_whole_one_and_is_not_saved)
+{
+	loop_record(TIMELESS, 1, 2);
+	must(run_shell("mkdir code && cp app code/renamed && truncate -s -100 app"));
+	must(try_decoding("--save-code saved"));
+	ck_assert_str_eq(summary_value(".instructions, .unsaved_code[].reason"),
+			 "4, the file found is cut short");
+	must(try_decoding("--save-code saved --code-dir code"));
+	must(run_shell("cmp code/renamed " STORED));
+}
+
+TEST(saved_code, a_link_in_the_store_is_replaced_and_not_written_through)
+{
+	loop_record(TIMELESS, 1, 2);
+	must(try_decoding("--save-code saved"));
+	must(run_shell("echo mine > notes && ln -sf \"$PWD/notes\" " STORED));
+	must(try_decoding("--save-code saved"));
+	must(run_shell("cmp app " STORED " && grep -x mine notes"));
 }
 
 static const char *command_line(void)

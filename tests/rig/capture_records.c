@@ -1,6 +1,7 @@
 /* The bodies of the records that capture.h offers. */
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "tests/rig/capture.h"
 
@@ -67,10 +68,14 @@ void capture_mmap(struct capture *capture, struct stamp stamp, struct rig_mappin
 }
 
 /* perf takes files with the same device and inode for the same file. */
+/* A path that is not on this machine stands for a file on another. */
 static uint64_t inode_of(const char *path)
 {
 	uint32_t hash = 5381;
+	struct stat status;
 
+	if (!stat(path, &status))
+		return status.st_ino;
 	while (*path)
 		hash = hash * 33 + (uint8_t)*path++;
 	return hash;

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -40,7 +41,7 @@ static void answer(int connection, const char *known_path, const struct blob *fi
 	fclose(request);
 }
 
-const char *code_server_start(const char *build_id, const char *path)
+static const char *start_server(const char *build_id, const char *path)
 {
 	const char *known_path = rig_format("/buildid/%s/executable", build_id);
 	struct sockaddr_in address = { .sin_family = AF_INET,
@@ -66,4 +67,20 @@ const char *code_server_start(const char *build_id, const char *path)
 	}
 	close(listener);
 	return rig_format("http://127.0.0.1:%u", ntohs(address.sin_port));
+}
+
+const char *lacks_debuginfod(void)
+{
+#ifdef HAVE_DEBUGINFOD
+	return NULL;
+#else
+	return "libdebuginfod";
+#endif
+}
+
+void code_server_use(const char *build_id, const char *file)
+{
+	setenv("DEBUGINFOD_URLS", start_server(build_id, file), 1);
+	setenv("DEBUGINFOD_CACHE_PATH", rig_format("%s/downloads", rig_absolute(".")), 1);
+	setenv("no_proxy", "*", 1);
 }

@@ -4,8 +4,11 @@
 
 /*
  * Serves a file as the executable with this build ID, and answers all else with 404. It appends
- * each path that is asked for to the file "requests". Returns the URL.
+ * each path that is asked for to the file "requests". Commands that follow will ask it.
  */
-const char *code_server_start(const char *build_id, const char *path);
+void code_server_use(const char *build_id, const char *file);
+
+/* For the `lacks` of a test. */
+const char *lacks_debuginfod(void);
 
 #endif

@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "base/io.h"
 #include "inject/output/profile/profile.h"
+#include "inject/output/profile/receipts.h"
 
 enum {
 	MAX_NAME_LENGTH = 128 /* leaves room for the rest in any file system */
@@ -37,6 +38,8 @@ static int open_named(struct profiles *profiles, const struct settings *settings
 
 static int open_folder(struct profiles *profiles, const char *path)
 {
+	char *index;
+
 	profiles->made_folder = mkdir(path, 0777) == 0;
 	if (!profiles->made_folder && errno != EEXIST)
 		return fail_as(FAILURE_OUTPUT, "%s: %s", path, strerror(errno));
@@ -44,7 +47,12 @@ static int open_folder(struct profiles *profiles, const char *path)
 		return fail_as(FAILURE_OUTPUT,
 			       "%s is not a folder; for one profile, name the binary with --binary",
 			       path);
-	return open_file(profiles, NULL, xprintf("%s/index.csv", path));
+	index = xprintf("%s/" INDEX_NAME, path);
+	if (receipts_check_index(index)) {
+		free(index);
+		return -1;
+	}
+	return open_file(profiles, NULL, index);
 }
 
 static int open_sum(struct sum *sum)
@@ -104,21 +112,23 @@ static const char *cause_of_no_profile(const struct sum *sum, const struct binar
 						     : "it did not run";
 }
 
-static int fail_without_profile(const struct sum *sum, const struct binary *binary)
+static int report_no_profile(const struct sum *sum, const struct binary *binary)
 {
 	const struct profiles *profiles = sum->state;
-	char *list = profiles_list(profiles), id[BUILD_ID_TEXT_SIZE];
+	char *list = profiles_list(profiles), id[BUILD_ID_TEXT_SIZE], *cause;
+	int result;
 
 	if (profiles->named)
-		error_record(FAILURE_LOSS, NO_OFFSET, "no profile of %s (%s%s): %s; %s",
-			     sum->settings->code.binary,
-			     profiles->named->build_id.size ? "build ID " : "no build ID",
-			     build_id_text(&profiles->named->build_id, id),
-			     cause_of_no_profile(sum, binary), list);
+		cause = xprintf("no profile of %s (%s%s): %s; %s", sum->settings->code.binary,
+				profiles->named->build_id.size ? "build ID " : "no build ID",
+				build_id_text(&profiles->named->build_id, id),
+				cause_of_no_profile(sum, binary), list);
 	else
-		error_record(FAILURE_LOSS, NO_OFFSET, "no binary has a profile; %s", list);
+		cause = xprintf("no binary has a profile; %s", list);
+	result = sum_report_empty(sum, cause);
+	free(cause);
 	free(list);
-	return -1;
+	return result;
 }
 
 static int write_named(struct sum *sum)
@@ -130,7 +140,7 @@ static int write_named(struct sum *sum)
 	for (size_t i = 0; i < profiles->binaries.count && !binary; i++)
 		binary = profiles->binaries.items[i]->is_named ? profiles->binaries.items[i] : NULL;
 	if (!binary || !has_profile(binary))
-		return fail_without_profile(sum, binary);
+		return report_no_profile(sum, binary) ? -1 : text_output_finish(&file->output);
 	file->binary = binary;
 	return print_profile(sum, file);
 }
@@ -158,17 +168,34 @@ static int write_profile(struct sum *sum, const struct binary *binary, struct ta
 {
 	struct profiles *profiles = sum->state;
 	FILE *index = profiles->files.items[0].output.file;
-	char id[BUILD_ID_TEXT_SIZE];
+	char id[BUILD_ID_TEXT_SIZE], *path = profile_path(sum->settings, binary, names);
 	struct profile_file *file;
 
-	if (open_file(profiles, binary, profile_path(sum->settings, binary, names)))
+	if (receipts_check(profiles->receipts, path)) {
+		free(path);
+		return -1;
+	}
+	if (open_file(profiles, binary, path))
 		return -1;
 	file = vec_last(&profiles->files);
 	fprintf(index, "%s,", base_name(file->path));
 	print_csv_field(index, binary->path);
 	fprintf(index, ",%s,%" PRIu64 ",%" PRIu64 "\n", build_id_text(&binary->id, id),
 		binary->instructions, binary->records);
-	return print_profile(sum, file);
+	if (print_profile(sum, file))
+		return -1;
+	receipts_add(profiles->receipts, path, file->output.destination.draft->path);
+	/* There may be more profiles than descriptors. */
+	return destination_set_aside(&file->output.destination);
+}
+
+static bool has_any_profile(const struct profiles *profiles)
+{
+	for (size_t i = 0; i < profiles->binaries.count; i++) {
+		if (has_profile(profiles->binaries.items[i]))
+			return true;
+	}
+	return false;
 }
 
 static int write_folder(struct sum *sum)
@@ -177,16 +204,21 @@ static int write_folder(struct sum *sum)
 	struct table names = { 0 };
 	int result = 0;
 
-	fputs("profile,path,build_id,instructions,spe_records\n",
-	      profiles->files.items[0].output.file);
+	if ((!has_any_profile(profiles) && report_no_profile(sum, NULL)) ||
+	    receipts_check_index(profiles->files.items[0].path))
+		return -1;
+	profiles->receipts = receipts_open(sum->settings->output);
+	if (!profiles->receipts)
+		return -1;
+	fputs(INDEX_HEADER, profiles->files.items[0].output.file);
 	for (size_t i = 0; i < profiles->binaries.count && !result; i++) {
 		if (has_profile(profiles->binaries.items[i]))
 			result = write_profile(sum, profiles->binaries.items[i], &names);
 	}
 	table_free(&names, free);
-	if (!result && profiles->files.count == 1)
-		return fail_without_profile(sum, NULL);
-	return result ? -1 : text_output_finish(&profiles->files.items[0].output);
+	if (result || receipts_save(profiles->receipts))
+		return -1;
+	return text_output_finish(&profiles->files.items[0].output);
 }
 
 static int write_sum(struct sum *sum)
@@ -223,6 +255,7 @@ static void close_sum(struct sum *sum)
 	}
 	for (size_t i = 0; i < profiles->binaries.count; i++)
 		binary_free(profiles->binaries.items[i]);
+	receipts_close(profiles->receipts);
 	if (profiles->made_folder)
 		rmdir(sum->settings->output); /* which works only if nothing was published */
 	vec_free(&profiles->files);

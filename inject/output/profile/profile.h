@@ -18,6 +18,7 @@ struct profiles {
 	struct table by_identity;
 	VEC(struct profile_file) files;
 	bool made_folder;
+	struct receipts *receipts; /* of the folder, once it is being written */
 };
 
 extern const struct sum_steps profile_sum;

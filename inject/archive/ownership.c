@@ -1,0 +1,146 @@
+#include "inject/archive/ownership.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/protect.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "format/directory.h"
+#include "format/reader.h"
+#include "format/recognise.h"
+#include "format/side_file.h"
+#include "inject/output/provenance.h"
+
+static bool has_provenance(const char *path)
+{
+	struct reader *reader = reader_open(path);
+	struct record record;
+	bool result;
+
+	if (!reader)
+		return false;
+	/* In pipe mode the features follow the events. */
+	while (reader_next(reader, &record) > 0 &&
+	       (record.type == RECORD_ATTR || record.type == RECORD_EVENT_UPDATE))
+		continue;
+	result = provenance_is_there(reader_header(reader));
+	reader_close(reader);
+	return result;
+}
+
+bool is_converted_recording(const char *path, bool may_unpack)
+{
+	char *file = recording_first_file(path);
+	struct first_look look = look_at_file(file);
+	bool result = look.may_be_recording && !look.has_aux_trace &&
+		      (may_unpack || !look.is_packed) && is_regular(file);
+	struct scope quiet; /* what is wrong with it is for its conversion to say */
+
+	if (result) {
+		scope_init_inside(&quiet, scope_current());
+		scope_enter(&quiet);
+		result = has_provenance(path);
+		scope_enter(quiet.outer);
+		scope_free(&quiet);
+	}
+	free(file);
+	return result;
+}
+
+/* Every release has ended a timeline with these keys. */
+static bool is_timeline(const char *path, uint64_t size)
+{
+	static const char keys[] = "\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"";
+	char end[256];
+	size_t count = min64(size, sizeof(end));
+	int fd = open_regular(path);
+	bool result = fd >= 0 && pread_all(fd, end, count, size - count) == 0 &&
+		      memmem(end, count, keys, strlen(keys));
+
+	if (fd >= 0)
+		close(fd);
+	return result;
+}
+
+/* No output is a link. */
+static bool is_own_file(const struct stamp *stamp, const char *path)
+{
+	struct stat status;
+
+	if (lstat(path, &status))
+		return errno == ENOENT && stamp->stored.output_size;
+	return S_ISREG(status.st_mode) &&
+	       (is_converted_recording(path, false) ||
+		is_timeline(path, (uint64_t)status.st_size) || stamp_knows_remains(stamp, path));
+}
+
+int refuse_if_foreign(const struct stamp *stamp)
+{
+	const char *output = stamp->output;
+	struct stat status;
+	char *file;
+	bool is_own;
+
+	if (lstat(output, &status))
+		return 0;
+	if (refuse_if_protected(&status, output))
+		return -1;
+	file = recording_first_file(output);
+	is_own = (S_ISDIR(status.st_mode) ? directory_is_kcore_recording(output)
+					  : S_ISREG(status.st_mode)) &&
+		 is_own_file(stamp, file);
+	free(file);
+	return is_own ? 0 : fail_not_ours(output);
+}
+
+/* Shards of another count are of another run, whose sum this one is meant to replace. */
+static bool names_sibling(const struct settings *settings, struct cursor claim)
+{
+	return take32(&claim) != settings->shard && take32(&claim) == settings->shard_count;
+}
+
+static bool is_claimed(const struct settings *settings, const char *path, int fd)
+{
+	enum lock_outcome lock = side_file_try_lock(fd);
+	struct buffer claim = { 0 };
+	bool result = lock == LOCK_BUSY || (side_file_read(fd, &claim) == 0 &&
+					    names_sibling(settings, buffer_cursor(&claim)) &&
+					    (lock == LOCK_UNSUPPORTED || access(path, F_OK) == 0));
+
+	buffer_free(&claim);
+	return result;
+}
+
+static int take_claim(const struct settings *settings, const char *path, const char *side, int fd)
+{
+	struct buffer claim = { 0 };
+	int result;
+
+	if (is_claimed(settings, path, fd))
+		return fail_as(FAILURE_OUTPUT,
+			       "%s has another shard's sum, which this one would replace; give "
+			       "each shard an output of its own, and then add them up",
+			       settings->output);
+	put32(&claim, settings->shard);
+	put32(&claim, settings->shard_count);
+	result = side_file_write(fd, side, &claim);
+	buffer_free(&claim);
+	return result;
+}
+
+int claim_for_shard(const struct settings *settings, const char *path)
+{
+	char *folder = folder_of(path), *side = side_file_path(folder, "shard-", base_name(path));
+	int fd = side_file_open(side, 0666);
+
+	if (fd >= 0 && take_claim(settings, path, side, fd)) {
+		close(fd);
+		fd = -1;
+	}
+	free(folder);
+	free(side);
+	return fd;
+}
