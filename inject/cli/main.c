@@ -11,6 +11,7 @@
 #include "inject/cli/interrupt.h"
 #include "inject/cli/options.h"
 #include "inject/cli/progress.h"
+#include "inject/cli/supervisor.h"
 
 enum {
 	EXIT_CLOSED_PIPE = 128 + SIGPIPE
@@ -84,7 +85,8 @@ static void on_log(void *unused, const char *line)
 static void on_fatal(void *unused, const char *message)
 {
 	(void)unused;
-	say(message);
+	if (!supervisor_takes_fatal(message))
+		say(message);
 	exit(EXIT_FAILURE);
 }
 
@@ -116,6 +118,8 @@ static struct ti_conversion *new_conversion(struct command *command)
 	settings.on_progress = on_progress;
 	settings.on_log = settings.verbose ? on_log : NULL;
 	settings.on_fatal = on_fatal;
+	settings.on_recording_start = supervisor_on_recording_start;
+	settings.on_recording_end = supervisor_on_recording_end;
 	return ti_conversion_new(&settings, sizeof(settings));
 }
 
@@ -147,6 +151,7 @@ static int run(struct command *command)
 	const struct options *options = &command->options;
 	bool failed;
 
+	supervisor_start(&options->settings, command->conversion);
 	set_up_process(command);
 	cleanup_start(command->conversion);
 	progress_start(&command->progress, !options->quiet && !dumps(options));

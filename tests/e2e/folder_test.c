@@ -1,10 +1,12 @@
 /* Converting many recordings in one command. */
+#include <signal.h>
 #include <unistd.h>
 
 #include "tests/e2e/cli_captures.h"
 #include "tests/rig/etm_script.h"
 #include "tests/rig/expect.h"
 #include "tests/rig/loop_recording.h"
+#include "tests/rig/route.h"
 #include "tests/rig/test.h"
 #include "tests/rig/zip_writer.h"
 
@@ -113,11 +115,13 @@ TEST(folder, a_run_that_is_killed_again_and_again_ends_the_same)
 			traceinject_path(), files);
 
 		ck_assert(files > 1 || killed.status == 128 + 9);
-		ck_assert_str_eq(run_shell("diff -r out whole | grep '^Binary\\|^diff'").out, "");
+		ck_assert_str_eq(
+			run_shell("diff -r -x .traceinject out whole | grep '^Binary\\|^diff'").out,
+			"");
 	}
 	convert("in");
 	ck_assert_uint_gt(summary_number(".up_to_date"), 0);
-	ck_assert_str_eq(run_shell("diff -r out whole").out, "");
+	ck_assert_str_eq(run_shell("diff -r -x .traceinject out whole").out, "");
 }
 
 TEST_WITH(folder, shards_under_gnu_parallel_add_up_to_the_whole, .needs_program = "parallel")
@@ -127,7 +131,7 @@ TEST_WITH(folder, shards_under_gnu_parallel_add_up_to_the_whole, .needs_program 
 	run_shell(
 		"parallel --will-cite '%s' -q -o shared --shard {}/3 --summary {}.json in ::: 1 2 3",
 		traceinject_path());
-	ck_assert_str_eq(run_shell("diff -r out shared").out, "");
+	ck_assert_str_eq(run_shell("diff -r -x .traceinject out shared").out, "");
 	ck_assert_str_eq(
 		one_line(
 			must(run_shell(
@@ -139,12 +143,13 @@ TEST_WITH(folder, shards_under_gnu_parallel_add_up_to_the_whole, .needs_program 
 
 TEST(folder, only_what_needs_it_is_converted_again)
 {
+	loop_record(TIMELESS, 1, 6);
+	must(run_shell("mv perf.data longer"));
 	loop_record(TIMELESS, 1, 5);
 	must(run_shell("mkdir in && for name in a b c d; do cp perf.data in/$name; done"));
 	ck_assert_str_eq(convert("in"), "[4,0,0]");
 	ck_assert_str_eq(convert("in --threads 1 -v"), "[0,4,0]");
-	loop_record(TIMELESS, 1, 6);
-	must(run_shell("cp perf.data in/new && touch -r in/a perf.data && cp -p perf.data in/a && "
+	must(run_shell("cp longer in/new && touch -r in/a longer && cp -p longer in/a && "
 		       "rm out/b && truncate -s 100 out/c"));
 	ck_assert_str_eq(convert("in"), "[4,1,0]");
 	ck_assert_str_eq(summary_says(".recordings[] | select(.status == \"up_to_date\").input"),
@@ -249,4 +254,78 @@ TEST(folder, code_that_is_not_shared_is_not_taken_for_an_earlier_recordings)
 	}
 	convert("in --threads 1");
 	ck_assert_uint_eq(summary_number(".instructions"), 10 * 4 * 2 + 10 * 4 * 3);
+}
+
+/* So many instructions, between two recordings of few. */
+static void record_heavy_archive(const char *heavy_names)
+{
+	struct scene *scene = scene_with_app(TIMELESS, long_loop(1000));
+
+	etm_start(scene_etm(scene), APP_TEXT, AT_EL(0));
+	for (unsigned lap = 0; lap < 1000000; lap++)
+		etm_atom(scene_etm(scene), true);
+	scene_finish(scene);
+	must(run_shell("mkdir in && for name in %s; do cp perf.data in/$name; done", heavy_names));
+	scene = scene_with_app(TIMELESS, long_loop(1000));
+	trace_at(scene, APP_TEXT, "N");
+	scene_finish(scene);
+	must(run_shell("cp perf.data in/a && cp perf.data in/z"));
+}
+
+/* The limit on CPU time sends SIGKILL, as a cgroup's limit on memory does. */
+TEST_LOOP(folder, a_recording_that_gets_the_run_killed_is_named_and_the_others_go_on, 2)
+{
+	record_heavy_archive(iteration ? "m n" : "m");
+
+	struct outcome outcome = run_shell(
+		"ulimit -t 1 && '%s' -o out --summary summary.json --itrace=i1i -z19 --threads %d in",
+		traceinject_path(), iteration + 1);
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "traceinject: in/m: the conversion was killed");
+	ck_assert_str_eq(summary_value(".recordings[] | select(.status == \"failed\").input"),
+			 iteration ? "in/m, in/n" : "in/m");
+	ck_assert_str_eq(one_line(run_shell("ls -A out").out), ".traceinject, a, z");
+}
+
+static const char *const greedy_formats[] = { "perf", "folded" };
+
+TEST_WITH(folder, a_recording_that_runs_out_of_memory_is_named_and_the_others_go_on,
+	  .lacks = lacks_unsanitized_product, .iterations = COUNT_OF(greedy_formats))
+{
+	struct scene *scene = scene_with_app(TIMED, LOOP);
+
+	for (int tid = 1000; tid < 600000; tid++)
+		scene_thread(scene, tid, "worker");
+	trace_between(scene, APP_TEXT, "EN", 1000, 2000);
+	scene_finish(scene);
+	must(run_shell("mkdir in && mv perf.data in/m"));
+	scene = scene_with_app(TIMED, LOOP);
+	trace_between(scene, APP_TEXT, "EN", 1000, 2000);
+	scene_finish(scene);
+	must(run_shell("cp perf.data in/a && cp perf.data in/z"));
+
+	struct outcome outcome = run_shell(
+		"ulimit -d 200000 && '%s' --format=%s -o out --summary summary.json --threads 1 in",
+		traceinject_path(), greedy_formats[iteration]);
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "traceinject: in/m: out of memory\n");
+	ck_assert_str_eq(summary_says("[.converted + .up_to_date, .failed]"), "[2,1]");
+	if (iteration)
+		ck_assert_str_eq(run_shell("cut -d' ' -f2 out").out, "8\n");
+}
+
+static const int endings[] = { SIGTERM, SIGKILL };
+
+TEST_LOOP(folder, a_signal_ends_all_of_the_run, COUNT_OF(endings))
+{
+	record_heavy_archive("m");
+	ck_assert_int_eq(run_shell("'%s' -o out --itrace=i1i -z19 --threads 1 in & "
+				   "until [ -e out/a ]; do sleep 0.01; done; kill -%d $!; wait $!",
+				   traceinject_path(), endings[iteration])
+				 .status,
+			 128 + endings[iteration]);
+	/* A process that lived on would keep its recording locked. */
+	must(run_shell("cp in/a in/m && timeout 20 '%s' -o out in", traceinject_path()));
 }
