@@ -116,9 +116,8 @@ static bool is_unwanted(const struct output *output, const struct task *task)
 	const struct fragment *fragment = &task->piece.fragment;
 
 	return task->kind != TASK_RECORDS &&
-	       (fragment->since > output->plan->window_last ||
-		(output->needs.range_counts &&
-		 plan_is_before_window(output->plan, fragment->view.time)));
+	       (task->piece.is_late || (output->needs.range_counts &&
+					plan_is_before_window(output->plan, fragment->view.time)));
 }
 
 static int read_task(void *context, struct pool *pool, bool may_wait, struct task **task)
