@@ -179,6 +179,8 @@ static int write_sum(struct sum *sum)
 		print_folded(stacks, sum->settings->weighs_time);
 	else
 		print_functions(stacks);
+	if (!stacks->lines && sum_report_empty(sum, NULL))
+		return -1;
 	return text_output_finish(&stacks->output);
 }
 

@@ -224,6 +224,8 @@ static int write_sum(struct sum *sum)
 
 	if (timeline_check(timeline) || (timeline->waiting && print_waiting(timeline)))
 		return -1;
+	if (!timeline->slices && sum_report_empty(sum, NULL))
+		return -1;
 	fprintf(timeline->output.file,
 		"%s\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"%" PRIu64
 		"\",\"min_duration_ns\":\"%" PRIu64 "\"}}\n",
