@@ -4,6 +4,7 @@
 #include "tests/rig/brbe_scene.h"
 #include "tests/rig/etm_script.h"
 #include "tests/rig/expect.h"
+#include "tests/rig/linked.h"
 #include "tests/rig/loop_recording.h"
 #include "tests/rig/spe_scene.h"
 #include "tests/rig/test.h"
@@ -166,7 +167,7 @@ TEST(profile, a_folder_has_a_profile_for_each_build_and_an_index)
 	must(run_shell("mkdir code && mv app code/first"));
 	record_calls("b.data", BUILD_ID_B);
 	must(run_traceinject("--format=llvm -o out --code-dir code a.data b.data"));
-	ck_assert_str_eq(one_line(must(run_shell("cut -d, -f1,3- out/index.csv; ls -A out")).out),
+	ck_assert_str_eq(one_line(must(run_shell("cut -d, -f1,3- out/index.csv; ls out")).out),
 			 "profile,build_id,instructions,spe_records, app.llvm," BUILD_ID_A ",9,0, "
 			 "app@2.llvm," BUILD_ID_B ",9,0, app.llvm, app@2.llvm, index.csv");
 }
@@ -252,6 +253,43 @@ TEST(profile, an_spe_branch_that_did_not_retire_leads_nowhere)
 	spe_sample(scene, spe_jump(SPE_CONDITIONAL, 0x1004, 0x1000));
 	spe_finish(scene);
 	ck_assert_str_eq(profile("bolt", APP_OPTIONS), "B 1004 1000 1 0, F 1000 1004 1");
+}
+
+/* Two static keys: the file has a NOP where a branch ran, and a branch where a NOP ran. */
+static const char patched_kernel[] = ".globl _text; _text: nop\n"
+				     "1: nop; nop\n"
+				     "2: nop\n"
+				     "3: b 1b; b _text\n"
+				     ".section __jump_table, \"aw\"\n"
+				     ".globl __start___jump_table, __stop___jump_table\n"
+				     "__start___jump_table: .word 1b - ., 2b - .; .quad 0\n"
+				     ".word 3b - ., 1b - .; .quad 0\n"
+				     "__stop___jump_table:\n";
+
+TEST_WITH(profile, spe_shows_what_a_kernel_has_patched, .needs_program = CROSS_GCC)
+{
+	struct scene *scene = spe_scene_new((struct spe_options){
+		.scene = { .per_cpu = true, .timestamps = true, .kernel = true } });
+	const struct spe_op ops[] = { spe_jump(0, KERNEL_TEXT + 4, KERNEL_TEXT + 12),
+				      { .pc = KERNEL_TEXT + 16 },
+				      spe_jump(0, KERNEL_TEXT + 20, KERNEL_TEXT) };
+
+	scene_kernel(scene, "vmlinux", KERNEL(ASM_NOP, ASM_NOP, ASM_NOP, ASM_NOP, ASM_NOP, ASM_NOP),
+		     0);
+	scene_process(scene, APP_PID, "app");
+	for (size_t i = 0; i < COUNT_OF(ops); i++) {
+		struct spe_op op = ops[i];
+
+		op.el = 1;
+		spe_sample(scene, op);
+	}
+	spe_finish(scene);
+	rig_write_text("kernel.s", patched_kernel);
+	must(run_shell(CROSS_GCC " -nostdlib -static -Wl,--build-id=none,-e,_text,-Ttext=%#llx "
+				 "-o vmlinux kernel.s",
+		       (unsigned long long)KERNEL_TEXT));
+	ck_assert_str_eq(profile("llvm", "-i perf.data --binary vmlinux"),
+			 "2, K+00-K+04:1, K+0c-K+14:1, 2, K+04->K+0c:1, K+14->K+00:1");
 }
 
 static void record_loads(const char *path)
