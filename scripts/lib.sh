@@ -87,7 +87,7 @@ has_package() {
 	qemu-user) has_command qemu-aarch64 ;;
 	xz-utils) has_command xz ;;
 	time) type -P time ;;
-	autofdo | bolt-19 | llvm-19 | dpkg-dev | libopencsd-bin | fonts-*)
+	autofdo | bolt-19 | bolt-22 | llvm-19 | llvm-22 | dpkg-dev | libopencsd-bin | fonts-*)
 		dpkg-query -W -f '${db:Status-Status}' "$1" | grep -x installed
 		;;
 	*) has_command "$1" ;;
