@@ -88,6 +88,9 @@ struct event *layout_adopt(struct layout *layout, const struct event *event)
 		event_forget_aux(copy);
 	if (plan_extension(layout->plan, event))
 		extend(layout->plan, copy);
+	/* No deferred chain is left, and perf 6.1 reads no event's name if it finds these bits. */
+	if (layout->plan->settings->strip && plan_makes_samples(layout->plan))
+		copy->flags &= ~(ATTR_DEFER_CALLCHAIN | ATTR_DEFER_OUTPUT);
 	copy->sample_type |= layout->added_fields;
 	if (!copy->ids.count && plan_makes_samples(layout->plan))
 		*vec_add(&copy->ids) = layout->next_id++;

@@ -29,7 +29,9 @@ static bool is_stripped(const struct output *output, const struct record *record
 {
 	struct mmap_record mmap;
 
-	if (record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE)
+	/* A deferred call chain is the rest of a sample. */
+	if (record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE ||
+	    record->type == RECORD_CALLCHAIN_DEFERRED)
 		return output_strips(output);
 	/* Only SPE samples have data addresses. llvm-profgen stops at a program's data mappings. */
 	return (record->type == RECORD_MMAP || record->type == RECORD_MMAP2) &&

@@ -97,6 +97,32 @@ TEST(data_mappings, are_stripped_where_no_sample_has_a_data_address)
 	ck_assert_str_eq(perf_script_of_output("-F ip,dso"), "1000 (app), 1004 (app)");
 }
 
+TEST(deferred_chains, go_with_the_samples_that_are_stripped)
+{
+	enum {
+		RECORD_CALLCHAIN_DEFERRED = 22,
+		AT_DEFER_FLAGS = 44,
+		DEFER_FLAGS = 0xc0
+	};
+	const uint64_t cookie_and_chain[] = { 77, 2, PERF_CONTEXT_USER, 0x1004 };
+	struct scene *scene = scene_new(TIMED);
+	unsigned event = add_sampling_event(scene, 0);
+
+	capture_event(scene->capture, event)->attr_bytes[AT_DEFER_FLAGS] |= DEFER_FLAGS;
+	start_app(scene, LOOP);
+	capture_stamped(scene->capture, scene->now, RECORD_CALLCHAIN_DEFERRED,
+			PERF_RECORD_MISC_USER, cookie_and_chain, sizeof(cookie_and_chain));
+	trace_between(scene, 0x1000, "N", 1000, 1100);
+	scene_finish(scene);
+	must(convert_by(0, "perf.data", "--itrace=i1i"));
+	ck_assert_uint_eq(count_records("out.data", RECORD_CALLCHAIN_DEFERRED), 1);
+	must(convert_by(0, "perf.data", "--itrace=i1i --strip"));
+	ck_assert_uint_eq(count_records("out.data", RECORD_CALLCHAIN_DEFERRED), 0);
+	ck_assert_str_eq(perf_script_of_output("-F event,ip"),
+			 "instructions:u: 1000, instructions:u: 1004");
+	ck_assert_str_eq(must(run_perf("evlist -i out.data")).err, "");
+}
+
 TEST(data_mappings, stay_for_spe)
 {
 	struct scene *scene = spe_app();
