@@ -114,3 +114,12 @@ TEST(cli_terminal, a_caller_that_ignores_sigpipe_is_told_of_the_closed_pipe)
 	assert_contains(outcome.err, "Broken pipe");
 	ck_assert_str_eq(outcome.out, "1\n");
 }
+
+TEST(cli_terminal, a_summary_that_nobody_reads_does_not_cost_the_output)
+{
+	struct outcome outcome = into_closed_pipe("default", "-q -o out.data --summary -");
+
+	ck_assert_str_eq(outcome.err, "");
+	ck_assert_str_eq(outcome.out, "0\n");
+	ck_assert_str_eq(render_samples("out.data", "ip"), LOOP_SAMPLES);
+}
