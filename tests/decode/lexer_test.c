@@ -169,6 +169,7 @@ static void check_packet(const struct batch *batch, const edge_id *edges, size_t
 	REQUIRE((chunk->atoms >> bit & 1) == (packet->kind == PACKET_ATOMS));
 	REQUIRE((chunk->timestamps >> bit & 1) == (packet->kind == PACKET_TIMESTAMP));
 	REQUIRE((chunk->markers >> bit & 1) == (packet->kind == PACKET_TIMESTAMP_MARKER));
+	REQUIRE(batch->has_markers || !chunk->markers);
 	REQUIRE((chunk->cycles >> bit & 1) == (packet->kind == PACKET_CYCLES));
 	REQUIRE(chunk->tokens_before +
 			(size_t)__builtin_popcountll(chunk->tokens & (BIT64(bit) - 1)) ==

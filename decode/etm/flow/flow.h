@@ -44,7 +44,7 @@ struct region_change {
 struct timing_chunk {
 	const uint8_t *bytes;
 	uint64_t atoms, timestamps, cycles;
-	uint64_t markers;   /* a timestamp lies at the last of these since the timestamp before */
+	uint64_t places;    /* unless 0: a timestamp lies at the last of these up to its packet */
 	uint64_t timestamp; /* the latest before it, as timestamp_spread() gives it */
 	uint32_t edge;	    /* of its first atom */
 	uint32_t cycle_threshold;

@@ -10,16 +10,23 @@ enum {
 	FEWEST_EDGES_TO_SKIP = 8, /* fewer are read in less time than a search takes */
 };
 
+static inline uint64_t next_timing(const struct timing_chunk *chunk)
+{
+	uint64_t timings = chunk->timestamps | chunk->cycles;
+
+	return timings & -timings;
+}
+
 /*
  * Moves the chunk over the atoms before its next timestamp or cycle count, which it has. Returns
  * the packet's bit.
  */
 static inline uint64_t seek_timing(struct timing_chunk *chunk)
 {
-	uint64_t timings = chunk->timestamps | chunk->cycles, bit = timings & -timings, place = bit;
+	uint64_t bit = next_timing(chunk), place = bit;
 
-	if (chunk->markers & (bit - 1) && bit & chunk->timestamps)
-		place = highest_bit(chunk->markers & (bit - 1));
+	if (__builtin_expect(chunk->places && bit & chunk->timestamps, 0))
+		place = highest_bit(chunk->places & (bit | (bit - 1)));
 	for (uint64_t atoms = chunk->atoms & (place - 1); atoms; atoms &= atoms - 1)
 		chunk->edge += atom_packets[chunk->bytes[__builtin_ctzll(atoms)]].count;
 	chunk->atoms &= -place;
@@ -35,7 +42,6 @@ static inline void drop_timing(struct timing_chunk *chunk, uint64_t bit)
 {
 	chunk->timestamps &= ~bit;
 	chunk->cycles &= ~bit;
-	chunk->markers &= -bit;
 }
 
 /* Puts the reader's chunk at the next timestamp or cycle count, if there is one. */
@@ -54,16 +60,17 @@ static void load_timing(struct mark_reader *reader)
 static struct mark take_timing(struct mark_reader *reader)
 {
 	struct timing_chunk *chunk = &reader->timing;
-	uint64_t bit = seek_timing(chunk);
+	uint64_t bit = next_timing(chunk); /* load_timing() has moved there */
 	struct timing timing = packet_parse_timing(reader->source->lazy.config,
 						   chunk->bytes + __builtin_ctzll(bit),
 						   chunk->timestamp, chunk->cycle_threshold);
 	struct mark mark = { .type = bit & chunk->timestamps ? MARK_TIMESTAMP : MARK_CYCLES,
 			     .value = bit & chunk->timestamps ? timing.timestamp : 0,
 			     .cycles = timing.cycles,
-			     .detail = bit & chunk->timestamps && chunk->markers & (bit - 1),
 			     .edge = chunk->edge };
 
+	if (__builtin_expect(chunk->places != 0, 0))
+		mark.detail = (bit & chunk->timestamps & ~chunk->places) != 0;
 	chunk->timestamp = timing.timestamp;
 	drop_timing(chunk, bit);
 	load_timing(reader);
@@ -394,20 +401,18 @@ static struct timestamp *list_marks(const struct flow *flow, size_t *mark, size_
 	return next;
 }
 
-/* Lists the chunk's, and the marks before them. A real one never lies among them. */
-static struct timestamp *list_chunk(const struct flow *flow, size_t *mark,
-				    struct timing_chunk chunk, const uint32_t *totals,
+/* The first edge whose real marks come after the chunk's timestamps. None lies among those. */
+static size_t first_edge_after(const struct timing_chunk *chunk)
+{
+	return chunk->edge + ((chunk->atoms & (chunk->timestamps - 1) & ~chunk->timestamps) != 0);
+}
+
+static struct timestamp *list_chunk(struct timing_chunk chunk, const uint32_t *totals,
 				    struct timestamp *next)
 {
-	if (!chunk.timestamps)
-		return next;
-	chunk.cycles = 0;
-	seek_timing(&chunk);
-	next = list_marks(flow, mark, chunk.edge, next);
-	while (chunk.timestamps) {
+	for (chunk.cycles = 0; chunk.timestamps; chunk.timestamps &= chunk.timestamps - 1) {
 		uint64_t bit = seek_timing(&chunk);
 
-		drop_timing(&chunk, bit);
 		chunk.timestamp =
 			timestamp_apply(chunk.timestamp, chunk.bytes + __builtin_ctzll(bit));
 		*next++ =
@@ -426,7 +431,8 @@ void flow_list_timestamps(const struct flow *flow, const uint32_t *totals,
 	size_t mark = 0;
 
 	for (size_t i = 0; i < flow->lazy.timings.count; i++)
-		next = list_chunk(flow, &mark, chunks[i], totals, next);
+		next = list_chunk(chunks[i], totals,
+				  list_marks(flow, &mark, first_edge_after(&chunks[i]), next));
 	timestamps->list.count =
 		(size_t)(list_marks(flow, &mark, SIZE_MAX, next) - timestamps->list.items);
 }

@@ -86,15 +86,46 @@ static struct batch_end cut_batch(struct batch *batch, uint32_t atoms)
 	return end;
 }
 
-/* A timestamp marker that awaits its timestamp. It is the flow's, if that has one. */
-struct open_marker {
-	bool is_open;
-	uint32_t edge;
+/* Where the flow is to find a batch's timestamps and cycle counts. */
+struct timing_list {
+	const struct batch *batch;
+	uint64_t timestamps, cycles; /* all ones if they are wanted */
+	uint32_t first_edge, cycle_threshold;
 };
 
-/* Takes the chunk's first timestamp out of it, for the marker that came before the chunk. */
-static struct timing_chunk *close_marker(struct flow *flow, struct timing_chunk *timing,
-					 uint32_t edge, struct timing_chunk *next)
+static inline uint32_t edge_of_token(const struct timing_list *list, size_t token)
+{
+	return list->first_edge + atoms_before_token(list->batch, token);
+}
+
+static inline struct timing_chunk timing_of(const struct timing_list *list,
+					    const struct chunk *chunk, const uint8_t *bytes)
+{
+	return (struct timing_chunk){ .bytes = bytes,
+				      .atoms = chunk->atoms,
+				      .timestamps = chunk->timestamps & list->timestamps,
+				      .cycles = chunk->cycles & list->cycles,
+				      .timestamp = chunk->timestamp,
+				      .edge = edge_of_token(list, chunk->tokens_before),
+				      .cycle_threshold = list->cycle_threshold };
+}
+
+static void add_plain_timings(struct flow *flow, struct timing_list list, size_t chunk_count)
+{
+	const size_t stride = chunk_size(list.batch->config), count = flow->lazy.timings.count;
+	struct timing_chunk *first = vec_reserve(&flow->lazy.timings, count + chunk_count);
+	struct timing_chunk *next = first + count;
+	const struct chunk *chunk = list.batch->chunks, *end = chunk + chunk_count;
+
+	for (const uint8_t *bytes = list.batch->bytes; chunk < end; chunk++, bytes += stride) {
+		if ((chunk->timestamps & list.timestamps) | (chunk->cycles & list.cycles))
+			*next++ = timing_of(&list, chunk, bytes);
+	}
+	flow->lazy.timings.count = (size_t)(next - first);
+}
+
+/* Takes the chunk's first timestamp out of it, for the flow's marker or else for one at `edge`. */
+static void close_marker(struct flow *flow, struct timing_chunk *timing, uint32_t edge)
 {
 	const uint8_t *packet = timing->bytes + __builtin_ctzll(timing->timestamps);
 
@@ -105,43 +136,15 @@ static struct timing_chunk *close_marker(struct flow *flow, struct timing_chunk 
 		flow_add_timestamp(flow, parsed.timestamp, parsed.cycles);
 	} else {
 		/* The byte before the packet stands for the marker. */
-		*next++ = (struct timing_chunk){ .bytes = packet - 1,
-						 .markers = BIT64(0),
-						 .timestamps = BIT64(1),
-						 .timestamp = timing->timestamp,
-						 .edge = edge };
+		*vec_add(&flow->lazy.timings) =
+			(struct timing_chunk){ .bytes = packet - 1,
+					       .places = BIT64(0),
+					       .timestamps = BIT64(1),
+					       .timestamp = timing->timestamp,
+					       .edge = edge };
 	}
 	timing->timestamp = timestamp_apply(timing->timestamp, packet);
 	timing->timestamps &= timing->timestamps - 1;
-	return next;
-}
-
-/* Does for a chunk what flow_place_mark() does for each mark. It may add a timing at `next`. */
-static struct timing_chunk *pair_markers(const struct fast_path *path, const struct chunk *chunk,
-					 size_t first_edge, struct timing_chunk *timing,
-					 struct open_marker *marker, struct timing_chunk *next)
-{
-	struct flow *flow = path->walker->regions.flow;
-	uint64_t starts = chunk->markers | marker->is_open, others = ~timing->timestamps;
-	/* A carry runs from each marker up to the next timestamp. */
-	uint64_t open = ((others + starts) ^ others) | starts;
-	uint64_t first = timing->timestamps & -timing->timestamps;
-
-	timing->markers = chunk->markers | (timing->cycles & open);
-	if (marker->is_open && first && !(timing->markers & (first - 1)))
-		next = close_marker(flow, timing, marker->edge, next);
-	marker->is_open = open >> 63;
-	if (timing->markers)
-		flow_void_marker(flow);
-	if (timing->markers && marker->is_open) {
-		int tokens =
-			__builtin_popcountll(chunk->tokens & (highest_bit(timing->markers) - 1));
-
-		marker->edge =
-			(uint32_t)first_edge +
-			atoms_before_token(&path->batch, chunk->tokens_before + (size_t)tokens);
-	}
-	return next;
 }
 
 static void leave_marker(struct flow *flow, uint32_t edge)
@@ -154,49 +157,59 @@ static void leave_marker(struct flow *flow, uint32_t edge)
 					      .instructions = flow->instructions - since });
 }
 
-/* Tells the flow where to find the timestamps and cycle counts. */
-static inline __attribute__((always_inline)) void add_timings(const struct fast_path *path,
-							      const struct packet_history *history,
-							      struct batch_end end,
-							      size_t first_edge, bool with_markers)
+static uint32_t edge_of_bit(const struct timing_list *list, const struct chunk *chunk, uint64_t bit)
 {
-	const struct batch *batch = &path->batch;
-	struct flow *flow = path->walker->regions.flow;
-	struct lazy_marks *lazy = &flow->lazy;
-	const uint64_t timestamps = path->options.timestamps ? UINT64_MAX : 0;
-	const uint64_t cycles = path->options.cycles ? UINT64_MAX : 0;
-	const size_t stride = chunk_size(batch->config);
-	const uint32_t threshold = history->cycle_threshold;
-	const uint8_t *bytes = batch->bytes;
-	struct open_marker marker = { .is_open = flow->marker };
-	struct timing_chunk *next;
+	return edge_of_token(list, chunk->tokens_before +
+					   (size_t)__builtin_popcountll(chunk->tokens & (bit - 1)));
+}
 
-	lazy->config = batch->config;
-	/* A chunk that closes a marker makes two. */
-	vec_reserve(&lazy->timings, lazy->timings.count + (1 + with_markers) * (end.chunk + 1));
-	next = lazy->timings.items + lazy->timings.count;
-	for (const struct chunk *chunk = batch->chunks; chunk <= batch->chunks + end.chunk;
-	     chunk++, bytes += stride) {
-		struct timing_chunk timing = {
-			.bytes = bytes,
-			.atoms = chunk->atoms,
-			.timestamps = chunk->timestamps & timestamps,
-			.cycles = chunk->cycles & cycles,
-			.timestamp = chunk->timestamp,
-			.cycle_threshold = threshold,
-		};
+/* Does for each chunk what flow_place_mark() does for each mark. */
+static void add_marked_timings(struct flow *flow, struct timing_list list, size_t chunk_count)
+{
+	const size_t stride = chunk_size(list.batch->config);
+	const struct chunk *chunk = list.batch->chunks, *end = chunk + chunk_count;
+	bool is_open =
+		flow->marker; /* a marker awaits its timestamp: the flow's, or one at `edge` */
+	uint32_t edge = 0;
 
-		if (with_markers)
-			next = pair_markers(path, chunk, first_edge, &timing, &marker, next);
-		if (!(timing.timestamps | timing.cycles))
-			continue;
-		timing.edge =
-			(uint32_t)first_edge + atoms_before_token(batch, chunk->tokens_before);
-		*next++ = timing;
+	for (const uint8_t *bytes = list.batch->bytes; chunk < end; chunk++, bytes += stride) {
+		struct timing_chunk timing = timing_of(&list, chunk, bytes);
+		uint64_t starts = chunk->markers | is_open, others = ~timing.timestamps;
+		/* A carry runs from each marker up to the next timestamp. */
+		uint64_t open = ((others + starts) ^ others) | starts;
+		uint64_t markers = chunk->markers | (timing.cycles & open);
+		uint64_t first = timing.timestamps & -timing.timestamps;
+
+		if (is_open && first && !(markers & (first - 1)))
+			close_marker(flow, &timing, edge);
+		is_open = open >> 63;
+		if (markers)
+			flow_void_marker(flow);
+		if (markers && is_open)
+			edge = edge_of_bit(&list, chunk, highest_bit(markers));
+		timing.places = markers ? markers | (timing.timestamps & ~open) : 0;
+		if (timing.timestamps | timing.cycles)
+			*vec_add(&flow->lazy.timings) = timing;
 	}
-	lazy->timings.count = (size_t)(next - lazy->timings.items);
-	if (marker.is_open && !flow->marker)
-		leave_marker(flow, marker.edge);
+	if (is_open && !flow->marker)
+		leave_marker(flow, edge);
+}
+
+static void add_timings(const struct fast_path *path, const struct packet_history *history,
+			struct batch_end end, size_t first_edge)
+{
+	struct flow *flow = path->walker->regions.flow;
+	const struct timing_list list = { .batch = &path->batch,
+					  .timestamps = path->options.timestamps ? UINT64_MAX : 0,
+					  .cycles = path->options.cycles ? UINT64_MAX : 0,
+					  .first_edge = (uint32_t)first_edge,
+					  .cycle_threshold = history->cycle_threshold };
+
+	flow->lazy.config = path->batch.config;
+	if (flow->marker || (path->options.timestamps && path->batch.has_markers))
+		add_marked_timings(flow, list, end.chunk + 1);
+	else
+		add_plain_timings(flow, list, end.chunk + 1);
 }
 
 static void update_history(const struct fast_path *path, struct packet_history *history,
@@ -279,10 +292,8 @@ static size_t decode_batch(struct fast_path *path, struct packet_history *histor
 	follow(path, history);
 	atoms = (uint32_t)(walker->regions.flow->edge_count - first_edge);
 	end = cut_batch(batch, atoms);
-	if (path->options.timestamps && batch->config->timestamp_markers)
-		add_timings(path, history, end, first_edge, true);
-	else if (path->options.timestamps || path->options.cycles)
-		add_timings(path, history, end, first_edge, false);
+	if (path->options.timestamps || path->options.cycles)
+		add_timings(path, history, end, first_edge);
 	update_history(path, history, end);
 	walker->regions.ahead = batch->bytes + end.offset;
 	walk_resume(walker, atoms_left(batch, end.token, atoms));

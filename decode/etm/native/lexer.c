@@ -89,6 +89,7 @@ static size_t lex_packet(struct batch *batch, struct chunk *chunk, size_t offset
 		   batch->takes_timestamps) {
 		size = 1;
 		chunk->markers |= bit;
+		batch->has_markers = true;
 	}
 	return size;
 }
@@ -98,6 +99,7 @@ static bool lex_portably(struct batch *batch)
 	size_t offset = 0, size = 1, stride = chunk_size(batch->config);
 
 	batch->chunk_count = batch->token_count = batch->address_count = 0;
+	batch->has_markers = false;
 	for (size_t start = 0; size && start < batch->size; start += stride) {
 		struct chunk *chunk = &batch->chunks[batch->chunk_count++];
 		size_t end = min64(start + stride, batch->size);

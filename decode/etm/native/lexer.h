@@ -38,6 +38,7 @@ struct batch {
 
 	/* The packets up to the first of another kind. After the last atom they may be unsound. */
 	size_t chunk_count, token_count, address_count;
+	bool has_markers;
 	struct chunk chunks[BATCH_BYTES / CHUNK_BYTES_WITH_CYCLES + 1];
 	uint8_t tokens[BATCH_BYTES + BATCH_SLACK]; /* the headers of atoms and addresses */
 	uint16_t address_offsets[BATCH_BYTES + BATCH_SLACK];

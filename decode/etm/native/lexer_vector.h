@@ -158,7 +158,7 @@ SPECIALIZED bool find_headers(struct batch *batch, unsigned kinds, size_t stride
 	const struct etm_config config = *batch->config;
 	const uint8_t *at = batch->bytes, *const end = at + batch->size;
 	struct chunk *chunk = batch->chunks;
-	uint64_t carried = 0, stops = 0, wide = 0;
+	uint64_t carried = 0, stops = 0, wide = 0, markers = 0;
 
 	for (; !stops; at += stride, chunk++) {
 		struct candidates all = classify(at, &config, kinds);
@@ -183,9 +183,11 @@ SPECIALIZED bool find_headers(struct batch *batch, unsigned kinds, size_t stride
 		chunk->tokens = headers & (all.atoms | all.addresses);
 		chunk->timestamps = headers & all.timestamps;
 		chunk->markers = headers & all.markers;
+		markers |= chunk->markers;
 		chunk->cycles = headers & all.cycles;
 	}
 	batch->chunk_count = (size_t)(chunk - batch->chunks);
+	batch->has_markers = markers;
 	return wide;
 }
 
