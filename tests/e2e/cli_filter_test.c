@@ -28,15 +28,30 @@ static struct scene *start_etm(void)
 		.cpus = CPUS, .per_cpu = true, .virtual_time = true, .context_ids = true });
 }
 
-static void put_etm(struct scene *scene, uint64_t ip)
+static void put_etm_of(struct scene *scene, uint64_t ip, uint64_t time)
 {
 	struct etm_writer *etm = scene_etm(scene);
 
 	etm_start(etm, ip, AT_EL_TID(0, scene->now.tid));
-	etm_timestamp(etm, scene->now.time);
+	etm_timestamp(etm, time);
 	etm_atoms(etm, "N");
-	etm_timestamp(etm, scene->now.time++);
+	etm_timestamp(etm, time);
+	scene->now.time++;
 	scene_aux(scene, 0);
+}
+
+static void put_etm(struct scene *scene, uint64_t ip)
+{
+	put_etm_of(scene, ip, scene->now.time);
+}
+
+static struct scene *start_raw_etm(void)
+{
+	return scene_new((struct scene_options){ .unit = UNIT_ETE,
+						 .raw = true,
+						 .per_cpu = true,
+						 .virtual_time = true,
+						 .context_ids = true });
 }
 
 static struct scene *start_spe(void)
@@ -44,10 +59,18 @@ static struct scene *start_spe(void)
 	return spe_scene_new((struct spe_options){ .scene = SPE_PER_CPU(CPUS) });
 }
 
+static void put_spe_of(struct scene *scene, uint64_t ip, uint64_t time)
+{
+	uint64_t now = scene->now.time;
+
+	spe_sample(scene, (struct spe_op){ .pc = ip, .ticks = time });
+	scene->now.time = now + 1;
+	spe_aux(scene, 0);
+}
+
 static void put_spe(struct scene *scene, uint64_t ip)
 {
-	spe_sample(scene, (struct spe_op){ .pc = ip, .ticks = scene->now.time });
-	spe_aux(scene, 0);
+	put_spe_of(scene, ip, scene->now.time);
 }
 
 static struct scene *start_brbe(void)
@@ -143,6 +166,38 @@ TEST_LOOP(cli_filter, only_the_chosen_samples_are_kept, COUNT_OF(kinds) * COUNT_
 
 	record(&kinds[iteration % COUNT_OF(kinds)]);
 	ck_assert_str_eq(kept_by(filters[filter].options), filters[filter].kept);
+}
+
+static const struct {
+	struct scene *(*start)(void);
+	void (*put)(struct scene *scene, uint64_t ip, uint64_t time);
+	bool stops_early;
+} dated_kinds[] = { { start_etm, put_etm_of, true },
+		    { start_raw_etm, put_etm_of, true },
+		    { start_spe, put_spe_of, false } };
+
+/* All are on one CPU, and the buffer with sample 8 holds trace of the fourth tenth. */
+TEST_LOOP(cli_filter, trace_in_the_window_is_kept_though_its_buffer_comes_late,
+	  COUNT_OF(dated_kinds))
+{
+	struct scene *scene = dated_kinds[iteration].start();
+
+	scene->now.time = START;
+	start_process(scene, 100);
+	for (unsigned i = 0; i < SAMPLES; i++) {
+		scene->now.time = START + i * TENTH + TENTH / 2;
+		dated_kinds[iteration].put(scene, CODE_START + 4 * i,
+					   scene->now.time - (i == 8 ? 5 * TENTH : 0));
+		scene_drain(scene);
+	}
+	scene_finish(scene);
+	ck_assert_str_eq(kept_by("--time 1.2,1.5"), "2348");
+	ck_assert_str_eq(kept_by("--time 1.2,1.5 --itrace=i1i"), "2348");
+	ck_assert_str_eq(summary_after("--time 1.2,1.5", ".trace.unwanted_bytes > 0"),
+			 dated_kinds[iteration].stops_early ? "true" : "false");
+	ck_assert_str_eq(kept_by("--time 1.2,1.5 --itrace=i1iZ"), "234");
+	ck_assert_str_eq(summary_after("--time 1.2,1.5 --itrace=i1iZ", ".trace.unwanted_bytes > 0"),
+			 "true");
 }
 
 static const struct {
