@@ -137,6 +137,7 @@ static void put_brbe(struct json *json, const struct stats *stats)
 	json_number(json, "types_mended", stats->brbe.types_mended);
 	json_number(json, "reserved_cleared", stats->brbe.reserved_cleared);
 	json_number(json, "entries_removed", stats->brbe.entries_removed);
+	json_number(json, "runs_refuted", stats->brbe.runs_refuted);
 	json_end(json, '}');
 }
 

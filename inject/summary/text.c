@@ -162,6 +162,8 @@ static void print_changes(const struct stats *stats, FILE *out)
 		  "entries with reserved bits");
 	add_count(&mended, stats->brbe.entries_removed, "entry against the filter",
 		  "entries against the filter");
+	add_count(&mended, stats->brbe.runs_refuted, "run that the code rules out",
+		  "runs that the code rules out");
 	end_line(&mended);
 	add_count(&dropped, stats->dropped_records, "record that older perf rejects",
 		  "records that older perf rejects");

@@ -1,4 +1,6 @@
 /* In a format that adds recordings up, each counts once. */
+#include <unistd.h>
+
 #include "tests/e2e/cli_captures.h"
 #include "tests/rig/etm_script.h"
 #include "tests/rig/expect.h"
@@ -122,4 +124,32 @@ TEST_LOOP(sums, shards_add_up_by_the_manuals_recipe, COUNT_OF(recipes))
 					  strcmp(ending, "folded") ? "cat" : add_repeats, ending))
 				   .out),
 		sort_lines(must(run_traceinject("--format=%s -o - in", format)).out));
+}
+
+static const struct {
+	const char *options, *cause;
+} empty_runs[] = {
+	{ "-i converted --format=folded", "use the original recording" },
+	{ "-i converted --format=functions", "use the original recording" },
+	{ "-i converted --format=llvm", "use the original recording" },
+	{ "-i converted --format=bolt --binary app", "use the original recording" },
+	{ "-i converted --format=timeline", "needs ETM trace" },
+	{ "converted plain --format=folded --shard 1/1", "use the original recording" },
+	{ "-i plain --format=folded", "holds no Arm trace" },
+	{ "-i perf.data --format=folded --pid 1", "nothing in the trace passes the filters" },
+	{ "-i perf.data --format=timeline --pid 1", "nothing in the trace passes the filters" },
+	{ "-i perf.data --format=timeline --min-duration 1s", "no call lasts as long" },
+};
+
+TEST_LOOP(sums, a_format_that_gets_nothing_fails_with_the_cause, COUNT_OF(empty_runs))
+{
+	capture_finish(traceless_capture("plain", CAPTURE_FILE));
+	loop_record(TIMED, 1, 50);
+	must(run_traceinject("-i perf.data -o converted"));
+
+	struct outcome outcome = run_traceinject("-o out %s", empty_runs[iteration].options);
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, empty_runs[iteration].cause);
+	ck_assert_int_ne(access("out", F_OK), 0);
 }

@@ -66,9 +66,10 @@ TEST(up_to_date, still_when_another_build_joins_the_one_that_was_recorded)
 	ck_assert_str_eq(status_after(""), "failed");
 }
 
-static const char *const debug_places[] = { "app.dbg", ".debug/app.dbg", "code/any",
-					    ".debug/.build-id/00/"
-					    "112233445566778899aabbccddeeff00112233/debug" };
+static const char *const debug_places[] = {
+	"app.dbg", ".debug/app.dbg", "code/any",
+	".debug/.build-id/00/112233445566778899aabbccddeeff00112233/debug"
+};
 
 TEST_LOOP(up_to_date, not_with_a_new_debug_file, COUNT_OF(debug_places))
 {
@@ -96,8 +97,8 @@ static const char *const arrivals[] = {
 	"mv hidden lib",
 	"mv hidden code/renamed",
 	"install -D hidden .debug/.build-id/aa/112233445566778899aabbccddeeff00112233/elf",
-	"install -D hidden cache/.build-id/aa/112233445566778899aabbccddeeff00112233/elf && "
-	"printf '[buildid]\\ndir = %s/cache\\n' \"$PWD\" > .perfconfig",
+	("install -D hidden cache/.build-id/aa/112233445566778899aabbccddeeff00112233/elf && "
+	 "printf '[buildid]\\ndir = %s/cache\\n' \"$PWD\" > .perfconfig"),
 };
 
 TEST_LOOP(up_to_date, with_missing_code_until_it_turns_up, COUNT_OF(arrivals))
@@ -168,8 +169,8 @@ static const char *const output_changes[] = {
 	"truncate -s 50 out/a",
 	"touch -r out/a other && cp -p other out/a",
 	"for stamp in out/.traceinject/*; do truncate -s -1 $stamp; done",
-	"for stamp in out/.traceinject/*; do "
-	"printf 'version 0.1.0\\ninput a\\nsize 1\\nchanged 1\\noutput 1\\n' > $stamp; done",
+	("for stamp in out/.traceinject/*; do "
+	 "printf 'version 0.1.0\\ninput a\\nsize 1\\nchanged 1\\noutput 1\\n' > $stamp; done"),
 };
 
 TEST_LOOP(up_to_date, not_if_the_output_or_its_stamp_is_another, COUNT_OF(output_changes))
