@@ -200,6 +200,7 @@ TEST_LOOP(brbe_expand, a_run_is_checked_against_the_code, COUNT_OF(obstacles))
 	ck_assert_str_eq(expanded("i", "instructions", "ip"), can_pass ? all : "100c\n");
 	ck_assert_str_eq(expanded("i --brbe=keep", "instructions", "ip"),
 			 can_pass ? all : "100c\n");
+	ck_assert_str_eq(summary_after("--itrace=i", ".brbe.runs_refuted"), can_pass ? "0" : "1");
 	ck_assert_str_eq(expanded("i --no-code-check", "instructions", "ip"), all);
 	ck_assert_str_eq(
 		must(run_traceinject("-i perf.data --format=bolt --binary app | grep F")).out,
