@@ -5,7 +5,7 @@ CROSS_CC ?= aarch64-linux-gnu-gcc
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 
 RIG          := $(BUILD)/tests/librig.a
-RIG_OBJECTS  := $(call objects_of,tests/rig/*.c)
+RIG_OBJECTS  := $(call objects_of,tests/rig/*.c tests/rig/*/*.c)
 TOOL_OBJECTS := $(call objects_of,tests/tools/*.c)
 UNIT_OBJECTS := $(call objects_of,tests/main.c tests/base/*.c tests/format/*.c \
 				  tests/decode/*.c tests/inject/*.c tests/library/*.c)
@@ -50,7 +50,7 @@ $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(filter-out %/cli/main.o,$(OBJECTS)) $(RIG
 
 # Tests read the man page, and build programs.
 $(BUILD)/tests/inject/options_test.o tidy/tests/inject/options_test.c \
-$(BUILD)/tests/rig/linked.o tidy/tests/rig/linked.c: \
+$(BUILD)/tests/rig/emulate/linked.o tidy/tests/rig/emulate/linked.c: \
 	ALL_CFLAGS += -DSOURCE_FOLDER='"$(CURDIR)"'
 
 # AutoFDO's tools read DWARF 4 at most, and BOLT needs the relocations. The threshold gives

@@ -1,9 +1,9 @@
 /* Checking and mending the branch stacks of arm64 samples. */
 #include <elf.h>
 
-#include "tests/rig/brbe_scene.h"
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/brbe_scene.h"
 
 #define KERNEL 0xffff800008000000
 #define CHANGES ".brbe | [.types_mended, .reserved_cleared, .entries_removed]"

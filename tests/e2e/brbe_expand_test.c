@@ -1,7 +1,7 @@
 /* Turning branch stacks into samples of their branches and instructions. */
-#include "tests/rig/expect.h"
-#include "tests/rig/run_brbe.h"
-#include "tests/rig/run_check.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/samples.h"
+#include "tests/rig/emulate/encode_brbe.h"
 #include "tests/rig/test.h"
 
 #define KERNEL 0xffff800008000000

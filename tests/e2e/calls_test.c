@@ -1,11 +1,11 @@
 /* Folded stacks, function tables and timelines of scripted trace. */
 #include "tests/e2e/cli_captures.h"
-#include "tests/rig/brbe_scene.h"
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/emulate/encode_etm.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/brbe_scene.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/spe_scene.h"
 
 /* outer calls inner for ever, from 0x1000; inner, at 0x1008, loops and returns. */
 #define NESTED_CODE .address = APP_TEXT, CODE(ASM_BL(8), ASM_B(-4), ASM_NOP, ASM_B_NE(-4), ASM_RET)

@@ -3,13 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/linked.h"
-#include "tests/rig/run_calls.h"
-#include "tests/rig/run_etm.h"
+#include "tests/rig/check/calls.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/truth.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/linked.h"
 #include "tests/rig/test.h"
-#include "tests/rig/truth.h"
+#include "tests/rig/write/etm_script.h"
 
 #define DENSE .per_cpu = true, .cpus = 3, .virtual_time = true, .unit = UNIT_ETE, .raw = true
 #define CROSS_CXX "aarch64-linux-gnu-g++"

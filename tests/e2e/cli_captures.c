@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "tests/rig/brbe_scene.h"
-#include "tests/rig/spe_scene.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/brbe_scene.h"
+#include "tests/rig/write/spe_scene.h"
 
 struct scene *start_etm_loop(struct scene_options options)
 {

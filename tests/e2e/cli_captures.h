@@ -2,7 +2,7 @@
 #ifndef TESTS_E2E_CLI_CAPTURES_H
 #define TESTS_E2E_CLI_CAPTURES_H
 
-#include "tests/rig/scene.h"
+#include "tests/rig/write/scene.h"
 
 /* The "ip" of the samples of record_etm_loop() at period 1. */
 #define LOOP_SAMPLES "4a1000\n4a1004\n4a1000\n4a1004\n"

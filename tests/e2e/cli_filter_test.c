@@ -1,9 +1,9 @@
 /* --time, --cpu, --pid and --tid, on the samples of each kind of trace. */
 #include "tests/e2e/cli_captures.h"
-#include "tests/rig/brbe_scene.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/brbe_scene.h"
+#include "tests/rig/write/spe_scene.h"
 
 /*
  * The recording lasts from 1 s to 2 s. Sample N is at 0x1000 + 4 N, in the middle of tenth N, on

@@ -1,7 +1,7 @@
 /* The --itrace string: those in people's scripts, bad ones, and letters that do not apply. */
 #include "tests/e2e/cli_captures.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/run_etm.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/emulate/encode_etm.h"
 #include "tests/rig/test.h"
 
 struct profile {

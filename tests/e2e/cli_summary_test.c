@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "tests/e2e/cli_captures.h"
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
 
 #define BUILD_ID "00112233445566778899aabbccddeeff00112233"

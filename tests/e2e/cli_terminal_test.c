@@ -1,6 +1,6 @@
 /* What differs between a terminal and a log. script(1) provides the terminal. */
 #include "tests/e2e/cli_captures.h"
-#include "tests/rig/run_spe.h"
+#include "tests/rig/emulate/encode_spe.h"
 #include "tests/rig/test.h"
 
 /* Returns all that the terminal showed, with plain line ends. */

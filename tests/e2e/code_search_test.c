@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/rig/check/expect.h"
 #include "tests/rig/code_server.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/loop_recording.h"
 
 #define OTHER_BUILD_ID "ffeeddccbbaa99887766554433221100ffeeddcc"
 

@@ -1,8 +1,8 @@
 /* The tools that turn branch stacks into profiles for compilers and BOLT must read our output. */
 #include <unistd.h>
 
-#include "tests/rig/run_brbe.h"
-#include "tests/rig/run_etm.h"
+#include "tests/rig/emulate/encode_brbe.h"
+#include "tests/rig/emulate/encode_etm.h"
 #include "tests/rig/test.h"
 
 #define HOT_FUNCTION "count_primes\n"

@@ -1,6 +1,6 @@
 /* Recordings that other people made, with perf 3.2 to 6.16 and simpleperf. */
-#include "tests/rig/expect.h"
-#include "tests/rig/readback.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/readback.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
 

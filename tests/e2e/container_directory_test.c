@@ -1,8 +1,8 @@
 /* The directories of `perf record --threads`. */
-#include "tests/rig/loop_recording.h"
-#include "tests/rig/packer.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/packer.h"
 
 enum {
 	FEATURE_DIR_FORMAT = 24

@@ -1,12 +1,12 @@
 /* The many shapes of an ordinary perf.data. */
 #include <elf.h>
 
-#include "tests/rig/big_endian.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/full_sample.h"
-#include "tests/rig/loop_recording.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/big_endian.h"
+#include "tests/rig/write/full_sample.h"
+#include "tests/rig/write/loop_recording.h"
 
 static const unsigned attr_sizes[] = { 64, 72, 96, 112, 136, 144, 176, 256 };
 

@@ -1,9 +1,9 @@
 /* What programs other than perf need of the output. */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/route.h"
-#include "tests/rig/spe_scene.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/spe_scene.h"
 
 #include <sys/mman.h>
 

@@ -1,12 +1,12 @@
 /* Files as simpleperf, `perf record --tail-synthesize` and compressors leave them. */
-#include "tests/rig/brbe_scene.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/route.h"
-#include "tests/rig/simpleperf.h"
-#include "tests/rig/spe_scene.h"
-#include "tests/rig/tail.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/brbe_scene.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/simpleperf.h"
+#include "tests/rig/write/spe_scene.h"
+#include "tests/rig/write/tail.h"
 
 static void assert_loop_is_named(unsigned laps)
 {

@@ -1,9 +1,9 @@
 /* Compressed input and output. */
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
-#include "tests/rig/packer.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/packer.h"
 
 static const struct packer packers[] = {
 	{ .type = RIG_RECORD_COMPRESSED, .piece = 60000 },

@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
-#include "tests/rig/packer.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/packer.h"
 
 enum {
 	AUX_RECORDS = 3,

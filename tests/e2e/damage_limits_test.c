@@ -1,9 +1,9 @@
 /* Each stated limit: an input that reaches it works, and one beyond it is refused. */
 #include "format/limits.h"
-#include "tests/rig/loop_recording.h"
-#include "tests/rig/packer.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/packer.h"
 
 /* The even iterations are at the limit, and the odd ones beyond. */
 static void assert_limit_holds(int iteration, const char *addresses, const char *message)

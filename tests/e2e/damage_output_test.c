@@ -5,11 +5,11 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/feeder.h"
-#include "tests/rig/loop_recording.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/loop_recording.h"
 
 /* At --itrace=i1i the output has some megabytes, more than a pipe or a batch holds. */
 static void record_long_loop(void)

@@ -1,9 +1,9 @@
 /* Code in anonymous memory: from a JIT, or a program's text on huge pages. */
 #include <elf.h>
 
-#include "tests/rig/etm_script.h"
-#include "tests/rig/spe_scene.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/spe_scene.h"
 
 #define APP_LAP "1000, 1004"
 

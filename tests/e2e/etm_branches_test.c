@@ -1,6 +1,6 @@
 /* Branch samples and branch stacks. */
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 static void record_every_kind_of_branch(void)
 {

@@ -1,6 +1,6 @@
 /* From AUX buffers to trace sources: trace IDs, sinks, snapshots, and trace that was lost. */
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 /* Each N atom runs one instruction, so an address says where a sample came from. */
 static struct tiny_elf only_branches(size_t count)

@@ -1,6 +1,6 @@
 /* Call chains, in scripted cases that no emulated program can produce. */
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 /* 1000 calls 1008, which runs this instruction, then a branch at 100c and a return at 1010. */
 #define CALLER_OF(opcode) APP(ASM_BL(8), ASM_B_NE(-4), (opcode), ASM_B_NE(-4), ASM_RET)

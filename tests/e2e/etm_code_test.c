@@ -1,9 +1,9 @@
 /* Where user code is found, and that it is never guessed. */
 #include <elf.h>
 
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
-#include "tests/rig/zip_writer.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/zip_writer.h"
 
 #define LIBRARY "/nowhere/libdemo.so"
 #define LIBRARY_CODE identified(BUILD_ID_A, LOOP_OF_3)

@@ -1,9 +1,9 @@
 /* The native decoder equals OpenCSD on random programs and packets. The iteration is the seed. */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/flow_ranges.h"
-#include "tests/rig/random_trace.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/flow_ranges.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/random_trace.h"
 
 enum {
 	SEEDS = 48,

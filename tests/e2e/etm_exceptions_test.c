@@ -1,6 +1,6 @@
 /* An exception is a branch of its own. */
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 static struct scene *scene_with_handler(enum unit_kind unit, struct tiny_elf code)
 {

@@ -1,12 +1,12 @@
 /* Trace as Linux records it stays in the fast loops, and loses nothing there. */
 #include <stdlib.h>
 
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/random_trace.h"
-#include "tests/rig/run_check.h"
-#include "tests/rig/run_etm.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/samples.h"
+#include "tests/rig/emulate/encode_etm.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/random_trace.h"
 
 #define PER_CPU .unit = UNIT_ETE, .cpus = 2, .per_cpu = true
 #define TRBE PER_CPU, .raw = true

@@ -1,6 +1,6 @@
 /* The kernel and user code of guests. */
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 /* Host and guest have different code at the same addresses. */
 static struct scene *scene_with_guest(void)

@@ -1,8 +1,8 @@
 /* AArch32 code in the middle of A64 trace goes to OpenCSD, with nothing lost or doubled. */
 #include <elf.h>
 
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 enum {
 	A32_LOOP = 0x8040,

@@ -1,6 +1,6 @@
 /* Which instructions get a sample: periods, defaults, skipping and stripping. */
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 static void record_loop(struct scene_options options, const char *atoms)
 {

@@ -2,8 +2,8 @@
 #include <elf.h>
 #include <linux/bpf.h>
 
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 #define KERNEL_LOOP KERNEL(ASM_NOP, ASM_B_NE(-4))
 

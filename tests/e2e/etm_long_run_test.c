@@ -1,7 +1,7 @@
 /* Long system-wide recordings, in which many processes come and go. */
-#include "tests/rig/etm_script.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 enum {
 	FIRST_CHILD = 1000,

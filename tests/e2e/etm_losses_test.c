@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "tests/e2e/cli_captures.h"
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 /* Returns the bytes from the first atom in missing code to the last before known code. */
 static size_t record_detour(unsigned rounds)

@@ -1,6 +1,6 @@
 /* Assembled kernel code: modules, and the tables of what is patched when code is loaded. */
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 #define CROSS_CC "aarch64-linux-gnu-gcc"
 #define MODULE_TEXT 0xffff800007000000ULL

@@ -1,6 +1,6 @@
 /* Trace that belongs to the recording's own samples: L, G and PERF_SAMPLE_AUX. */
-#include "tests/rig/etm_script.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 /* 1000 calls 1008, which calls 1010. Seven instructions lead back to 1004. */
 #define NESTED_CALLS APP(ASM_BL(8), ASM_B_NE(-4), ASM_BL(8), ASM_RET, ASM_NOP, ASM_NOP, ASM_RET)

@@ -1,9 +1,9 @@
 /* OpenCSD's test snapshots give the ranges that its own lister prints. */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/flow_ranges.h"
-#include "tests/rig/snapshot.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/flow_ranges.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/snapshot.h"
 
 #define LISTER "trc_pkt_lister"
 

@@ -1,7 +1,7 @@
 /* Which thread ran an instruction, and what it had mapped at the time. */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/sched_switch.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/sched_switch.h"
 
 #define FIRST named("first", LOOP)
 #define SECOND named("second", LOOP_OF_3)

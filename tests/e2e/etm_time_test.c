@@ -1,7 +1,7 @@
 /* The time of samples, and periods in time and in cycles. */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 enum {
 	AUX_TIME = 90000

@@ -1,11 +1,11 @@
 /* Real programs, run under an emulator and encoded as trace, must come back as they ran. */
 #include <stdlib.h>
 
-#include "tests/rig/etm_script.h"
-#include "tests/rig/run_check.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/run_history.h"
+#include "tests/rig/check/history.h"
+#include "tests/rig/check/samples.h"
+#include "tests/rig/emulate/encode_etm.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 struct recording {
 	const char *program;

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tests/rig/brbe_scene.h"
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/brbe_scene.h"
+#include "tests/rig/write/etm_script.h"
 
 enum {
 	SEEDS = 12,

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "tests/e2e/cli_captures.h"
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
-#include "tests/rig/zip_writer.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/zip_writer.h"
 
 static void keep_as(const char *name)
 {

@@ -1,8 +1,8 @@
 /* An option or letter that does nothing to this recording gets a line, and no other does. */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/spe_scene.h"
 
 enum recording {
 	ETM_TIMELESS,

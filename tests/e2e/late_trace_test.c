@@ -1,9 +1,9 @@
 /* Trace that comes many rounds after it ran, and CPUs that have none for many rounds. */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/readback.h"
+#include "tests/rig/check/readback.h"
 #include "tests/rig/route.h"
-#include "tests/rig/spe_scene.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/spe_scene.h"
 
 enum {
 	ROUNDS = 60,

@@ -1,8 +1,8 @@
 /* One file with ETM on CPU 0, SPE on CPU 1, and samples with branch stacks. */
-#include "tests/rig/brbe_scene.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/brbe_scene.h"
+#include "tests/rig/write/spe_scene.h"
 
 #define KERNEL 0xffff800008000000
 

@@ -1,9 +1,9 @@
 /* No file of the user's is replaced, unless its name was typed and it is no input. */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
-#include "tests/rig/zip_writer.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/zip_writer.h"
 
 #define NOT_OURS "traceinject did not write this"
 

@@ -1,9 +1,9 @@
 /* Symbol tables that are compressed, and may unpack to any size. */
 #include <elf.h>
 
-#include "tests/rig/etm_script.h"
-#include "tests/rig/run_etm.h"
+#include "tests/rig/emulate/encode_etm.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 static void record_stripped(const char *make_mini)
 {

@@ -1,11 +1,11 @@
 /* What BOLT and llvm-profgen make of our profiles must be what they make of the true counts. */
 #include <stdlib.h>
 
-#include "tests/rig/expect.h"
-#include "tests/rig/linked.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/run_profile.h"
-#include "tests/rig/run_spe.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/profile.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/encode_spe.h"
+#include "tests/rig/emulate/linked.h"
 #include "tests/rig/test.h"
 
 enum {

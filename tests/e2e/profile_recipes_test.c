@@ -1,10 +1,10 @@
 /* The recipes for compilers and BOLT, from the recording to a run of the result. */
 #include "tests/rig/elf_facts.h"
-#include "tests/rig/etm_script.h"
-#include "tests/rig/linked.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/run_spe.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/encode_spe.h"
+#include "tests/rig/emulate/linked.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 #define OLD_GCC CROSS_GCC "-11"
 #define OLD_AUTOFDO "autofdo --autofdo=0.19"

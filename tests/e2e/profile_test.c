@@ -1,13 +1,13 @@
 /* The profile formats, and what is said when there can be no profile. */
 #include <unistd.h>
 
-#include "tests/rig/brbe_scene.h"
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/linked.h"
-#include "tests/rig/loop_recording.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/emulate/linked.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/brbe_scene.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/spe_scene.h"
 
 #define CALLER APP(ASM_BL(12), ASM_B_NE(-4), ASM_SVC, ASM_NOP, ASM_RET)
 

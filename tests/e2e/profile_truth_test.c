@@ -3,15 +3,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/profile.h"
 #include "tests/rig/elf_facts.h"
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/linked.h"
-#include "tests/rig/run_brbe.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/run_profile.h"
-#include "tests/rig/run_spe.h"
+#include "tests/rig/emulate/encode_brbe.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/encode_spe.h"
+#include "tests/rig/emulate/linked.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 #define DENSE .per_cpu = true, .cpus = 2, .virtual_time = true, .unit = UNIT_ETE, .raw = true
 

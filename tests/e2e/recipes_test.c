@@ -3,12 +3,12 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/linked.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/linked.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/spe_scene.h"
 
 /* The block of commands with that number, from 1, under the heading that starts so. */
 static const char *commands(const char *heading, int block)

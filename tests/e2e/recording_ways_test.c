@@ -2,11 +2,11 @@
  * One run, in each way that Linux records it. Every sample must have its thread, CPU and time, or
  * the product must say that it is unsure; and it may say so only where the recording does not tell.
  */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/route.h"
-#include "tests/rig/spe_scene.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/spe_scene.h"
 
 enum hardware {
 	SHARED_ETR,

@@ -1,11 +1,11 @@
 /* Stock perf must decode what the rig writes; otherwise the rig is no reference. */
 #include <stdlib.h>
 
-#include "tests/rig/repeat.h"
-#include "tests/rig/run_check.h"
-#include "tests/rig/run_etm.h"
+#include "tests/rig/check/samples.h"
+#include "tests/rig/check/truth.h"
+#include "tests/rig/emulate/encode_etm.h"
 #include "tests/rig/test.h"
-#include "tests/rig/truth.h"
+#include "tests/rig/write/repeat.h"
 
 static const struct scene_options scripted[] = {
 	{ .unit = UNIT_ETMV4 },

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/linked.h"
-#include "tests/rig/loop_recording.h"
-#include "tests/rig/run_etm.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/linked.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/loop_recording.h"
 
 static const char *names_in(const char *output)
 {

@@ -1,7 +1,7 @@
 /* SPE branch records, and the stack that --itrace=l makes of them. */
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/spe_scene.h"
 
 static void put_branch(struct scene *scene, uint64_t pc, unsigned payload)
 {

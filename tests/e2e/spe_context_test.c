@@ -1,7 +1,7 @@
 /* The thread, level, CPU and time of SPE samples, in each way of recording. */
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/spe_scene.h"
 
 #define KERNEL_TEXT 0xffff800008000000
 

@@ -1,13 +1,13 @@
 /* SPE sampled from emulated programs, against the run itself and against stock perf. */
 #include <inttypes.h>
 
-#include "tests/rig/expect.h"
-#include "tests/rig/run_brbe.h"
-#include "tests/rig/run_check.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/run_spe.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/samples.h"
+#include "tests/rig/check/truth.h"
+#include "tests/rig/emulate/encode_brbe.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/encode_spe.h"
 #include "tests/rig/test.h"
-#include "tests/rig/truth.h"
 
 #define TIMED(count) .cpus = (count), .per_cpu = true, .timestamps = true
 

@@ -1,7 +1,7 @@
 /* Which events an SPE record becomes, and what their samples carry. */
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/spe_scene.h"
 
 enum {
 	ALL_ACCESSES = SPE_L1_ACCESS | SPE_TLB_ACCESS | SPE_LLC_ACCESS,

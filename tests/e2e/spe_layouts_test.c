@@ -1,9 +1,9 @@
 /* Long runs of SPE records that differ in their packets, of which only some are wanted. */
 #include <inttypes.h>
 
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/spe_scene.h"
 
 enum {
 	RECORDS = 6000,

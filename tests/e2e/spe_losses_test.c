@@ -1,7 +1,7 @@
 /* The bytes of SPE trace that give no record. */
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/spe_scene.h"
 
 TEST(spe_losses, are_bad_bytes_and_cut_records_but_no_padding)
 {

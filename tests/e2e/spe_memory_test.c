@@ -1,9 +1,9 @@
 /* The data source of SPE loads and stores, and what perf mem and perf c2c make of it. */
 #include <inttypes.h>
 
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/spe_scene.h"
 
 #define NEOVERSE_V2 MIDR_OF(0x41, 0xd4f)
 #define AMPERE_ONE MIDR_OF(0xc0, 0xac4)

@@ -1,7 +1,7 @@
 /* From SPE bytes to records: packet forms, metadata, damage, and the ends of buffers. */
-#include "tests/rig/expect.h"
-#include "tests/rig/spe_scene.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/spe_scene.h"
 
 #define LOSSES "[.spe_records, .gaps.bad_trace, .gaps.truncated]"
 #define RECORD_SIZE ((size_t)64)

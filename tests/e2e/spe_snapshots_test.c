@@ -1,8 +1,8 @@
 /* `perf record -S -e arm_spe//`, whose offsets repeat on each lap of the ring. */
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/route.h"
-#include "tests/rig/spe_ring.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/spe_ring.h"
 
 enum {
 	SLICE_RECORDS = 7,

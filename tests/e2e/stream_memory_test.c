@@ -1,10 +1,10 @@
 /* Memory does not grow with the trace. The bulk of each input is a hole in a sparse file. */
 #include <unistd.h>
 
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/loop_recording.h"
 
 enum {
 	MAX_PEAK_KIB = 64 << 10

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "tests/rig/feeder.h"
-#include "tests/rig/loop_recording.h"
-#include "tests/rig/packer.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/packer.h"
 
 enum {
 	RECORDS = 120,

@@ -2,14 +2,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/check/samples.h"
+#include "tests/rig/emulate/encode_etm.h"
 #include "tests/rig/feeder.h"
-#include "tests/rig/loop_recording.h"
 #include "tests/rig/route.h"
-#include "tests/rig/run_check.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/spe_scene.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/spe_scene.h"
 
 static bool output_is_in_pipe_mode(void)
 {

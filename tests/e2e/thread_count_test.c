@@ -1,8 +1,8 @@
 /* No output depends on the number of threads, or on when the block store starts anew. */
-#include "tests/rig/etm_script.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/run_spe.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/encode_spe.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
 
 static const char *checksums(const char *options, unsigned threads)
 {

@@ -1,11 +1,11 @@
 /* An output is up to date exactly while a fresh run would make the same. */
 #include <stdlib.h>
 
+#include "tests/rig/check/expect.h"
 #include "tests/rig/code_server.h"
-#include "tests/rig/etm_script.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/loop_recording.h"
 
 static const char *status_after(const char *options)
 {

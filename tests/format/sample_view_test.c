@@ -1,6 +1,6 @@
 #include "format/sample_view.h"
-#include "tests/rig/full_sample.h"
 #include "tests/rig/test.h"
+#include "tests/rig/write/full_sample.h"
 
 struct subject {
 	struct event *event;

@@ -1,14 +1,14 @@
 /* Makes the inputs that the fuzz targets start from. */
 #include "decode/etm/packet/frames.h"
 #include "tests/fuzz/etm_case.h"
-#include "tests/rig/big_endian.h"
-#include "tests/rig/full_sample.h"
-#include "tests/rig/loop_recording.h"
-#include "tests/rig/packer.h"
-#include "tests/rig/random_trace.h"
-#include "tests/rig/readback.h"
-#include "tests/rig/sched_switch.h"
-#include "tests/rig/snapshot.h"
+#include "tests/rig/check/readback.h"
+#include "tests/rig/write/big_endian.h"
+#include "tests/rig/write/full_sample.h"
+#include "tests/rig/write/loop_recording.h"
+#include "tests/rig/write/packer.h"
+#include "tests/rig/write/random_trace.h"
+#include "tests/rig/write/sched_switch.h"
+#include "tests/rig/write/snapshot.h"
 
 static const char usage_text[] =
 	"usage: mkseeds recordings             writes small recordings of many kinds, as *.data\n"

@@ -5,7 +5,7 @@
 
 #include "inject/code/code_store.h"
 #include "tests/rig/test.h"
-#include "tests/rig/tiny_elf.h"
+#include "tests/rig/write/tiny_elf.h"
 
 #define BUILD_ID "0102030405060708090a0b0c0d0e0f1011121314"
 #define OTHER_ID "ff02030405060708090a0b0c0d0e0f1011121314"

@@ -1,7 +1,7 @@
 /* The help, the man page and the completion must each have the table's options, and no others. */
 #include "inject/cli/options.h"
 
-#include "tests/rig/expect.h"
+#include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
 
 #define MAN_PAGE "'" SOURCE_FOLDER "/docs/traceinject.1'"

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "tests/library/convert.h"
-#include "tests/rig/etm_script.h"
-#include "tests/rig/run_brbe.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/run_spe.h"
-#include "tests/rig/truth.h"
+#include "tests/rig/check/truth.h"
+#include "tests/rig/emulate/encode_brbe.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/encode_spe.h"
+#include "tests/rig/write/etm_script.h"
 
 /* A callback may not fail a test from its thread, so the calls are kept and checked afterwards. */
 struct calls {

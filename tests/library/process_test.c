@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 #include "tests/library/convert.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/write/loop_recording.h"
 
 /* At i1i the output has some megabytes. */
 static void record_long_loop(void)

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "tests/library/convert.h"
-#include "tests/rig/expect.h"
-#include "tests/rig/loop_recording.h"
+#include "tests/rig/check/expect.h"
+#include "tests/rig/write/loop_recording.h"
 
 static void record_loop(void)
 {

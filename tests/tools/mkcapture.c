@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/rig/repeat.h"
-#include "tests/rig/run_etm.h"
-#include "tests/rig/run_profile.h"
+#include "tests/rig/check/profile.h"
+#include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/write/repeat.h"
 
 enum {
 	EXIT_USAGE = 2,

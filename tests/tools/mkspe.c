@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tests/rig/run_spe.h"
+#include "tests/rig/emulate/encode_spe.h"
 
 enum {
 	EXIT_USAGE = 2

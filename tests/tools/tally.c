@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "tests/rig/readback.h"
+#include "tests/rig/check/readback.h"
 
 int main(int argc, char **argv)
 {

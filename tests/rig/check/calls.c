@@ -1,0 +1,94 @@
+#include "tests/rig/check/calls.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/rig/a64_asm.h"
+#include "tests/rig/command.h"
+#include "tests/rig/elf_facts.h"
+
+static void add_symbol(struct run_functions *functions, char *line, uint64_t bias)
+{
+	uint64_t start = strtoull(line, &line, 16) + bias, size = strtoull(line, &line, 16);
+	char *name = line + 3, *cold = strstr(name, " [clone .cold]");
+	struct run_function *function =
+		functions->count ? &functions->list[functions->count - 1] : NULL;
+
+	if (!function || function->start != start) {
+		function = RIG_APPEND(functions->list, functions->count);
+		*function = (struct run_function){ .start = start, .end = start + size };
+	}
+	cold = cold ? cold : strstr(name, ".cold");
+	if (cold)
+		*cold = '\0';
+	function->is_cold = cold;
+	*RIG_APPEND(function->names, function->name_count) = name;
+}
+
+static struct run_functions read_symbols(const struct run_mapping *program)
+{
+	struct elf_facts facts = elf_facts_of(program->path);
+	uint64_t bias = program->start - program->offset + facts.code_offset - facts.code_address;
+	char *text =
+		(char *)must(
+			run_shell("aarch64-linux-gnu-nm -CSn '%s' | grep '^.\\{33\\} [tTwWi] '",
+				  program->path))
+			.out;
+	struct run_functions functions = { 0 };
+
+	for (char *line; (line = strsep(&text, "\n")) && *line;)
+		add_symbol(&functions, line, bias);
+	if (!functions.list)
+		rig_fail("%s has no functions", program->path);
+	rig_keep(functions.list);
+	return functions;
+}
+
+static int compare_address(const void *address, const void *item)
+{
+	const struct run_function *function = item;
+
+	return (*(const uint64_t *)address >= function->end) -
+	       (*(const uint64_t *)address < function->start);
+}
+
+struct run_function *run_function_at(const struct run_functions *functions, uint64_t address)
+{
+	return bsearch(&address, functions->list, functions->count, sizeof(*functions->list),
+		       compare_address);
+}
+
+static void count_step(const struct run_functions *functions, struct run_step step)
+{
+	struct run_function *function = NULL, *next = run_function_at(functions, step.next);
+	enum run_kind kind = step.block->kind;
+
+	for (uint64_t at = step.block->address; at < run_block_end(step.block); at += 4) {
+		if ((function = run_function_at(functions, at)))
+			function->instructions++;
+	}
+	if (!next || !step.taken || kind == RUN_RETURN || step.block->last_opcode == ASM_BR(30))
+		return;
+	next->calls += kind == RUN_CALL || kind == RUN_INDIRECT_CALL ||
+		       (step.next == next->start && next != function && !next->is_cold);
+}
+
+struct run_functions run_functions_of(const struct run *run)
+{
+	struct run_functions functions = read_symbols(&run->mappings[0]);
+
+	for (size_t thread = 0; thread < run->thread_count; thread++) {
+		for (uint64_t i = 0; i < run->threads[thread].step_count; i++)
+			count_step(&functions, run_step_at(run, &run->threads[thread], i));
+	}
+	return functions;
+}
+
+bool run_function_is_called(const struct run_function *function, const char *name)
+{
+	for (size_t i = 0; i < function->name_count; i++) {
+		if (strcmp(function->names[i], name) == 0)
+			return true;
+	}
+	return false;
+}
