@@ -4,11 +4,9 @@
 #include <setjmp.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/bytes.h"
 #include "base/text.h"
 
-#undef ARRAY_SIZE /* libiberty has its own */
 #define HAVE_DECL_BASENAME 1
 #if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
@@ -62,21 +60,22 @@ static bool may_bind_many(const char *at)
 static bool is_endless(const char *name)
 {
 	struct result result = { 0 };
-	char *probe;
+	struct buffer probe = { 0 };
 	bool fails;
 
 	if (!starts_with(name, "_R"))
 		return false;
 	if (strlen(name) > MAX_NAME_SIZE)
 		return true;
-	probe = xstrdup(name);
+	put_bytes(&probe, name, strlen(name) + 1);
 	for (size_t i = 0; name[i]; i++) {
 		if (may_bind_many(name + i))
-			probe[i + 1] = 'Z';
+			probe.bytes[i + 1] = 'Z';
 	}
-	fails = strcmp(probe, name) != 0 && !try_demangling(probe, &result);
+	fails = memcmp(probe.bytes, name, probe.size) != 0 &&
+		!try_demangling((const char *)probe.bytes, &result);
 	buffer_free(&result.text);
-	free(probe);
+	buffer_free(&probe);
 	return fails;
 }
 

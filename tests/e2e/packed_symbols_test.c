@@ -41,14 +41,19 @@ TEST(packed_symbols, a_table_that_claims_too_much_is_not_unpacked)
 	record_stripped("xz <symbols");
 	assert_contains(fold().out, ";compare_words ");
 
-	/* Its unused table of section names now claims a gigabyte. */
+	/* A section that nothing needs now claims a gigabyte. */
 	struct blob file = rig_read_file("symbols");
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)file.data;
-	Elf64_Shdr *names = (Elf64_Shdr *)(file.data + header->e_shoff) + header->e_shstrndx;
+	Elf64_Shdr *section = (Elf64_Shdr *)(file.data + header->e_shoff);
 	const Elf64_Chdr claim = { ELFCOMPRESS_ZLIB, 0, 1 << 30, 1 };
 
-	names->sh_flags |= SHF_COMPRESSED;
-	memcpy(file.data + names->sh_offset, &claim, sizeof(claim));
+	while (section->sh_type != SHT_NOTE)
+		section++;
+	*section = (Elf64_Shdr){ .sh_type = SHT_STRTAB,
+				 .sh_flags = SHF_COMPRESSED,
+				 .sh_offset = section->sh_offset,
+				 .sh_size = sizeof(claim) };
+	memcpy(file.data + section->sh_offset, &claim, sizeof(claim));
 	rig_write_file("symbols", file.data, file.size);
 	must(run_shell("xz <symbols >mini && "
 		       "aarch64-linux-gnu-objcopy --update-section .gnu_debugdata=mini app"));
