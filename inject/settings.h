@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 #include "inject/filter.h"
+#include "inject/format.h"
 #include "inject/itrace.h"
-#include "inject/traceinject.h"
 
 struct code_settings {
 	char *symfs;		    /* the folder alone */
@@ -49,7 +49,8 @@ static inline bool callbacks_are_set(const struct callbacks *callbacks)
 }
 
 struct settings {
-	const char *input, *output; /* "-" for the standard streams; `output` may be NULL */
+	const struct ti_settings *given; /* has the options that need no parsing */
+	const char *input, *output;	 /* "-" for the standard streams; `output` may be NULL */
 	VEC(const char *) operands; /* if there are any, `input` is NULL but for one's conversion */
 	unsigned shard, shard_count; /* from 1; or both 0 */
 	const char *summary, *save_code;
@@ -59,7 +60,7 @@ struct settings {
 	struct itrace itrace;
 	struct filter filter;
 	struct code_settings code;
-	enum ti_format format;
+	const struct format *format;
 	FILE *dump_file;
 	bool weighs_time, old_autofdo;
 	bool has_min_duration;
@@ -75,50 +76,26 @@ struct settings {
 	double max_loss; /* in percent */
 };
 
-/* As --format and --dump name it. */
-static inline const char *format_name(enum ti_format format)
-{
-	static const char *const names[] = { "perf", "packets", "flow",	     "autofdo", "llvm",
-					     "bolt", "folded",	"functions", "timeline" };
-
-	return names[format];
-}
-
-static inline bool format_is_dump(enum ti_format format)
-{
-	return format == TI_FORMAT_DUMP_PACKETS || format == TI_FORMAT_DUMP_FLOW;
-}
-
-static inline bool format_is_text(enum ti_format format)
-{
-	return format >= TI_FORMAT_AUTOFDO;
-}
-
-static inline bool format_is_profile(enum ti_format format)
-{
-	return format >= TI_FORMAT_AUTOFDO && format <= TI_FORMAT_BOLT;
-}
-
-/* Whether several recordings make one output. */
-static inline bool format_adds_up(enum ti_format format)
-{
-	return format >= TI_FORMAT_AUTOFDO && format <= TI_FORMAT_FUNCTIONS;
-}
-
 static inline bool settings_have_output(const struct settings *settings)
 {
-	return settings->output && !format_is_dump(settings->format);
+	return settings->output && settings->format->medium != MEDIUM_DUMP;
 }
 
 /* Whether `output` gets a file for each recording. */
 static inline bool settings_fill_folder(const struct settings *settings)
 {
-	return settings->operands.count && !format_adds_up(settings->format);
+	return settings->operands.count && !settings->format->adds_up;
 }
 
 static inline bool settings_write_recording(const struct settings *settings)
 {
-	return settings->output && settings->format == TI_FORMAT_PERF_DATA;
+	return settings->output && settings->format->medium == MEDIUM_RECORDING;
+}
+
+/* The index's name if the output is a folder with a file for each binary, or NULL. */
+static inline const char *settings_index(const struct settings *settings)
+{
+	return settings->code.binary ? NULL : settings->format->index;
 }
 
 #endif

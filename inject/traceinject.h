@@ -142,7 +142,6 @@ struct ti_settings {
 	const char *itrace; /* NULL: a profile of a useful size; "": as a bare --itrace */
 	const char *time, *cpu, *pid, *tid;
 	bool keep_brbe, issue_latency;
-	bool old_autofdo; /* --autofdo=0.19 */
 
 	const char *const *code_dirs; /* ends with NULL */
 	const char *symfs, *buildid_dir;
@@ -195,6 +194,8 @@ struct ti_settings {
 	 */
 	const char *(*on_recording_start)(void *context, const char *path);
 	void (*on_recording_end)(void *context, const char *path);
+
+	bool old_autofdo; /* --autofdo=0.19 */
 };
 
 /* Results. Messages, notes and log lines may hold any bytes of the input. */

@@ -8,7 +8,7 @@
 #include "base/cpus.h"
 #include "base/io.h"
 #include "format/recognise.h"
-#include "inject/api/option_words.h"
+#include "inject/api/options.h"
 #include "inject/conversion/overwrite.h"
 
 #define refuse(...) fail_as(FAILURE_SETTINGS, __VA_ARGS__)
@@ -27,23 +27,7 @@ int settings_copy(struct ti_settings *copy, const struct ti_settings *given, siz
 			return refuse(
 				"a setting is newer than libtraceinject " TRACEINJECT_VERSION);
 	}
-	return 0;
-}
-
-static int check_numbers(const struct ti_settings *given)
-{
-	if ((unsigned)given->format > TI_FORMAT_TIMELINE)
-		return refuse("there is no format %d", (int)given->format);
-	if ((unsigned)given->weight > TI_WEIGHT_TIME)
-		return refuse("there is no weight %d", (int)given->weight);
-	if ((unsigned)given->decoder > TI_DECODER_OPENCSD)
-		return refuse("there is no decoder %d", (int)given->decoder);
-	if (given->compression_level > TI_MAX_COMPRESSION_LEVEL)
-		return refuse("compression_level is at most %d", TI_MAX_COMPRESSION_LEVEL);
-	if (given->threads > TI_MAX_THREADS)
-		return refuse("threads is at most %d", TI_MAX_THREADS);
-	if (given->has_max_loss && !(given->max_loss >= 0 && given->max_loss <= 100))
-		return refuse("max_loss is a percentage from 0 to 100");
+	copy->build_ids |= copy->save_code != NULL;
 	return 0;
 }
 
@@ -78,27 +62,6 @@ static int parse_min_duration(struct settings *settings, const char *text)
 	if (text && !filter_parse_duration(text, &settings->min_duration))
 		return refuse("--min-duration takes a time such as 500ns, 1.5us or 0, not '%s'",
 			      text);
-	return 0;
-}
-
-static int check_format(const struct ti_settings *given)
-{
-	if (given->binary && !format_is_profile(given->format))
-		return refuse("--binary is for --format=autofdo, llvm and bolt");
-	if (given->save_code && !given->save_code[0])
-		return refuse("--save-code takes the name of a folder");
-	if (given->weight && given->format != TI_FORMAT_FOLDED)
-		return refuse("--weight is for --format=folded");
-	if (given->old_autofdo && given->format != TI_FORMAT_AUTOFDO)
-		return refuse("--autofdo is for --format=autofdo");
-	if (given->min_duration && given->format != TI_FORMAT_TIMELINE)
-		return refuse("--min-duration is for --format=timeline");
-	if (format_is_text(given->format) && given->compression_level)
-		return refuse("-z is for --format=perf; compress text with a program such as zstd");
-	if (format_is_profile(given->format) && !given->binary && given->output &&
-	    strcmp(given->output, "-") == 0)
-		return refuse("a profile is of one binary: name it with --binary, or name a folder "
-			      "with -o to get a profile of each");
 	return 0;
 }
 
@@ -144,10 +107,15 @@ static int check_outputs(const struct settings *settings)
 {
 	if (callbacks_are_set(&settings->callbacks) && (settings->output || settings->format))
 		return refuse("with callbacks for the trace there can be no output and no dump");
-	if (format_is_dump(settings->format) && !settings->dump_file)
+	if (settings->format->medium == MEDIUM_DUMP && !settings->dump_file)
 		return refuse("a dump needs a dump_file");
-	if (format_is_text(settings->format) && !settings->output)
+	if (settings->format->medium == MEDIUM_TEXT && !settings->output)
 		return refuse("this format needs an output");
+	if (settings_index(settings) && strcmp(settings->output, "-") == 0)
+		return refuse("a profile is of one binary: name it with --binary, or name a folder "
+			      "with -o to get a profile of each");
+	if (settings->save_code && !settings->save_code[0])
+		return refuse("--save-code takes the name of a folder");
 	if (!settings_have_output(settings) || !settings->summary)
 		return 0;
 	if (strcmp(settings->output, "-") == 0 && strcmp(settings->summary, "-") == 0)
@@ -179,7 +147,7 @@ static bool is_plain_input(const struct settings *settings)
 	if (settings->operands.count > 1 || settings->shard_count ||
 	    (is_folder(operand) && !folder_is_recording(operand)))
 		return false;
-	if (!settings_have_output(settings) || format_adds_up(settings->format))
+	if (!settings_have_output(settings) || settings->format->adds_up)
 		return true;
 	return (!is_folder(output) || folder_is_recording(output)) && fnmatch("*/", output, 0) != 0;
 }
@@ -226,15 +194,16 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 							[TI_DECODER_OPENCSD] = DECODER_OPENCSD };
 
 	*settings = (struct settings){ 0 };
-	if (check_numbers(given))
+	if (options_check(given))
 		return -1;
 	*settings = (struct settings){
+		.given = given,
 		.input = given->input ? given->input : "-",
 		.output = given->output,
 		.summary = given->summary,
 		.save_code = given->save_code,
 		.code = parse_code(given),
-		.format = given->format,
+		.format = format_of(given->format),
 		.weighs_time = given->weight == TI_WEIGHT_TIME,
 		.old_autofdo = given->old_autofdo,
 		.dump_file = given->dump_file,
@@ -244,7 +213,7 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.zstd_level = (int)given->compression_level,
 		.strip = given->strip,
 		.keep_unknown = given->keep_unknown,
-		.build_ids = given->build_ids || given->save_code,
+		.build_ids = given->build_ids,
 		.decoder = decoders[given->decoder],
 		.no_code_check = given->no_code_check,
 		.keep_brbe = given->keep_brbe,
@@ -254,10 +223,9 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 	};
 	if (parse_itrace(&settings->itrace, given->itrace) ||
 	    parse_filter(&settings->filter, given) ||
-	    parse_min_duration(settings, given->min_duration) || check_format(given) ||
-	    parse_operands(settings, given))
+	    parse_min_duration(settings, given->min_duration) || parse_operands(settings, given))
 		return -1;
-	option_words_list(settings, given);
+	options_list_words(settings);
 	return check_outputs(settings);
 }
 

@@ -108,7 +108,7 @@ static int write_summary(const struct ti_conversion *conversion, struct destinat
 {
 	const char *json = conversion->json_summary;
 
-	if (format_is_dump(conversion->settings.format))
+	if (conversion->settings.format->medium == MEDIUM_DUMP)
 		fflush(conversion->settings.dump_file); /* both may go to one place */
 	/* A reader that has had enough, as `head` does, is no reason to throw the output away. */
 	if (write_all(summary->fd, json, strlen(json)) && errno != EPIPE)
@@ -192,7 +192,7 @@ static void convert_many(struct ti_conversion *conversion)
 	struct settings *settings = &conversion->settings;
 	struct outcome outcome = { .print_json = archive_print_json };
 	struct archive archive;
-	bool adds_up = format_adds_up(settings->format), failed;
+	bool adds_up = settings->format->adds_up, failed;
 
 	outcome.subject = &archive;
 	settings->code.shared = shared_code_new(&settings->code);

@@ -330,8 +330,8 @@ static int claim_sum(struct archive *archive)
 	const struct settings *settings = archive->settings;
 	char *file =
 		xprintf("%s%s", settings->output, is_folder(settings->output) ? "/index.csv" : "");
-	bool is_claimed = settings->shard_count && format_adds_up(settings->format) &&
-			  !destination_is_stream(file);
+	bool is_claimed =
+		settings->shard_count && settings->format->adds_up && !destination_is_stream(file);
 
 	if (is_claimed)
 		archive->shard_claim = claim_for_shard(settings, file);
@@ -377,7 +377,7 @@ int archive_judge(const struct archive *archive)
 	if (!failed)
 		return 0;
 	return fail("%zu of %zu recordings failed%s", failed, count,
-		    failed < count && format_adds_up(archive->settings->format)
+		    failed < count && archive->settings->format->adds_up
 			    ? "; the output holds the others"
 			    : "");
 }

@@ -14,8 +14,8 @@
 #include "format/directory.h"
 #include "format/draft.h"
 #include "format/recognise.h"
-#include "inject/archive/ownership.h"
 #include "inject/conversion/overwrite.h"
+#include "inject/output/provenance.h"
 
 /* What fts keeps for a folder. */
 enum {
@@ -278,7 +278,7 @@ static bool is_of_other_shard(const struct finder *finder, const struct recordin
 /* Only in a sum would it do the harm that is worth unpacking a file for. */
 static bool is_converted(const struct finder *finder, const struct recording *recording)
 {
-	return is_converted_recording(recording->path, format_adds_up(finder->settings->format));
+	return is_converted_recording(recording->path, finder->settings->format->adds_up);
 }
 
 static bool is_earlier_output(const struct finder *finder, const struct recording *recording,
@@ -307,7 +307,7 @@ char *output_path_of(const struct settings *settings, const struct recording *re
 {
 	const char *folder = settings->output;
 
-	if (format_adds_up(settings->format))
+	if (settings->format->adds_up)
 		return NULL;
 	return xprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
 		       recording->relative);

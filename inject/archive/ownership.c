@@ -6,63 +6,18 @@
 
 #include "base/io.h"
 #include "base/protect.h"
-#include "base/scope.h"
 #include "base/text.h"
 #include "format/directory.h"
-#include "format/reader.h"
-#include "format/recognise.h"
 #include "format/side_file.h"
-#include "inject/output/provenance.h"
+#include "inject/output/formats.h"
 
-static bool has_provenance(const char *path)
+static bool is_of_any_format(const char *path, uint64_t size)
 {
-	struct reader *reader = reader_open(path);
-	struct record record;
-	bool result;
-
-	if (!reader)
-		return false;
-	/* In pipe mode the features follow the events. */
-	while (reader_next(reader, &record) > 0 &&
-	       (record.type == RECORD_ATTR || record.type == RECORD_EVENT_UPDATE))
-		continue;
-	result = provenance_is_there(reader_header(reader));
-	reader_close(reader);
-	return result;
-}
-
-bool is_converted_recording(const char *path, bool may_unpack)
-{
-	char *file = recording_first_file(path);
-	struct first_look look = look_at_file(file);
-	bool result = look.may_be_recording && !look.has_aux_trace &&
-		      (may_unpack || !look.is_packed) && is_regular(file);
-	struct scope quiet; /* what is wrong with it is for its conversion to say */
-
-	if (result) {
-		scope_init_inside(&quiet, scope_current());
-		scope_enter(&quiet);
-		result = has_provenance(path);
-		scope_enter(quiet.outer);
-		scope_free(&quiet);
+	for (const struct format *format = formats; format->name; format++) {
+		if (format->recognises && format->recognises(path, size))
+			return true;
 	}
-	free(file);
-	return result;
-}
-
-/* Every release has ended a timeline with these keys. */
-static bool is_timeline(const char *path, uint64_t size)
-{
-	static const char keys[] = "\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"";
-	char end[256];
-	size_t count = min64(size, sizeof(end));
-	int fd = open_regular(path);
-	bool result = fd >= 0 && pread_all(fd, end, count, size - count) == 0 &&
-		      memmem(end, count, keys, strlen(keys));
-
-	if (fd >= 0)
-		close(fd);
-	return result;
+	return false;
 }
 
 /* No output is a link. */
@@ -72,9 +27,8 @@ static bool is_own_file(const struct stamp *stamp, const char *path)
 
 	if (lstat(path, &status))
 		return errno == ENOENT && stamp->stored.output_size;
-	return S_ISREG(status.st_mode) &&
-	       (is_converted_recording(path, false) ||
-		is_timeline(path, (uint64_t)status.st_size) || stamp_knows_remains(stamp, path));
+	return S_ISREG(status.st_mode) && (is_of_any_format(path, (uint64_t)status.st_size) ||
+					   stamp_knows_remains(stamp, path));
 }
 
 int refuse_if_foreign(const struct stamp *stamp)

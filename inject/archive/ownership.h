@@ -4,9 +4,6 @@
 
 #include "inject/archive/stamp.h"
 
-/* A compressed file is unpacked whole for this, and only with `may_unpack`. */
-bool is_converted_recording(const char *path, bool may_unpack);
-
 /* Fails unless the stamp's output is absent, or is ours to replace. */
 MUST_CHECK int refuse_if_foreign(const struct stamp *stamp);
 

@@ -31,7 +31,7 @@ static void print_left_out(size_t count, const char *one, const char *many, FILE
 
 static void print_files(const struct archive *archive, FILE *out)
 {
-	bool adds_up = format_adds_up(archive->settings->format);
+	bool adds_up = archive->settings->format->adds_up;
 
 	print_label(out, "Files");
 	print_count(out, "", archive->counts[FILE_CONVERTED], adds_up ? " added up" : " converted");

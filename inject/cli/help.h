@@ -1,8 +1,7 @@
+/* The text of --help. */
 #ifndef INJECT_CLI_HELP_H
 #define INJECT_CLI_HELP_H
 
-#include "inject/cli/options.h"
-
-void print_help(const struct option_entry *table);
+void print_help(void);
 
 #endif

@@ -7,9 +7,9 @@
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/scope.h"
+#include "inject/cli/arguments.h"
 #include "inject/cli/cleanup.h"
 #include "inject/cli/interrupt.h"
-#include "inject/cli/options.h"
 #include "inject/cli/progress.h"
 #include "inject/cli/supervisor.h"
 
@@ -18,12 +18,11 @@ enum {
 };
 
 struct command {
-	struct options options;
+	struct arguments arguments;
 	struct ti_conversion *conversion;
 	struct progress progress;
 	bool input_is_live;
-	bool dies_of_sigpipe; /* as it was started; a caller that ignores the signal gets a message
-			       */
+	bool dies_of_sigpipe; /* unless the caller ignores it */
 };
 
 static void set_up_streams(void)
@@ -40,25 +39,24 @@ static void set_up_streams(void)
 	setvbuf(stderr, NULL, _IOLBF, 0);
 }
 
-static bool dumps(const struct options *options)
+static bool dumps(const struct arguments *arguments)
 {
-	return options->settings.format == TI_FORMAT_DUMP_PACKETS ||
-	       options->settings.format == TI_FORMAT_DUMP_FLOW;
+	return format_of(arguments->settings.format)->medium == MEDIUM_DUMP;
 }
 
 static void set_up_process(struct command *command)
 {
-	const struct options *options = &command->options;
+	const struct arguments *arguments = &command->arguments;
 
 	/* These become failed writes, so that drafts are removed. A dump may just stop. */
-	if (!dumps(options))
+	if (!dumps(arguments))
 		command->dies_of_sigpipe = signal(SIGPIPE, SIG_IGN) == SIG_DFL;
 	signal(SIGXFSZ, SIG_IGN);
 	/* A dump keeps nothing that Ctrl-C could lose. */
-	if (!dumps(options))
-		interrupt_defer(options->settings.input ? options->settings.input
-							: options->settings.operands[0],
-				options->quiet);
+	if (!dumps(arguments))
+		interrupt_defer(arguments->settings.input ? arguments->settings.input
+							  : arguments->settings.operands[0],
+				arguments->quiet);
 #ifdef __GLIBC__
 	/* Tasks free and allocate large buffers all the time; fresh pages would cost more. */
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -107,7 +105,7 @@ static int on_progress(void *context, uint64_t done, uint64_t total)
 
 static struct ti_conversion *new_conversion(struct command *command)
 {
-	struct ti_settings settings = command->options.settings;
+	struct ti_settings settings = command->arguments.settings;
 	const char *servers = getenv("DEBUGINFOD_URLS");
 
 	settings.home = getenv("HOME");
@@ -148,20 +146,20 @@ static bool is_closed_pipe(const struct ti_error *error)
 
 static int run(struct command *command)
 {
-	const struct options *options = &command->options;
+	const struct arguments *arguments = &command->arguments;
 	bool failed;
 
-	supervisor_start(&options->settings, command->conversion);
+	supervisor_start(&arguments->settings, command->conversion);
 	set_up_process(command);
 	cleanup_start(command->conversion);
-	progress_start(&command->progress, !options->quiet && !dumps(options));
+	progress_start(&command->progress, !arguments->quiet && !dumps(arguments));
 	failed = ti_conversion_run(command->conversion) != TI_OK;
 	progress_clear(&command->progress);
 	if (!command->input_is_live)
 		interrupt_stop_deferring();
 	if (command->dies_of_sigpipe && is_closed_pipe(ti_conversion_error(command->conversion)))
 		return EXIT_CLOSED_PIPE;
-	print_report(command->conversion, options->quiet);
+	print_report(command->conversion, arguments->quiet);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -172,7 +170,7 @@ static int convert(struct command *command)
 	command->conversion = new_conversion(command);
 	if (!command->conversion)
 		give_up("out of memory");
-	status = options_check(&command->options, ti_conversion_error(command->conversion));
+	status = arguments_check(&command->arguments, ti_conversion_error(command->conversion));
 	if (status == GO_ON)
 		status = run(command);
 	if (cleanup_stop())
@@ -187,10 +185,10 @@ int main(int argc, char **argv)
 
 	scope_current()->on_fatal = on_fatal;
 	set_up_streams();
-	status = options_parse(argc, argv, &command.options);
+	status = arguments_parse(argc, argv, &command.arguments);
 	if (status == GO_ON)
 		status = convert(&command);
-	options_free(&command.options);
+	arguments_free(&command.arguments);
 	/* The reader has had enough, as with `| head`. Any other filter ends like this too. */
 	if (status == EXIT_CLOSED_PIPE) {
 		signal(SIGPIPE, SIG_DFL);

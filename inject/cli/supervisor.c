@@ -13,6 +13,7 @@
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/table.h"
+#include "inject/api/options.h"
 
 enum {
 	/* A sum starts from nothing each time, and may itself be what takes the memory. */
@@ -237,8 +238,6 @@ void supervisor_start(const struct ti_settings *settings, struct ti_conversion *
 	signal(SIGCHLD, SIG_DFL);
 	signals = awaited_signals();
 	sigprocmask(SIG_BLOCK, &signals, &before);
-	run_children(settings->format != TI_FORMAT_PERF_DATA &&
-			     settings->format != TI_FORMAT_TIMELINE,
-		     conversion, &signals);
+	run_children(format_of(settings->format)->adds_up, conversion, &signals);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 }

@@ -1,5 +1,7 @@
 #include "inject/conversion/idle_options.h"
 
+#include "inject/output/formats.h"
+
 #include <strings.h>
 
 static bool applies(const struct plan *plan, int letter)
@@ -72,15 +74,12 @@ static void note_letters(const struct plan *plan, const struct aux_info *aux_inf
 /* The output's name does not choose the format, though a user may well think so. */
 static void note_misleading_name(const char *output)
 {
-	static const struct {
-		const char *extension, *format;
-	} hints[] = { { ".json", "timeline" }, { ".csv", "functions" }, { ".folded", "folded" } };
 	const char *extension = strrchr(output, '.');
 
-	for (size_t i = 0; extension && i < ARRAY_SIZE(hints); i++) {
-		if (strcasecmp(extension, hints[i].extension) == 0)
+	for (const struct format *format = formats; extension && format->name; format++) {
+		if (format->extension && strcasecmp(extension, format->extension) == 0)
 			note("%s is written as perf.data, whatever its name; for a %s file, add --format=%s",
-			     output, hints[i].extension, hints[i].format);
+			     output, format->extension, format->name);
 	}
 }
 
@@ -89,12 +88,12 @@ void idle_options_note(const struct plan *plan, const struct aux_info *aux_info,
 {
 	const struct settings *settings = plan->settings;
 
-	if (format_is_text(settings->format))
+	if (settings->format->medium == MEDIUM_TEXT)
 		note_if(itrace_has(&settings->itrace, "iybcrlLgGsefmtaM"), "--itrace",
 			"this format takes all of the trace, and only Z and T apply");
 	else
 		note_letters(plan, aux_info, header);
-	if (settings->format == TI_FORMAT_PERF_DATA && settings->output)
+	if (settings_write_recording(settings))
 		note_misleading_name(settings->output);
 	note_if(settings->strip && !plan_makes_samples(plan), "--strip",
 		"no samples are made to replace the recording's own");

@@ -83,8 +83,7 @@ bool summary_overwrites_output(const struct settings *settings)
 	if (identify(summary, &one) && identify(output, &other) &&
 	    inode_key(&one) == inode_key(&other))
 		return true;
-	if (settings_fill_folder(settings) ||
-	    (format_is_profile(settings->format) && !settings->code.binary))
+	if (settings_fill_folder(settings) || settings_index(settings))
 		return false;
 	return strcmp(summary, "-") != 0 && strcmp(output, "-") != 0 &&
 	       is_at_or_below(summary, output);

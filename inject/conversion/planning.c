@@ -196,7 +196,8 @@ static void plan_window(struct plan *plan)
 	const struct settings *settings = plan->settings;
 	struct interval hull = filter_time_hull(&settings->filter);
 
-	if (!plan->timed || settings->itrace.letters['T'] || format_is_dump(settings->format))
+	if (!plan->timed || settings->itrace.letters['T'] ||
+	    settings->format->medium == MEDIUM_DUMP)
 		hull = (struct interval){ 0, UINT64_MAX };
 	plan->window_first = hull.first;
 	plan->window_last = hull.last;

@@ -78,6 +78,10 @@ struct consumer {
 extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer, profile_consumer,
 	stacks_consumer, timeline_consumer;
 
+/* For the table of formats too. */
+#define PROFILE_INDEX "index.csv"
+bool is_timeline(const char *path, uint64_t size);
+
 const struct consumer *consumer_for(const struct settings *settings) NEVER_NULL;
 struct needs needs_of(const struct settings *settings);
 

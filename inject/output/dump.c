@@ -25,7 +25,7 @@ static void dump_etm(struct etm_dump *dump, const struct decoded_piece *decoded,
 {
 	const struct etm_config *unit = decoded->etm->config;
 
-	if (settings->format == TI_FORMAT_DUMP_FLOW) {
+	if (settings->format->id == TI_FORMAT_DUMP_FLOW) {
 		etm_dump_flow(dump, unit->cpu, &decoded->flows[0], settings->dump_file);
 		etm_dump_flow(dump, unit->cpu, &decoded->flows[1], settings->dump_file);
 	} else if (etm_has_v4_packets(unit)) {

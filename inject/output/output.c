@@ -7,14 +7,10 @@ enum {
 
 const struct consumer *consumer_for(const struct settings *settings)
 {
-	if (format_is_dump(settings->format))
-		return &dump_consumer;
-	if (format_is_profile(settings->format))
-		return &profile_consumer;
-	if (format_is_text(settings->format))
-		return settings->format == TI_FORMAT_TIMELINE ? &timeline_consumer
-							      : &stacks_consumer;
-	return settings->output ? &perf_data_consumer : &callback_consumer;
+	/* With nowhere to write to, the trace is for the library's caller. */
+	return settings->output || settings->format->medium == MEDIUM_DUMP
+		       ? settings->format->consumer
+		       : &callback_consumer;
 }
 
 struct needs needs_of(const struct settings *settings)

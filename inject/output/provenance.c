@@ -3,8 +3,13 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/io.h"
+#include "base/scope.h"
 #include "base/text.h"
+#include "format/directory.h"
 #include "format/feature_check.h"
+#include "format/reader.h"
+#include "format/recognise.h"
 #include "inject/loss.h"
 
 #define PROGRAM_WORD "traceinject-"
@@ -76,4 +81,46 @@ bool provenance_is_there(const struct header *header)
 		starts_command = strcmp(word, ";") == 0;
 	}
 	return false;
+}
+
+static bool has_provenance(const char *path)
+{
+	struct reader *reader = reader_open(path);
+	struct record record;
+	bool result;
+
+	if (!reader)
+		return false;
+	/* In pipe mode the features follow the events. */
+	while (reader_next(reader, &record) > 0 &&
+	       (record.type == RECORD_ATTR || record.type == RECORD_EVENT_UPDATE))
+		continue;
+	result = provenance_is_there(reader_header(reader));
+	reader_close(reader);
+	return result;
+}
+
+bool is_converted_recording(const char *path, bool may_unpack)
+{
+	char *file = recording_first_file(path);
+	struct first_look look = look_at_file(file);
+	bool result = look.may_be_recording && !look.has_aux_trace &&
+		      (may_unpack || !look.is_packed) && is_regular(file);
+	struct scope quiet; /* what is wrong with it is for its conversion to say */
+
+	if (result) {
+		scope_init_inside(&quiet, scope_current());
+		scope_enter(&quiet);
+		result = has_provenance(path);
+		scope_enter(quiet.outer);
+		scope_free(&quiet);
+	}
+	free(file);
+	return result;
+}
+
+bool is_plain_converted_recording(const char *path, uint64_t size)
+{
+	(void)size;
+	return is_converted_recording(path, false);
 }

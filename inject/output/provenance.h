@@ -13,4 +13,8 @@ void provenance_put(struct header *output, const struct header *input,
 /* Whether any release of traceinject has written that recording. */
 bool provenance_is_there(const struct header *header);
 
+/* A compressed file is unpacked whole for this, and only with `may_unpack`. */
+bool is_converted_recording(const char *path, bool may_unpack);
+bool is_plain_converted_recording(const char *path, uint64_t size);
+
 #endif

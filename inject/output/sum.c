@@ -69,7 +69,7 @@ int sum_report_empty(const struct sum *sum, const char *cause)
 	const char *before = cause && sum->with_trace ? "" : "there is nothing to write: ";
 
 	cause = before[0] ? why_empty(sum) : cause;
-	if (!settings->shard_count || !format_adds_up(settings->format) ||
+	if (!settings->shard_count || !settings->format->adds_up ||
 	    (sum->recordings && !sum->with_trace))
 		return fail_as(FAILURE_LOSS, "%s%s", before, cause);
 	note("%s%s", before, cause);

@@ -250,7 +250,7 @@ int report_judge(const struct report *report)
 
 	/* A dump is how one finds out why. With --binary, another build may well have run. */
 	if (has_lost && !stats->unwanted_bytes && !stats->instructions && !stats->spe_records &&
-	    !format_is_dump(conversion->settings->format) &&
+	    conversion->settings->format->medium != MEDIUM_DUMP &&
 	    !(conversion->settings->code.binary && report->missing.count))
 		return explain_nothing_decoded(report);
 	if (conversion->settings->strict && judge_strictly(conversion))

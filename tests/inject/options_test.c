@@ -1,6 +1,8 @@
 /* The help, the man page and the completion must each have the table's options, and no others. */
-#include "inject/cli/options.h"
+#include <getopt.h>
 
+#include "inject/api/settings_parse.h"
+#include "inject/cli/arguments.h"
 #include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
 
@@ -9,24 +11,11 @@
 /* A filter that leaves the whole words that start with a dash, one to a line. */
 #define OPTION_WORDS "tr -cs 'a-zA-Z0-9-' '\\n' | grep -E '^--?[a-zA-Z]'"
 
-static bool any(const struct option_entry *entry)
-{
-	return entry->name;
-}
-
-/* -z's level is optional, and has nothing to offer. */
-static bool has_value_to_complete(const struct option_entry *entry)
-{
-	return entry->value[0] && entry->letter != 'z';
-}
-
-static const char *table_words(bool (*is_wanted)(const struct option_entry *), bool with_letters)
+static const char *table_words(bool with_letters)
 {
 	struct blob words = { 0 };
 
 	for (const struct option_entry *entry = option_table; entry->name; entry++) {
-		if (!is_wanted(entry))
-			continue;
 		blob_printf(&words, "--%s\n", entry->name);
 		if (entry->letter && with_letters)
 			blob_printf(&words, "-%c\n", entry->letter);
@@ -43,13 +32,13 @@ TEST(options, the_help_has_an_entry_for_each)
 {
 	expect_lines(words_in(rig_format("'%s' --help | grep -oE '^  (-.,|   ) --[^ ]*'",
 					 traceinject_path())),
-		     table_words(any, true));
+		     table_words(true));
 }
 
 TEST(options, the_man_page_has_an_entry_for_each)
 {
 	expect_lines(words_in("sed -n '/^\\.TP/ { n; s/\\\\f.//g; s/\\\\-/-/g; p }' " MAN_PAGE),
-		     table_words(any, true));
+		     table_words(true));
 }
 
 /* What the completion offers for a word, which follows `before` on the line. */
@@ -66,13 +55,29 @@ static const char *offers(const char *before, const char *word)
 
 TEST(options, the_completion_offers_each)
 {
-	expect_lines(offers("", "--"), table_words(any, false));
+	expect_lines(offers("", "--"), table_words(false));
 }
 
-TEST(options, the_completion_knows_which_take_a_value)
+TEST(options, the_completion_knows_what_each_takes)
 {
-	expect_lines(words_in("grep -oE '^\t-[^)]*\\)' " COMPLETION),
-		     table_words(has_value_to_complete, true));
+	rig_write_text("only/file", "");
+	ck_assert_str_eq(offers("-k", "only/"), "only/file\n");
+	ck_assert_str_eq(offers("--summary =", "only/"), "only/file\n");
+	ck_assert_str_eq(offers("--symfs", "on"), "only\n");
+	ck_assert_str_eq(offers("--code-dir", "only/"), "\n");
+	ck_assert_str_eq(offers("--threads", "-"), "\n");
+	ck_assert_str_eq(offers("--itrace =", "b"), "b\nbl\n");
+	ck_assert_str_eq(offers("--itrace", "--stri"), "--strict\n--strip\n");
+	ck_assert_str_eq(offers("--strip", "--stric"), "--strict\n");
+}
+
+TEST(options, a_format_names_only_options_that_there_are)
+{
+	for (const struct format *format = formats; format->name; format++) {
+		for (size_t i = 0; i < COUNT_OF(format->options) && format->options[i]; i++)
+			assert_contains(table_words(false),
+					rig_format("--%s\n", format->options[i]));
+	}
 }
 
 TEST(options, the_completion_and_the_man_page_have_every_choice)
@@ -81,25 +86,61 @@ TEST(options, the_completion_and_the_man_page_have_every_choice)
 	unsigned checked = 0;
 
 	for (const struct option_entry *entry = option_table; entry->name; entry++) {
-		if (entry->value[0] != '=')
+		const char *value = rig_keep(option_value(entry));
+
+		if (value[0] != '=')
 			continue;
 		expect_lines(
 			offers(rig_format("--%s =", entry->name), ""),
-			sort_lines(
-				must(run_shell("echo '%s' | tr '|' '\\n'", entry->value + 1)).out));
-		assert_contains(page, rig_format("--%s%s\n", entry->name, entry->value));
+			sort_lines(must(run_shell("echo '%s' | tr '|' '\\n'", value + 1)).out));
+		assert_contains(page, rig_format("--%s%s\n", entry->name, value));
 		checked++;
 	}
 	ck_assert_uint_gt(checked, 0);
 }
 
+/* The options that are recorded for these arguments, as one line. */
+static const char *words_for(const char *line)
+{
+	char *argv[32] = { rig_format("traceinject") }, *rest = rig_format("%s", line);
+	struct arguments arguments;
+	struct settings settings;
+	struct blob words = { 0 };
+	int argc = 1;
+
+	while (rest)
+		argv[argc++] = strsep(&rest, " ");
+	optind = 0;
+	ck_assert_int_eq(arguments_parse(argc, argv, &arguments), GO_ON);
+	ck_assert_int_eq(settings_parse(&settings, &arguments.settings), 0);
+	for (size_t i = 0; i < settings.options.count; i++)
+		blob_printf(&words, "%s%s", i ? " " : "", settings.options.items[i]);
+	settings_free(&settings);
+	arguments_free(&arguments);
+	return blob_to_text(&words);
+}
+
+static const char *const recorded_lines[] = {
+	"--itrace --time=1,2 --cpu=1 --pid=2 --tid=3 --strip --keep-unknown --build-ids",
+	"--brbe=keep --issue-latency --no-code-check -z3 --code-dir=a --code-dir=b --symfs=c,flat",
+	"--buildid-dir=d --vmlinux=e --kallsyms=f --guestvmlinux=g --ignore-vmlinux",
+	"--dump=flow --decoder=opencsd --strict --max-loss=0",
+	"--format=autofdo --autofdo=0.19 --binary=app",
+	"--format=folded --weight=time",
+	"--format=timeline --min-duration=1us",
+};
+
+TEST_LOOP(options, are_recorded_as_they_would_be_typed, COUNT_OF(recorded_lines))
+{
+	ck_assert_str_eq(words_for(recorded_lines[iteration]), recorded_lines[iteration]);
+}
+
+TEST(options, those_that_cannot_change_an_output_are_not_recorded)
+{
+	ck_assert_str_eq(words_for("-i a -o b --summary c --threads 1 -qvf --format=perf"), "");
+}
+
 TEST(options, a_repeated_list_is_extended)
 {
-	char *arguments[] = { rig_format("traceinject"), rig_format("-C0"), rig_format("--cpu=2-3"),
-			      NULL };
-	struct options options;
-
-	ck_assert_int_eq(options_parse(3, arguments, &options), GO_ON);
-	ck_assert_str_eq(options.settings.cpu, "0,2-3");
-	options_free(&options);
+	ck_assert_str_eq(words_for("-C0 --cpu=2-3"), "--cpu=0,2-3");
 }

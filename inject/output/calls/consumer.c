@@ -15,7 +15,7 @@ struct hit {
 static struct needs needs(const struct settings *settings)
 {
 	return (struct needs){ .calls = true,
-			       .call_times = settings->format != TI_FORMAT_FOLDED ||
+			       .call_times = settings->format->id != TI_FORMAT_FOLDED ||
 					     settings->weighs_time ||
 					     settings->filter.times.list.count };
 }
@@ -25,7 +25,7 @@ static int check_trace(const struct output *output)
 	const struct plan *plan = output->plan;
 	const struct settings *settings = plan->settings;
 
-	if (plan->has_etm && !plan->etm_is_dated && settings->format == TI_FORMAT_FUNCTIONS)
+	if (plan->has_etm && !plan->etm_is_dated && settings->format->id == TI_FORMAT_FUNCTIONS)
 		note("the trace has no usable timestamps, so the times are left empty");
 	else if (plan->has_etm && !plan->etm_is_dated &&
 		 (output->calls->timeline || settings->weighs_time))
@@ -47,7 +47,7 @@ static int open_output(struct output *output, const struct ingest *ingest)
 {
 	struct calls *calls = output->calls = xzalloc(sizeof(*calls));
 
-	calls->format = output->plan->settings->format;
+	calls->format = output->plan->settings->format->id;
 	calls->has_filter = output->filter;
 	calls->sideband = ingest->sideband;
 	tree_init(&calls->tree);

@@ -175,7 +175,7 @@ static int write_sum(struct sum *sum)
 	if (stacks->has_calls && stacks->has_records)
 		note("instructions from ETM and records from SPE or BRBE were added up as if they "
 		     "were one unit; convert them apart");
-	if (sum->settings->format == TI_FORMAT_FOLDED)
+	if (sum->settings->format->id == TI_FORMAT_FOLDED)
 		print_folded(stacks, sum->settings->weighs_time);
 	else
 		print_functions(stacks);
@@ -187,7 +187,7 @@ static int write_sum(struct sum *sum)
 static void print_text(const struct sum *sum, FILE *out)
 {
 	const struct stacks *stacks = sum->state;
-	bool is_folded = sum->settings->format == TI_FORMAT_FOLDED;
+	bool is_folded = sum->settings->format->id == TI_FORMAT_FOLDED;
 
 	print_label(out, "Wrote");
 	print_number(out, stacks->lines);
@@ -198,7 +198,7 @@ static void print_text(const struct sum *sum, FILE *out)
 
 static void print_json(const struct sum *sum, struct json *json)
 {
-	json_number(json, sum->settings->format == TI_FORMAT_FOLDED ? "stacks" : "functions",
+	json_number(json, sum->settings->format->id == TI_FORMAT_FOLDED ? "stacks" : "functions",
 		    ((const struct stacks *)sum->state)->lines);
 }
 

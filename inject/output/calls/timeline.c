@@ -286,3 +286,18 @@ const struct sum_steps timeline_sum = {
 	.publish = publish,
 	.close = close_sum,
 };
+
+/* Every release has ended a timeline with these keys. */
+bool is_timeline(const char *path, uint64_t size)
+{
+	static const char keys[] = "\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"";
+	char end[256];
+	size_t count = min64(size, sizeof(end));
+	int fd = open_regular(path);
+	bool result = fd >= 0 && pread_all(fd, end, count, size - count) == 0 &&
+		      memmem(end, count, keys, strlen(keys));
+
+	if (fd >= 0)
+		close(fd);
+	return result;
+}

@@ -152,7 +152,7 @@ static uint64_t printed(const struct printer *printer, uint64_t address)
 	const struct binary *binary = printer->binary;
 	const struct segment *segment;
 
-	if (printer->settings->format != TI_FORMAT_AUTOFDO)
+	if (printer->settings->format->id != TI_FORMAT_AUTOFDO)
 		return address == OUTSIDE ? 0 : address;
 	if (printer->settings->old_autofdo)
 		return address - binary->base;
@@ -201,12 +201,12 @@ void binary_print(const struct binary *binary, const struct settings *settings, 
 	static const struct lines none;
 	const struct printer printer = { binary, settings, out };
 
-	if (settings->format == TI_FORMAT_AUTOFDO) {
+	if (settings->format->id == TI_FORMAT_AUTOFDO) {
 		/* Given any range, it judges by the ranges which functions to keep. */
 		print_list(&printer, binary->has_runs ? &binary->ranges : &none, "-");
 		print_list(&printer, &binary->addresses, NULL);
 		print_list(&printer, &binary->branches, "->");
-	} else if (settings->format == TI_FORMAT_LLVM) {
+	} else if (settings->format->id == TI_FORMAT_LLVM) {
 		print_list(&printer, &binary->ranges, "-");
 		print_list(&printer, &binary->branches, "->");
 	} else {

@@ -117,7 +117,7 @@ static int finish(struct output *output, const struct header *input)
 
 	(void)input;
 	pthread_mutex_lock(&output->sum->lock);
-	add_counts(profiles, &output->range_counts, output->plan->settings->format);
+	add_counts(profiles, &output->range_counts, output->plan->settings->format->id);
 	free(output->range_counts.slots); /* as sorting takes memory too */
 	output->range_counts = (struct range_counts){ 0 };
 	for (size_t i = 0; i < store->files.count; i++) {

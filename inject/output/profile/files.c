@@ -47,7 +47,7 @@ static int open_folder(struct profiles *profiles, const char *path)
 		return fail_as(FAILURE_OUTPUT,
 			       "%s is not a folder; for one profile, name the binary with --binary",
 			       path);
-	index = xprintf("%s/" INDEX_NAME, path);
+	index = xprintf("%s/" PROFILE_INDEX, path);
 	if (receipts_check_index(index)) {
 		free(index);
 		return -1;
@@ -101,7 +101,7 @@ static const char *cause_of_no_profile(const struct sum *sum, const struct binar
 	if (binary && binary->omission)
 		return omission_text(binary->omission);
 	if (binary)
-		return binary->records && sum->settings->format == TI_FORMAT_BOLT
+		return binary->records && sum->settings->format->id == TI_FORMAT_BOLT
 			       ? "BOLT needs branches, and SPE sampled none in it"
 			       : "the trace has no counts for it";
 	for (size_t i = 0; i < profiles->binaries.count; i++) {
@@ -149,7 +149,7 @@ static int write_named(struct sum *sum)
 static char *profile_path(const struct settings *settings, const struct binary *binary,
 			  struct table *names)
 {
-	const char *folder = settings->output, *ending = format_name(settings->format);
+	const char *folder = settings->output, *ending = settings->format->name;
 	char *name = xprintf("%.*s", MAX_NAME_LENGTH, base_name(binary->path)), *path;
 	unsigned *uses;
 

@@ -69,11 +69,11 @@ static struct command command_for_file(const struct binary *binary, const struct
 {
 	if (image->relocatable)
 		return none("it is a kernel module");
-	if (settings->format == TI_FORMAT_BOLT)
+	if (settings->format->id == TI_FORMAT_BOLT)
 		return bolt_command(binary, image);
 	if (!has_section(image, ".debug_info"))
 		return none("it has no debug information; name a copy that has with --binary");
-	if (settings->format == TI_FORMAT_AUTOFDO)
+	if (settings->format->id == TI_FORMAT_AUTOFDO)
 		return autofdo_command(binary, settings);
 	return (struct command){
 		.text = "llvm-profgen --binary=%b --unsymbolized-profile=%p --use-offset=0 --output=%o",
@@ -148,9 +148,9 @@ static void print_obstacle(const struct binary *binary, const char *obstacle,
 {
 	print_label(out, "Unusable");
 	fprintf(out, "%s cannot read ",
-		settings->format == TI_FORMAT_BOLT   ? "llvm-bolt"
-		: settings->format == TI_FORMAT_LLVM ? "llvm-profgen"
-						     : "create_gcov");
+		settings->format->id == TI_FORMAT_BOLT	 ? "llvm-bolt"
+		: settings->format->id == TI_FORMAT_LLVM ? "llvm-profgen"
+							 : "create_gcov");
 	print_escaped(out, binary->found_path ? binary->found_path : binary->path);
 	fprintf(out, ": %s\n", obstacle);
 }
@@ -174,7 +174,7 @@ static void print_autofdo_releases(const struct profile_file *files, size_t coun
 void profiles_print_next(const struct profile_file *files, size_t count,
 			 const struct settings *settings, FILE *out)
 {
-	if (settings->format == TI_FORMAT_AUTOFDO)
+	if (settings->format->id == TI_FORMAT_AUTOFDO)
 		print_autofdo_releases(files, count, settings, out);
 	for (size_t i = 0; i < count; i++) {
 		struct command command = command_for(files[i].binary, settings);

@@ -79,7 +79,7 @@ static void adopt_profile(void *context, char *line)
 /* A folder has no list if release 0.1.0 wrote it, or if it was copied without its hidden files. */
 static void adopt_index(struct receipts *receipts)
 {
-	char *index = xprintf("%s/" INDEX_NAME, receipts->folder);
+	char *index = xprintf("%s/" PROFILE_INDEX, receipts->folder);
 
 	text_file_read(open_regular(index), index, adopt_profile, receipts);
 	free(index);
@@ -91,7 +91,7 @@ struct receipts *receipts_open(const char *folder)
 	struct buffer list = { 0 };
 
 	receipts->folder = folder;
-	receipts->path = side_file_path(folder, "profiles-", INDEX_NAME);
+	receipts->path = side_file_path(folder, "profiles-", PROFILE_INDEX);
 	receipts->fd = side_file_open(receipts->path, 0666);
 	if (receipts->fd < 0 || side_file_lock(receipts->fd)) {
 		receipts_close(receipts);

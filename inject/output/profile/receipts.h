@@ -5,9 +5,8 @@
 #ifndef INJECT_OUTPUT_PROFILE_RECEIPTS_H
 #define INJECT_OUTPUT_PROFILE_RECEIPTS_H
 
-#include "base/error.h"
+#include "inject/output/consumer.h"
 
-#define INDEX_NAME "index.csv"
 #define INDEX_HEADER "profile,path,build_id,instructions,spe_records\n"
 
 struct receipts;
