@@ -2,17 +2,14 @@
 #include "inject/traceinject.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/io.h"
 #include "base/scope.h"
 #include "format/destination.h"
-#include "format/recognise.h"
 #include "inject/api/settings_parse.h"
 #include "inject/archive/archive.h"
 #include "inject/archive/summary.h"
-#include "inject/conversion/overwrite.h"
-#include "inject/summary/json.h"
-#include "inject/summary/text.h"
 
 /* The engine's state lasts only for the run. This is what is kept of it. */
 struct ti_conversion {
@@ -116,67 +113,15 @@ static int write_summary(const struct ti_conversion *conversion, struct destinat
 	return destination_publish(summary);
 }
 
-/* A run, of one recording or of many, that has yet to be published. */
-struct outcome {
-	struct sum sum;
-	struct destination summary;
-	struct conversion *engine; /* of the one */
-	bool has_output;
-	void (*print_json)(const void *subject, FILE *out);
-	const void *subject;
-};
-
-/* Both files are complete before either replaces an earlier one. */
-static int publish_files(const struct ti_conversion *conversion, struct outcome *outcome)
+/* Both files are complete before either replaces an earlier one. `archive` is NULL without one. */
+static int publish(const struct ti_conversion *conversion, struct destination *summary,
+		   struct archive *archive)
 {
-	if (outcome->summary.name &&
-	    (write_summary(conversion, &outcome->summary) || destination_check(&outcome->summary)))
+	if (summary->name && (write_summary(conversion, summary) || destination_check(summary)))
 		return -1;
-	if (outcome->has_output && ((outcome->engine && conversion_publish(outcome->engine)) ||
-				    sum_publish(&outcome->sum)))
+	if (archive && archive_publish(archive))
 		return -1;
-	return outcome->summary.name ? destination_release(&outcome->summary) : 0;
-}
-
-static void publish(struct ti_conversion *conversion, struct outcome *outcome, bool failed)
-{
-	conversion->json_summary = print_to_text(outcome->print_json, outcome->subject);
-	if (publish_files(conversion, outcome) && !failed) {
-		failed = true;
-		free(conversion->json_summary); /* it lacks this error */
-		conversion->json_summary = print_to_text(outcome->print_json, outcome->subject);
-	}
-	destination_close(&outcome->summary);
-	if (failed)
-		keep_error(conversion);
-}
-
-static void convert_one(struct ti_conversion *conversion)
-{
-	struct settings *settings = &conversion->settings;
-	struct conversion *engine = xzalloc(sizeof(*engine));
-	struct report report;
-	struct outcome outcome = { .engine = engine,
-				   .print_json = summary_print_json,
-				   .subject = &report };
-	bool failed;
-
-	note_nested_recordings(settings->input);
-	conversion_init(engine, settings, &outcome.sum);
-	failed = open_summary(settings, &outcome.summary) || sum_open(&outcome.sum, settings) ||
-		 conversion_run(engine);
-	report_gather(&report, engine);
-	failed = failed || report_judge(&report) || conversion_finish(engine) ||
-		 sum_write(&outcome.sum) || check_cancelled();
-	outcome.has_output = !failed;
-	publish(conversion, &outcome, failed);
-	conversion->text_summary = print_to_text(
-		conversion->error.code ? summary_print_missing : summary_print_text, &report);
-	conversion->stats = report_stats(&report);
-	report_free(&report);
-	conversion_free(engine);
-	sum_close(&outcome.sum);
-	free(engine);
+	return summary->name ? destination_release(summary) : 0;
 }
 
 static void keep_failures(struct ti_conversion *conversion, const struct archive *archive)
@@ -187,44 +132,42 @@ static void keep_failures(struct ti_conversion *conversion, const struct archive
 	}
 }
 
-static void convert_many(struct ti_conversion *conversion)
+static void convert(struct ti_conversion *conversion, struct archive *archive)
 {
-	struct settings *settings = &conversion->settings;
-	struct outcome outcome = { .print_json = archive_print_json };
-	struct archive archive;
-	bool adds_up = settings->format->adds_up, failed;
+	struct destination summary = { 0 };
+	bool has_output = !archive_open(archive) && !open_summary(archive->settings, &summary) &&
+			  !archive_run(archive);
+	bool failed = archive_judge(archive) || !has_output;
 
-	outcome.subject = &archive;
-	settings->code.shared = shared_code_new(&settings->code);
-	archive_init(&archive, settings, &conversion->given, &outcome.sum);
-	failed = archive_open(&archive) || open_summary(settings, &outcome.summary) ||
-		 (adds_up && sum_open(&outcome.sum, settings)) || archive_run(&archive);
-	outcome.has_output = !failed &&
-			     (archive.counts[FILE_CONVERTED] || !archive.counts[FILE_FAILED]) &&
-			     sum_write(&outcome.sum) == 0;
-	failed = archive_judge(&archive) || !outcome.has_output;
-	publish(conversion, &outcome, failed);
-	conversion->text_summary = print_to_text(archive_print_text, &archive);
-	conversion->stats = archive.totals.stats;
-	keep_failures(conversion, &archive);
-	sum_close(&outcome.sum);
-	archive_free(&archive);
-	shared_code_free(settings->code.shared);
+	conversion->json_summary = print_to_text(archive_print_json, archive);
+	if (publish(conversion, &summary, has_output ? archive : NULL) && !failed) {
+		failed = true;
+		free(conversion->json_summary); /* it lacks this error */
+		conversion->json_summary = print_to_text(archive_print_json, archive);
+	}
+	destination_close(&summary);
+	if (failed)
+		keep_error(conversion);
+	conversion->text_summary = print_to_text(archive_print_text, archive);
+	conversion->stats = archive_stats(archive);
+	keep_failures(conversion, archive);
 }
 
 enum ti_error_code ti_conversion_run(struct ti_conversion *conversion)
 {
+	struct settings *settings = &conversion->settings;
+	struct archive archive;
 	struct scope *outer;
 
 	if (conversion->has_run || conversion->error.code)
 		return conversion->error.code;
 	conversion->has_run = true;
 	outer = scope_enter(&conversion->scope);
-	protect_named_inputs(&conversion->settings);
-	if (conversion->settings.operands.count)
-		convert_many(conversion);
-	else
-		convert_one(conversion);
+	settings->code.shared = shared_code_new(&settings->code);
+	archive_init(&archive, settings);
+	convert(conversion, &archive);
+	archive_free(&archive);
+	shared_code_free(settings->code.shared);
 	scope_enter(outer);
 	return conversion->error.code;
 }

@@ -1,16 +1,11 @@
 #include "inject/archive/archive.h"
 
-#include <errno.h>
 #include <unistd.h>
 
-#include "base/io.h"
-#include "base/protect.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "format/destination.h"
 #include "format/directory.h"
-#include "format/draft.h"
 #include "inject/archive/ownership.h"
 #include "inject/summary/json.h"
 
@@ -19,68 +14,23 @@ enum {
 	SMALL_RECORDING_SIZE = 4 << 20
 };
 
-/* One recording's conversion. */
-struct job {
+/* A recording of the list, while a thread has it. */
+struct turn {
 	struct archive *archive;
 	const struct recording *recording;
 	struct file_result *result;
 	struct settings settings;
-	char *output; /* of its own; or NULL, and then the next two are unused */
-	struct stamp stamp;
-	struct sum own_sum;
 	uint64_t bytes_read;
 };
 
-void archive_init(struct archive *archive, const struct settings *settings,
-		  const struct ti_settings *given, struct sum *sum)
+void archive_init(struct archive *archive, const struct settings *settings)
 {
-	*archive = (struct archive){
-		.settings = settings,
-		.given = given,
-		.sum = sum,
-		.scope = scope_current(),
-		.answers = { .code = settings->code.shared, .lock = PTHREAD_MUTEX_INITIALIZER },
-		.shard_claim = -1,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-	};
-}
-
-static int make_output_folder(const struct archive *archive)
-{
-	const char *folder = archive->settings->output;
-	const struct recording *recording = archive->inputs.recordings.items;
-	char *first = output_path_of(archive->settings, recording);
-	bool is_input = is_same_file(first, recording->path);
-
-	free(first);
-	if (is_input)
-		return fail_as(
-			FAILURE_OUTPUT,
-			"%s: the recordings lie here, and are never overwritten; name another folder",
-			folder);
-	return make_folders(folder) ? fail_as(FAILURE_OUTPUT, "%s: %s", folder, strerror(errno))
-				    : 0;
-}
-
-/* A killed run's draft may be of an output that is up to date, or whose recording is gone. */
-static void sweep_output_folders(const struct archive *archive)
-{
-	struct table swept = { 0 };
-
-	for (size_t i = 0; i < archive->inputs.recordings.count; i++) {
-		char *output =
-			output_path_of(archive->settings, &archive->inputs.recordings.items[i]);
-		char *folder = folder_of(output);
-		uint64_t key = table_hash(0, folder, strlen(folder));
-
-		if (!table_get(&swept, key)) {
-			table_put(&swept, key, &swept);
-			drafts_sweep(folder);
-		}
-		free(folder);
-		free(output);
-	}
-	table_free(&swept, NULL);
+	*archive = (struct archive){ .settings = settings,
+				     .scope = scope_current(),
+				     .shard_claim = -1,
+				     .lock = PTHREAD_MUTEX_INITIALIZER };
+	if (!settings->operands.count)
+		archive->only = job_new(settings, NULL);
 }
 
 int archive_open(struct archive *archive)
@@ -89,27 +39,23 @@ int archive_open(struct archive *archive)
 
 	if (inputs_find(&archive->inputs, settings))
 		return -1;
-	archive->results = xcalloc(archive->inputs.recordings.count + 1, sizeof(*archive->results));
-	if (!settings_fill_folder(settings) || !archive->inputs.recordings.count)
-		return 0;
-	if (make_output_folder(archive))
-		return -1;
-	sweep_output_folders(archive);
-	archive->recipe = stamp_recipe(settings);
-	return 0;
+	archive->results = xcalloc(archive->inputs.recordings.count, sizeof(*archive->results));
+	return settings_fill_folder(settings)
+		       ? folder_open(&archive->folder, settings, &archive->inputs)
+		       : 0;
 }
 
 static int report_progress(void *context, uint64_t done, uint64_t total)
 {
-	struct job *job = context;
-	struct archive *archive = job->archive;
+	struct turn *turn = context;
+	struct archive *archive = turn->archive;
 	const struct callbacks *callbacks = &archive->settings->callbacks;
 
 	(void)total; /* `done` may go past the file's size, if that is compressed */
-	done = max64(job->bytes_read, min64(done, job->recording->size));
+	done = max64(turn->bytes_read, min64(done, turn->recording->size));
 	pthread_mutex_lock(&archive->lock);
-	archive->bytes_read += done - job->bytes_read;
-	job->bytes_read = done;
+	archive->bytes_read += done - turn->bytes_read;
+	turn->bytes_read = done;
 	if (callbacks->on_progress &&
 	    callbacks->on_progress(callbacks->context, archive->bytes_read,
 				   max64(archive->inputs.bytes, 1)))
@@ -123,194 +69,126 @@ static void print_json(const void *report, FILE *out)
 	summary_put_details(&(struct json){ .out = out, .depth = ARCHIVE_FILE_DEPTH }, report);
 }
 
-/* A file cannot take the place of a directory. */
-static void remove_unfit_directory(const struct job *job)
+static void add_findings(struct archive *archive, struct cursor findings)
 {
-	char *kcore = xprintf("%s/kcore_dir", job->recording->path);
-
-	if (!settings_write_recording(&job->settings) || access(kcore, F_OK))
-		directory_remove_kcore_recording(job->output);
-	free(kcore);
+	pthread_mutex_lock(&archive->lock);
+	totals_add_findings(&archive->totals, findings);
+	pthread_mutex_unlock(&archive->lock);
 }
 
-static int prepare_output(struct job *job)
+static void add_to_totals(const struct turn *turn, const struct report *report, bool has_failed)
 {
-	if (job->recording->is_nested)
-		return fail_as(FAILURE_INPUT,
-			       "it lies in a directory that is a recording too, and so has no "
-			       "place among the outputs; move it out of there");
-	if (refuse_if_foreign(&job->stamp))
-		return -1;
-	if (make_folders_above(job->output))
-		return fail_as(FAILURE_OUTPUT, "%s: %s", job->output, strerror(errno));
-	remove_unfit_directory(job);
-	return sum_open(&job->own_sum, &job->settings);
-}
-
-/* A file may have come to that name during the conversion. */
-static int publish_output(struct job *job, struct conversion *engine, const struct report *report)
-{
-	struct buffer findings;
-	int result;
-
-	if (sum_write(&job->own_sum) || check_cancelled() || refuse_if_foreign(&job->stamp) ||
-	    conversion_publish(engine) || sum_publish(&job->own_sum))
-		return -1;
-	findings = findings_of(report, false);
-	result = stamp_write(&job->stamp, scope_current()->dependencies, &findings);
-	buffer_free(&findings);
-	job->result->output_bytes = recording_size(job->output);
-	return result;
-}
-
-static void add_to_totals(const struct job *job, const struct report *report, bool has_failed)
-{
-	struct archive *archive = job->archive;
+	struct archive *archive = turn->archive;
 	struct buffer findings = findings_of(report, has_failed);
 
-	pthread_mutex_lock(&archive->lock);
-	totals_add_findings(&archive->totals, buffer_cursor(&findings));
-	if (!has_failed)
-		totals_add_work(&archive->totals, report, job->recording->size,
-				job->result->output_bytes);
-	pthread_mutex_unlock(&archive->lock);
+	add_findings(archive, buffer_cursor(&findings));
 	buffer_free(&findings);
+	pthread_mutex_lock(&archive->lock);
+	if (!has_failed)
+		totals_add_work(&archive->totals, report, turn->recording->size,
+				turn->result->output_bytes);
+	pthread_mutex_unlock(&archive->lock);
 }
 
-static enum file_status convert(struct job *job)
+/* `stamp` is NULL if the recording goes into the sum. */
+static bool convert(struct turn *turn, struct stamp *stamp)
 {
-	struct conversion *engine = xzalloc(sizeof(*engine));
-	struct report report;
-	bool failed;
+	struct job *job = job_new(&turn->settings, stamp ? NULL : &turn->archive->sum);
+	bool failed = stamp ? folder_make(stamp, job) : job_run(job);
 
-	conversion_init(engine, &job->settings, job->output ? &job->own_sum : job->archive->sum);
-	failed = (job->output && prepare_output(job)) || conversion_run(engine);
-	report_gather(&report, engine);
-	failed = failed || report_judge(&report) || conversion_finish(engine) ||
-		 (job->output && publish_output(job, engine, &report));
-	if (job->settings.summary)
-		job->result->json = print_to_text(print_json, &report);
-	add_to_totals(job, &report, failed);
-	report_free(&report);
-	conversion_free(engine);
-	sum_close(&job->own_sum);
-	free(engine);
-	return failed ? FILE_FAILED : FILE_CONVERTED;
+	if (stamp && !failed)
+		turn->result->output_bytes = recording_size(stamp->output);
+	if (turn->settings.summary)
+		turn->result->json = print_to_text(print_json, &job->report);
+	add_to_totals(turn, &job->report, failed);
+	job_free(job);
+	return !failed;
 }
 
-static enum file_status convert_if_allowed(struct job *job)
+static enum file_status convert_if_allowed(struct turn *turn, struct stamp *stamp)
 {
-	const struct ti_settings *given = job->archive->given;
-	const char *path = job->recording->path;
+	const struct ti_settings *given = turn->settings.given;
+	const char *path = turn->recording->path;
 	const char *veto =
 		given->on_recording_start ? given->on_recording_start(given->context, path) : NULL;
-	enum file_status status;
+	bool is_converted;
 
 	if (veto) {
 		error_set("%s", veto);
 		return FILE_FAILED;
 	}
-	status = convert(job);
+	is_converted = convert(turn, stamp);
 	if (given->on_recording_end)
 		given->on_recording_end(given->context, path);
+	return is_converted ? FILE_CONVERTED : FILE_FAILED;
+}
+
+static enum file_status update_output(struct turn *turn)
+{
+	struct archive *archive = turn->archive;
+	char *output = output_path_of(archive->settings, turn->recording);
+	struct stamp stamp;
+	int is_current = folder_check(&archive->folder, turn->recording, output, &stamp);
+	enum file_status status = is_current > 0 ? FILE_UP_TO_DATE : FILE_FAILED;
+
+	turn->settings.output = output;
+	if (is_current > 0)
+		add_findings(archive, stamp.stored.findings);
+	else if (is_current == 0)
+		status = convert_if_allowed(turn, &stamp);
+	stamp_close(&stamp);
+	free(output);
 	return status;
 }
 
-static enum file_status keep_output(const struct job *job)
+static struct settings settings_of(struct turn *turn, size_t index)
 {
-	struct archive *archive = job->archive;
-
-	protect_path(job->output, "another output of this run");
-	pthread_mutex_lock(&archive->lock);
-	totals_add_findings(&archive->totals, job->stamp.stored.findings);
-	pthread_mutex_unlock(&archive->lock);
-	return FILE_UP_TO_DATE;
-}
-
-/* The first look needs no right to write. By the second, another run may have done the work. */
-static enum file_status update_output(struct job *job)
-{
-	struct answers *answers = &job->archive->answers;
-	struct scope *scope = scope_current();
-	enum file_status status;
-
-	if (stamp_is_current(&job->stamp, answers))
-		return keep_output(job);
-	if (stamp_lock(&job->stamp))
-		return FILE_FAILED;
-	if (stamp_is_current(&job->stamp, answers))
-		return keep_output(job);
-	scope->dependencies = dependencies_new();
-	status = convert_if_allowed(job);
-	dependencies_free(scope->dependencies);
-	scope->dependencies = NULL;
-	return status;
-}
-
-static enum file_status do_job(struct job *job)
-{
-	const struct archive *archive = job->archive;
-	enum file_status status;
-
-	if (!job->output)
-		return convert_if_allowed(job);
-	stamp_open(&job->stamp, archive->settings->output, job->output, archive->recipe,
-		   job->recording);
-	status = update_output(job);
-	stamp_close(&job->stamp);
-	return status;
-}
-
-static struct settings settings_of(struct job *job, size_t index)
-{
-	struct archive *archive = job->archive;
+	struct archive *archive = turn->archive;
 	struct settings settings = *archive->settings;
 
-	settings.input = job->recording->path;
-	settings.output = job->output ? job->output : settings.output;
-	settings.filter = filter_copy(&settings.filter);
-	settings.callbacks = (struct callbacks){ .on_progress = report_progress, .context = job };
+	settings.input = turn->recording->path;
+	settings.callbacks = (struct callbacks){ .on_progress = report_progress, .context = turn };
 	settings.spare_threads = &archive->spare_threads;
-	if (job->recording->size < SMALL_RECORDING_SIZE &&
+	if (turn->recording->size < SMALL_RECORDING_SIZE &&
 	    archive->inputs.recordings.count - index > settings.threads)
 		settings.threads = 1;
 	return settings;
 }
 
-static void keep_outcome(struct job *job, const struct scope *scope)
+static void keep_outcome(struct turn *turn, const struct scope *scope)
 {
-	const char *path = job->recording->path;
+	const char *path = turn->recording->path;
 	const char *cause = scope->cause ? scope->cause : "the conversion failed";
 
-	if (job->result->status == FILE_FAILED)
-		job->result->failure =
+	if (turn->result->status == FILE_FAILED)
+		turn->result->failure =
 			starts_with(cause, path) ? xstrdup(cause) : xprintf("%s: %s", path, cause);
 	for (size_t i = 0; i < scope->note_count; i++)
 		note("%s", scope->notes[i]);
-	report_progress(job, job->recording->size, 0);
-	pthread_mutex_lock(&job->archive->lock);
-	job->archive->counts[job->result->status]++;
-	pthread_mutex_unlock(&job->archive->lock);
+	report_progress(turn, turn->recording->size, 0);
+	pthread_mutex_lock(&turn->archive->lock);
+	turn->archive->counts[turn->result->status]++;
+	pthread_mutex_unlock(&turn->archive->lock);
 }
 
+/* It has a scope of its own, so that its failure is not the others'. */
 static void take_recording(struct archive *archive, size_t index)
 {
-	struct job job = { .archive = archive,
-			   .recording = &archive->inputs.recordings.items[index],
-			   .result = &archive->results[index] };
+	struct turn turn = { .archive = archive,
+			     .recording = &archive->inputs.recordings.items[index],
+			     .result = &archive->results[index] };
 	struct scope scope;
 
-	job.output = output_path_of(archive->settings, job.recording);
-	job.settings = settings_of(&job, index);
+	turn.settings = settings_of(&turn, index);
 	scope_init_inside(&scope, archive->scope);
-	scope.subject = job.recording->path;
+	scope.subject = turn.recording->path;
 	scope_enter(&scope);
-	job.result->status = do_job(&job);
+	turn.result->status = settings_fill_folder(archive->settings)
+				      ? update_output(&turn)
+				      : convert_if_allowed(&turn, NULL);
 	scope_enter(archive->scope);
-	keep_outcome(&job, &scope);
+	keep_outcome(&turn, &scope);
 	scope_free(&scope);
-	filter_free(&job.settings.filter);
-	free(job.output);
 }
 
 /* When no recording is left, the thread's place goes to those that are still under way. */
@@ -325,36 +203,15 @@ static void *take_recordings(void *context)
 	return NULL;
 }
 
-static int claim_sum(struct archive *archive)
+static void run_threads(struct archive *archive)
 {
-	const struct settings *settings = archive->settings;
-	char *file =
-		xprintf("%s%s", settings->output, is_folder(settings->output) ? "/index.csv" : "");
-	bool is_claimed =
-		settings->shard_count && settings->format->adds_up && !destination_is_stream(file);
-
-	if (is_claimed)
-		archive->shard_claim = claim_for_shard(settings, file);
-	free(file);
-	return is_claimed && archive->shard_claim < 0 ? -1 : 0;
-}
-
-int archive_run(struct archive *archive)
-{
-	const struct settings *settings = archive->settings;
-	size_t count = min64(settings->threads, max64(archive->inputs.recordings.count, 1));
+	unsigned allowed = archive->settings->threads;
+	size_t count = min64(allowed, max64(archive->inputs.recordings.count, 1));
 	VEC(pthread_t) threads = { 0 };
 	double start = stopwatch_now();
 	pthread_t thread;
 
-	if (!archive->inputs.recordings.count && !settings->shard_count)
-		return fail_as(FAILURE_INPUT, "%s%s: there is no recording among the %zu files",
-			       settings->operands.items[0],
-			       settings->operands.count > 1 ? ", ..." : "",
-			       archive->inputs.other_files);
-	if (search_check_settings(&settings->code) || claim_sum(archive))
-		return -1;
-	archive->spare_threads = (int)(settings->threads - count);
+	archive->spare_threads = (int)(allowed - count);
 	notes_sort(true);
 	while (threads.count + 1 < count && thread_start(&thread, take_recordings, archive))
 		*vec_add(&threads) = thread;
@@ -364,9 +221,39 @@ int archive_run(struct archive *archive)
 	notes_sort(false);
 	vec_free(&threads);
 	totals_sort(&archive->totals);
-	if (settings_fill_folder(settings) && archive->counts[FILE_CONVERTED])
-		wait_for_file_clock();
 	archive->seconds = stopwatch_now() - start;
+}
+
+static int add_up(struct archive *archive)
+{
+	if (claim_for_shard(archive->settings, &archive->shard_claim))
+		return -1;
+	run_threads(archive);
+	if (check_cancelled() || (archive->counts[FILE_FAILED] && !archive->counts[FILE_CONVERTED]))
+		return -1;
+	return sum_write(&archive->sum);
+}
+
+int archive_run(struct archive *archive)
+{
+	const struct settings *settings = archive->settings;
+
+	if (archive->only)
+		return job_run(archive->only);
+	if (settings->format->adds_up && sum_open(&archive->sum, settings))
+		return -1;
+	if (!archive->inputs.recordings.count && !settings->shard_count)
+		return fail_as(FAILURE_INPUT, "%s%s: there is no recording among the %zu files",
+			       settings->operands.items[0],
+			       settings->operands.count > 1 ? ", ..." : "",
+			       archive->inputs.other_files);
+	if (search_check_settings(&settings->code))
+		return -1;
+	if (settings->format->adds_up)
+		return add_up(archive);
+	run_threads(archive);
+	if (archive->counts[FILE_CONVERTED])
+		wait_for_file_clock();
 	return check_cancelled();
 }
 
@@ -382,6 +269,16 @@ int archive_judge(const struct archive *archive)
 			    : "");
 }
 
+int archive_publish(struct archive *archive)
+{
+	return archive->only ? job_publish(archive->only) : sum_publish(&archive->sum);
+}
+
+struct ti_stats archive_stats(const struct archive *archive)
+{
+	return archive->only ? report_stats(&archive->only->report) : archive->totals.stats;
+}
+
 void archive_free(struct archive *archive)
 {
 	for (size_t i = 0; archive->results && i < archive->inputs.recordings.count; i++) {
@@ -389,9 +286,11 @@ void archive_free(struct archive *archive)
 		free(archive->results[i].json);
 	}
 	free(archive->results);
+	job_free(archive->only);
+	sum_close(&archive->sum);
 	if (archive->shard_claim >= 0)
 		close(archive->shard_claim);
-	answers_free(&archive->answers);
+	folder_close(&archive->folder);
 	totals_free(&archive->totals);
 	inputs_free(&archive->inputs);
 }

@@ -1,13 +1,12 @@
 /*
- * Converts many recordings, several at a time: each to a file in a folder, or all into one sum.
- * Each has a scope of its own, so that its failure is not the others'.
+ * A run over a list of recordings, several at a time: each to a file in a folder, or all into one
+ * sum. A recording whose output the user has named is a list of one.
  */
 #ifndef INJECT_ARCHIVE_ARCHIVE_H
 #define INJECT_ARCHIVE_ARCHIVE_H
 
 #include "base/scope.h"
-#include "inject/archive/answers.h"
-#include "inject/archive/inputs.h"
+#include "inject/archive/folder.h"
 #include "inject/archive/totals.h"
 
 enum file_status {
@@ -27,14 +26,15 @@ struct file_result {
 
 struct archive {
 	const struct settings *settings;
-	const struct ti_settings *given;
-	struct sum *sum;
 	struct inputs inputs;
 	struct scope *scope;
 	double seconds;
-	uint64_t recipe; /* see stamp.h */
-	struct answers answers;
-	int shard_claim; /* or -1 */
+
+	/* Where the outputs go: one of these three. */
+	struct job *only; /* its failure, progress and summary are the run's own */
+	struct folder folder;
+	struct sum sum;
+	int shard_claim; /* on the sum, or -1 */
 
 	atomic_size_t next;	  /* of the recordings */
 	atomic_int spare_threads; /* that no recording is left for */
@@ -46,15 +46,18 @@ struct archive {
 	struct totals totals;
 };
 
-void archive_init(struct archive *archive, const struct settings *settings,
-		  const struct ti_settings *given, struct sum *sum);
+void archive_init(struct archive *archive, const struct settings *settings);
 
-/* In this order. Neither fails for one bad recording. The sum is open by the time of the second. */
+/*
+ * In this order: find the recordings; convert them, which fails unless there is an output; fail if
+ * any of many recordings has; let the output replace an earlier one.
+ */
 MUST_CHECK int archive_open(struct archive *archive);
 MUST_CHECK int archive_run(struct archive *archive);
-
-/* Fails if any recording has. */
 MUST_CHECK int archive_judge(const struct archive *archive);
+MUST_CHECK int archive_publish(struct archive *archive);
+
+struct ti_stats archive_stats(const struct archive *archive);
 
 void archive_free(struct archive *archive);
 

@@ -337,6 +337,13 @@ int inputs_find(struct inputs *inputs, const struct settings *settings)
 	struct finder finder = { .inputs = inputs, .settings = settings };
 	bool fills_folder = settings_fill_folder(settings), passes_over_outputs;
 
+	protect_named_inputs(settings);
+	if (!settings->operands.count) {
+		note_nested_recordings(settings->input);
+		*vec_add(&inputs->recordings) =
+			(struct recording){ .path = xstrdup(settings->input) };
+		return 0;
+	}
 	if (walk_operands(&finder) ||
 	    (fills_folder && settings->summary && strcmp(settings->summary, "-") != 0 &&
 	     check_summary(inputs, settings))) {

@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "base/protect.h"
 #include "base/text.h"
+#include "format/destination.h"
 #include "format/directory.h"
 #include "format/side_file.h"
 #include "inject/output/formats.h"
@@ -85,16 +86,25 @@ static int take_claim(const struct settings *settings, const char *path, const c
 	return result;
 }
 
-int claim_for_shard(const struct settings *settings, const char *path)
+static int open_claim(const struct settings *settings, const char *path, int *fd)
 {
 	char *folder = folder_of(path), *side = side_file_path(folder, "shard-", base_name(path));
-	int fd = side_file_open(side, 0666);
+	int result =
+		(*fd = side_file_open(side, 0666)) < 0 ? -1 : take_claim(settings, path, side, *fd);
 
-	if (fd >= 0 && take_claim(settings, path, side, fd)) {
-		close(fd);
-		fd = -1;
-	}
 	free(folder);
 	free(side);
-	return fd;
+	return result;
+}
+
+int claim_for_shard(const struct settings *settings, int *fd)
+{
+	const char *index = settings_index(settings);
+	char *path = xprintf("%s%s%s", settings->output, index ? "/" : "", index ? index : "");
+	int result = settings->shard_count && !destination_is_stream(path)
+			     ? open_claim(settings, path, fd)
+			     : 0;
+
+	free(path);
+	return result;
 }

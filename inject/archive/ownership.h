@@ -8,9 +8,9 @@
 MUST_CHECK int refuse_if_foreign(const struct stamp *stamp);
 
 /*
- * Fails if another shard has made the sum at that path, or is making it. Else gives a descriptor
- * that keeps them from it.
+ * For a shard, fails if another has made the sum that is its output, or is making it. It may set
+ * `fd` to a descriptor that keeps them from it, and that the caller closes.
  */
-int claim_for_shard(const struct settings *settings, const char *path);
+MUST_CHECK int claim_for_shard(const struct settings *settings, int *fd);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "inject/archive/archive.h"
 #include "inject/summary/json.h"
+#include "inject/summary/text.h"
 
 enum {
 	MAX_FILES_SHOWN = 5
@@ -109,6 +110,9 @@ void archive_print_text(const void *subject, FILE *out)
 {
 	const struct archive *archive = subject;
 
+	if (archive->only)
+		(error_cause() ? summary_print_missing : summary_print_text)(&archive->only->report,
+									     out);
 	if (!archive->next)
 		return;
 	print_files(archive, out);
@@ -116,7 +120,7 @@ void archive_print_text(const void *subject, FILE *out)
 		print_losses(&archive->totals, out);
 	print_wanted(archive, "Missing", &archive->totals.missing, out);
 	print_wanted(archive, "Unsaved", &archive->totals.unsaved, out);
-	sum_print_text(archive->sum, out);
+	sum_print_text(&archive->sum, out);
 }
 
 static void put_wanted(struct json *json, const char *key, const struct wanted_list *wanted)
@@ -185,13 +189,17 @@ void archive_print_json(const void *subject, FILE *out)
 	const struct archive *archive = subject;
 	struct json json = { .out = out };
 
+	if (archive->only) {
+		summary_print_json(&archive->only->report, out);
+		return;
+	}
 	summary_begin_json(&json, archive->settings);
 	put_totals(&json, archive);
 	json_begin(&json, "recordings", '[');
 	for (size_t i = 0; archive->results && i < archive->inputs.recordings.count; i++)
 		put_recording(&json, archive, i);
 	json_end(&json, ']');
-	sum_print_json(archive->sum, &json);
+	sum_print_json(&archive->sum, &json);
 	summary_put_notes(&json);
 	summary_end_json(&json);
 }
