@@ -1,8 +1,17 @@
-/* Runs every test that registered itself through tests/rig/test.h. */
+/*
+ * Runs every test that registered itself through tests/rig/test.h. Check runs one test at a time,
+ * so each gets a Check of its own, in a job whose output is held until it ends.
+ */
+#include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/rig/test.h"
@@ -11,6 +20,21 @@ enum {
 	TIMEOUT_SECONDS = 300,
 	MAX_MESSAGE_BYTES = 1 << 16,
 	MAX_OPEN_FOLDERS = 16
+};
+
+/* One iteration of a test. */
+struct job {
+	const struct test *test;
+	int iteration;
+	pid_t process;
+	int output;
+	double started;
+};
+
+struct jobs {
+	struct job *items;
+	size_t count;
+	int passed, failed, skipped;
 };
 
 static struct test *tests;
@@ -86,11 +110,12 @@ static void prepare_environment(void)
 	scratch_root = make_folder_in(temporary ? temporary : "/tmp");
 }
 
-static bool matches_variable(const char *variable, const char *name)
+/* Whether the variable is unset, or has the name among its words. */
+static bool is_selected(const char *variable, const char *name)
 {
-	const char *wanted = getenv(variable);
+	const char *words = getenv(variable);
 
-	return !wanted || !strcmp(wanted, name);
+	return !words || strstr(rig_format(" %s ", words), rig_format(" %s ", name));
 }
 
 /* Returns what the test lacks on this machine, or NULL. */
@@ -103,73 +128,155 @@ static const char *unmet_need(const struct test *test)
 	return test->lacks ? test->lacks() : NULL;
 }
 
-static int iterations(const struct test *test)
+static void list_jobs(struct jobs *jobs)
 {
-	return test->iterations ? test->iterations : 1;
-}
-
-static Suite *suite_of(SRunner *runner, struct test *test)
-{
-	for (const struct test *other = tests; other != test; other = other->next)
-		if (other->check_suite && !strcmp(other->suite, test->suite))
-			return other->check_suite;
-	test->check_suite = suite_create(test->suite);
-	srunner_add_suite(runner, test->check_suite);
-	return test->check_suite;
-}
-
-static void add_test(SRunner *runner, struct test *test)
-{
-	TCase *single = tcase_create(test->check.name);
-
-	tcase_set_timeout(single, TIMEOUT_SECONDS);
-	tcase_add_checked_fixture(single, enter_scratch, leave_scratch);
-	tcase_add_loop_test(single, &test->check, 0, iterations(test));
-	suite_add_tcase(suite_of(runner, test), single);
-}
-
-/* Returns the number of tests skipped. */
-static int add_selected_tests(SRunner *runner)
-{
-	int skipped = 0;
-
-	for (struct test *test = tests; test; test = test->next) {
-		if (!matches_variable("CK_RUN_SUITE", test->suite) ||
-		    !matches_variable("CK_RUN_CASE", test->check.name))
+	for (const struct test *test = tests; test; test = test->next) {
+		if (!is_selected("CK_RUN_SUITE", test->suite) ||
+		    !is_selected("CK_RUN_CASE", test->check.name))
 			continue;
 
 		const char *need = unmet_need(test);
+		int iterations = test->iterations ? test->iterations : 1;
 
 		if (need) {
 			printf("skipped %s:%s: needs %s\n", test->suite, test->check.name, need);
-			skipped += iterations(test);
+			jobs->skipped += iterations;
+			continue;
+		}
+		for (int i = 0; i < iterations; i++)
+			*RIG_APPEND(jobs->items, jobs->count) =
+				(struct job){ .test = test, .iteration = i };
+	}
+}
+
+static bool passes(const struct job *job)
+{
+	Suite *suite = suite_create(job->test->suite);
+	TCase *single = tcase_create(job->test->check.name);
+	SRunner *runner = rig_keep(srunner_create(suite));
+
+	check_set_max_msg_size(MAX_MESSAGE_BYTES);
+	tcase_set_timeout(single, TIMEOUT_SECONDS);
+	tcase_add_checked_fixture(single, enter_scratch, leave_scratch);
+	tcase_add_loop_test(single, &job->test->check, job->iteration, job->iteration + 1);
+	suite_add_tcase(suite, single);
+	/* Naming them keeps Check from taking the variables' lists of words for names. */
+	srunner_run(runner, job->test->suite, job->test->check.name, CK_SILENT);
+	if (!srunner_ntests_failed(runner))
+		return srunner_ntests_run(runner) == 1;
+
+	TestResult *failure = srunner_failures(runner)[0];
+
+	printf("%s:%d: %s%s\n", tr_lfile(failure), tr_lno(failure),
+	       tr_rtype(failure) == CK_ERROR ? "after this point: " : "", tr_msg(failure));
+	return false;
+}
+
+static double seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static double seconds_of(struct timeval time)
+{
+	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static void start_job(struct job *job)
+{
+	job->started = seconds_now();
+	job->output = memfd_create("output", MFD_CLOEXEC);
+	fflush(stdout);
+	/* Several processes may write at once. */
+	if (job->output < 0 || fcntl(job->output, F_SETFL, O_APPEND) || (job->process = fork()) < 0)
+		rig_fail("cannot start a test: %s", strerror(errno));
+	if (job->process)
+		return;
+
+	bool passed = dup2(job->output, STDOUT_FILENO) >= 0 &&
+		      dup2(job->output, STDERR_FILENO) >= 0 && passes(job);
+
+	fflush(stdout);
+	_exit(passed ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static const char *name_of(const struct job *job)
+{
+	const char *name = rig_format("%s:%s", job->test->suite, job->test->check.name);
+
+	return job->test->iterations > 1 ? rig_format("%s:%d", name, job->iteration) : name;
+}
+
+static void report_job(const struct job *job, int status, const struct rusage *usage)
+{
+	if (status)
+		printf("\nFAILED %s\n", name_of(job));
+	fputs(rig_take_text(job->output), stdout);
+	if (WIFSIGNALED(status))
+		printf("its runner ended: %s\n", strsignal(WTERMSIG(status)));
+	if (getenv("TRACEINJECT_TIMES"))
+		printf("%7.3f s, %7.3f s of CPU: %s\n", seconds_now() - job->started,
+		       seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime), name_of(job));
+}
+
+static void finish_any_job(struct jobs *jobs)
+{
+	struct job *job = jobs->items;
+	struct rusage usage;
+	int status;
+	pid_t process = wait4(-1, &status, 0, &usage);
+
+	if (process < 0)
+		rig_fail("cannot wait for a test: %s", strerror(errno));
+	while (job->process != process)
+		job++;
+	job->process = 0;
+	jobs->passed += !status;
+	jobs->failed += !!status;
+	report_job(job, status, &usage);
+}
+
+static long jobs_at_once(void)
+{
+	const char *text = getenv("JOBS");
+	char *end = NULL;
+	long count = text ? strtol(text, &end, 10) : 1;
+
+	if (count < 1 || (end && *end))
+		rig_fail("JOBS must be a number above 0, not '%s'", text);
+	return count;
+}
+
+static void run_jobs(struct jobs *jobs, long at_once)
+{
+	size_t started = 0;
+
+	for (long running = 0; running || started < jobs->count;) {
+		if (running < at_once && started < jobs->count) {
+			start_job(&jobs->items[started++]);
+			running++;
 		} else {
-			add_test(runner, test);
+			finish_any_job(jobs);
+			running--;
 		}
 	}
-	return skipped;
 }
 
 int main(void)
 {
-	SRunner *runner = srunner_create(NULL);
+	static struct jobs jobs;
+	long at_once = jobs_at_once();
 
 	prepare_environment();
-	check_set_max_msg_size(MAX_MESSAGE_BYTES);
-
-	int skipped = add_selected_tests(runner);
-
-	fflush(stdout);
-	srunner_run_all(runner, CK_ENV);
-
-	int failed = srunner_ntests_failed(runner);
-	int passed = srunner_ntests_run(runner) - failed;
-
-	srunner_free(runner);
-	if (getenv("TRACEINJECT_KEEP"))
-		printf("the tests' files are in %s\n", scratch_root);
-	else
+	list_jobs(&jobs);
+	run_jobs(&jobs, at_once);
+	if (!getenv("TRACEINJECT_KEEP"))
 		remove_tree(scratch_root);
-	printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
-	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+	else if (rmdir(scratch_root))
+		printf("the tests' files are in %s\n", scratch_root);
+	printf("%d passed, %d failed, %d skipped\n", jobs.passed, jobs.failed, jobs.skipped);
+	return jobs.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

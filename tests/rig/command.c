@@ -11,14 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char *take_text(int descriptor)
-{
-	struct blob text = rig_read_file(rig_format("/proc/self/fd/%d", descriptor));
-
-	close(descriptor);
-	return (const char *)text.data;
-}
-
 static struct outcome run_line(const char *line)
 {
 	int out = memfd_create("out", MFD_CLOEXEC);
@@ -37,8 +29,8 @@ static struct outcome run_line(const char *line)
 		rig_fail("cannot run %s", line);
 	return (struct outcome){
 		.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-		.out = take_text(out),
-		.err = take_text(err),
+		.out = rig_take_text(out),
+		.err = rig_take_text(err),
 		.peak_kib = usage.ru_maxrss,
 	};
 }

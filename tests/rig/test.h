@@ -1,13 +1,14 @@
 /*
  * Declares tests. A test registers itself, and runs in a process of its own, in an empty
- * temporary folder that is also its HOME.
+ * temporary folder that is also its HOME. Others run at the same time.
  *
  *	TEST(branches, names_both_ends) { ... }
  *	TEST_LOOP(branches, in_every_encoding, COUNT_OF(cases)) { ... cases[iteration] ... }
  *	TEST_WITH(corpus, counts_cc1, .needs_corpus = true) { ... }
  *
- * CK_RUN_SUITE and CK_RUN_CASE select tests by the first and the second name.
- * TRACEINJECT_KEEP=1 keeps the folders.
+ * CK_RUN_SUITE and CK_RUN_CASE select tests by the first and the second name; each is a list of
+ * words. JOBS says how many run at once (1). TRACEINJECT_KEEP=1 keeps the folders, and
+ * TRACEINJECT_TIMES=1 prints what each test took.
  *
  * A ck_assert that passes costs a system call: in long loops, use `if` and ck_abort_msg().
  */
@@ -30,7 +31,6 @@ struct test {
 
 	const char *suite;
 	TTest check;
-	Suite *check_suite;
 	struct test *next;
 };
 

@@ -184,6 +184,14 @@ struct blob rig_read_file(const char *path)
 	return content;
 }
 
+const char *rig_take_text(int descriptor)
+{
+	struct blob text = rig_read_file(rig_format("/proc/self/fd/%d", descriptor));
+
+	close(descriptor);
+	return (const char *)text.data;
+}
+
 static void make_parent_folders(const char *path)
 {
 	for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/'))

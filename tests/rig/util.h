@@ -58,6 +58,8 @@ void blob_free(struct blob *blob);
 
 /* The whole file, never freed, with a terminator after its last byte. */
 struct blob rig_read_file(const char *path);
+/* The same of an open file, which it closes. */
+const char *rig_take_text(int descriptor);
 /* Makes the folders on the way too. */
 void rig_write_file(const char *path, const void *data, size_t size);
 void rig_write_text(const char *path, const char *text);
