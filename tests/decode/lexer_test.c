@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "decode/etm/native/lexer.h"
+#include "tests/rig/random.h"
 #include "tests/rig/test.h"
 
 enum {
@@ -13,8 +14,7 @@ static uint64_t random_state;
 
 static uint32_t below(uint32_t limit)
 {
-	random_state = random_state * 6364136223846793005U + 1442695040888963407U;
-	return (uint32_t)(random_state >> 33) % limit;
+	return random_below(&random_state, limit);
 }
 
 /* Often one that would be a header, were it not in a payload. */

@@ -1,5 +1,6 @@
 /* Compressed input and output. */
 #include "tests/rig/check/expect.h"
+#include "tests/rig/random.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/loop_recording.h"
@@ -76,12 +77,13 @@ TEST(zstd, output_that_does_not_compress_still_fits_its_records)
 {
 	struct capture *capture = traceless_capture("perf.data", CAPTURE_FILE);
 	struct blob expected = { 0 };
-	uint64_t noise = 1;
+	uint64_t random_state = 1;
 
 	for (uint64_t time = 2; time < 30000; time++) {
-		noise = noise * 6364136223846793005 + 1442695040888963407;
-		clock_sample(capture, 0, time, noise >> 4);
-		blob_printf(&expected, "%jx\n", (uintmax_t)(noise >> 4));
+		uint64_t noise = random_u64(&random_state) >> 4;
+
+		clock_sample(capture, 0, time, noise);
+		blob_printf(&expected, "%jx\n", (uintmax_t)noise);
 	}
 	capture_finish(capture);
 	must(convert_by(0, "perf.data", "-z"));

@@ -4,6 +4,7 @@
 #include "tests/rig/check/history.h"
 #include "tests/rig/check/samples.h"
 #include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/random.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/etm_script.h"
 
@@ -252,10 +253,11 @@ TEST(etm_workers, share_a_table_of_paths_that_fills_up)
 
 	trace_at(scene, 0x1000, "");
 	for (unsigned round = 1; round <= 500000; round++) {
-		random_state = random_state * 6364136223846793005U + 1442695040888963407U;
-		for (unsigned bit = 40; bit < 64; bit++)
-			etm_atom(scene_etm(scene), random_state >> bit & 1);
-		instructions += 49 - (unsigned)__builtin_popcountll(random_state >> 40);
+		uint32_t atoms = random_below(&random_state, 1 << 24);
+
+		for (unsigned bit = 0; bit < 24; bit++)
+			etm_atom(scene_etm(scene), atoms >> bit & 1);
+		instructions += 49 - (unsigned)__builtin_popcount(atoms);
 		etm_atom(scene_etm(scene), true);
 		etm_address(scene_etm(scene), 0x1000);
 		if (round % 500 == 0)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "tests/rig/check/expect.h"
+#include "tests/rig/random.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/brbe_scene.h"
 #include "tests/rig/write/etm_script.h"
@@ -29,7 +30,7 @@ struct slot {
 };
 
 struct world {
-	unsigned short random[3];
+	uint64_t random_state;
 	struct slot slots[NAMES];
 	const char *out;
 	const char *options;
@@ -38,7 +39,7 @@ struct world {
 
 static unsigned below(struct world *world, unsigned limit)
 {
-	return nrand48(world->random) % limit;
+	return random_below(&world->random_state, limit);
 }
 
 /* As from `perf record -b --threads`, with its one sample in a part. */
@@ -318,7 +319,7 @@ static void expect_each_counted_once(const struct world *world)
 TEST_LOOP(folder_properties, inputs_stay_and_outputs_are_as_from_fresh_runs, SEEDS)
 {
 	static const char *const folders[] = { "", "a b/", "deep/er/" };
-	struct world world = { .random = { 0, iteration, iteration },
+	struct world world = { .random_state = iteration,
 			       .out = iteration % 2 ? "in/converted" : "out",
 			       .options = "--itrace=i1i" };
 

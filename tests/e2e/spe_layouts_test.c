@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "tests/rig/check/expect.h"
+#include "tests/rig/random.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/spe_scene.h"
 
@@ -62,15 +63,13 @@ TEST_LOOP(spe_layouts, each_record_is_read_and_chosen_by_its_own_packets, COUNT_
 	bool take_turns = iteration == COUNT_OF(cores);
 	struct scene *scene = spe_app();
 	struct blob memory = { 0 }, misses = { 0 };
-	uint32_t random = 1;
+	uint64_t random_state = 1;
 
 	for (unsigned number = 1; number <= RECORDS; number++) {
-		random = random * 1664525 + 1013904223;
-
 		size_t core = take_turns ? number / RECORDS_PER_FRAGMENT % COUNT_OF(cores)
 					 : (size_t)iteration;
-		size_t kind = (random >> 8) % COUNT_OF(operations);
-		unsigned variant = (random >> 24) % cores[core].variants;
+		size_t kind = random_below(&random_state, COUNT_OF(operations));
+		unsigned variant = random_below(&random_state, cores[core].variants);
 		struct spe_op op =
 			spe_now(scene, op_of(number, operations[kind].operation, variant));
 

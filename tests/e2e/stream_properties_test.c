@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "tests/rig/feeder.h"
+#include "tests/rig/random.h"
 #include "tests/rig/route.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/loop_recording.h"
@@ -25,37 +26,37 @@ static const uint32_t foreign_types[] = {
 };
 
 struct random_recording {
-	unsigned short state[3];
+	uint64_t random_state;
 	struct scene *scene;
 	unsigned clock_event;
 	unsigned laps;
 };
 
-static unsigned random_below(struct random_recording *recording, unsigned limit)
+static unsigned below(struct random_recording *recording, unsigned limit)
 {
-	return nrand48(recording->state) % limit;
+	return random_below(&recording->random_state, limit);
 }
 
 static void add_foreign_record(struct random_recording *recording)
 {
-	uint32_t type = foreign_types[random_below(recording, COUNT_OF(foreign_types))];
-	size_t size = 32 + random_below(recording, random_below(recording, 30) ? 100 : 65000);
+	uint32_t type = foreign_types[below(recording, COUNT_OF(foreign_types))];
+	size_t size = 32 + below(recording, below(recording, 30) ? 100 : 65000);
 	struct blob body = { 0 };
 
 	while (body.size < size)
-		blob_u8(&body, random_below(recording, 256));
+		blob_u8(&body, below(recording, 256));
 	capture_stamped(recording->scene->capture, recording->scene->now, type,
-			random_below(recording, 1 << 16), body.data, body.size);
+			below(recording, 1 << 16), body.data, body.size);
 	blob_free(&body);
 }
 
 static void add_random_record(struct random_recording *recording)
 {
 	struct scene *scene = recording->scene;
-	unsigned laps = 1 + random_below(recording, 40);
+	unsigned laps = 1 + below(recording, 40);
 
-	scene->now.time += 1 + random_below(recording, 100);
-	switch (random_below(recording, 6)) {
+	scene->now.time += 1 + below(recording, 100);
+	switch (below(recording, 6)) {
 	case 0:
 		loop_run(scene, laps);
 		recording->laps += laps;
@@ -65,10 +66,10 @@ static void add_random_record(struct random_recording *recording)
 		break;
 	case 2:
 		clock_sample(scene->capture, recording->clock_event, scene->now.time,
-			     random_below(recording, 1 << 30));
+			     below(recording, 1 << 30));
 		break;
 	case 3:
-		scene_thread(scene, 200 + random_below(recording, 1000), rig_format("t%u", laps));
+		scene_thread(scene, 200 + below(recording, 1000), rig_format("t%u", laps));
 		break;
 	default:
 		add_foreign_record(recording);
@@ -79,7 +80,7 @@ static void add_random_record(struct random_recording *recording)
 static unsigned record_at_random(unsigned seed)
 {
 	struct random_recording recording = {
-		.state = { 0x330e, seed, 0x5eed },
+		.random_state = seed,
 		.scene = scene_new((struct scene_options){
 			.record_times = true, .pipe = seed & 1, .per_cpu = seed & 2 }),
 	};

@@ -5,6 +5,7 @@
 #include "decode/etm/dump.h"
 #include "decode/etm/flow/mark_reader.h"
 #include "inject/input/etm_metadata.h"
+#include "tests/rig/random.h"
 
 enum {
 	PAGE_BYTES = 4096,
@@ -266,9 +267,9 @@ void story_require_same(const struct story *expected, struct story *actual)
 	buffer_free(&actual->events);
 }
 
-static size_t next_piece_size(struct cursor left, enum cutting cutting, uint32_t *series)
+static size_t next_piece_size(struct cursor left, enum cutting cutting, uint64_t *series)
 {
-	size_t size = fuzz_next_size(series, *series >> 30 ? 400 : 6);
+	size_t size = 1 + random_below(series, random_below(series, 4) ? 400 : 6);
 	const uint8_t *sync;
 
 	if (cutting == CUT_NOWHERE || size >= left.left)
@@ -326,7 +327,7 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 	struct flow joined = { .store = etm->store };
 	struct etm_dump dump = { 0 };
 	struct story story = { .by_opencsd = piece->options.opencsd || etm->config.needs_opencsd };
-	uint32_t series = etm->series;
+	uint64_t series = etm->series;
 
 	piece->options.kernel = kernels[cutting];
 	for (; left.left; take_bytes(&left, piece->size), piece->first = false) {

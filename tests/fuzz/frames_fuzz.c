@@ -5,6 +5,7 @@
  */
 #include "decode/etm/packet/frames.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/rig/random.h"
 
 /* Both sides list an ID and a value for each byte of data, and the same for a barrier. */
 static void put_owned(struct buffer *list, uint8_t id, uint8_t value)
@@ -85,16 +86,17 @@ static void unpack_chunk(struct deformatter *deformatter, const uint8_t *frames,
 }
 
 /* A series of 0 makes no cut. */
-static void check_unpacking(const uint8_t *frames, size_t count, uint32_t series,
+static void check_unpacking(const uint8_t *frames, size_t count, uint64_t series,
 			    const struct buffer *expected)
 {
 	struct deformatter deformatter = { .id = TRACE_ID_UNKNOWN };
 	struct buffer list = { 0 };
 
 	while (count) {
-		size_t chunk = series ? min64(fuzz_next_size(&series, 8), count) : count;
+		size_t chunk = series ? min64(1 + random_below(&series, 8), count) : count;
 
-		unpack_chunk(&deformatter, frames, chunk, !(series & 1), &list);
+		unpack_chunk(&deformatter, frames, chunk, !series || random_below(&series, 2),
+			     &list);
 		frames += chunk * FRAME_SIZE;
 		count -= chunk;
 	}

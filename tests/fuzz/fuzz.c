@@ -39,12 +39,6 @@ bool fuzz_same_bytes(struct cursor a, struct cursor b)
 	return a.left == b.left && (!a.left || memcmp(a.at, b.at, a.left) == 0);
 }
 
-size_t fuzz_next_size(uint32_t *series, size_t limit)
-{
-	*series = *series * 1664525 + 1013904223;
-	return 1 + (*series >> 8) % limit;
-}
-
 FILE *fuzz_nowhere(void)
 {
 	static FILE *stream;

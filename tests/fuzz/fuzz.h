@@ -28,9 +28,6 @@ void fuzz_touch(const void *bytes, size_t size);
 
 bool fuzz_same_bytes(struct cursor a, struct cursor b);
 
-/* The next of a repeatable series of sizes from 1 to `limit`. */
-size_t fuzz_next_size(uint32_t *series, size_t limit);
-
 /* A stream that discards what it is given. */
 FILE *fuzz_nowhere(void);
 

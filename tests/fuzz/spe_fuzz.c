@@ -6,6 +6,7 @@
 #include "decode/spe/dump.h"
 #include "inject/input/spe_metadata.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/rig/random.h"
 
 struct decoding {
 	struct known_layouts *known;
@@ -50,13 +51,13 @@ static bool same_record(const struct spe_record *a, const struct spe_record *b)
 	       a->level == b->level && a->target_level == b->target_level;
 }
 
-static void check_cuts(const struct decoding *whole, struct cursor data, uint32_t series)
+static void check_cuts(const struct decoding *whole, struct cursor data, uint64_t series)
 {
-	size_t limit = (size_t)16 << series % 8;
+	uint32_t limit = 16U << series % 8;
 	struct decoding cut = { .known = whole->known };
 
 	while (data.left) {
-		size_t size = min64(fuzz_next_size(&series, limit), data.left);
+		size_t size = min64(1 + random_below(&series, limit), data.left);
 
 		decode_chunk(&cut, data.at, size);
 		take_bytes(&data, size);

@@ -1,6 +1,7 @@
 /* Address spaces, against a model that goes through all records for every question. */
 #include "base/bytes.h"
 #include "inject/sideband/spaces.h"
+#include "tests/rig/random.h"
 #include "tests/rig/test.h"
 
 enum {
@@ -24,12 +25,11 @@ struct event {
 static struct spaces spaces;
 static struct event events[MAX_EVENTS];
 static size_t event_count;
-static uint64_t files[FILES], sequence, seed = 1;
+static uint64_t files[FILES], sequence, random_state;
 
-static uint64_t random_below(uint64_t limit)
+static uint64_t below(uint32_t limit)
 {
-	seed = seed * 6364136223846793005U + 1442695040888963407U;
-	return (seed >> 33) % limit;
+	return random_below(&random_state, limit);
 }
 
 static struct moment at(uint64_t time)
@@ -84,19 +84,18 @@ static const struct shape {
 } shapes[] = {
 	{ 1, 0, 4000, 3, 1, false },   { 1, 0, 300, 300, 20000, false },
 	{ 2, 1, 2, 2, 100, false },    { 6, 10, 100, 20, 500, false },
-	{ 1000, 70, 200, 4, 1, true }, { 1000, 70, 100, 4, 300, true },
+	{ 1000, 70, 200, 4, 1, true }, { 1000, 70, 100, 30, 300, true },
 };
 
 static void add_random_event(const struct shape *shape, uint32_t *newest)
 {
-	uint64_t time = 10 * (event_count + 1) + random_below(shape->disorder);
+	uint64_t time = 10 * (event_count + 1) + below(shape->disorder);
 	struct event *event = &events[event_count++];
-	bool is_birth = random_below(100) < shape->births_in_100;
+	bool is_birth = below(100) < shape->births_in_100;
 
-	*event =
-		(struct event){ MAP, random_below(shape->processes), random_below(shape->processes),
-				pages(time, random_below(shape->pages),
-				      1 + random_below(shape->longest), random_below(FILES)) };
+	*event = (struct event){ MAP, below(shape->processes), below(shape->processes),
+				 pages(time, below(shape->pages), 1 + below(shape->longest),
+				       below(FILES)) };
 	if (is_birth && shape->forks_in_a_chain) {
 		event->kind = FORK;
 		event->mapping.moment.time = 10 * event_count;
@@ -105,7 +104,7 @@ static void add_random_event(const struct shape *shape, uint32_t *newest)
 	} else if (is_birth) {
 		event->kind = event->pid == event->parent ? EXEC : FORK;
 	} else if (shape->forks_in_a_chain) {
-		event->pid = *newest - random_below(min64(*newest, shape->disorder / 10) + 1);
+		event->pid = *newest - below(min64(*newest, shape->disorder / 10) + 1);
 		event->mapping.moment.time -= time > shape->disorder ? shape->disorder : 0;
 	}
 	if (event->kind == MAP)
@@ -131,12 +130,12 @@ static void expect_mapping(const struct mapping *found, uint32_t pid, uint64_t a
 /* The answer must hold at the corners of the addresses and times that it claims. */
 static bool check_random_question(const struct shape *shape, uint32_t newest)
 {
-	uint32_t pid = shape->forks_in_a_chain ? newest - random_below(min64(newest, 60) + 1)
-					       : random_below(shape->processes);
-	uint64_t address = random_below(shape->pages * PAGE), end = 10 * event_count + 10;
-	struct viewpoint view = { shape->forks_in_a_chain ? end : random_below(end),
-				  sequence + 1 - random_below(sequence < 30 ? 1 : 30) };
-	uint64_t since = random_below(view.time + 1);
+	uint32_t pid = shape->forks_in_a_chain ? newest - below(min64(newest, 60) + 1)
+					       : below(shape->processes);
+	uint64_t address = below(shape->pages * PAGE), end = 10 * event_count + 10;
+	struct viewpoint view = { shape->forks_in_a_chain ? end : below(end),
+				  sequence + 1 - below(sequence < 30 ? 1 : 30) };
+	uint64_t since = below(view.time + 1);
 	struct placement found = spaces_find_since(&spaces, pid, address, since, view);
 
 	if (address < found.start || address >= found.end || found.from > view.time ||
@@ -156,6 +155,7 @@ TEST_LOOP(spaces, answer_as_a_search_of_all_records_does, COUNT_OF(shapes))
 	uint32_t newest = 0;
 	size_t mapped = 0;
 
+	random_state = iteration;
 	spaces_init(&spaces);
 	while (event_count < (shapes[iteration].forks_in_a_chain ? 400 : MAX_EVENTS)) {
 		add_random_event(&shapes[iteration], &newest);

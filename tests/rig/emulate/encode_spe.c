@@ -4,6 +4,7 @@
 
 #include "tests/rig/emulate/sideband.h"
 #include "tests/rig/emulate/spe_model.h"
+#include "tests/rig/random.h"
 
 enum {
 	FIRST_TICK = 1000000,
@@ -32,7 +33,7 @@ static uint64_t next_interval(struct profiler *profiler)
 {
 	uint32_t mean = profiler->options.interval;
 
-	return mean > 1 ? mean - mean / 2 + spe_model_random(&profiler->model, mean) : 1;
+	return mean > 1 ? mean - mean / 2 + random_below(&profiler->model.random_state, mean) : 1;
 }
 
 /* Moves to the step that holds the next sampled instruction. Returns false at the end. */

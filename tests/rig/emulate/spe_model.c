@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "tests/rig/random.h"
+
 #define HEAP_START 0xaaab00000000ULL
 #define RAM_START 0x80000000ULL
 
@@ -38,12 +40,6 @@ struct spe_model spe_model_of(const struct run *run, bool states_calls)
 	return model;
 }
 
-uint32_t spe_model_random(struct spe_model *model, uint32_t limit)
-{
-	model->random = model->random * 6364136223846793005U + 1442695040888963407U;
-	return (model->random >> 32) * limit >> 32;
-}
-
 static uint32_t opcode_at(const struct spe_model *model, uint64_t address)
 {
 	for (size_t i = 0; i < model->run->mapping_count; i++) {
@@ -75,14 +71,14 @@ static void describe_access(struct spe_model *model, struct spe_op *op, bool loa
 {
 	const struct level *level = levels;
 
-	for (unsigned roll = spe_model_random(model, 100); roll >= level->share; level++)
+	for (unsigned roll = random_below(&model->random_state, 100); roll >= level->share; level++)
 		roll -= level->share;
 
-	uint64_t offset = spe_model_random(model, level->footprint) & ~7U;
+	uint64_t offset = random_below(&model->random_state, level->footprint) & ~7U;
 
 	op->operation = loads ? SPE_LOAD : SPE_STORE;
 	op->events = level->events | SPE_TLB_ACCESS;
-	op->latency += level->latency + spe_model_random(model, level->latency);
+	op->latency += level->latency + random_below(&model->random_state, level->latency);
 	op->translation_latency = level->events & SPE_TLB_MISS ? 30 : 1;
 	op->address = HEAP_START + offset;
 	op->physical = RAM_START + offset;
@@ -106,14 +102,15 @@ static void describe_branch(struct spe_model *model, struct spe_op *op, struct r
 	op->target = step.next;
 	if (!step.taken)
 		op->events |= SPE_NOT_TAKEN;
-	if (op->operation & (SPE_CONDITIONAL | SPE_INDIRECT) && !spe_model_random(model, 16))
+	if (op->operation & (SPE_CONDITIONAL | SPE_INDIRECT) &&
+	    !random_below(&model->random_state, 16))
 		op->events |= SPE_MISPREDICTED;
 }
 
 struct spe_op spe_model_op(struct spe_model *model, struct run_step step, uint32_t index)
 {
 	struct spe_op op = { .pc = step.block->address + 4 * (uint64_t)index,
-			     .issue_latency = 1 + spe_model_random(model, 8) };
+			     .issue_latency = 1 + random_below(&model->random_state, 8) };
 	uint32_t opcode = opcode_at(model, op.pc);
 
 	op.latency = op.issue_latency + 1;

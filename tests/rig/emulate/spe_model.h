@@ -13,12 +13,10 @@ struct spe_model {
 	const struct run *run;
 	bool states_calls; /* as newer cores do; older ones say only conditional and indirect */
 	struct rig_span *files; /* by mapping */
-	uint64_t random;
+	uint64_t random_state;
 };
 
 struct spe_model spe_model_of(const struct run *run, bool states_calls);
-/* A number below the limit. */
-uint32_t spe_model_random(struct spe_model *model, uint32_t limit);
 /* The step's instruction of that index, with no thread, time or previous target. */
 struct spe_op spe_model_op(struct spe_model *model, struct run_step step, uint32_t index);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "tests/rig/random.h"
 #include "tests/rig/write/etm_script.h"
 
 enum {
@@ -52,8 +53,7 @@ struct walk {
 
 static unsigned below(struct walk *walk, unsigned limit)
 {
-	walk->random_state = walk->random_state * 6364136223846793005U + 1442695040888963407U;
-	return (walk->random_state >> 33) % limit;
+	return random_below(&walk->random_state, limit);
 }
 
 static bool one_in(struct walk *walk, unsigned count)
@@ -385,7 +385,7 @@ static struct scene_options random_options(struct walk *walk)
 
 static const char *record(struct walk walk, uint64_t seed, unsigned steps)
 {
-	walk.random_state = seed * 0x9e3779b97f4a7c15U;
+	walk.random_state = seed;
 	walk.scene = scene_new(random_options(&walk));
 	walk.has_markers = seed % 7 < 3;
 	if (walk.has_markers)
