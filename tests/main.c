@@ -108,6 +108,7 @@ static void prepare_environment(void)
 	unsetenv("DEBUGINFOD_URLS");
 	unsetenv("PERF_BUILDID_DIR");
 	scratch_root = make_folder_in(temporary ? temporary : "/tmp");
+	rig_shared_folder = make_folder_in(scratch_root);
 }
 
 /* Whether the variable is unset, or has the name among its words. */
@@ -273,9 +274,8 @@ int main(void)
 	prepare_environment();
 	list_jobs(&jobs);
 	run_jobs(&jobs, at_once);
-	if (!getenv("TRACEINJECT_KEEP"))
-		remove_tree(scratch_root);
-	else if (rmdir(scratch_root))
+	remove_tree(getenv("TRACEINJECT_KEEP") ? rig_shared_folder : scratch_root);
+	if (getenv("TRACEINJECT_KEEP") && rmdir(scratch_root))
 		printf("the tests' files are in %s\n", scratch_root);
 	printf("%d passed, %d failed, %d skipped\n", jobs.passed, jobs.failed, jobs.skipped);
 	return jobs.failed ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 void (*rig_failure_hook)(const char *message);
+const char *rig_shared_folder;
 
 void rig_fail(const char *format, ...)
 {

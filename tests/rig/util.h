@@ -16,6 +16,9 @@
 _Noreturn void rig_fail(const char *format, ...) RIG_PRINTF(1);
 extern void (*rig_failure_hook)(const char *message);
 
+/* For what the tests of one runner make once and share. Tools have none. */
+extern const char *rig_shared_folder;
+
 /* Zeroed memory, for free(). */
 void *rig_alloc(size_t size);
 /* Lets heap memory live until the process ends without counting as a leak. Returns it. */

@@ -68,7 +68,10 @@ struct run {
  * A program without threads can be killed, at the first call after `limit` instructions.
  */
 struct run *run_record(const char *const *argv, uint64_t limit);
-/* The same for one of tests/programs. The argument, which sets its length, may be NULL. */
+/*
+ * The same for one of tests/programs. The argument, which sets its length, may be NULL. Tests that
+ * ask for the same share one emulation, so the run is read-only.
+ */
 struct run *run_program(const char *name, const char *argument);
 
 /* The file names the program and its libraries by path, so they must stay unchanged. */
