@@ -277,7 +277,7 @@ TEST_WITH(calls_truth, call_chains_outlast_an_exception_even_without_symbols,
 	ck_assert_str_eq(
 		one_line(
 			must(run_perf(
-				     "script -i out.data -F ip,sym | awk -v RS= "
+				     "script -i out.data -F ip,sym -S demo::note_catch | awk -v RS= "
 				     "'$2 ~ /note_catch/ { print $4, $6, $8, $10 }' | sort -u | head -n 1"))
 				.out),
 		"demo::descend demo::descend demo::descend main");

@@ -27,14 +27,24 @@ static const char *text_of(const char *path)
 	return (const char *)rig_read_file(path).data;
 }
 
-static void expect_profiles(const struct run *run, uint64_t turn_steps, const char *options)
+/* One for each mapping, sorted. */
+static const char **true_profiles(const struct run *run, uint64_t turn_steps)
+{
+	const char **profiles = rig_keep(rig_alloc(run->mapping_count * sizeof(*profiles)));
+
+	for (size_t i = 0; i < run->mapping_count; i++)
+		profiles[i] = sort_lines(run_profile(run, i, turn_steps));
+	return profiles;
+}
+
+static void expect_profiles(const struct run *run, const char **truth, const char *options)
 {
 	must(run_traceinject("-i perf.data --format=bolt -o profiles --summary summary.json %s",
 			     options));
 	for (size_t i = 0; i < run->mapping_count; i++)
 		expect_lines(sort_lines(text_of(rig_format("profiles/%s.bolt",
 							   basename(run->mappings[i].path)))),
-			     sort_lines(run_profile(run, i, turn_steps)));
+			     truth[i]);
 	ck_assert_uint_eq(summary_number("[.binaries[].instructions] | add"),
 			  run_instruction_count(run));
 	ck_assert_uint_eq(summary_number(".instructions"), run_instruction_count(run));
@@ -47,9 +57,11 @@ TEST_WITH(profile_truth, a_program_and_its_libraries_have_the_counts_of_the_run,
 
 	ck_assert_uint_eq(run->mapping_count, 4);
 	for (size_t i = 0; i < COUNT_OF(encodings); i++) {
+		const char **truth = true_profiles(run, encodings[i].turn_steps);
+
 		run_to_etm(run, encodings[i]);
-		expect_profiles(run, encodings[i].turn_steps, "");
-		expect_profiles(run, encodings[i].turn_steps, "--decoder=opencsd");
+		expect_profiles(run, truth, "");
+		expect_profiles(run, truth, "--decoder=opencsd");
 	}
 }
 
@@ -62,10 +74,13 @@ TEST_LOOP(profile_truth, a_long_trace_is_counted_alike_on_every_route, COUNT_OF(
 	options.turn_steps = iteration % 2 ? 400000 : UINT64_MAX;
 	options.aux_size = 1 << 30;
 	ck_assert_uint_gt(run_to_etm(run, options).packet_bytes, 3 << 17);
-	expect_profiles(run, options.turn_steps, "--threads 1");
-	expect_profiles(run, options.turn_steps, "--threads 3");
-	expect_profiles(run, options.turn_steps, "--threads 3 --time 0,");
-	expect_profiles(run, options.turn_steps, "--threads 3 --pid 1000");
+
+	const char **truth = true_profiles(run, options.turn_steps);
+
+	expect_profiles(run, truth, "--threads 1");
+	expect_profiles(run, truth, "--threads 3");
+	expect_profiles(run, truth, "--threads 3 --time 0,");
+	expect_profiles(run, truth, "--threads 3 --pid 1000");
 }
 
 TEST(profile_truth, threads_add_up)
@@ -73,7 +88,7 @@ TEST(profile_truth, threads_add_up)
 	const struct run *run = run_program("threads", NULL);
 
 	run_to_etm(run, encodings[1]);
-	expect_profiles(run, encodings[1].turn_steps, "");
+	expect_profiles(run, true_profiles(run, encodings[1].turn_steps), "");
 }
 
 /* Adds up the instructions in the ranges of a profile for LLVM. */
