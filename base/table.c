@@ -73,6 +73,24 @@ void *table_remove(struct table *table, uint64_t key)
 	return value;
 }
 
+void *table_find(const struct table *table, uint64_t hash,
+		 bool (*matches)(const void *value, const void *wanted), const void *wanted)
+{
+	void *value;
+
+	while ((value = table_get(table, hash)) && !matches(value, wanted))
+		hash++;
+	return value;
+}
+
+/* Values of one hash take the keys that follow it, so they keep their order as the table grows. */
+void table_add(struct table *table, uint64_t hash, void *value)
+{
+	while (table_get(table, hash))
+		hash++;
+	table_put(table, hash, value);
+}
+
 const struct table_slot *table_next(const struct table *table, size_t index)
 {
 	while (index < table->capacity && !table->slots[index].value)

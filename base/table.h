@@ -2,6 +2,7 @@
 #ifndef BASE_TABLE_H
 #define BASE_TABLE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,6 +27,16 @@ void *table_get_or_add(struct table *table, uint64_t key, size_t size)
 
 /* Returns the key's value, or NULL. */
 void *table_remove(struct table *table, uint64_t key);
+
+/*
+ * For values that a hash does not tell apart. Of those added under `hash`, the first that matches,
+ * or NULL. Nothing may be removed from such a table.
+ */
+void *table_find(const struct table *table, uint64_t hash,
+		 bool (*matches)(const void *value, const void *wanted), const void *wanted);
+
+/* Keeps the earlier values of that hash. `value` is not NULL. */
+void table_add(struct table *table, uint64_t hash, void *value);
 
 /* The first slot from `index` on that has a value, or NULL. */
 const struct table_slot *table_next(const struct table *table, size_t index);

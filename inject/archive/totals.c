@@ -37,18 +37,25 @@ struct buffer findings_of(const struct report *report, bool has_failed)
 	return out;
 }
 
+static bool is_same_code(const void *value, const void *wanted)
+{
+	const struct wanted_code *a = value, *b = wanted;
+
+	return strcmp(a->path, b->path) == 0 && build_id_equal(&a->id, &b->id);
+}
+
 static struct wanted_code *find_wanted(struct wanted_list *wanted, const char *path,
 				       const struct build_id *id)
 {
-	uint64_t key = table_hash(table_hash(0, path, strlen(path)), id->bytes, BUILD_ID_MAX);
-	struct wanted_code *code;
+	uint64_t hash = table_hash(table_hash(0, path, strlen(path)), id->bytes, BUILD_ID_MAX);
+	struct wanted_code *code =
+		table_find(&wanted->by_identity, hash, is_same_code,
+			   &(struct wanted_code){ .path = (char *)path, .id = *id });
 
-	while ((code = table_get(&wanted->by_identity, key)) &&
-	       (strcmp(code->path, path) != 0 || !build_id_equal(&code->id, id)))
-		key++;
 	if (!code) {
-		code = table_get_or_add(&wanted->by_identity, key, sizeof(*code));
+		code = xzalloc(sizeof(*code));
 		*code = (struct wanted_code){ .path = xstrdup(path), .id = *id };
+		table_add(&wanted->by_identity, hash, code);
 		*vec_add(&wanted->list) = code;
 	}
 	return code;

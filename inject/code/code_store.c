@@ -70,7 +70,7 @@ static void open_kcore_beside(struct code_store *store, const char *kallsyms)
 /* It may be a pipe, as from <(ssh target cat /proc/kallsyms). */
 static int read_named_kallsyms(struct code_store *store, const char *path)
 {
-	struct shared_code *shared = store->search.shared;
+	struct shared_code *shared = store->settings->shared;
 	struct stat status;
 
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
@@ -163,26 +163,30 @@ static struct code_file *add_file(struct code_store *store, const struct code_fi
 	return file;
 }
 
-static struct code_file *intern_locked(struct code_store *store, const struct code_file *like,
+static bool is_same_code_file(const void *value, const void *wanted)
+{
+	const struct code_file *a = value, *b = wanted;
+
+	return a->kind == b->kind && a->start == b->start &&
+	       build_id_equal(&a->mapped_id, &b->mapped_id) && strcmp(a->path, b->path) == 0;
+}
+
+/* It gives `like` the path. */
+static struct code_file *intern_locked(struct code_store *store, struct code_file *like,
 				       const char *path)
 {
-	uint64_t key = table_hash(table_hash(like->start, path, strlen(path)),
-				  like->mapped_id.bytes, BUILD_ID_MAX);
+	uint64_t hash = table_hash(table_hash(like->start, path, strlen(path)),
+				   like->mapped_id.bytes, BUILD_ID_MAX);
 	struct code_file *file;
 
-	for (; (file = table_get(&store->files_by_name, key)); key++) {
-		if (file->kind == like->kind && file->start == like->start &&
-		    build_id_equal(&file->mapped_id, &like->mapped_id) &&
-		    strcmp(file->path, path) == 0)
-			return file;
-	}
-	file = add_file(store, like, path);
-	table_put(&store->files_by_name, key, file);
+	like->path = (char *)path;
+	file = table_find(&store->files_by_name, hash, is_same_code_file, like);
+	if (!file)
+		table_add(&store->files_by_name, hash, file = add_file(store, like, path));
 	return file;
 }
 
-static struct code_file *intern(struct code_store *store, const struct code_file *like,
-				const char *path)
+static struct code_file *intern(struct code_store *store, struct code_file *like, const char *path)
 {
 	struct code_file *file;
 

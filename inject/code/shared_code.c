@@ -96,35 +96,37 @@ struct code_cache *code_cache_hold(struct shared_code *shared, uint32_t *number)
 	return cache;
 }
 
-/* Moves `key` on to that file's entry, or to a free one. The caller has the lock. */
-static struct image *hold_cached(const struct code_cache *cache, const char *path,
-				 const struct stat *status, uint64_t *key)
-{
-	const struct cached_image *cached;
+struct file_version {
+	const char *path;
+	const struct stat *status;
+};
 
-	for (; (cached = table_get(&cache->images, *key)); ++*key) {
-		if (file_is_unchanged(&cached->status, status) &&
-		    strcmp(cached->image->path, path) == 0)
-			return image_hold(cached->image);
-	}
-	return NULL;
+static bool holds_version(const void *value, const void *wanted)
+{
+	const struct cached_image *cached = value;
+	const struct file_version *version = wanted;
+
+	return file_is_unchanged(&cached->status, version->status) &&
+	       strcmp(cached->image->path, version->path) == 0;
 }
 
 /* Adds `image`, which may be NULL, unless the file is there already. Returns the one to use. */
 static struct image *find_or_add(struct code_cache *cache, const char *path,
 				 const struct stat *status, struct image *image)
 {
-	uint64_t key = table_hash(0, path, strlen(path));
+	uint64_t hash = table_hash(0, path, strlen(path));
+	struct cached_image *cached;
 	struct image *known;
 
 	pthread_mutex_lock(&cache->lock);
-	known = hold_cached(cache, path, status, &key);
+	cached = table_find(&cache->images, hash, holds_version,
+			    &(struct file_version){ path, status });
+	known = cached ? image_hold(cached->image) : NULL;
 	if (!known && image && cache->images.count < MAX_IMAGES) {
-		struct cached_image *cached =
-			table_get_or_add(&cache->images, key, sizeof(*cached));
-
 		image->is_cached = true;
+		cached = xzalloc(sizeof(*cached));
 		*cached = (struct cached_image){ *status, image_hold(image) };
+		table_add(&cache->images, hash, cached);
 	}
 	pthread_mutex_unlock(&cache->lock);
 	if (known)

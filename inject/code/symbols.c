@@ -15,30 +15,37 @@ void symbols_free(struct symbols *symbols)
 	table_free(&symbols->by_name, free);
 }
 
-/* Symbols whose names hash alike take the keys that follow. */
-static void add(struct symbols *symbols, const char *name, size_t length, uint64_t address)
+static void add(struct symbols *symbols, const char *name, uint64_t address)
 {
+	size_t length = strlen(name);
 	struct symbol *symbol = xzalloc(sizeof(*symbol) + length + 1);
-	uint64_t key = table_hash(0, name, length);
 
 	symbol->address = address;
 	memcpy(symbol->name, name, length);
-	while (table_get(&symbols->by_name, key))
-		key++;
-	table_put(&symbols->by_name, key, symbol);
+	table_add(&symbols->by_name, table_hash(0, name, length), symbol);
+}
+
+struct query {
+	const char *name;
+	uint64_t start, end;
+};
+
+static bool answers(const void *value, const void *wanted)
+{
+	const struct symbol *symbol = value;
+	const struct query *query = wanted;
+
+	return symbol->address >= query->start && symbol->address < query->end &&
+	       strcmp(symbol->name, query->name) == 0;
 }
 
 uint64_t symbols_find(const struct symbols *symbols, const char *name, uint64_t start, uint64_t end)
 {
-	const struct symbol *symbol;
+	const struct symbol *symbol =
+		table_find(&symbols->by_name, table_hash(0, name, strlen(name)), answers,
+			   &(struct query){ name, start, end });
 
-	for (uint64_t key = table_hash(0, name, strlen(name));
-	     (symbol = table_get(&symbols->by_name, key)); key++) {
-		if (symbol->address >= start && symbol->address < end &&
-		    strcmp(symbol->name, name) == 0)
-			return symbol->address;
-	}
-	return 0;
+	return symbol ? symbol->address : 0;
 }
 
 void symbols_each(const struct symbols *symbols,
@@ -75,7 +82,7 @@ static void add_line(void *context, char *line)
 			     file->path, number);
 		file->has_bad_line = true;
 	} else if (address && strchr("tTwW", *type) && *name != '$') {
-		add(file->symbols, name, strlen(name), address);
+		add(file->symbols, name, address);
 	}
 }
 
@@ -102,7 +109,7 @@ static void add_global(void *context, const char *name, const GElf_Sym *symbol)
 	const struct slid *slid = context;
 
 	if (GELF_ST_BIND(symbol->st_info) != STB_LOCAL)
-		add(slid->symbols, name, strlen(name), symbol->st_value + slid->slide);
+		add(slid->symbols, name, symbol->st_value + slid->slide);
 }
 
 void symbols_add_image(struct symbols *symbols, const struct image *image, uint64_t slide)

@@ -62,3 +62,24 @@ TEST_LOOP(table, still_finds_the_others_after_a_removal, 3)
 	ck_assert_uint_eq(table.count, sizeof(values) / 2);
 	table_free(&table, NULL);
 }
+
+static bool is_at_least(const void *value, const void *wanted)
+{
+	return *(const unsigned *)value >= *(const unsigned *)wanted;
+}
+
+TEST(table, finds_the_first_match_among_values_of_one_hash)
+{
+	unsigned values[100], too_high = COUNT_OF(values);
+	struct table table = { 0 };
+
+	ck_assert_ptr_null(table_find(&table, UINT64_MAX, is_at_least, &too_high));
+	for (unsigned i = 0; i < COUNT_OF(values); i++) {
+		values[i] = i;
+		table_add(&table, UINT64_MAX, &values[i]);
+	}
+	for (unsigned i = 0; i < COUNT_OF(values); i++)
+		ck_assert_ptr_eq(table_find(&table, UINT64_MAX, is_at_least, &i), &values[i]);
+	ck_assert_ptr_null(table_find(&table, UINT64_MAX, is_at_least, &too_high));
+	table_free(&table, NULL);
+}

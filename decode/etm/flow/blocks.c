@@ -139,26 +139,31 @@ bool block_store_has_overflowed(const struct block_store *store)
 	return store->count > MAX_BLOCKS;
 }
 
+static bool is_same_span(const void *value, const void *wanted)
+{
+	const struct span *a = value, *b = wanted;
+
+	return a->code == b->code && a->size == b->size && a->flavour == b->flavour &&
+	       a->owner == b->owner;
+}
+
 struct span *block_store_span(struct block_store *store, const struct code_region *region,
 			      unsigned flavour)
 {
-	const uint8_t *code = region->code;
-	uint32_t size = region->size;
-	uint64_t key = (uintptr_t)code + ((uint64_t)size << 32) + ((uint64_t)region->owner << 44);
+	struct span like = { region->code,  region->size, flavour,
+			     region->owner, NULL,	  region->source };
+	uint64_t hash =
+		(uintptr_t)like.code + ((uint64_t)like.size << 32) + ((uint64_t)like.owner << 44);
 	struct span *span;
 
 	pthread_mutex_lock(&store->lock);
-	do
-		span = table_get_or_add(&store->spans, key++, sizeof(*span));
-	while (span->code && (span->code != code || span->size != size ||
-			      span->flavour != flavour || span->owner != region->owner));
-	if (!span->code)
-		*span = (struct span){ code,
-				       size,
-				       flavour,
-				       region->owner,
-				       new_index(store, 32 - FIRST_INDEX_BITS),
-				       region->source };
+	span = table_find(&store->spans, hash, is_same_span, &like);
+	if (!span) {
+		span = xzalloc(sizeof(*span));
+		*span = like;
+		span->index = new_index(store, 32 - FIRST_INDEX_BITS);
+		table_add(&store->spans, hash, span);
+	}
 	pthread_mutex_unlock(&store->lock);
 	return span;
 }

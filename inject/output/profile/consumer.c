@@ -15,8 +15,11 @@ static int open_output(struct output *output, const struct ingest *ingest)
 	return 0;
 }
 
-static bool is_binary(const struct binary *binary, const struct code_file *file)
+static bool is_binary(const void *value, const void *wanted)
 {
+	const struct binary *binary = value;
+	const struct code_file *file = wanted;
+
 	if (file->id.size || binary->id.size)
 		return build_id_equal(&binary->id, &file->id);
 	return strcmp(binary->path, file_listed_name(file)) == 0;
@@ -41,14 +44,12 @@ static struct binary *add_binary(struct profiles *profiles, const struct code_fi
 static struct binary *find_binary(struct profiles *profiles, const struct code_file *file)
 {
 	const char *path = file_listed_name(file);
-	uint64_t key = file->id.size ? table_hash(0, file->id.bytes, BUILD_ID_MAX)
-				     : table_hash(0, path, strlen(path));
-	struct binary *binary;
+	uint64_t hash = file->id.size ? table_hash(0, file->id.bytes, BUILD_ID_MAX)
+				      : table_hash(0, path, strlen(path));
+	struct binary *binary = table_find(&profiles->by_identity, hash, is_binary, file);
 
-	while ((binary = table_get(&profiles->by_identity, key)) && !is_binary(binary, file))
-		key++;
 	if (!binary)
-		table_put(&profiles->by_identity, key, binary = add_binary(profiles, file));
+		table_add(&profiles->by_identity, hash, binary = add_binary(profiles, file));
 	/* One build may go by several paths, of which no order of recordings must pick another. */
 	if (strcmp(path, binary->path) < 0) {
 		free(binary->path);
