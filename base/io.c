@@ -180,7 +180,7 @@ int make_folders_above(const char *path)
 	return result;
 }
 
-const char *scratch_directory(void)
+static const char *scratch_directory(void)
 {
 	const char *directory = scope_current()->scratch_directory;
 

@@ -38,10 +38,7 @@ char *folder_of(const char *path);
 MUST_CHECK int make_folders(const char *path);
 MUST_CHECK int make_folders_above(const char *path);
 
-/* The scope's, or /tmp. */
-const char *scratch_directory(void);
-
-/* A file in scratch_directory() that has no name. */
+/* A file that has no name, in the scope's scratch directory or else in /tmp. */
 int open_scratch(void);
 
 /* Fails with errno's message for such a file, and the remedy. */

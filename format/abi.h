@@ -124,7 +124,6 @@ enum {
 #define ATTR_EXCLUDE_USER BIT64(4)
 #define ATTR_EXCLUDE_KERNEL BIT64(5)
 #define ATTR_EXCLUDE_HV BIT64(6)
-#define ATTR_FREQUENCY BIT64(10)
 #define ATTR_SAMPLE_ID_ALL BIT64(18)
 #define ATTR_EXCLUDE_HOST BIT64(19)
 #define ATTR_EXCLUDE_GUEST BIT64(20)
@@ -152,7 +151,6 @@ enum {
 };
 
 /* Markers in a call chain: the entries after one belong to that context. */
-#define CHAIN_HYPERVISOR ((uint64_t)-32)
 #define CHAIN_KERNEL ((uint64_t)-128)
 #define CHAIN_USER ((uint64_t)-512)
 #define CHAIN_GUEST_KERNEL ((uint64_t)-2176)

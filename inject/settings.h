@@ -21,7 +21,7 @@ struct code_settings {
 	bool verbose;
 	const char *home, *perf_config; /* where perf's cache and configuration are; may be NULL */
 	bool uses_debuginfod;
-	struct shared_code *shared; /* with other conversions, or NULL */
+	struct shared_code *shared; /* with other conversions */
 	/* If set, it is told of each path that is tried. Any thread may call it. */
 	void (*log)(void *context, const char *text);
 	void *log_context;

@@ -18,8 +18,6 @@ struct stats {
 	uint64_t lost_bytes, unknown_source_bytes;
 	uint64_t spe_aux_records, spe_collisions; /* how many of those report one */
 
-	uint64_t block_stores; /* that were started, under their lock; it varies from run to run */
-
 	/* Each is counted either while stitching or while committing. */
 	struct etm_counts etm;
 	uint64_t source_bytes;			/* that reached a decoder, which frames do not */

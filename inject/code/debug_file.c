@@ -51,7 +51,8 @@ static void try_build_id(struct finder *finder, const char *root)
 		try_path(finder, xprintf("%s/.build-id/%.2s/%s/debug", search->caches.items[i],
 					 text, text + 2));
 	try_path(finder, xprintf("%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, text, text + 2));
-	for (const struct indexed_file *file = code_dirs_identified(&search->shared->code_dirs, id);
+	for (const struct indexed_file *file =
+		     code_dirs_identified(&search->settings->shared->code_dirs, id);
 	     file; file = file->same_id)
 		try_path(finder, xstrdup(file->path));
 }

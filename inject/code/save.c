@@ -250,7 +250,7 @@ static uint64_t source_key(const struct code_file *file)
 /* What the first recording of a run finds out about an entry holds for the others too. */
 static int save_once(struct code_store *store, const struct code_file *file, const char *cache)
 {
-	struct table *saved = &store->search.shared->saved;
+	struct table *saved = &store->settings->shared->saved;
 	struct dependencies *entry = table_get(saved, source_key(file));
 	struct scope *scope = scope_current();
 	struct dependencies *own = scope->dependencies;
@@ -272,7 +272,7 @@ static int save_once(struct code_store *store, const struct code_file *file, con
 
 int save_code(struct code_store *store, const char *cache)
 {
-	struct shared_code *shared = store->search.shared;
+	struct shared_code *shared = store->settings->shared;
 	int result = 0;
 
 	pthread_mutex_lock(&shared->saving);

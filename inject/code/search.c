@@ -100,9 +100,8 @@ int search_init(struct search *search, const struct code_settings *settings,
 		.is_same_host = uname(&host) == 0 &&
 				strcmp(host.nodename, header_text(header, FEATURE_HOSTNAME)) == 0,
 		.any_machine = any_machine,
-		.shared = settings->shared ? settings->shared : shared_code_new(settings)
 	};
-	search->cache = code_cache_hold(search->shared, &search->number);
+	search->cache = code_cache_hold(settings->shared, &search->number);
 	if (search_check_settings(settings))
 		return -1;
 	list_caches(search);
@@ -117,8 +116,6 @@ void search_free(struct search *search)
 {
 	free_caches(search);
 	code_cache_release(search->cache);
-	if (search->shared && !search->settings->shared)
-		shared_code_free(search->shared);
 	free(search->release);
 }
 
@@ -162,9 +159,9 @@ static void log_attempt(struct search *search, const struct code_file *file, con
 {
 	char *text = xprintf("%s: trying %s: %s", file->path, path, outcome);
 
-	pthread_mutex_lock(&search->shared->lock);
+	pthread_mutex_lock(&search->settings->shared->lock);
 	search->settings->log(search->settings->log_context, text);
-	pthread_mutex_unlock(&search->shared->lock);
+	pthread_mutex_unlock(&search->settings->shared->lock);
 	free(text);
 }
 
@@ -482,9 +479,9 @@ static void depend_on_choice(struct search *search, const struct code_file *file
 		depend_on(ASK_FILE, best->source, strlen(best->source) + 1, best->state);
 	if (best->image && file->id.size && !file->is_cut)
 		return;
-	code_dirs_depend_on_name(&search->shared->code_dirs, name, is_module);
+	code_dirs_depend_on_name(&search->settings->shared->code_dirs, name, is_module);
 	for (const struct indexed_file *found =
-		     code_dirs_named(&search->shared->code_dirs, name, is_module);
+		     code_dirs_named(&search->settings->shared->code_dirs, name, is_module);
 	     found; found = found->same_name)
 		depend_on_file(found->path);
 }
@@ -497,8 +494,8 @@ static void try_base_name(struct search *search, struct code_file *file, const c
 
 	if (file->image || file->shortfall == SEVERAL_FOUND)
 		return;
-	for (const struct indexed_file *found =
-		     code_dirs_named(&search->shared->code_dirs, path, file->kind == FILE_MODULE);
+	for (const struct indexed_file *found = code_dirs_named(
+		     &search->settings->shared->code_dirs, path, file->kind == FILE_MODULE);
 	     found; found = found->same_name)
 		consider(search, file, &best,
 			 (struct choice){ .source = found->path,
@@ -524,7 +521,7 @@ static void try_build_id(struct search *search, struct code_file *file)
 	if (file->image || !file->id.size)
 		return;
 	for (const struct indexed_file *found =
-		     code_dirs_identified(&search->shared->code_dirs, &file->id);
+		     code_dirs_identified(&search->settings->shared->code_dirs, &file->id);
 	     found && !file->image; found = found->same_id) {
 		try_path(search, file, xstrdup(found->path));
 		if (file->image)

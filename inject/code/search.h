@@ -14,7 +14,6 @@ struct search {
 	VEC(char *) caches;	   /* by build ID */
 	struct build_id binary_id; /* of --binary */
 
-	struct shared_code *shared; /* the settings', or else its own */
 	struct code_cache *cache;
 	uint32_t number; /* tells its own code from that of others who use the cache */
 };

@@ -148,7 +148,7 @@ struct image *code_cache_open(struct code_cache *cache, const char *path)
 	return image ? find_or_add(cache, path, &status, image) : NULL;
 }
 
-struct block_store *code_cache_hold_blocks(struct code_cache *cache, uint64_t *new_stores)
+struct block_store *code_cache_hold_blocks(struct code_cache *cache)
 {
 	struct block_store *store;
 
@@ -156,7 +156,6 @@ struct block_store *code_cache_hold_blocks(struct code_cache *cache, uint64_t *n
 	if (!cache->blocks || block_store_is_full(cache->blocks)) {
 		block_store_release(cache->blocks);
 		cache->blocks = block_store_new();
-		++*new_stores;
 	}
 	store = block_store_hold(cache->blocks);
 	pthread_mutex_unlock(&cache->lock);

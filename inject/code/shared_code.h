@@ -37,8 +37,7 @@ void code_cache_release(struct code_cache *cache);
 /* As image_open() with IMAGE_PLAIN. The image may be one that others use too. */
 struct image *code_cache_open(struct code_cache *cache, const char *path);
 
-/* The store for the next piece of trace. It adds to `*new_stores` if it starts one. */
-struct block_store *code_cache_hold_blocks(struct code_cache *cache,
-					   uint64_t *new_stores) NEVER_NULL;
+/* The store for the next piece of trace. */
+struct block_store *code_cache_hold_blocks(struct code_cache *cache) NEVER_NULL;
 
 #endif

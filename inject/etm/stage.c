@@ -98,8 +98,8 @@ static int decode(void *state, struct task *task)
 		.find = code_lookup_find,
 		.owner = &etm->lookup,
 	};
-	work->flows[0].store = work->flows[1].store = code_cache_hold_blocks(
-		stage->sideband->store.search.cache, &output->stats->block_stores);
+	work->flows[0].store = work->flows[1].store =
+		code_cache_hold_blocks(stage->sideband->store.search.cache);
 	etm_decode_ahead(work);
 	if (plan_needs_every_mark(output->plan) || output->needs.pieces)
 		flow_write_lazy_marks(&work->flows[1]);

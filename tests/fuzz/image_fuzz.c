@@ -49,16 +49,17 @@ static void check_module(struct image *object, const struct symbols *kernel)
 
 static void check_functions(struct image *image)
 {
-	static const struct code_settings settings;
-	struct code_store store = { .search = { .settings = &settings,
-						.shared = shared_code_new(&settings) } };
+	struct code_settings settings = { 0 };
+	struct code_store store = { .settings = &settings, .search.settings = &settings };
 	struct code_file file = { .image = image,
 				  .path = (char *)"/no/such/file",
 				  .mode = MODE_USER };
-	struct functions *functions = functions_read(&store, &file);
+	struct functions *functions;
 	uint64_t address = 0;
 	size_t count;
 
+	settings.shared = shared_code_new(&settings);
+	functions = functions_read(&store, &file);
 	for (size_t i = 0; i < functions->list.count; i++) {
 		const struct function *function = &functions->list.items[i];
 
@@ -69,7 +70,7 @@ static void check_functions(struct image *image)
 	}
 	REQUIRE(address == UINT64_MAX);
 	functions_free(functions);
-	shared_code_free(store.search.shared);
+	shared_code_free(settings.shared);
 	landing_pads_at(image, 0, &count);
 }
 

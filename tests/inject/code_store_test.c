@@ -24,8 +24,15 @@ static void prepare(void)
 {
 	static const struct header header;
 
+	settings.shared = shared_code_new(&settings);
 	code_store_init(&store, &settings);
 	ck_assert_int_eq(code_store_prepare(&store, &header, NULL, false), 0);
+}
+
+static void finish(void)
+{
+	code_store_free(&store);
+	shared_code_free(settings.shared);
 }
 
 /* Each word holds its index. */
@@ -104,7 +111,7 @@ TEST_LOOP(code_store, takes_no_descriptor_or_map_for_each_file, 2)
 	ck_assert_uint_lt(count_memory_maps(), maps + 200);
 #endif
 	(void)maps;
-	code_store_free(&store);
+	finish();
 }
 
 static const struct {
@@ -141,7 +148,7 @@ TEST_LOOP(code_store, reads_a_file_as_it_was_or_says_that_it_changed, COUNT_OF(c
 	ck_assert_pstr_eq(error_cause(), changes[iteration].cause);
 	ck_assert_uint_eq(word, changes[iteration].cause ? 0 : WORDS - 1);
 	ck_assert_int_eq(check_cancelled(), changes[iteration].cause ? -1 : 0);
-	code_store_free(&store);
+	finish();
 }
 
 TEST(code_store, says_why_a_file_cannot_be_opened)
@@ -154,7 +161,7 @@ TEST(code_store, says_why_a_file_cannot_be_opened)
 	ck_assert_uint_eq(word_of(file, 0), UINT32_MAX);
 	ck_assert_str_eq(file_shortfall(file), rig_format("not readable: %s", strerror(ELOOP)));
 	ck_assert_ptr_null(error_cause());
-	code_store_free(&store);
+	finish();
 }
 
 TEST(code_store, does_not_blame_a_file_for_a_want_of_descriptors)
@@ -165,7 +172,7 @@ TEST(code_store, does_not_blame_a_file_for_a_want_of_descriptors)
 	word_of(map("code"), 0);
 	limit_descriptors(256);
 	ck_assert_pstr_eq(error_cause(), rig_format("code: %s", strerror(EMFILE)));
-	code_store_free(&store);
+	finish();
 }
 
 static void list_build_id(const char *path, const char *id, uint64_t sequence)
@@ -197,7 +204,7 @@ TEST_LOOP(code_store, heeds_a_build_id_from_its_record_on_whoever_asks_first, 2)
 	ck_assert_ptr_nonnull(request(file, 10, &extent)->image);
 	ck_assert_int_eq(request(file, 11, &extent)->shortfall, OTHER_BUILD_ID);
 	ck_assert_ptr_null(extent.code);
-	code_store_free(&store);
+	finish();
 }
 
 static struct code_file *request_kernel(struct code_file *file, uint64_t horizon)
@@ -221,7 +228,7 @@ TEST(code_store, heeds_the_kernel_mapping_from_its_record_on)
 	ck_assert_uint_eq(request_kernel(NULL, 10)->reference, 0);
 	ck_assert_ptr_eq(request_kernel(module, 11)->kernel, kernel);
 	ck_assert_ptr_null(request_kernel(module, 10)->kernel);
-	code_store_free(&store);
+	finish();
 }
 
 static void count_line(void *count, const char *line)
@@ -258,5 +265,5 @@ TEST(code_store, loads_each_file_once_for_all_threads)
 		ck_assert_ptr_nonnull(result);
 	}
 	ck_assert_uint_eq(loads, 2);
-	code_store_free(&store);
+	finish();
 }

@@ -85,6 +85,7 @@ static void start(void)
 {
 	static const struct header header;
 
+	settings.shared = shared_code_new(&settings);
 	sideband_init(&sideband, &settings);
 	ck_assert_int_eq(code_store_prepare(&sideband.store, &header, NULL, false), 0);
 	map(SHELL, "shell");
