@@ -2,17 +2,14 @@
 #ifndef INJECT_CONVERSION_RECORDED_SAMPLES_H
 #define INJECT_CONVERSION_RECORDED_SAMPLES_H
 
-#include "inject/brbe/stack.h"
+#include "inject/brbe/brbe.h"
 #include "inject/etm/merge.h"
 
-/* Zeros and the first three make a new one. */
 struct sample_stage {
 	struct sideband *sideband;
 	struct output *output;
 	struct merge *merge;
-	struct brbe_stack stack;
-	uint64_t brbe_instructions;
-	uint8_t mended[RECORD_MAX_SIZE];
+	struct brbe *brbe;
 };
 
 MUST_CHECK int sample_stage_take(struct sample_stage *stage, struct entry *entry);

@@ -214,6 +214,7 @@ static struct stages *stages_new(const struct ingest *ingest, struct output *out
 	stages->sideband = stages->samples.sideband = stages->doubts.sideband = ingest->sideband;
 	stages->output = stages->samples.output = stages->doubts.output = output;
 	stages->samples.merge = &stages->etm.merge;
+	stages->samples.brbe = brbe_new(ingest->sideband, output);
 	stages->batches =
 		xcalloc(pool_slot_count(output->plan->settings->threads), sizeof(struct batch *));
 	etm_stage_init(&stages->etm, ingest->sideband, output);
@@ -230,6 +231,7 @@ static void stages_free(struct stages *stages)
 	free(stages->batches);
 	etm_stage_free(&stages->etm);
 	spe_stage_free(&stages->spe);
+	free(stages->samples.brbe);
 	doubts_free(&stages->doubts);
 	free(stages);
 }
