@@ -8,10 +8,43 @@
 
 #include "base/dependencies.h"
 #include "base/io.h"
-#include "base/search.h"
 #include "base/text.h"
-#include "inject/code/loader.h"
+#include "inject/code/cached_kcore.h"
+#include "inject/code/jitdump.h"
+#include "inject/code/module.h"
 #include "inject/code/patch_sites.h"
+
+/* An entry of the recording's build-ID table. */
+struct listing {
+	struct build_id id;
+	uint64_t sequence; /* of its record */
+	bool has_rival;	   /* another file had the same path, as in two containers */
+	char path[];
+};
+
+/* What a kernel shares with its modules. Each part is made when it is first needed. */
+struct kernel_data {
+	struct once kcore_search, symbol_reading;
+	struct cached_kcore kcore;
+	struct symbols symbols; /* of its vmlinux */
+};
+
+static struct kernel_data *kernel_data_new(void)
+{
+	struct kernel_data *data = xzalloc(sizeof(*data));
+
+	data->kcore_search = data->symbol_reading = ONCE_INIT;
+	return data;
+}
+
+static void kernel_data_free(struct kernel_data *data)
+{
+	if (!data)
+		return;
+	cached_kcore_free(&data->kcore);
+	symbols_free(&data->symbols);
+	free(data);
+}
 
 void code_store_init(struct code_store *store, const struct code_settings *settings)
 {
@@ -120,13 +153,78 @@ int code_store_check(const struct code_store *store)
 	return 0;
 }
 
+static uint64_t listing_key(enum cpu_mode mode, const char *path)
+{
+	if (mode != MODE_KERNEL && mode != MODE_GUEST_KERNEL)
+		return table_hash(0, path, strlen(path));
+	/* The kernel itself may be listed under the path of its vmlinux. */
+	if (strstr(path, "kernel.kallsyms") || (path[0] != '[' && !strstr(path, ".ko")))
+		return mode;
+	return module_name_key(path) + mode;
+}
+
+/* The caller has the lock. */
+static void add_listing(struct code_store *store, const struct build_id_entry *entry,
+			uint64_t sequence)
+{
+	uint64_t key = listing_key(entry->mode, entry->path);
+	size_t size = strlen(entry->path) + 1;
+	struct table *table = store->is_prepared ? &store->late_ids : &store->listed_ids;
+	struct listing *early = table_get(&store->listed_ids, key);
+	struct listing *listing = early ? early : table_get(table, key);
+	bool is_rival = listing && entry->id.size && !build_id_equal(&listing->id, &entry->id) &&
+			entry->mode == MODE_USER;
+
+	/* Earlier trace has been decoded with the first. */
+	if (is_rival && store->is_prepared)
+		note("the recording gives %s a second build ID; mappings without their own take the first",
+		     entry->path);
+	else if (is_rival)
+		listing->has_rival = true;
+	if (!entry->id.size || listing)
+		return;
+	listing = table_get_or_add(table, key, sizeof(*listing) + size);
+	listing->id = entry->id;
+	listing->sequence = sequence;
+	memcpy(listing->path, entry->path, size);
+}
+
+static const struct listing *listing_in(const struct table *table, const struct code_file *file)
+{
+	return table->count ? table_get(table, listing_key(file->mode, file_listed_name(file)))
+			    : NULL;
+}
+
+/* The file's entry, if it came amid the trace and before the horizon. The caller has the lock. */
+static const struct listing *late_listing(const struct code_store *store,
+					  const struct code_file *file, uint64_t horizon)
+{
+	const struct listing *listing = listing_in(&store->late_ids, file);
+
+	return listing && listing->sequence < horizon ? listing : NULL;
+}
+
+static const struct listing *listing_of(const struct code_store *store,
+					const struct code_file *file)
+{
+	return file->late_listing ? file->late_listing : listing_in(&store->listed_ids, file);
+}
+
+static struct build_id recorded_id(const struct code_store *store, const struct code_file *file)
+{
+	const struct listing *listing = listing_of(store, file);
+
+	return file->mapped_id.size || !listing || listing->has_rival ? file->mapped_id
+								      : listing->id;
+}
+
 void code_store_add_build_ids(struct code_store *store, struct cursor table, uint64_t sequence)
 {
 	struct build_id_entry entry;
 
 	pthread_mutex_lock(&store->lock);
 	while (take_build_id_entry(&table, &entry))
-		loader_list(store, &entry, sequence);
+		add_listing(store, &entry, sequence);
 	pthread_mutex_unlock(&store->lock);
 }
 
@@ -230,6 +328,14 @@ struct code_file *code_store_bpf(struct code_store *store, const struct mmap_rec
 	return intern(store, &like, mmap->path);
 }
 
+struct code_file *code_store_patch_site(struct code_store *store, enum cpu_mode mode)
+{
+	struct code_file like = { .kind = FILE_PATCH_SITE, .mode = mode };
+
+	return intern(store, &like,
+		      mode == MODE_KERNEL ? "[kernel patch sites]" : "[guest kernel patch sites]");
+}
+
 struct code_file *code_store_moved(struct code_store *store, struct code_file *file)
 {
 	struct code_file like = {
@@ -273,7 +379,7 @@ static struct code_file *version_of(struct code_store *store, struct code_file *
 	struct code_file *kernel =
 		file->kind == FILE_MODULE ? kernel_before(&store->kernel, horizon) : NULL;
 	const struct listing *listing =
-		file->kind < FILE_BPF ? loader_late_listing(store, file, horizon) : NULL;
+		file->kind < FILE_BPF ? late_listing(store, file, horizon) : NULL;
 
 	kernel = kernel ? version_of(store, kernel, horizon) : NULL;
 	for (; file->late_listing != listing || file->kernel != kernel; file = file->next_version) {
@@ -313,160 +419,166 @@ static struct code_file *unmapped_file(struct code_store *store, enum cpu_mode m
 			     mode == MODE_GUEST_USER ? "[guest user code]" : "[unmapped]");
 }
 
-static struct code_file *load(struct code_store *store, const struct code_request *request)
+/* The symbol whose address is a kernel's `reference`. */
+static const char *reference_symbol(const struct code_file *kernel)
 {
-	struct code_file *file = request->file;
+	const char *suffix = strchr(kernel->path, ']');
 
+	return suffix && suffix[1] ? suffix + 1 : "_text";
+}
+
+/* With KASLR the kernel runs at an offset, which one symbol known on both sides gives away. */
+static uint64_t find_slide(const struct code_store *store, const struct code_file *file)
+{
+	const char *name = reference_symbol(file);
+	uint64_t ran_at = file->reference, linked_at;
+
+	if (!ran_at && file->kind == FILE_KERNEL &&
+	    !symbols_find(store->kallsyms, name, 0, UINT64_MAX))
+		name = "_stext";
+	if (!ran_at && file->kind == FILE_KERNEL)
+		ran_at = symbols_find(store->kallsyms, name, 0, UINT64_MAX);
+	if (!ran_at)
+		return 0;
+	if (image_find_symbol(file->image, name, &linked_at))
+		return ran_at - linked_at;
+	note("the vmlinux has no symbol %s, so it is taken to have run where it was linked", name);
+	return 0;
+}
+
+static const struct code_file *kernel_of(const struct code_file *file)
+{
+	return file->kind == FILE_KERNEL ? file : file->kernel;
+}
+
+static void look_in_cached_kcore(struct code_store *store, struct code_file *file)
+{
+	const struct code_file *kernel = kernel_of(file);
+	struct kernel_data *data;
+
+	if (!kernel || store->kcore || file->mode != MODE_KERNEL)
+		return;
+	data = kernel->kernel_data;
+	if (once_begin(&data->kcore_search)) {
+		struct build_id id = recorded_id(store, kernel);
+
+		cached_kcore_find(&data->kcore, &store->search, &id, reference_symbol(kernel),
+				  kernel->reference);
+		once_end(&data->kcore_search);
+	}
+	file->is_in_cached_kcore = file->kind == FILE_MODULE
+					   ? cached_kcore_has_module(&data->kcore, file)
+					   : data->kcore.image != NULL;
+}
+
+const struct image *file_cached_kcore(const struct code_file *file)
+{
+	return file->is_in_cached_kcore ? kernel_of(file)->kernel_data->kcore.image : NULL;
+}
+
+const struct symbols *code_store_kallsyms(const struct code_store *store,
+					  const struct code_file *file)
+{
+	return file->is_in_cached_kcore && !store->has_kallsyms
+		       ? &kernel_of(file)->kernel_data->kcore.kallsyms
+		       : store->kallsyms;
+}
+
+static void load(struct code_store *store, struct code_file *file);
+
+/* `kernel` may be NULL. */
+static const struct symbols *kernel_symbols(struct code_store *store, struct code_file *kernel)
+{
+	if (store->has_kallsyms || !kernel)
+		return store->kallsyms;
+	if (once_begin(&kernel->kernel_data->symbol_reading)) {
+		load(store, kernel);
+		if (kernel->image) {
+			pthread_mutex_lock(&kernel->image->lock);
+			symbols_add_image(&kernel->kernel_data->symbols, kernel->image,
+					  kernel->slide);
+			pthread_mutex_unlock(&kernel->image->lock);
+		}
+		once_end(&kernel->kernel_data->symbol_reading);
+	}
+	return &kernel->kernel_data->symbols;
+}
+
+static void link_module(struct code_store *store, struct code_file *file)
+{
+	struct image *object = file->image;
+	struct module_load place = { .start = file->start,
+				     .end = file->end,
+				     .kernel = kernel_symbols(store, file->kernel),
+				     .release = store->search.release,
+				     .may_estimate = code_store_may_assume(store) &&
+						     !store->kcore && !file->is_in_cached_kcore };
+	GElf_Shdr text;
+	size_t index;
+
+	file->image = module_link(object, &place);
+	if (image_section(object, ".text", &text, &index))
+		file->text_address = file->image->section_addresses[index];
+	if (place.has_estimated)
+		file->assumption =
+			"its code follows its .plt, whose size is estimated; a copy of /proc/kallsyms would place it";
+}
+
+static void prepare_image(struct code_store *store, struct code_file *file)
+{
+	if (file->image->build_id.size)
+		file->id = file->image->build_id;
+	if (file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL) {
+		pthread_mutex_lock(&file->image->lock);
+		patch_sites_find_in_vmlinux(file->image);
+		file->slide = find_slide(store, file);
+		pthread_mutex_unlock(&file->image->lock);
+	} else if (file->kind == FILE_MODULE && file->image->relocatable) {
+		link_module(store, file);
+	} else if (file->kind == FILE_JITDUMP) {
+		jitdump_index(file->image);
+	}
+}
+
+static void find_file(struct code_store *store, struct code_file *file)
+{
+	const struct listing *listing = listing_of(store, file);
+	bool has_better_path = listing && file->kind == FILE_MODULE && file->path[0] == '[';
+
+	file->id = recorded_id(store, file);
+	file->id_is_listed = listing && build_id_equal(&listing->id, &file->id);
+	look_in_cached_kcore(store, file);
+	if (listing && !file->id.size)
+		file->shortfall = SEVERAL_BUILD_IDS;
+	else
+		search_for(&store->search, file, has_better_path ? listing->path : file->path);
+	/* ETM trace would show up a wrong file. */
+	file->may_be_unrelated &= !code_store_may_assume(store);
+	if (file->may_be_unrelated && !file->assumption)
+		file->assumption = "it has no recorded build ID, and this machine has a file of "
+				   "that path";
+	if (file->image)
+		prepare_image(store, file);
+}
+
+/* Does its work once for each file, without the store's lock. */
+static void load(struct code_store *store, struct code_file *file)
+{
+	if (file->kind >= FILE_PATCH || !once_begin(&file->loading))
+		return;
+	if (file->kind == FILE_BPF)
+		file->image = bpf_programs_find(&store->bpf_programs, file->path, file->start);
+	else
+		find_file(store, file);
+	once_end(&file->loading);
+}
+
+struct code_file *code_store_load(struct code_store *store, struct code_file *file,
+				  enum cpu_mode mode, uint64_t horizon)
+{
 	pthread_mutex_lock(&store->lock);
-	file = version_of(store,
-			  file ? file : unmapped_file(store, request->mode, request->horizon),
-			  request->horizon);
+	file = version_of(store, file ? file : unmapped_file(store, mode, horizon), horizon);
 	pthread_mutex_unlock(&store->lock);
-	loader_load(store, file);
-	return file;
-}
-
-/* Narrows the extent to `size` bytes of code at `start` if they hold `address`, else avoids them.
- */
-static bool narrow(struct extent *extent, uint64_t address, uint64_t start, uint64_t size,
-		   const uint8_t *code)
-{
-	uint64_t end = start + min64(size, UINT64_MAX - start);
-
-	if (address < start) {
-		extent->end = min64(extent->end, start);
-		return false;
-	}
-	if (address >= end) {
-		extent->start = max64(extent->start, end);
-		return false;
-	}
-	extent->start = max64(extent->start, start);
-	extent->end = min64(extent->end, end);
-	extent->code = code + (extent->start - start);
-	return true;
-}
-
-static bool read_by_address(const struct image *image, uint64_t slide, uint64_t address,
-			    struct extent *extent)
-{
-	for (size_t i = 0; image && i < image->segments.count; i++) {
-		const struct segment *segment = &image->segments.items[i];
-
-		if (narrow(extent, address, segment->address + slide, segment->size,
-			   image->bytes + segment->offset)) {
-			extent->source = image->file;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* A jitdump has a segment for each function, too many to go through. */
-static void read_jitdump(const struct image *image, uint64_t address, struct extent *extent)
-{
-	const struct segment *segments = image->segments.items;
-	size_t next;
-
-	PARTITION(next, image->segments.count, segments[next].address <= address);
-	for (size_t i = next ? next - 1 : 0; i <= next && i < image->segments.count; i++) {
-		if (narrow(extent, address, segments[i].address, segments[i].size,
-			   image->bytes + segments[i].offset))
-			return;
-	}
-}
-
-/* Narrows code to what lies between two patch sites. True, and a hole, if `address` is at one. */
-static bool meets_patch_site(const struct code_file *file, uint64_t address, struct extent *extent)
-{
-	const struct image *image = file->image;
-	size_t next = patch_sites_search(image, address - file->slide);
-	struct extent whole = *extent;
-
-	for (size_t i = next ? next - 1 : 0; i <= next && i < image->patch_sites.count; i++) {
-		if (narrow(extent, address, image->patch_sites.items[i] + file->slide, 4,
-			   whole.code)) {
-			extent->code = NULL;
-			return true;
-		}
-	}
-	extent->code = whole.code + (extent->start - whole.start);
-	return false;
-}
-
-/* The stand-in for patch sites counts ETM's gaps. A sample at one belongs to the kernel. */
-static struct code_file *read_kernel_code(struct code_store *store, struct code_file *file,
-					  uint64_t address, struct extent *extent)
-{
-	struct code_file site = { .kind = FILE_PATCH_SITE, .mode = file->mode };
-
-	if (!read_by_address(file->image, file->slide, address, extent) ||
-	    !meets_patch_site(file, address, extent) || !store->has_etm)
-		return file;
-	return intern(store, &site,
-		      file->mode == MODE_KERNEL ? "[kernel patch sites]"
-						: "[guest kernel patch sites]");
-}
-
-/* A kcore has the code as it ran, with its patches. Only the recording itself knows better. */
-static const struct image *kcore_for(const struct code_store *store, const struct code_file *file,
-				     enum cpu_mode mode)
-{
-	if (mode != MODE_KERNEL ||
-	    (file->image && (file->kind == FILE_PATCH || file->kind == FILE_BPF)))
-		return NULL;
-	return store->kcore;
-}
-
-uint32_t code_store_owner(const struct code_store *store, const struct code_file *file,
-			  const struct extent *extent)
-{
-	const struct image *image = file->image;
-
-	return image && image->is_cached &&
-			       (uintptr_t)extent->code - (uintptr_t)image->bytes < image->size
-		       ? 0
-		       : store->search.number;
-}
-
-uint64_t code_file_bias(const struct code_file *file, const struct code_request *request)
-{
-	uint64_t bias = request->start - request->file_offset, offset = request->address - bias;
-	const struct image *image = file->image;
-	const struct segment *best = NULL;
-
-	if (file->kind != FILE_PLAIN && file->kind != FILE_VDSO)
-		return file->kind == FILE_MODULE ? file->text_address : file->slide;
-	/* A mapping takes in whole pages, which lld shares between segments. */
-	for (size_t i = 0; image && i < image->segments.count; i++) {
-		const struct segment *segment = &image->segments.items[i];
-
-		if (segment->is_executable && (!best || segment->offset <= offset))
-			best = segment;
-	}
-	return best ? bias + best->offset - best->address : bias;
-}
-
-struct code_file *code_store_read(struct code_store *store, const struct code_request *request,
-				  struct extent *extent)
-{
-	struct code_file *file = load(store, request);
-	bool is_kernel = file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
-	const struct image *image = file->image;
-	const struct image *kcore = request->file ? loader_cached_kcore(file) : NULL;
-	uint64_t address = request->address;
-
-	if (read_by_address(kcore ? kcore : kcore_for(store, file, request->mode), 0, address,
-			    extent) ||
-	    !image)
-		return file;
-	if (is_kernel || (file->kind == FILE_MODULE && !image->elf && image->segments.count))
-		return read_kernel_code(store, file, address, extent);
-	extent->source = image->file;
-	if (file->kind == FILE_JITDUMP)
-		read_jitdump(image, address, extent);
-	else if (request->file && request->file_offset < image->size)
-		narrow(extent, address, request->start, image->size - request->file_offset,
-		       image->bytes + request->file_offset);
+	load(store, file);
 	return file;
 }

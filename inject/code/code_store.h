@@ -63,35 +63,22 @@ struct code_file *code_store_patch(struct code_store *store, const uint8_t *byte
 /* What stands for a loaded file where its text is taken to have moved to anonymous memory. */
 struct code_file *code_store_moved(struct code_store *store, struct code_file *file) NEVER_NULL;
 
-struct code_request {
-	struct code_file *file;	     /* that is mapped at the address, or NULL */
-	uint64_t start, file_offset; /* of that mapping */
-	enum cpu_mode mode;
-	uint64_t address;
-	uint64_t horizon; /* records from this one on are ignored */
-};
-
-struct extent {
-	uint64_t start, end;
-	const uint8_t *code;	   /* at `start`; NULL in a hole */
-	struct paged_file *source; /* from which the code may still have to be read, or NULL */
-};
+/* Stands for all of that kernel's patch sites. */
+struct code_file *code_store_patch_site(struct code_store *store, enum cpu_mode mode) NEVER_NULL;
 
 /*
- * Narrows `extent`, which holds the address, to one piece of code or one hole, and returns the file
- * that it is blamed on. It may have to wait for that file to be loaded, but for no other.
+ * The file as the records before the horizon describe it, with its code if that can be found. For
+ * NULL, what stands for the unmapped code of that mode. It may wait for that file, but for no
+ * other.
  */
-struct code_file *code_store_read(struct code_store *store, const struct code_request *request,
-				  struct extent *extent) NEVER_NULL;
+struct code_file *code_store_load(struct code_store *store, struct code_file *file,
+				  enum cpu_mode mode, uint64_t horizon) NEVER_NULL;
 
-/* For a code_region, of an extent that was read from that file. */
-uint32_t code_store_owner(const struct code_store *store, const struct code_file *file,
-			  const struct extent *extent);
+/* The copy of a running kernel that holds a loaded file's code, or NULL. */
+const struct image *file_cached_kcore(const struct code_file *file);
 
-/*
- * For the file that a request has led to: what to take from an address to get the one that objdump
- * shows. That is the offset in a file that is missing or not ELF, and in a module's .text.
- */
-uint64_t code_file_bias(const struct code_file *file, const struct code_request *request);
+/* The running kernel's symbols, for a loaded file of it. There may be none. */
+const struct symbols *code_store_kallsyms(const struct code_store *store,
+					  const struct code_file *file);
 
 #endif

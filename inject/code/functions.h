@@ -24,8 +24,4 @@ void functions_free(struct functions *functions);
 
 struct function *functions_find(const struct functions *functions, uint64_t address) NEVER_NULL;
 
-/* For those who read them. An `end` of 0 leaves that to the next function. */
-struct function *functions_add(struct functions *functions, const char *name, uint64_t start,
-			       uint64_t end) NEVER_NULL;
-
 #endif

@@ -111,4 +111,15 @@ bool image_section_names(const struct image *image, size_t *names);
 /* The symbol table, or NULL; `names` gets the section of its strings. */
 Elf_Data *image_symbol_table(const struct image *image, size_t *names);
 
+/* How much of a build one copy of it holds. */
+enum completeness {
+	IS_CUT, /* its headers describe more than there is, as after an interrupted copy */
+	IS_STRIPPED,
+	HAS_SYMBOLS,
+	HAS_DEBUG_INFO
+};
+
+/* It takes the image's lock. */
+enum completeness image_completeness(struct image *image);
+
 #endif

@@ -9,7 +9,6 @@
 #include "base/readable.h"
 #include "format/draft.h"
 #include "format/text_output.h"
-#include "inject/code/completeness.h"
 #include "inject/code/debug_file.h"
 
 enum {
@@ -76,7 +75,7 @@ static bool is_as_good(const char *path, struct image *image)
 	struct image *stored = image_open(path, IMAGE_PLAIN);
 	bool result = stored && build_id_equal(&stored->build_id, &image->build_id) &&
 		      (image->lacks_code || !stored->lacks_code) &&
-		      completeness_of(stored) >= completeness_of(image);
+		      image_completeness(stored) >= image_completeness(image);
 
 	image_free(stored);
 	return result;

@@ -8,7 +8,6 @@
 
 #include "base/dependencies.h"
 #include "base/scope.h"
-#include "inject/code/completeness.h"
 #include "inject/code/debuginfod.h"
 #include "inject/code/jitdump.h"
 #include "inject/code/perfconfig.h"
@@ -147,7 +146,7 @@ static bool is_acceptable(const struct search *search, const struct code_file *f
 		*why = OTHER_BUILD_ID;
 	else if (image->lacks_code)
 		*why = ONLY_DEBUG_INFO;
-	else if (!file->is_cut && file->id.size && completeness_of(image) == IS_CUT)
+	else if (!file->is_cut && file->id.size && image_completeness(image) == IS_CUT)
 		*why = CUT_SHORT;
 	else
 		return true;
@@ -653,5 +652,5 @@ void search_for(struct search *search, struct code_file *file, const char *path)
 		file->shortfall = NOT_FOUND;
 		try_everywhere(search, file, path);
 	}
-	file->is_cut = file->image && completeness_of(file->image) == IS_CUT;
+	file->is_cut = file->image && image_completeness(file->image) == IS_CUT;
 }

@@ -147,11 +147,11 @@ struct code_region sideband_lookup(struct sideband *sideband, const struct query
 	answer = ask_records(sideband, query);
 	pthread_mutex_unlock(&sideband->lock);
 
-	answer.site.file = code_store_read(&sideband->store, &answer.request, &answer.extent);
+	answer.site.file = extent_find(&sideband->store, &answer.request, &answer.extent);
 	answer.site.bias = code_file_bias(answer.site.file, &answer.request);
 	region = to_region(answer.extent, query->address);
 	region.transient = answer.is_transient;
-	region.owner = code_store_owner(&sideband->store, answer.site.file, &answer.extent);
+	region.owner = extent_owner(&sideband->store, answer.site.file, &answer.extent);
 	if (answer.is_moved && answer.extent.code)
 		answer.site.file = code_store_moved(&sideband->store, answer.site.file);
 

@@ -3,6 +3,7 @@
 #define INJECT_SIDEBAND_LOOKUP_H
 
 #include "decode/region.h"
+#include "inject/code/extent.h"
 #include "inject/sideband/sideband.h"
 
 /*

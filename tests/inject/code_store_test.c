@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "inject/code/code_store.h"
+#include "inject/code/extent.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/tiny_elf.h"
 
@@ -54,9 +54,9 @@ static struct code_file *map(const char *path)
 static struct code_file *request(struct code_file *file, uint64_t horizon, struct extent *extent)
 {
 	*extent = (struct extent){ .start = START, .end = UINT64_MAX };
-	return code_store_read(&store,
-			       &(struct code_request){ file, START, 0, MODE_USER, START, horizon },
-			       extent);
+	return extent_find(&store,
+			   &(struct code_request){ file, START, 0, MODE_USER, START, horizon },
+			   extent);
 }
 
 /* UINT32_MAX if the file is missing. */
@@ -209,9 +209,9 @@ TEST_LOOP(code_store, heeds_a_build_id_from_its_record_on_whoever_asks_first, 2)
 
 static struct code_file *request_kernel(struct code_file *file, uint64_t horizon)
 {
-	return code_store_read(
-		&store, &(struct code_request){ file, 0, 0, MODE_KERNEL, KERNEL_START, horizon },
-		&(struct extent){ .end = UINT64_MAX });
+	return extent_find(&store,
+			   &(struct code_request){ file, 0, 0, MODE_KERNEL, KERNEL_START, horizon },
+			   &(struct extent){ .end = UINT64_MAX });
 }
 
 TEST(code_store, heeds_the_kernel_mapping_from_its_record_on)
