@@ -15,4 +15,20 @@ enum gap_reason {
 
 const char *gap_reason_name(enum gap_reason reason);
 
+/* Why bytes of trace gave no instruction or record. */
+enum loss_cause {
+	LOSS_NONE,
+	LOSS_MISSING_CODE,
+	LOSS_CODE_MISMATCH,
+	LOSS_UNTRACED_PATH,
+	LOSS_BAD_TRACE,
+	LOSS_TRUNCATED,
+	LOSS_UNSYNCED,
+	LOSS_UNKNOWN_SOURCE,
+	LOSS_NOT_IN_FILE,
+	LOSS_CAUSE_COUNT,
+};
+
+const char *loss_cause_name(enum loss_cause cause);
+
 #endif

@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/bytes.h"
 #include "decode/etm/flow/counts.h"
 #include "decode/gap.h"
-#include "decode/loss.h"
 
 struct stats {
 	/* Counted while reading. */
@@ -59,5 +59,20 @@ static inline uint64_t stats_losses(const struct stats *stats)
 		sum += stats->gaps[reason];
 	return sum;
 }
+
+/* The share of the trace's bytes that was lost. */
+struct losses {
+	uint64_t by_cause[LOSS_CAUSE_COUNT];
+	uint64_t bytes;
+	uint64_t whole; /* all of the trace, lost or not, without the frames around it */
+};
+
+/* AUX records can announce any size. */
+static inline uint64_t add_capped(uint64_t a, uint64_t b)
+{
+	return a + min64(b, UINT64_MAX - a);
+}
+
+struct losses losses_of(const struct stats *stats);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/io.h"
+#include "base/readable.h"
 #include "base/scope.h"
 #include "format/destination.h"
 #include "inject/api/settings_parse.h"

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/readable.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "base/thread.h"

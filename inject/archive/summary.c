@@ -1,6 +1,7 @@
 #include "inject/archive/summary.h"
 
 #include "base/escape.h"
+#include "base/readable.h"
 #include "inject/archive/archive.h"
 #include "inject/summary/json.h"
 #include "inject/summary/text.h"

@@ -8,9 +8,8 @@
 #include "base/io.h"
 #include "base/scope.h"
 #include "inject/cli/arguments.h"
-#include "inject/cli/cleanup.h"
-#include "inject/cli/interrupt.h"
 #include "inject/cli/progress.h"
+#include "inject/cli/signals.h"
 #include "inject/cli/supervisor.h"
 
 enum {

@@ -3,7 +3,7 @@
 #define INJECT_INPUT_TRACE_IDS_H
 
 #include "format/record.h"
-#include "inject/input/etm_metadata.h"
+#include "inject/input/aux_info.h"
 
 /* Zeros and `metadata` make an empty one. */
 struct trace_ids {

@@ -4,13 +4,14 @@
 #include <inttypes.h>
 
 #include "base/io.h"
+#include "base/readable.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "format/directory.h"
 #include "format/feature_check.h"
 #include "format/reader.h"
 #include "format/recognise.h"
-#include "inject/loss.h"
+#include "inject/stats.h"
 
 #define PROGRAM_WORD "traceinject-"
 

@@ -1,6 +1,6 @@
 #include "inject/spe/data_source.h"
 
-#include "format/memory_source.h"
+#include "format/abi.h"
 #include "format/record.h"
 
 #define L1_HIT (MEM_L1 | MEM_HIT)

@@ -3,7 +3,7 @@
 #define INJECT_SPE_DATA_SOURCE_H
 
 #include "decode/spe/record.h"
-#include "inject/input/spe_metadata.h"
+#include "inject/input/aux_info.h"
 
 enum {
 	SOURCE_VALUES = 32,

@@ -1,5 +1,6 @@
 #include "inject/summary/json.h"
 
+#include "base/readable.h"
 #include "inject/code/save.h"
 #include "inject/summary/advice.h"
 

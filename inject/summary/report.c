@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/readable.h"
 #include "inject/code/save.h"
 #include "inject/output/layout.h"
 #include "inject/summary/advice.h"

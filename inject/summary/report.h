@@ -3,7 +3,7 @@
 #define INJECT_SUMMARY_REPORT_H
 
 #include "inject/conversion/conversion.h"
-#include "inject/loss.h"
+#include "inject/stats.h"
 
 struct event_count {
 	const char *name;

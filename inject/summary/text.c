@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "base/readable.h"
 #include "inject/code/save.h"
 #include "inject/code/zip_entry.h"
 #include "inject/summary/advice.h"

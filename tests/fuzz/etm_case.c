@@ -4,7 +4,7 @@
 
 #include "decode/etm/dump.h"
 #include "decode/etm/flow/mark_reader.h"
-#include "inject/input/etm_metadata.h"
+#include "inject/input/aux_info.h"
 #include "tests/rig/random.h"
 
 enum {

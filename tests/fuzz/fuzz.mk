@@ -11,7 +11,7 @@ fuzz-targets: $(FUZZ_TARGETS)
 test-programs: $(FUZZ_OBJECTS)
 
 $(FUZZ_LIBRARY): $(call objects_of,base/*.c format/*.c decode/*.c decode/*/*.c decode/*/*/*.c) \
-		 $(call objects_of,inject/code/*.c inject/input/*_metadata.c) \
+		 $(call objects_of,inject/code/*.c inject/input/aux_info.c) \
 		 $(call objects_of,tests/fuzz/fuzz.c tests/fuzz/etm_case.c)
 	rm -f $@
 	$(AR) rcs $@ $^

@@ -4,7 +4,7 @@
  * give the same records and leave the same rest.
  */
 #include "decode/spe/dump.h"
-#include "inject/input/spe_metadata.h"
+#include "inject/input/aux_info.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/rig/random.h"
 

@@ -10,7 +10,6 @@
 #include "decode/etm/packet/config.h"
 #include "decode/exception.h"
 #include "decode/gap.h"
-#include "decode/loss.h"
 
 enum mark_type {
 	MARK_REGION,	/* later blocks lie at `value` + their offset, in `site` */

@@ -1,4 +1,4 @@
-#include "inject/cli/interrupt.h"
+#include "inject/cli/signals.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/io.h"
 
 enum {
@@ -17,6 +18,9 @@ enum {
 
 static atomic_int state;
 static bool is_quiet;
+
+static struct ti_conversion *_Atomic current;
+static atomic_bool is_ending;
 
 static sigset_t only_sigint(void)
 {
@@ -98,4 +102,34 @@ void interrupt_stop_deferring(void)
 bool interrupt_was_deferred(void)
 {
 	return state == DEFERRED;
+}
+
+static void clean_up_and_die(int number)
+{
+	struct ti_conversion *conversion;
+
+	is_ending = true;
+	conversion = current;
+	if (conversion)
+		ti_conversion_abandon(conversion);
+	raise(number);
+}
+
+void cleanup_start(struct ti_conversion *conversion)
+{
+	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGBUS, SIGXCPU };
+	struct sigaction action = { .sa_handler = clean_up_and_die, .sa_flags = SA_RESETHAND };
+	struct sigaction before;
+
+	current = conversion;
+	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
+		if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+			sigaction(fatal[i], &action, NULL);
+	}
+}
+
+bool cleanup_stop(void)
+{
+	current = NULL;
+	return !is_ending;
 }
