@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/bytes.h"
-#include "decode/spe/known_layouts.h"
+#include "decode/spe/layouts.h"
 
 #define ADDRESS_BITS ((UINT64_C(1) << 56) - 1)
 

@@ -1,7 +1,7 @@
 #include "inject/input/aux_match.h"
 
 #include "decode/etm/packet/frames.h"
-#include "decode/spe/layout.h"
+#include "decode/spe/layouts.h"
 #include "format/sample_view.h"
 
 enum {

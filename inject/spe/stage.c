@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "decode/spe/layout.h"
+#include "decode/spe/layouts.h"
 
 /* What lasts from fragment to fragment of a CPU or thread. */
 struct spe_buffer {

@@ -2,21 +2,17 @@
  * The native decoder, over an input as in etm_case.h. Neither the way the trace is cut into pieces,
  * nor decoding ahead, nor the fast path, nor what the block cache holds may change the flow.
  */
-#include "decode/etm/opencsd/tree.h"
+#include <opencsd/c_api/opencsd_c_api.h>
+
 #include "tests/fuzz/etm_case.h"
 
 /* Decoding ahead from a false sync point may ask for OpenCSD. Here it rejects every unit. */
-dcd_tree_handle_t opencsd_tree_new(const struct etm_config *unit,
-				   const struct tree_callbacks *callbacks)
+dcd_tree_handle_t ocsd_create_dcd_tree(const ocsd_dcd_tree_src_t src_type,
+				       const uint32_t deformatterCfgFlags)
 {
-	(void)unit;
-	(void)callbacks;
+	(void)src_type;
+	(void)deformatterCfgFlags;
 	return C_API_INVALID_TREE_HANDLE;
-}
-
-void opencsd_tree_free(dcd_tree_handle_t tree)
-{
-	REQUIRE(tree == C_API_INVALID_TREE_HANDLE);
 }
 
 /* Ends the trace where it would go to OpenCSD, which has a target of its own. */

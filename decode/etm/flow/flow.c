@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "decode/etm/packet/packet.h"
+
 void flow_clear(struct flow *flow)
 {
 	flow->edge_count = flow->mark_count = flow->marker = flow->losses.count = 0;
@@ -169,4 +171,23 @@ void flow_add_loss(struct flow *flow, struct loss loss)
 		last->bytes += loss.bytes;
 	else
 		*vec_add(&flow->losses) = loss;
+}
+
+void loss_count_skipped(struct loss_state *state, struct flow *flow, enum loss_cause cause,
+			const uint8_t *bytes, size_t size)
+{
+	size_t end = size;
+
+	while (end && (!bytes[end - 1] || bytes[end - 1] == HEADER_IGNORE))
+		end--;
+	if (end) {
+		flow_add_loss(flow, (struct loss){ cause, NULL, state->filler + end });
+		state->filler = 0;
+	}
+	state->filler += size - end;
+}
+
+bool loss_state_equal(const struct loss_state *a, const struct loss_state *b)
+{
+	return a->cause == b->cause && a->site == b->site && a->filler == b->filler;
 }

@@ -2,7 +2,7 @@
 #ifndef DECODE_ETM_FLOW_REGION_CACHE_H
 #define DECODE_ETM_FLOW_REGION_CACHE_H
 
-#include "decode/etm/flow/loss.h"
+#include "decode/etm/flow/flow.h"
 #include "decode/etm/packet/packet.h"
 #include "decode/region.h"
 

@@ -1,4 +1,4 @@
-#include "decode/etm/native/targets.h"
+#include "decode/etm/native/edge_loop.h"
 
 static inline void change_region(struct targets *targets, struct cached_region *cached,
 				 uint32_t atom)
