@@ -14,7 +14,7 @@ int writer_open(struct writer *writer, const struct writer_options *options)
 
 void writer_close(struct writer *writer)
 {
-	batch_writer_close(&writer->batches);
+	parcel_writer_close(&writer->parcels);
 	destination_close(&writer->destination);
 	header_free(&writer->header);
 }
@@ -26,7 +26,7 @@ static struct buffer new_buffer(const struct writer *writer)
 
 static void send_and_free(struct writer *writer, struct buffer *bytes)
 {
-	batch_writer_put_plain(&writer->batches, bytes->bytes, bytes->size);
+	parcel_writer_put_plain(&writer->parcels, bytes->bytes, bytes->size);
 	buffer_free(bytes);
 }
 
@@ -44,7 +44,7 @@ static void describe_compression(struct writer *writer, uint32_t ratio)
 	put32(out, METHOD_ZSTD);
 	put32(out, (uint32_t)writer->options.zstd_level);
 	put32(out, ratio);
-	put32(out, 2 * WRITE_BATCH_SIZE); /* perf unpacks each record into this much memory */
+	put32(out, 2 * WRITE_PARCEL_SIZE); /* perf unpacks each record into this much memory */
 }
 
 static void send_feature(struct writer *writer, unsigned feature, struct buffer *out)
@@ -85,7 +85,7 @@ static int send_header(struct writer *writer, bool first)
 int writer_start(struct writer *writer)
 {
 	bool is_stream = writer->destination.is_stream;
-	struct batch_writer_options options = {
+	struct parcel_writer_options options = {
 		.fd = writer->destination.fd,
 		.start = is_stream ? 0 : FILE_HEADER_SIZE + header_events_size(&writer->header),
 		.name = writer->destination.name,
@@ -95,7 +95,7 @@ int writer_start(struct writer *writer)
 		.write_seconds = writer->options.write_seconds,
 	};
 
-	batch_writer_open(&writer->batches, &options);
+	parcel_writer_open(&writer->parcels, &options);
 	describe_compression(writer, 0);
 	if (is_stream)
 		return send_header(writer, true);
@@ -108,9 +108,9 @@ int writer_start(struct writer *writer)
 void writer_put(struct writer *writer, const struct record *record)
 {
 	if (record->type >= RECORD_FIRST_TOOL_TYPE)
-		batch_writer_put_plain(&writer->batches, record->bytes, record->size);
+		parcel_writer_put_plain(&writer->parcels, record->bytes, record->size);
 	else
-		batch_writer_put(&writer->batches, record->bytes, record->size);
+		parcel_writer_put(&writer->parcels, record->bytes, record->size);
 }
 
 void writer_put_records(struct writer *writer, const uint8_t *records, size_t size)
@@ -118,7 +118,7 @@ void writer_put_records(struct writer *writer, const uint8_t *records, size_t si
 	struct record record;
 
 	if (!writer->options.zstd_level) {
-		batch_writer_put_plain(&writer->batches, records, size);
+		parcel_writer_put_plain(&writer->parcels, records, size);
 		return;
 	}
 	/* One by one, so that the compressed frames do not depend on how they were grouped. */
@@ -134,7 +134,7 @@ void writer_put_round(struct writer *writer)
 
 	record_store_header(round, RECORD_FINISHED_ROUND, 0, sizeof(round),
 			    writer->header.big_endian);
-	batch_writer_put_plain(&writer->batches, round, sizeof(round));
+	parcel_writer_put_plain(&writer->parcels, round, sizeof(round));
 }
 
 void writer_put_build_id(struct writer *writer, const struct build_id_entry *entry)
@@ -155,7 +155,7 @@ void writer_put_event(struct writer *writer, struct event *event)
 {
 	header_add_event(&writer->header, event);
 	if (writer->destination.is_stream && send_header(writer, false))
-		batch_writer_abandon(&writer->batches);
+		parcel_writer_abandon(&writer->parcels);
 }
 
 static int write_and_free(struct writer *writer, struct buffer *bytes, uint64_t offset)
@@ -172,7 +172,7 @@ static int write_and_free(struct writer *writer, struct buffer *bytes, uint64_t 
 static int write_file_header(struct writer *writer)
 {
 	struct header *header = &writer->header;
-	uint64_t data_size = batch_writer_size(&writer->batches),
+	uint64_t data_size = parcel_writer_size(&writer->parcels),
 		 data_end = writer->data_start + data_size;
 	/* Events that came late no longer fit before the data. */
 	bool events_fit = FILE_HEADER_SIZE + header_events_size(header) <= writer->data_start;
@@ -192,15 +192,15 @@ int writer_finish(struct writer *writer)
 {
 	bool is_stream = writer->destination.is_stream;
 
-	if ((is_stream && send_header(writer, false)) || batch_writer_flush(&writer->batches))
+	if ((is_stream && send_header(writer, false)) || parcel_writer_flush(&writer->parcels))
 		return -1;
-	if (!batch_writer_size(&writer->batches)) {
+	if (!parcel_writer_size(&writer->parcels)) {
 		/* perf takes a data size of 0 for an unfinished file. */
 		writer_put_round(writer);
-		if (batch_writer_flush(&writer->batches))
+		if (parcel_writer_flush(&writer->parcels))
 			return -1;
 	}
-	describe_compression(writer, batch_writer_ratio(&writer->batches));
+	describe_compression(writer, parcel_writer_ratio(&writer->parcels));
 	if (!is_stream && write_file_header(writer))
 		return -1;
 	return destination_publish(&writer->destination);

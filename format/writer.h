@@ -2,8 +2,8 @@
 #ifndef FORMAT_WRITER_H
 #define FORMAT_WRITER_H
 
-#include "format/batch_writer.h"
 #include "format/destination.h"
+#include "format/parcel_writer.h"
 #include "format/record.h"
 #include "format/sample.h"
 
@@ -13,7 +13,7 @@ struct writer_options {
 	int zstd_level;
 	unsigned threads; /* in the background */
 	bool keep_unknown;
-	double *write_seconds; /* see struct batch_writer_options */
+	double *write_seconds; /* see struct parcel_writer_options */
 };
 
 struct writer {
@@ -21,7 +21,7 @@ struct writer {
 	struct header header;
 	struct writer_options options;
 	struct destination destination;
-	struct batch_writer batches;
+	struct parcel_writer parcels;
 	uint64_t data_start;
 	bool feature_sent[FEATURE_COUNT]; /* in pipe mode */
 	size_t events_sent;
@@ -31,7 +31,7 @@ struct writer {
 MUST_CHECK int writer_open(struct writer *writer, const struct writer_options *options);
 MUST_CHECK int writer_start(struct writer *writer);
 
-/* The put functions do not fail by themselves: see batch_writer_has_failed(). */
+/* The put functions do not fail by themselves: see parcel_writer_has_failed(). */
 void writer_put(struct writer *writer, const struct record *record);
 void writer_put_records(struct writer *writer, const uint8_t *records, size_t size);
 void writer_put_round(struct writer *writer);

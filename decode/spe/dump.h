@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "decode/spe/record.h"
+#include "decode/spe/parser.h"
 
 void spe_dump(const struct spe_records *records, int cpu, FILE *out);
 

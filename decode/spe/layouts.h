@@ -6,7 +6,7 @@
 #define DECODE_SPE_LAYOUTS_H
 
 #include "base/bytes.h"
-#include "decode/spe/record.h"
+#include "decode/spe/parser.h"
 
 enum {
 	SPE_HEADER_PADDING = 0x00,

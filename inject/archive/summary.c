@@ -70,10 +70,10 @@ static void print_losses(const struct totals *totals, FILE *out)
 	if (totals->with_losses)
 		print_recordings(out, ", in ", totals->with_losses);
 	fputc('\n', out);
-	if (!totals->with_doubts)
+	if (!totals->with_warnings)
 		return;
 	print_label(out, "Unsure");
-	print_recordings(out, "of threads, mappings or code in ", totals->with_doubts);
+	print_recordings(out, "of threads, mappings or code in ", totals->with_warnings);
 	fputs("; --summary has the details\n", out);
 }
 

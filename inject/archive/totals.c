@@ -92,7 +92,7 @@ void totals_add_findings(struct totals *totals, struct cursor findings)
 	totals->lost_bytes = add_capped(totals->lost_bytes, take64(&findings));
 	totals->whole_bytes = add_capped(totals->whole_bytes, take64(&findings));
 	totals->with_losses += take16(&findings);
-	totals->with_doubts += take16(&findings);
+	totals->with_warnings += take16(&findings);
 }
 
 void totals_add_work(struct totals *totals, const struct report *report, uint64_t input_bytes,

@@ -28,7 +28,7 @@ struct totals {
 
 	/* Of those that are up to date too. */
 	uint64_t lost_bytes, whole_bytes; /* as in struct losses */
-	uint64_t with_losses, with_doubts;
+	uint64_t with_losses, with_warnings;
 	struct wanted_list unsaved;
 
 	struct wanted_list missing; /* of those that failed too */

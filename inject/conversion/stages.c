@@ -1,8 +1,8 @@
 #include "inject/conversion/stages.h"
 
-#include "inject/conversion/doubts.h"
 #include "inject/conversion/pool.h"
-#include "inject/conversion/recorded_samples.h"
+#include "inject/conversion/sample_stage.h"
+#include "inject/conversion/warnings.h"
 #include "inject/etm/stage.h"
 #include "inject/sideband/anonymous.h"
 #include "inject/spe/stage.h"
@@ -18,7 +18,7 @@ struct stages {
 	struct etm_stage etm;
 	struct spe_stage spe;
 	struct sample_stage samples;
-	struct doubts doubts;
+	struct warnings warnings;
 };
 
 /* The recording's own records need no decoding. Their work is the watermark of the trace before. */
@@ -190,7 +190,7 @@ static int commit(void *context, struct task *task, bool in_turn)
 	if (task->kind != TASK_RECORDS && stages->output->plan->timed)
 		stats_cover_time(stages->output->stats, task->piece.fragment.view.time);
 	if (task->kind == TASK_ETM && task->piece.first)
-		doubts_check_etm(&stages->doubts, task);
+		warnings_check_etm(&stages->warnings, task);
 	if (steps_of[task->kind]->commit(state_of(stages, task), task, in_turn))
 		return -1;
 	return advance(stages, task->watermark);
@@ -211,8 +211,8 @@ static struct stages *stages_new(const struct ingest *ingest, struct output *out
 {
 	struct stages *stages = xzalloc(sizeof(*stages));
 
-	stages->sideband = stages->samples.sideband = stages->doubts.sideband = ingest->sideband;
-	stages->output = stages->samples.output = stages->doubts.output = output;
+	stages->sideband = stages->samples.sideband = stages->warnings.sideband = ingest->sideband;
+	stages->output = stages->samples.output = stages->warnings.output = output;
 	stages->samples.merge = &stages->etm.merge;
 	stages->samples.brbe = brbe_new(ingest->sideband, output);
 	stages->batches =
@@ -232,7 +232,7 @@ static void stages_free(struct stages *stages)
 	etm_stage_free(&stages->etm);
 	spe_stage_free(&stages->spe);
 	free(stages->samples.brbe);
-	doubts_free(&stages->doubts);
+	warnings_free(&stages->warnings);
 	free(stages);
 }
 
@@ -274,7 +274,7 @@ int stages_run(struct task_queue *queue, const struct ingest *ingest, struct out
 	result = run_pool(stages);
 	reader_on_idle(ingest->reader, NULL, NULL);
 	if (!result) {
-		doubts_note(output->stats);
+		warnings_note(output->stats);
 		result = advance(stages, FOREVER);
 		commit_last(stages);
 	}

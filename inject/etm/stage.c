@@ -50,7 +50,8 @@ static struct etm_options options_for(const struct output *output, const struct 
 		.cycles = unit->cycle_counts && (is_dated || plan->branch_stacks ||
 						 plan->periods[ETM_CYCLES] || output->needs.pieces),
 		.opencsd = settings->decoder == DECODER_OPENCSD,
-		.kernel = settings->decoder == DECODER_PORTABLE ? KERNEL_PORTABLE : KERNEL_FASTEST,
+		.variant =
+			settings->decoder == DECODER_PORTABLE ? VARIANT_PORTABLE : VARIANT_FASTEST,
 	};
 }
 

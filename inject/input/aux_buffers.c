@@ -1,6 +1,6 @@
 #include "inject/input/aux_buffers.h"
 
-#include "decode/spe/record.h"
+#include "decode/spe/parser.h"
 
 enum {
 	MAX_PADDING = 7,

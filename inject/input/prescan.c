@@ -2,7 +2,7 @@
 
 #include "decode/etm/packet/frames.h"
 #include "decode/etm/packet/packet.h"
-#include "decode/spe/record.h"
+#include "decode/spe/parser.h"
 
 enum {
 	/* Room for the usual distance to a sync point, and then for enough packets. */

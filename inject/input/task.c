@@ -1,5 +1,5 @@
 #include "decode/etm/packet/packet.h"
-#include "decode/spe/record.h"
+#include "decode/spe/parser.h"
 #include "inject/input/task_bytes.h"
 
 enum {

@@ -7,7 +7,7 @@
 #define INJECT_OUTPUT_CONSUMER_H
 
 #include "decode/etm/flow/piece.h"
-#include "decode/spe/record.h"
+#include "decode/spe/parser.h"
 #include "format/sample.h"
 #include "inject/code/file.h"
 #include "inject/input/ingest.h"

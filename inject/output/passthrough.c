@@ -9,20 +9,20 @@ static struct perf_data *state_of(const struct output *output)
 
 static const struct event *counterpart(const struct output *output, const struct entry *entry)
 {
-	return state_of(output)->layout.counterparts.items[entry->origin.event->index];
+	return state_of(output)->attrs.counterparts.items[entry->origin.event->index];
 }
 
 /* Copies the first `size` bytes. */
 static void put_with_identifier(struct output *output, const struct record *record, size_t size,
 				uint64_t id)
 {
-	struct batch_writer *batches = &state_of(output)->writer.batches;
-	uint8_t *room = batch_writer_room(batches, size + sizeof(id));
+	struct parcel_writer *batches = &state_of(output)->writer.parcels;
+	uint8_t *room = parcel_writer_room(batches, size + sizeof(id));
 
 	store64(mempcpy(room, record->bytes, size), id, record->big_endian);
 	record_store_header(room, record->type, record->misc, size + sizeof(id),
 			    record->big_endian);
-	batch_writer_advance(batches, size + sizeof(id));
+	parcel_writer_advance(batches, size + sizeof(id));
 }
 
 static bool is_stripped(const struct output *output, const struct record *record)
@@ -43,7 +43,7 @@ static bool is_stripped(const struct output *output, const struct record *record
 static bool would_be_misread(const struct output *output, const struct entry *entry,
 			     uint64_t fields)
 {
-	const struct event *leader = state_of(output)->layout.leader;
+	const struct event *leader = state_of(output)->attrs.leader;
 	const struct record *record = &entry->record;
 
 	return leader && fields & SAMPLE_IDENTIFIER && fields != event_trailer_fields(leader) &&
@@ -90,7 +90,7 @@ void passthrough_record(struct output *output, const struct entry *entry)
 		passthrough_kernel_record(output, entry);
 	} else if (record->type == RECORD_ATTR) {
 		writer_put_event(&state_of(output)->writer,
-				 layout_adopt(&state_of(output)->layout, entry->origin.event));
+				 attrs_adopt(&state_of(output)->attrs, entry->origin.event));
 	} else if (record->type == RECORD_BUILD_ID) {
 		passthrough_build_id(output, record);
 	} else if (record->type <= RECORD_LAST_PORTABLE_TYPE ||
@@ -106,7 +106,7 @@ int passthrough_sample(struct output *output, const struct entry *entry, uint64_
 {
 	const struct record *record = &entry->record;
 	const struct event *as = counterpart(output, entry);
-	struct batch_writer *batches = &state_of(output)->writer.batches;
+	struct parcel_writer *batches = &state_of(output)->writer.parcels;
 	struct sample_view view;
 	size_t size;
 
@@ -118,10 +118,10 @@ int passthrough_sample(struct output *output, const struct entry *entry, uint64_
 	if (sample_view_open(&view, record, entry->origin.event))
 		return -1;
 	size = sample_rewrite(&view, as, replace, changes,
-			      batch_writer_room(batches, RECORD_MAX_SIZE));
+			      parcel_writer_room(batches, RECORD_MAX_SIZE));
 	if (!size)
 		return fail_at(record->file, record->offset,
 			       "a sample has no room for more fields");
-	batch_writer_advance(batches, size);
+	parcel_writer_advance(batches, size);
 	return 0;
 }

@@ -31,7 +31,7 @@ static void copy_new_features(struct perf_data *perf, const struct header *input
 		if (header->has_feature[feature] || !feature_is_kept(input, feature))
 			continue;
 		header_copy_feature(header, input, feature);
-		if (feature == FEATURE_GROUP_DESC && perf->layout.leader)
+		if (feature == FEATURE_GROUP_DESC && perf->attrs.leader)
 			header_shift_groups(header);
 	}
 }
@@ -79,7 +79,7 @@ static int open_output(struct output *output, const struct ingest *ingest)
 		return -1;
 	output->is_stream = perf->writer.destination.is_stream;
 	header->big_endian = input->big_endian;
-	layout_make(&perf->layout, plan, &ingest->aux_info, input, header);
+	attrs_make(&perf->attrs, plan, &ingest->aux_info, input, header);
 	copy_new_features(perf, input);
 	provenance_put(header, input, plan->settings, NULL);
 	if (plan->adds_branch_stacks)
@@ -93,7 +93,7 @@ static void add_sample(const struct output *output, struct buffer *batch, enum s
 {
 	const struct perf_data *perf = output->state;
 
-	batch->size += sample_encode(perf->layout.events[kind], sample,
+	batch->size += sample_encode(perf->attrs.events[kind], sample,
 				     buffer_room(batch, sample_max_size(sample)));
 }
 
@@ -119,7 +119,7 @@ static void add_loss(const struct output *output, struct buffer *batch, enum gap
 
 static int check_writer(const struct perf_data *perf)
 {
-	return batch_writer_has_failed(&perf->writer.batches) ? -1 : 0;
+	return parcel_writer_has_failed(&perf->writer.parcels) ? -1 : 0;
 }
 
 static int commit(struct output *output, const struct buffer *batch)
@@ -176,7 +176,7 @@ static void end_round(struct output *output, uint64_t watermark)
 
 static int flush(struct output *output)
 {
-	return batch_writer_flush(&((struct perf_data *)output->state)->writer.batches);
+	return parcel_writer_flush(&((struct perf_data *)output->state)->writer.parcels);
 }
 
 static int finish(struct output *output, const struct header *input)
@@ -207,7 +207,7 @@ static void close_output(struct output *output)
 {
 	struct perf_data *perf = output->state;
 
-	layout_free(&perf->layout);
+	attrs_free(&perf->attrs);
 	vec_free(&perf->unproven);
 	writer_close(&perf->writer);
 	free(perf);

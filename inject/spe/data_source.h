@@ -2,7 +2,7 @@
 #ifndef INJECT_SPE_DATA_SOURCE_H
 #define INJECT_SPE_DATA_SOURCE_H
 
-#include "decode/spe/record.h"
+#include "decode/spe/parser.h"
 #include "inject/input/aux_info.h"
 
 enum {

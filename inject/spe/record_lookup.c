@@ -17,8 +17,8 @@ static bool is_trusted(struct record_lookup *record_lookup, uint32_t context)
 
 		record_lookup->context = context;
 		record_lookup->context_is_foreign = kind == CONTEXT_FOREIGN;
-		record_lookup->doubts |= (kind == CONTEXT_FOREIGN ? SAW_FOREIGN_CONTEXT : 0) |
-					 (kind == CONTEXT_UNKNOWN ? SAW_UNKNOWN_CONTEXT : 0);
+		record_lookup->warnings |= (kind == CONTEXT_FOREIGN ? SAW_FOREIGN_CONTEXT : 0) |
+					   (kind == CONTEXT_UNKNOWN ? SAW_UNKNOWN_CONTEXT : 0);
 	}
 	return !record_lookup->context_is_foreign;
 }
@@ -36,19 +36,19 @@ static uint32_t thread_of(struct record_lookup *record_lookup, const struct spe_
 	if (when < running_thread->from || when >= running_thread->until) {
 		*running_thread = lookup_thread(record_lookup->sideband, &record_lookup->fragment,
 						record_lookup->fragment.cpu, when);
-		record_lookup->doubts |= ASKED_RECORDS | (time ? 0 : ASKED_WITHOUT_TIME);
+		record_lookup->warnings |= ASKED_RECORDS | (time ? 0 : ASKED_WITHOUT_TIME);
 	}
 	return running_thread->tid;
 }
 
-void record_doubts_count(unsigned doubts, struct sideband *sideband,
-			 const struct fragment *fragment, struct stats *stats)
+void record_warnings_count(unsigned warnings, struct sideband *sideband,
+			   const struct fragment *fragment, struct stats *stats)
 {
-	stats->foreign_contexts += (doubts & SAW_FOREIGN_CONTEXT) != 0;
-	stats->unknown_contexts += (doubts & SAW_UNKNOWN_CONTEXT) != 0;
+	stats->foreign_contexts += (warnings & SAW_FOREIGN_CONTEXT) != 0;
+	stats->unknown_contexts += (warnings & SAW_UNKNOWN_CONTEXT) != 0;
 	stats->ambiguous_threads +=
-		doubts & ASKED_RECORDS &&
-		lookup_is_unsure(sideband, fragment, fragment->cpu, !(doubts & ASKED_WITHOUT_TIME));
+		warnings & ASKED_RECORDS && lookup_is_unsure(sideband, fragment, fragment->cpu,
+							     !(warnings & ASKED_WITHOUT_TIME));
 }
 
 const struct code_region *record_lookup_find(struct record_lookup *record_lookup,

@@ -2,7 +2,7 @@
 #ifndef INJECT_SPE_RECORD_LOOKUP_H
 #define INJECT_SPE_RECORD_LOOKUP_H
 
-#include "decode/spe/record.h"
+#include "decode/spe/parser.h"
 #include "inject/input/fragment_lookup.h"
 #include "inject/stats.h"
 
@@ -31,14 +31,14 @@ struct record_lookup {
 	struct running_thread running_thread;
 	uint32_t context; /* the last one seen */
 	bool context_is_foreign;
-	unsigned doubts;
+	unsigned warnings;
 	struct record_lookup_slot slots[RECORD_LOOKUP_SLOTS];
 	struct code_region exact;
 };
 
-/* Once for each fragment, with the doubts of all its lookups. */
-void record_doubts_count(unsigned doubts, struct sideband *sideband,
-			 const struct fragment *fragment, struct stats *stats);
+/* Once for each fragment, with the warnings of all its lookups. */
+void record_warnings_count(unsigned warnings, struct sideband *sideband,
+			   const struct fragment *fragment, struct stats *stats);
 
 /* `time` is 0 if the record has none. The result is valid until the next call. */
 const struct code_region *record_lookup_find(struct record_lookup *record_lookup,

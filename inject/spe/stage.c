@@ -28,7 +28,7 @@ struct spe_task {
 	enum gap_reason ending;
 
 	/* What sampling has found. */
-	unsigned doubts;
+	unsigned warnings;
 	uint64_t ambiguous_mappings;
 };
 
@@ -234,7 +234,7 @@ static void sample(const void *state, const struct task *task, size_t part, stru
 	spe_sampler_take(&sampler, &work->records, work->skipped);
 	if (work->ending != GAP_TRACE_ON)
 		spe_sampler_put_loss(&sampler, work->ending);
-	work->doubts = sampler.record_lookup.doubts;
+	work->warnings = sampler.record_lookup.warnings;
 	work->ambiguous_mappings = sampler.ambiguous_mappings;
 }
 
@@ -248,11 +248,11 @@ static int commit(void *state, struct task *task, bool in_turn)
 	if (in_turn)
 		sample(stage, task, 0, &stage->output->batch);
 	stage->ambiguous_mappings += work->ambiguous_mappings;
-	stage->doubts |= work->doubts;
+	stage->warnings |= work->warnings;
 	if (task->piece.last) {
-		record_doubts_count(stage->doubts, stage->sideband, &task->piece.fragment,
-				    stage->output->stats);
-		stage->doubts = 0;
+		record_warnings_count(stage->warnings, stage->sideband, &task->piece.fragment,
+				      stage->output->stats);
+		stage->warnings = 0;
 	}
 	return 0;
 }

@@ -25,7 +25,7 @@ struct spe_stage {
 	struct spe_skipped skipped;
 
 	/* For the thread that commits. */
-	unsigned doubts; /* of the current fragment */
+	unsigned warnings; /* of the current fragment */
 	uint64_t ambiguous_mappings;
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/readable.h"
 #include "inject/code/save.h"
-#include "inject/output/layout.h"
+#include "inject/output/attrs.h"
 #include "inject/summary/advice.h"
 
 static int by_path(const void *left, const void *right)

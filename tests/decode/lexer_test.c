@@ -1,4 +1,4 @@
-/* Each kernel must agree with the general parser. The iteration is the seed. */
+/* Each variant must agree with the general parser. The iteration is the seed. */
 #include <stdlib.h>
 
 #include "decode/etm/native/lexer.h"
@@ -7,7 +7,7 @@
 
 enum {
 	SEEDS = 12,
-	BATCHES = 150
+	SCANES = 150
 };
 
 static uint64_t random_state;
@@ -108,12 +108,12 @@ static uint8_t *random_trace(const struct etm_config *config, uint64_t timestamp
 	struct clock clock = { timestamp, below(2) ? 1 : 1 + below(below(20) ? 8 : 9),
 			       1 + below(16) };
 	struct blob trace = { 0 };
-	uint8_t *exact = rig_alloc(size + BATCH_OVERRUN);
+	uint8_t *exact = rig_alloc(size + SCAN_OVERRUN);
 
 	blob_u8(&trace, 0xf7);
-	while (trace.size < size + BATCH_OVERRUN)
+	while (trace.size < size + SCAN_OVERRUN)
 		put_packet(&trace, config, &clock);
-	memcpy(exact, trace.data, size + BATCH_OVERRUN);
+	memcpy(exact, trace.data, size + SCAN_OVERRUN);
 	blob_free(&trace);
 	return exact;
 }
@@ -127,7 +127,7 @@ static size_t number_size(const uint8_t *bytes)
 	return size;
 }
 
-static bool is_for_lexer(const struct batch *batch, const uint8_t *at, const struct packet *packet)
+static bool is_for_lexer(const struct scan *scan, const uint8_t *at, const struct packet *packet)
 {
 	switch (packet->kind) {
 	case PACKET_ATOMS:
@@ -135,12 +135,12 @@ static bool is_for_lexer(const struct batch *batch, const uint8_t *at, const str
 	case PACKET_ADDRESS:
 		return !packet->has_context && !packet->thumb;
 	case PACKET_TIMESTAMP:
-		return batch->takes_timestamps && number_size(at + 1) <= MAX_TIMESTAMP_BYTES &&
-		       (*at == 0x02 || batch->config->cycle_counts);
+		return scan->takes_timestamps && number_size(at + 1) <= MAX_TIMESTAMP_BYTES &&
+		       (*at == 0x02 || scan->config->cycle_counts);
 	case PACKET_CYCLES:
-		return batch->config->cycle_counts;
+		return scan->config->cycle_counts;
 	case PACKET_TIMESTAMP_MARKER:
-		return batch->takes_timestamps;
+		return scan->takes_timestamps;
 	default:
 		return false;
 	}
@@ -149,7 +149,7 @@ static bool is_for_lexer(const struct batch *batch, const uint8_t *at, const str
 struct progress {
 	struct packet_history history;
 	size_t tokens, atoms, addresses, timings;
-	size_t lone_addresses; /* as in the batch */
+	size_t lone_addresses; /* as in the scan */
 	bool has_fallen;
 };
 
@@ -159,62 +159,62 @@ struct progress {
 			ck_abort_msg("at %zu: %s", offset, #condition); \
 	} while (0)
 
-static void check_packet(const struct batch *batch, const edge_id *edges, size_t offset,
+static void check_packet(const struct scan *scan, const edge_id *edges, size_t offset,
 			 const struct packet *packet, struct progress *done)
 {
-	const struct chunk *chunk = &batch->chunks[offset / chunk_size(batch->config)];
-	unsigned bit = offset % chunk_size(batch->config);
+	const struct chunk *chunk = &scan->chunks[offset / chunk_size(scan->config)];
+	unsigned bit = offset % chunk_size(scan->config);
 
-	REQUIRE((size_t)(chunk - batch->chunks) < batch->chunk_count);
+	REQUIRE((size_t)(chunk - scan->chunks) < scan->chunk_count);
 	REQUIRE((chunk->atoms >> bit & 1) == (packet->kind == PACKET_ATOMS));
 	REQUIRE((chunk->timestamps >> bit & 1) == (packet->kind == PACKET_TIMESTAMP));
 	REQUIRE((chunk->markers >> bit & 1) == (packet->kind == PACKET_TIMESTAMP_MARKER));
-	REQUIRE(batch->has_markers || !chunk->markers);
+	REQUIRE(scan->has_markers || !chunk->markers);
 	REQUIRE((chunk->cycles >> bit & 1) == (packet->kind == PACKET_CYCLES));
 	REQUIRE(chunk->tokens_before +
 			(size_t)__builtin_popcountll(chunk->tokens & (BIT64(bit) - 1)) ==
 		done->tokens);
 	done->timings += packet->kind == PACKET_TIMESTAMP || packet->kind == PACKET_CYCLES;
 	if (packet->kind == PACKET_ATOMS || packet->kind == PACKET_ADDRESS)
-		REQUIRE(atoms_before_token(batch, done->tokens++) == done->atoms);
+		REQUIRE(atoms_before_token(scan, done->tokens++) == done->atoms);
 	for (uint64_t atoms = packet->value; packet->kind == PACKET_ATOMS && atoms > 1; atoms >>= 1)
 		REQUIRE(edges[done->atoms++] == (atoms & 1 ? EDGE_EXECUTED : 0));
 	if (packet->kind == PACKET_ATOMS && done->lone_addresses + 1 == done->addresses &&
-	    batch->atoms_before_address[done->lone_addresses] +
-			    atom_packets[batch->bytes[offset]].count ==
+	    scan->atoms_before_address[done->lone_addresses] +
+			    atom_packets[scan->bytes[offset]].count ==
 		    done->atoms)
 		done->lone_addresses++;
 	if (packet->kind != PACKET_ADDRESS)
 		return;
-	REQUIRE(batch->atoms_before_address[done->addresses] == done->atoms);
-	REQUIRE(batch_address(batch, done->addresses++) == packet->value);
+	REQUIRE(scan->atoms_before_address[done->addresses] == done->atoms);
+	REQUIRE(scan_address(scan, done->addresses++) == packet->value);
 }
 
-/* Goes through the batch with the general parser. */
-static struct progress check_batch(const struct batch *batch, const edge_id *edges,
-				   struct packet_history history)
+/* Goes through the scan with the general parser. */
+static struct progress check_scan(const struct scan *scan, const edge_id *edges,
+				  struct packet_history history)
 {
 	struct progress done = { history, 0, 0, 0, 0, 0, false };
 	size_t offset = 0, chunk = 0, size;
 	struct packet packet;
 
-	for (; offset < batch->size; offset += size) {
+	for (; offset < scan->size; offset += size) {
 		uint64_t earlier = done.history.timestamp;
 
-		if (batch->takes_timestamps && offset >= chunk * chunk_size(batch->config) &&
-		    chunk < batch->chunk_count)
-			REQUIRE(timestamp_gather(batch->chunks[chunk++].timestamp) == earlier);
-		size = packet_parse(batch->config, &done.history, batch->bytes + offset,
+		if (scan->takes_timestamps && offset >= chunk * chunk_size(scan->config) &&
+		    chunk < scan->chunk_count)
+			REQUIRE(timestamp_gather(scan->chunks[chunk++].timestamp) == earlier);
+		size = packet_parse(scan->config, &done.history, scan->bytes + offset,
 				    PACKET_MAX_SIZE, &packet);
-		if (!is_for_lexer(batch, batch->bytes + offset, &packet))
+		if (!is_for_lexer(scan, scan->bytes + offset, &packet))
 			break;
 		done.has_fallen |= done.history.timestamp < earlier;
-		check_packet(batch, edges, offset, &packet, &done);
+		check_packet(scan, edges, offset, &packet, &done);
 	}
-	REQUIRE(batch->token_count == done.tokens && batch->address_count == done.addresses);
-	REQUIRE(batch->atom_count == done.atoms &&
-		batch->atoms_before_address[done.addresses] == done.atoms);
-	REQUIRE(batch->lone_addresses == done.lone_addresses);
+	REQUIRE(scan->token_count == done.tokens && scan->address_count == done.addresses);
+	REQUIRE(scan->atom_count == done.atoms &&
+		scan->atoms_before_address[done.addresses] == done.atoms);
+	REQUIRE(scan->lone_addresses == done.lone_addresses);
 	return done;
 }
 
@@ -222,7 +222,7 @@ struct totals {
 	size_t atoms, addresses, timings, falls, false_alarms;
 };
 
-static void try_batch(const struct kernel *kernel, struct batch *batch, struct totals *totals)
+static void try_scan(const struct variant *variant, struct scan *scan, struct totals *totals)
 {
 	const struct etm_config config = { .protocol = PROTOCOL_ETE,
 					   .timestamps = below(4),
@@ -237,19 +237,19 @@ static void try_batch(const struct kernel *kernel, struct batch *batch, struct t
 	bool rises;
 
 	history.timestamp -= below(1000);
-	memset(batch, payload_byte(), sizeof(*batch));
+	memset(scan, payload_byte(), sizeof(*scan));
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
-		history.addresses[i] = batch->addresses[ADDRESS_HISTORY - 1 - i] =
+		history.addresses[i] = scan->addresses[ADDRESS_HISTORY - 1 - i] =
 			(uint64_t)below(UINT32_MAX) << (2 + below(31));
-	batch->config = &config;
-	batch->size = 1 + below(below(3) ? BATCH_BYTES : 200);
-	batch->bytes = random_trace(&config, history.timestamp, batch->size);
-	batch->timestamp = timestamp_spread(history.timestamp);
-	batch->takes_timestamps = config.timestamps && below(10);
-	rises = kernel->lex(batch);
-	kernel->parse_addresses(batch);
-	kernel->unpack(batch, &flow);
-	done = check_batch(batch, flow.edges, history);
+	scan->config = &config;
+	scan->size = 1 + below(below(3) ? SCAN_BYTES : 200);
+	scan->bytes = random_trace(&config, history.timestamp, scan->size);
+	scan->timestamp = timestamp_spread(history.timestamp);
+	scan->takes_timestamps = config.timestamps && below(10);
+	rises = variant->lex(scan);
+	variant->parse_addresses(scan);
+	variant->unpack(scan, &flow);
+	done = check_scan(scan, flow.edges, history);
 	if (rises && done.has_fallen)
 		ck_abort_msg("a timestamp fell unnoticed");
 	totals->atoms += done.atoms;
@@ -257,29 +257,29 @@ static void try_batch(const struct kernel *kernel, struct batch *batch, struct t
 	totals->timings += done.timings;
 	totals->falls += done.has_fallen;
 	totals->false_alarms += !rises && !done.has_fallen;
-	free((void *)batch->bytes);
+	free((void *)scan->bytes);
 	flow_free(&flow);
 }
 
-static void check_lexing(const struct kernel *kernel, int seed)
+static void check_lexing(const struct variant *variant, int seed)
 {
-	struct batch *batch = rig_alloc(sizeof(*batch));
+	struct scan *scan = rig_alloc(sizeof(*scan));
 	struct totals totals = { 0 };
 
 	random_state = (uint64_t)seed;
-	for (unsigned i = 0; i < BATCHES; i++)
-		try_batch(kernel, batch, &totals);
-	ck_assert_uint_gt(totals.atoms, 500 * BATCHES);
-	ck_assert_uint_gt(totals.addresses, 30 * BATCHES);
-	ck_assert_uint_gt(totals.timings, 50 * BATCHES);
+	for (unsigned i = 0; i < SCANES; i++)
+		try_scan(variant, scan, &totals);
+	ck_assert_uint_gt(totals.atoms, 500 * SCANES);
+	ck_assert_uint_gt(totals.addresses, 30 * SCANES);
+	ck_assert_uint_gt(totals.timings, 50 * SCANES);
 	ck_assert_uint_gt(totals.falls, 0);
-	/* Only a packet that ends the batch can cause one. */
-	ck_assert_uint_lt(totals.false_alarms, BATCHES / 10);
-	free(batch);
+	/* Only a packet that ends the scan can cause one. */
+	ck_assert_uint_lt(totals.false_alarms, SCANES / 10);
+	free(scan);
 }
 
 /* Some of the blocks are too long for their names to tell. */
-static void check_adding_up(const struct kernel *kernel)
+static void check_adding_up(const struct variant *variant)
 {
 	struct block_store *store = block_store_new();
 	edge_id edges[300];
@@ -289,7 +289,7 @@ static void check_adding_up(const struct kernel *kernel)
 		uint16_t length =
 			(uint16_t)(count < 200 ? below(ID_MAX_COUNT) : ID_MAX_COUNT + count - 200);
 
-		ck_assert_uint_eq(kernel->add_up(store, edges, count), sum);
+		ck_assert_uint_eq(variant->add_up(store, edges, count), sum);
 		edges[count] = edge_from(
 			block_literal(store, (struct block){ .count = length, .kind = KIND_CALL }),
 			below(2));
@@ -298,27 +298,27 @@ static void check_adding_up(const struct kernel *kernel)
 	block_store_release(store);
 }
 
-static const struct kernel *vector_kernel(void)
+static const struct variant *vector_variant(void)
 {
-	return kernel_find(KERNEL_AVX2) ? kernel_find(KERNEL_AVX2) : kernel_find(KERNEL_NEON);
+	return variant_find(VARIANT_AVX2) ? variant_find(VARIANT_AVX2) : variant_find(VARIANT_NEON);
 }
 
 static const char *lacks_vectors(void)
 {
-	return vector_kernel() ? NULL : "AVX2 or NEON";
+	return vector_variant() ? NULL : "AVX2 or NEON";
 }
 
-TEST_LOOP(lexer, portable_kernel_agrees_with_the_general_parser, SEEDS)
+TEST_LOOP(lexer, portable_variant_agrees_with_the_general_parser, SEEDS)
 {
-	check_lexing(kernel_find(KERNEL_PORTABLE), iteration);
-	check_adding_up(kernel_find(KERNEL_PORTABLE));
+	check_lexing(variant_find(VARIANT_PORTABLE), iteration);
+	check_adding_up(variant_find(VARIANT_PORTABLE));
 }
 
-TEST_WITH(lexer, vector_kernel_agrees_with_the_general_parser, .iterations = SEEDS,
+TEST_WITH(lexer, vector_variant_agrees_with_the_general_parser, .iterations = SEEDS,
 	  .lacks = lacks_vectors)
 {
-	ck_assert_ptr_eq(kernel_find(KERNEL_FASTEST), vector_kernel());
-	ck_assert_ptr_ne(kernel_find(KERNEL_PORTABLE), vector_kernel());
-	check_lexing(vector_kernel(), iteration);
-	check_adding_up(vector_kernel());
+	ck_assert_ptr_eq(variant_find(VARIANT_FASTEST), vector_variant());
+	ck_assert_ptr_ne(variant_find(VARIANT_PORTABLE), vector_variant());
+	check_lexing(vector_variant(), iteration);
+	check_adding_up(vector_variant());
 }

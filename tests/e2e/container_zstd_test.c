@@ -58,7 +58,7 @@ static const char *const compressing[] = { "-z --threads 1", "-z --threads 2", "
 
 TEST_LOOP(zstd, perf_reads_compressed_output, 2 * COUNT_OF(compressing))
 {
-	/* Enough for several batches. */
+	/* Enough for several parcels. */
 	const char *expected = loop_addresses(20000);
 
 	loop_record((struct scene_options){ .per_cpu = true }, 4, 5000);

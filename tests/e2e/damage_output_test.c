@@ -11,7 +11,7 @@
 #include "tests/rig/test.h"
 #include "tests/rig/write/loop_recording.h"
 
-/* At --itrace=i1i the output has some megabytes, more than a pipe or a batch holds. */
+/* At --itrace=i1i the output has some megabytes, more than a pipe or a parcel holds. */
 static void record_long_loop(void)
 {
 	loop_record((struct scene_options){ .pipe = true }, 4, 10000);

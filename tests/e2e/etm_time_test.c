@@ -111,7 +111,7 @@ static void record_late_timestamps(unsigned atoms)
 	scene_finish(scene);
 }
 
-TEST(etm_time, finds_a_marker_across_chunks_batches_and_pieces)
+TEST(etm_time, finds_a_marker_across_chunks_scans_and_pieces)
 {
 	enum {
 		ATOMS = 200000

@@ -316,9 +316,9 @@ static void decode_piece(struct etm_work *work, struct etm_source *source, struc
 
 struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 {
-	static const enum etm_kernel kernels[] = { [CUT_NOWHERE] = KERNEL_NONE,
-						   [CUT_AT_SYNCS] = KERNEL_FASTEST,
-						   [CUT_ANYWHERE] = KERNEL_PORTABLE };
+	static const enum etm_variant variants[] = { [CUT_NOWHERE] = VARIANT_NONE,
+						     [CUT_AT_SYNCS] = VARIANT_FASTEST,
+						     [CUT_ANYWHERE] = VARIANT_PORTABLE };
 	struct cursor left = cursor_over(etm->trace, etm->trace_size, false);
 	struct etm_work work = { .piece = etm_case_piece(etm),
 				 .flows = { { .store = etm->store }, { .store = etm->store } } };
@@ -329,7 +329,7 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 	struct story story = { .by_opencsd = piece->options.opencsd || etm->config.needs_opencsd };
 	uint64_t series = etm->series;
 
-	piece->options.kernel = kernels[cutting];
+	piece->options.variant = variants[cutting];
 	for (; left.left; take_bytes(&left, piece->size), piece->first = false) {
 		uint8_t *copy;
 

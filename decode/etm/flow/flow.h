@@ -36,7 +36,7 @@ struct region_change {
 	uint64_t base;
 	const void *site;
 	uint32_t edge;
-	uint32_t slot; /* in the region cache, while its batch is followed */
+	uint32_t slot; /* in the region cache, while its scan is followed */
 };
 
 /* Up to 64 bytes of trace that hold timestamps or cycle counts. The masks pick packets. */

@@ -6,20 +6,20 @@
 #include "decode/etm/flow/region_cache.h"
 
 /* The instructions that the native decoder's lexer may use. */
-enum etm_kernel {
-	KERNEL_FASTEST,
-	KERNEL_PORTABLE,
-	KERNEL_AVX2,
-	KERNEL_NEON,
-	KERNEL_NONE, /* no fast path: the general parser takes every packet */
+enum etm_variant {
+	VARIANT_FASTEST,
+	VARIANT_PORTABLE,
+	VARIANT_AVX2,
+	VARIANT_NEON,
+	VARIANT_NONE, /* no fast path: the general parser takes every packet */
 };
 
 struct etm_options {
-	bool check_code;	/* treat trace that contradicts the code as a gap */
-	bool timestamps;	/* mark them in the flow */
-	bool cycles;		/* likewise */
-	bool opencsd;		/* never use the native decoder */
-	enum etm_kernel kernel; /* one that this machine has */
+	bool check_code;	  /* treat trace that contradicts the code as a gap */
+	bool timestamps;	  /* mark them in the flow */
+	bool cycles;		  /* likewise */
+	bool opencsd;		  /* never use the native decoder */
+	enum etm_variant variant; /* one that this machine has */
 };
 
 struct etm_piece {

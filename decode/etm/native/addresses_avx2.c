@@ -5,7 +5,7 @@
 
 #include <immintrin.h>
 
-#define KERNEL __attribute__((target("avx2")))
+#define VARIANT __attribute__((target("avx2")))
 
 typedef uint32_t lanes __attribute__((vector_size(32)));
 
@@ -20,19 +20,19 @@ struct packets {
 };
 
 /* Each byte picks one from the same four lanes of `from`, or gives 0 if its top bit is set. */
-static inline KERNEL lanes pick(lanes from, lanes indexes)
+static inline VARIANT lanes pick(lanes from, lanes indexes)
 {
 	return (lanes)_mm256_shuffle_epi8((__m256i)from, (__m256i)indexes);
 }
 
-static inline KERNEL lanes look_up(const uint8_t table[16], lanes indexes)
+static inline VARIANT lanes look_up(const uint8_t table[16], lanes indexes)
 {
 	return pick((lanes)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)),
 		    indexes);
 }
 
 /* A packet in each half: its payload in two lanes, then its header in each byte of the third. */
-static inline KERNEL __m256i load_two(const uint8_t *bytes, const uint16_t *offsets)
+static inline VARIANT __m256i load_two(const uint8_t *bytes, const uint16_t *offsets)
 {
 	const lanes order = { 0x04030201, 0x08070605, 0, 0, 0x04030201, 0x08070605, 0, 0 };
 
@@ -41,7 +41,7 @@ static inline KERNEL __m256i load_two(const uint8_t *bytes, const uint16_t *offs
 			     order);
 }
 
-static inline KERNEL struct packets parse(struct halves payloads, lanes headers)
+static inline VARIANT struct packets parse(struct halves payloads, lanes headers)
 {
 	/* By the header's low four bits. */
 	static const uint8_t bytes_back[16] = { 0, 4, 8 };
@@ -65,7 +65,7 @@ static inline KERNEL struct packets parse(struct halves payloads, lanes headers)
 	};
 }
 
-static inline KERNEL struct packets load_packets(const uint8_t *bytes, const uint16_t *offsets)
+static inline VARIANT struct packets load_packets(const uint8_t *bytes, const uint16_t *offsets)
 {
 	__m256i a = load_two(bytes, offsets), b = load_two(bytes, offsets + 1);
 	__m256i c = load_two(bytes, offsets + 2), d = load_two(bytes, offsets + 3);
@@ -77,8 +77,8 @@ static inline KERNEL struct packets load_packets(const uint8_t *bytes, const uin
 						  _mm256_unpackhi_epi32(c, d)));
 }
 
-static inline KERNEL struct halves apply(const struct packets *packets, struct halves earlier,
-					 lanes sources)
+static inline VARIANT struct halves apply(const struct packets *packets, struct halves earlier,
+					  lanes sources)
 {
 	return (struct halves){
 		packets->bits.low | (pick(earlier.low, sources) & ~packets->replaced.low),
@@ -87,7 +87,7 @@ static inline KERNEL struct halves apply(const struct packets *packets, struct h
 }
 
 /* Merges each packet with its source, which halves the steps to an address before these four. */
-static inline KERNEL void merge_sources(struct packets *packets)
+static inline VARIANT void merge_sources(struct packets *packets)
 {
 	lanes sources = packets->sources;
 
@@ -99,7 +99,7 @@ static inline KERNEL void merge_sources(struct packets *packets)
 }
 
 /* The last four of `a`, then the first four of `b`. */
-static inline KERNEL struct halves middle(struct halves a, struct halves b)
+static inline VARIANT struct halves middle(struct halves a, struct halves b)
 {
 	return (struct halves){
 		(lanes)_mm256_permute2x128_si256((__m256i)a.low, (__m256i)b.low, 0x21),
@@ -107,7 +107,7 @@ static inline KERNEL struct halves middle(struct halves a, struct halves b)
 	};
 }
 
-static inline KERNEL struct halves resolve(struct packets packets, struct halves earlier)
+static inline VARIANT struct halves resolve(struct packets packets, struct halves earlier)
 {
 	lanes sources;
 
@@ -118,21 +118,21 @@ static inline KERNEL struct halves resolve(struct packets packets, struct halves
 		     sources);
 }
 
-KERNEL void parse_addresses_avx2(struct batch *batch)
+VARIANT void parse_addresses_avx2(struct scan *scan)
 {
-	const uint8_t *bytes = batch->bytes;
-	const size_t count = batch->address_count;
+	const uint8_t *bytes = scan->bytes;
+	const size_t count = scan->address_count;
 	struct halves latest = { { 0 }, { 0 } };
 
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++) {
-		latest.low[8 - ADDRESS_HISTORY + i] = (uint32_t)batch->addresses[i];
-		latest.high[8 - ADDRESS_HISTORY + i] = (uint32_t)(batch->addresses[i] >> 32);
+		latest.low[8 - ADDRESS_HISTORY + i] = (uint32_t)scan->addresses[i];
+		latest.high[8 - ADDRESS_HISTORY + i] = (uint32_t)(scan->addresses[i] >> 32);
 	}
-	memset(batch->address_offsets + count, 0, 8 * sizeof(*batch->address_offsets));
+	memset(scan->address_offsets + count, 0, 8 * sizeof(*scan->address_offsets));
 	for (size_t first = 0; first < count; first += 8) {
-		uint64_t *to = batch->addresses + ADDRESS_HISTORY + first;
+		uint64_t *to = scan->addresses + ADDRESS_HISTORY + first;
 
-		latest = resolve(load_packets(bytes, batch->address_offsets + first), latest);
+		latest = resolve(load_packets(bytes, scan->address_offsets + first), latest);
 		_mm256_storeu2_m128i(
 			(void *)(to + 4), (void *)to,
 			_mm256_unpacklo_epi32((__m256i)latest.low, (__m256i)latest.high));

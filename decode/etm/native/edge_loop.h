@@ -1,4 +1,4 @@
-/* The fast path's second pass follows a batch's atoms through the code, and writes the edges. */
+/* The fast path's second pass follows a scan's atoms through the code, and writes the edges. */
 #ifndef DECODE_ETM_NATIVE_EDGE_LOOP_H
 #define DECODE_ETM_NATIVE_EDGE_LOOP_H
 
@@ -24,7 +24,7 @@ static inline block_id target_at_hand(const struct cached_region *cached, uint64
 	return slot.key == offset ? slot.block : NO_BLOCK;
 }
 
-/* The block, which will be that of the batch's `atom`; or NO_BLOCK if its region is new. */
+/* The block, which will be that of the scan's `atom`; or NO_BLOCK if its region is new. */
 block_id targets_search(struct targets *targets, uint64_t address, uint32_t atom);
 
 /* The same, quicker if it is likely to be at hand in the walker's region. */
@@ -41,11 +41,11 @@ enum {
 };
 
 /*
- * Each starts at the walker's block, and makes edges of the first atoms that the kernel has put
+ * Each starts at the walker's block, and makes edges of the first atoms that the variant has put
  * past the flow's end. It returns how many, at least one. It stops before whatever is out of the
  * ordinary, and leaves the last edge for the walker to follow.
  */
-uint32_t follow_in_lanes(struct targets *targets, const struct batch *batch);
-uint32_t follow_with_return_stack(struct targets *targets, const struct batch *batch);
+uint32_t follow_in_lanes(struct targets *targets, const struct scan *scan);
+uint32_t follow_with_return_stack(struct targets *targets, const struct scan *scan);
 
 #endif

@@ -4,23 +4,23 @@
 #include "decode/etm/native/edge_loop.h"
 
 enum {
-	MIN_BATCH_BYTES = CHUNK_BYTES_WITH_CYCLES,
-	/* The first regions of a piece are all new, and each of them ends a batch. */
-	FIRST_BATCH_BYTES = 1024,
-	/* A shorter batch costs more than it saves, and the next is likely to be short too. */
-	SHORT_BATCH_BYTES = 8,
+	MIN_SCAN_BYTES = CHUNK_BYTES_WITH_CYCLES,
+	/* The first regions of a piece are all new, and each of them ends a scan. */
+	FIRST_SCAN_BYTES = 1024,
+	/* A shorter scan costs more than it saves, and the next is likely to be short too. */
+	SHORT_SCAN_BYTES = 8,
 	PAUSE_BYTES = 128,
 	MILESTONE_EDGES = 256,
 };
 
 struct fast_path {
 	struct walker *walker;
-	const struct kernel *kernel;
+	const struct variant *variant;
 	struct etm_options options;
 	struct etm_counts *counts;
-	size_t batch_size; /* what is lexed beyond a stop is wasted, so this adapts */
+	size_t scan_size; /* what is lexed beyond a stop is wasted, so this adapts */
 	uintptr_t paused_until;
-	struct batch batch;
+	struct scan scan;
 };
 
 struct fast_path *fast_path_new(struct walker *walker, struct etm_options options,
@@ -29,73 +29,73 @@ struct fast_path *fast_path_new(struct walker *walker, struct etm_options option
 	struct fast_path *path = xrealloc(NULL, sizeof(*path)); /* too large to clear */
 
 	path->walker = walker;
-	path->kernel = kernel_find(options.kernel);
+	path->variant = variant_find(options.variant);
 	path->options = options;
 	path->counts = counts;
-	path->batch_size = FIRST_BATCH_BYTES;
+	path->scan_size = FIRST_SCAN_BYTES;
 	path->paused_until = 0;
-	path->batch.config = walker->regions.config;
+	path->scan.config = walker->regions.config;
 	return path;
 }
 
 /*
- * A reader may pass over the timestamps of a batch, which is sound only while they rise. And one
+ * A reader may pass over the timestamps of a scan, which is sound only while they rise. And one
  * that may change where the code is has to stop the walker.
  */
 static void lex(struct fast_path *path, const struct packet_history *history)
 {
 	const struct region_cache *regions = &path->walker->regions;
 	uint64_t latest = max64(history->timestamp, regions->flow->lazy.timestamp);
-	struct batch *batch = &path->batch;
+	struct scan *scan = &path->scan;
 
-	batch->timestamp = timestamp_spread(min64(latest, TIMESTAMP_SPREAD_LIMIT - 1));
-	batch->takes_timestamps = batch->config->timestamps && !regions->has_transient &&
-				  history->timestamp == latest && latest < TIMESTAMP_SPREAD_LIMIT;
-	if (!path->kernel->lex(batch)) {
-		batch->takes_timestamps = false;
-		path->kernel->lex(batch);
+	scan->timestamp = timestamp_spread(min64(latest, TIMESTAMP_SPREAD_LIMIT - 1));
+	scan->takes_timestamps = scan->config->timestamps && !regions->has_transient &&
+				 history->timestamp == latest && latest < TIMESTAMP_SPREAD_LIMIT;
+	if (!path->variant->lex(scan)) {
+		scan->takes_timestamps = false;
+		path->variant->lex(scan);
 	}
 }
 
 /* Just after an atom packet. */
-struct batch_end {
+struct scan_end {
 	size_t token, chunk;
 	size_t addresses, offset; /* how many lie before it */
 };
 
-/* Ends the batch after the packet that has the last of the first `atoms`. */
-static struct batch_end cut_batch(struct batch *batch, uint32_t atoms)
+/* Ends the scan after the packet that has the last of the first `atoms`. */
+static struct scan_end cut_scan(struct scan *scan, uint32_t atoms)
 {
-	struct batch_end end = { batch->token_count - 1, batch->chunk_count - 1,
-				 batch->address_count, 0 };
+	struct scan_end end = { scan->token_count - 1, scan->chunk_count - 1, scan->address_count,
+				0 };
 	struct chunk *chunk;
 	uint64_t tokens;
 
-	for (; atoms_before_token(batch, end.token) >= atoms; end.token--)
-		end.addresses -= batch->tokens[end.token] < FIRST_ATOM_HEADER;
-	while (batch->chunks[end.chunk].tokens_before > end.token)
+	for (; atoms_before_token(scan, end.token) >= atoms; end.token--)
+		end.addresses -= scan->tokens[end.token] < FIRST_ATOM_HEADER;
+	while (scan->chunks[end.chunk].tokens_before > end.token)
 		end.chunk--;
-	chunk = &batch->chunks[end.chunk];
+	chunk = &scan->chunks[end.chunk];
 	tokens = chunk->tokens;
 	for (size_t left = end.token - chunk->tokens_before; left; left--)
 		tokens &= tokens - 1;
 	chunk->timestamps &= tokens ^ (tokens - 1);
 	chunk->markers &= tokens ^ (tokens - 1);
 	chunk->cycles &= tokens ^ (tokens - 1);
-	end.offset = end.chunk * chunk_size(batch->config) + (size_t)__builtin_ctzll(tokens) + 1;
+	end.offset = end.chunk * chunk_size(scan->config) + (size_t)__builtin_ctzll(tokens) + 1;
 	return end;
 }
 
-/* Where the flow is to find a batch's timestamps and cycle counts. */
+/* Where the flow is to find a scan's timestamps and cycle counts. */
 struct timing_list {
-	const struct batch *batch;
+	const struct scan *scan;
 	uint64_t timestamps, cycles; /* all ones if they are wanted */
 	uint32_t first_edge, cycle_threshold;
 };
 
 static inline uint32_t edge_of_token(const struct timing_list *list, size_t token)
 {
-	return list->first_edge + atoms_before_token(list->batch, token);
+	return list->first_edge + atoms_before_token(list->scan, token);
 }
 
 static inline struct timing_chunk timing_of(const struct timing_list *list,
@@ -112,12 +112,12 @@ static inline struct timing_chunk timing_of(const struct timing_list *list,
 
 static void add_plain_timings(struct flow *flow, struct timing_list list, size_t chunk_count)
 {
-	const size_t stride = chunk_size(list.batch->config), count = flow->lazy.timings.count;
+	const size_t stride = chunk_size(list.scan->config), count = flow->lazy.timings.count;
 	struct timing_chunk *first = vec_reserve(&flow->lazy.timings, count + chunk_count);
 	struct timing_chunk *next = first + count;
-	const struct chunk *chunk = list.batch->chunks, *end = chunk + chunk_count;
+	const struct chunk *chunk = list.scan->chunks, *end = chunk + chunk_count;
 
-	for (const uint8_t *bytes = list.batch->bytes; chunk < end; chunk++, bytes += stride) {
+	for (const uint8_t *bytes = list.scan->bytes; chunk < end; chunk++, bytes += stride) {
 		if ((chunk->timestamps & list.timestamps) | (chunk->cycles & list.cycles))
 			*next++ = timing_of(&list, chunk, bytes);
 	}
@@ -166,13 +166,13 @@ static uint32_t edge_of_bit(const struct timing_list *list, const struct chunk *
 /* Does for each chunk what flow_place_mark() does for each mark. */
 static void add_marked_timings(struct flow *flow, struct timing_list list, size_t chunk_count)
 {
-	const size_t stride = chunk_size(list.batch->config);
-	const struct chunk *chunk = list.batch->chunks, *end = chunk + chunk_count;
+	const size_t stride = chunk_size(list.scan->config);
+	const struct chunk *chunk = list.scan->chunks, *end = chunk + chunk_count;
 	bool is_open =
 		flow->marker; /* a marker awaits its timestamp: the flow's, or one at `edge` */
 	uint32_t edge = 0;
 
-	for (const uint8_t *bytes = list.batch->bytes; chunk < end; chunk++, bytes += stride) {
+	for (const uint8_t *bytes = list.scan->bytes; chunk < end; chunk++, bytes += stride) {
 		struct timing_chunk timing = timing_of(&list, chunk, bytes);
 		uint64_t starts = chunk->markers | is_open, others = ~timing.timestamps;
 		/* A carry runs from each marker up to the next timestamp. */
@@ -196,43 +196,43 @@ static void add_marked_timings(struct flow *flow, struct timing_list list, size_
 }
 
 static void add_timings(const struct fast_path *path, const struct packet_history *history,
-			struct batch_end end, size_t first_edge)
+			struct scan_end end, size_t first_edge)
 {
 	struct flow *flow = path->walker->regions.flow;
-	const struct timing_list list = { .batch = &path->batch,
+	const struct timing_list list = { .scan = &path->scan,
 					  .timestamps = path->options.timestamps ? UINT64_MAX : 0,
 					  .cycles = path->options.cycles ? UINT64_MAX : 0,
 					  .first_edge = (uint32_t)first_edge,
 					  .cycle_threshold = history->cycle_threshold };
 
-	flow->lazy.config = path->batch.config;
-	if (flow->marker || (path->options.timestamps && path->batch.has_markers))
+	flow->lazy.config = path->scan.config;
+	if (flow->marker || (path->options.timestamps && path->scan.has_markers))
 		add_marked_timings(flow, list, end.chunk + 1);
 	else
 		add_plain_timings(flow, list, end.chunk + 1);
 }
 
 static void update_history(const struct fast_path *path, struct packet_history *history,
-			   struct batch_end end)
+			   struct scan_end end)
 {
-	const struct batch *batch = &path->batch;
+	const struct scan *scan = &path->scan;
 	struct region_cache *regions = &path->walker->regions;
 
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
-		history->addresses[i] = batch->addresses[end.addresses + ADDRESS_HISTORY - 1 - i];
-	if (!batch->takes_timestamps)
+		history->addresses[i] = scan->addresses[end.addresses + ADDRESS_HISTORY - 1 - i];
+	if (!scan->takes_timestamps)
 		return;
-	history->timestamp = timestamp_gather(timestamp_after_chunk(batch, end.chunk));
+	history->timestamp = timestamp_gather(timestamp_after_chunk(scan, end.chunk));
 	if (path->options.timestamps && history->timestamp)
 		regions->position->timestamp = regions->flow->lazy.timestamp = history->timestamp;
 }
 
-/* The atoms of that packet from number `atom` of the batch on, as the walker takes them. */
-static uint64_t atoms_left(const struct batch *batch, size_t token, uint32_t atom)
+/* The atoms of that packet from number `atom` of the scan on, as the walker takes them. */
+static uint64_t atoms_left(const struct scan *scan, size_t token, uint32_t atom)
 {
-	struct atom_packet packet = atom_packets[batch->tokens[token]];
+	struct atom_packet packet = atom_packets[scan->tokens[token]];
 
-	return (packet.bits | BIT64(packet.count)) >> (atom - atoms_before_token(batch, token));
+	return (packet.bits | BIT64(packet.count)) >> (atom - atoms_before_token(scan, token));
 }
 
 static void take_edges(const struct fast_path *path, size_t count)
@@ -244,7 +244,7 @@ static void take_edges(const struct fast_path *path, size_t count)
 		*vec_add(&flow->lazy.milestones) =
 			(struct milestone){ flow->edge_count, flow->instructions };
 		flow->instructions +=
-			path->kernel->add_up(flow->store, flow->edges + flow->edge_count, part);
+			path->variant->add_up(flow->store, flow->edges + flow->edge_count, part);
 		flow->edge_count += part;
 	}
 }
@@ -255,50 +255,50 @@ static void follow(struct fast_path *path, const struct packet_history *history)
 	struct targets targets = { walker, walker->cached };
 
 	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
-		path->batch.addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
-	path->kernel->parse_addresses(&path->batch);
-	path->kernel->unpack(&path->batch, walker->regions.flow);
-	take_edges(path, path->batch.config->return_stack
-				 ? follow_with_return_stack(&targets, &path->batch)
-				 : follow_in_lanes(&targets, &path->batch));
+		path->scan.addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
+	path->variant->parse_addresses(&path->scan);
+	path->variant->unpack(&path->scan, walker->regions.flow);
+	take_edges(path, path->scan.config->return_stack
+				 ? follow_with_return_stack(&targets, &path->scan)
+				 : follow_in_lanes(&targets, &path->scan));
 	walker->regions.marked = walker->cached;
 }
 
-/* Counts the `size` bytes that were taken, and sets the next batch's size. */
-static void count_batch(struct fast_path *path, size_t size, bool took_all)
+/* Counts the `size` bytes that were taken, and sets the next scan's size. */
+static void count_scan(struct fast_path *path, size_t size, bool took_all)
 {
-	const struct batch *batch = &path->batch;
+	const struct scan *scan = &path->scan;
 
-	path->batch_size = took_all ? min64(2 * path->batch_size, BATCH_BYTES)
-				    : max64(path->batch_size / 2, MIN_BATCH_BYTES);
-	if (size < SHORT_BATCH_BYTES)
-		path->paused_until = (uintptr_t)batch->bytes + PAUSE_BYTES;
+	path->scan_size = took_all ? min64(2 * path->scan_size, SCAN_BYTES)
+				   : max64(path->scan_size / 2, MIN_SCAN_BYTES);
+	if (size < SHORT_SCAN_BYTES)
+		path->paused_until = (uintptr_t)scan->bytes + PAUSE_BYTES;
 	path->counts->lexed_bytes +=
-		min64(batch->chunk_count * chunk_size(batch->config), batch->size);
-	path->counts->loop_bytes[batch->config->return_stack ? LOOP_RETURN_STACK : LOOP_LANES] +=
+		min64(scan->chunk_count * chunk_size(scan->config), scan->size);
+	path->counts->loop_bytes[scan->config->return_stack ? LOOP_RETURN_STACK : LOOP_LANES] +=
 		size;
 }
 
-/* The batch starts with an atom packet, at the walker's block. Returns how many bytes it took. */
-static size_t decode_batch(struct fast_path *path, struct packet_history *history)
+/* The scan starts with an atom packet, at the walker's block. Returns how many bytes it took. */
+static size_t decode_scan(struct fast_path *path, struct packet_history *history)
 {
-	struct batch *batch = &path->batch;
+	struct scan *scan = &path->scan;
 	struct walker *walker = path->walker;
 	size_t first_edge = walker->regions.flow->edge_count;
-	struct batch_end end;
+	struct scan_end end;
 	uint32_t atoms;
 
 	lex(path, history);
 	follow(path, history);
 	atoms = (uint32_t)(walker->regions.flow->edge_count - first_edge);
-	end = cut_batch(batch, atoms);
+	end = cut_scan(scan, atoms);
 	if (path->options.timestamps || path->options.cycles)
 		add_timings(path, history, end, first_edge);
 	update_history(path, history, end);
-	walker->regions.ahead = batch->bytes + end.offset;
-	walk_resume(walker, atoms_left(batch, end.token, atoms));
+	walker->regions.ahead = scan->bytes + end.offset;
+	walk_resume(walker, atoms_left(scan, end.token, atoms));
 
-	count_batch(path, end.offset, atoms == batch->atom_count);
+	count_scan(path, end.offset, atoms == scan->atom_count);
 	return end.offset;
 }
 
@@ -308,15 +308,15 @@ const uint8_t *fast_path_run(struct fast_path *path, struct packet_history *hist
 	struct walker *walker = path->walker;
 
 	while (at < end && (uintptr_t)at >= path->paused_until && *at >= FIRST_ATOM_HEADER &&
-	       walker->regions.end - at > BATCH_OVERRUN) {
-		size_t readable = (size_t)(walker->regions.end - at) - BATCH_OVERRUN;
+	       walker->regions.end - at > SCAN_OVERRUN) {
+		size_t readable = (size_t)(walker->regions.end - at) - SCAN_OVERRUN;
 
 		walker->regions.ahead = at;
 		if (!walk_find_block(walker))
 			break;
-		path->batch.bytes = at;
-		path->batch.size = min64(min64((size_t)(end - at), readable), path->batch_size);
-		at += decode_batch(path, history);
+		path->scan.bytes = at;
+		path->scan.size = min64(min64((size_t)(end - at), readable), path->scan_size);
+		at += decode_scan(path, history);
 	}
 	return at;
 }

@@ -1,4 +1,4 @@
-/* Decodes the packets that make up nearly all trace, a batch at a time. */
+/* Decodes the packets that make up nearly all trace, a scan at a time. */
 #ifndef DECODE_ETM_NATIVE_FAST_PATH_H
 #define DECODE_ETM_NATIVE_FAST_PATH_H
 

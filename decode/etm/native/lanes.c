@@ -1,13 +1,13 @@
 /*
  * Without a return stack, what follows an address does not depend on what came before it. So the
- * batch is split at addresses into lanes, whose loads overlap.
+ * scan is split at addresses into lanes, whose loads overlap.
  */
 #include "base/search.h"
 #include "decode/etm/native/edge_loop.h"
 
 enum {
 	LANES = 6,		/* more do not fit the registers of x86-64 */
-	PREFETCH_DISTANCE = 24, /* in addresses, and less than BATCH_SLACK */
+	PREFETCH_DISTANCE = 24, /* in addresses, and less than SCAN_SLACK */
 };
 
 struct lane {
@@ -19,28 +19,28 @@ struct lane {
 struct lanes {
 	struct walker *walker;
 	struct block_store *store;
-	edge_id *edges; /* from the batch's first. Before `at`, each holds only what trace says */
+	edge_id *edges; /* from the scan's first. Before `at`, each holds only what trace says */
 	struct cached_region *first_region;
 	size_t first_change;
 	struct lane items[LANES];
 };
 
 /* From address `index` on, while they lie in the walker's region and their blocks are at hand. */
-static inline size_t place_quickly(const struct targets *targets, const struct batch *batch,
+static inline size_t place_quickly(const struct targets *targets, const struct scan *scan,
 				   edge_id *edges, size_t index)
 {
 	const struct block_index *blocks = span_index(targets->walker->cached->span);
 	const uint64_t base = targets->walker->cached->region.start;
 	const uint32_t shift = blocks->shift;
 
-	for (size_t count = batch->lone_addresses; index < count; index++) {
-		uint64_t offset = batch_address(batch, index) - base;
+	for (size_t count = scan->lone_addresses; index < count; index++) {
+		uint64_t offset = scan_address(scan, index) - base;
 		struct index_slot slot = index_slot(blocks, block_home(shift, (uint32_t)offset));
 
 		if (__builtin_expect(slot.key != offset, 0))
 			break;
-		edges[batch->atoms_before_address[index]] += slot.block + AFTER_ADDRESS;
-		offset = batch_address(batch, index + PREFETCH_DISTANCE) - base;
+		edges[scan->atoms_before_address[index]] += slot.block + AFTER_ADDRESS;
+		offset = scan_address(scan, index + PREFETCH_DISTANCE) - base;
 		__builtin_prefetch(&blocks->slots[block_home(shift, (uint32_t)offset)]);
 	}
 	return index;
@@ -51,14 +51,14 @@ static inline size_t place_quickly(const struct targets *targets, const struct b
  * stops at one that no atom follows, and at one in a new region.
  */
 static __attribute__((noinline)) size_t place_targets(struct targets *targets,
-						      const struct batch *batch, edge_id *edges)
+						      const struct scan *scan, edge_id *edges)
 {
 	size_t index = 0;
 
-	for (; (index = place_quickly(targets, batch, edges, index)) < batch->lone_addresses;
+	for (; (index = place_quickly(targets, scan, edges, index)) < scan->lone_addresses;
 	     index++) {
-		uint32_t atom = batch->atoms_before_address[index];
-		block_id block = targets_search(targets, batch_address(batch, index), atom);
+		uint32_t atom = scan->atoms_before_address[index];
+		block_id block = targets_search(targets, scan_address(scan, index), atom);
 
 		if (!block)
 			break;
@@ -233,7 +233,7 @@ static void drop_later_regions(const struct lanes *lanes, uint32_t atom)
 	lanes->walker->cached = region_before(lanes, flow->lazy.regions.count);
 }
 
-uint32_t follow_in_lanes(struct targets *targets, const struct batch *batch)
+uint32_t follow_in_lanes(struct targets *targets, const struct scan *scan)
 {
 	struct walker *walker = targets->walker;
 	struct flow *flow = walker->regions.flow;
@@ -246,10 +246,10 @@ uint32_t follow_in_lanes(struct targets *targets, const struct batch *batch)
 	uint32_t atoms;
 
 	lanes.edges[0] |= walker->block | AFTER_ADDRESS;
-	addresses = place_targets(targets, batch, lanes.edges);
-	split(&lanes, batch->atoms_before_address, addresses);
+	addresses = place_targets(targets, scan, lanes.edges);
+	split(&lanes, scan->atoms_before_address, addresses);
 	follow_lanes(&lanes);
-	atoms = join_lanes(&lanes, batch->atoms_before_address[addresses]);
+	atoms = join_lanes(&lanes, scan->atoms_before_address[addresses]);
 	drop_later_regions(&lanes, atoms);
 	return atoms;
 }

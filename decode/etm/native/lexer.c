@@ -52,25 +52,25 @@ static inline uint64_t plain_address(const uint8_t *packet, const uint64_t *late
 		2 * (payload & forms.second[form]));
 }
 
-uint64_t timestamp_after_chunk(const struct batch *batch, size_t index)
+uint64_t timestamp_after_chunk(const struct scan *scan, size_t index)
 {
-	const uint8_t *bytes = batch->bytes + index * chunk_size(batch->config);
-	uint64_t timestamp = batch->chunks[index].timestamp;
+	const uint8_t *bytes = scan->bytes + index * chunk_size(scan->config);
+	uint64_t timestamp = scan->chunks[index].timestamp;
 
-	for (uint64_t headers = batch->chunks[index].timestamps; headers; headers &= headers - 1)
+	for (uint64_t headers = scan->chunks[index].timestamps; headers; headers &= headers - 1)
 		timestamp = timestamp_apply(timestamp, bytes + __builtin_ctzll(headers));
 	return timestamp;
 }
 
-bool batch_read_timestamps(struct batch *batch)
+bool scan_read_timestamps(struct scan *scan)
 {
-	const uint8_t *bytes = batch->bytes;
-	uint64_t latest = batch->timestamp;
+	const uint8_t *bytes = scan->bytes;
+	uint64_t latest = scan->timestamp;
 	bool runs_back = false;
 
-	for (size_t i = 0; i < batch->chunk_count; i++, bytes += chunk_size(batch->config)) {
-		batch->chunks[i].timestamp = latest;
-		for (uint64_t left = batch->chunks[i].timestamps; left; left &= left - 1) {
+	for (size_t i = 0; i < scan->chunk_count; i++, bytes += chunk_size(scan->config)) {
+		scan->chunks[i].timestamp = latest;
+		for (uint64_t left = scan->chunks[i].timestamps; left; left &= left - 1) {
 			uint64_t earlier = latest;
 
 			latest = timestamp_apply(earlier, bytes + __builtin_ctzll(left));
@@ -90,13 +90,13 @@ static size_t with_number(const uint8_t *packet, size_t size, size_t longest)
 	return size && count <= longest ? size + count : 0;
 }
 
-static size_t timestamp_size(const struct batch *batch, const uint8_t *packet)
+static size_t timestamp_size(const struct scan *scan, const uint8_t *packet)
 {
-	size_t size = batch->takes_timestamps ? with_number(packet, 1, MAX_TIMESTAMP_BYTES) : 0;
+	size_t size = scan->takes_timestamps ? with_number(packet, 1, MAX_TIMESTAMP_BYTES) : 0;
 
 	if (*packet == HEADER_TIMESTAMP)
 		return size;
-	return batch->config->cycle_counts ? with_number(packet, size, MAX_CYCLE_COUNT_BYTES) : 0;
+	return scan->config->cycle_counts ? with_number(packet, size, MAX_CYCLE_COUNT_BYTES) : 0;
 }
 
 static size_t cycle_count_size(const struct etm_config *config, const uint8_t *packet)
@@ -111,78 +111,78 @@ static size_t cycle_count_size(const struct etm_config *config, const uint8_t *p
 					     : size;
 }
 
-/* Returns the packet's size, or 0 if it ends the batch. */
-static size_t lex_packet(struct batch *batch, struct chunk *chunk, size_t offset, uint64_t bit)
+/* Returns the packet's size, or 0 if it ends the scan. */
+static size_t lex_packet(struct scan *scan, struct chunk *chunk, size_t offset, uint64_t bit)
 {
-	const struct etm_config *config = batch->config;
-	const uint8_t *packet = batch->bytes + offset;
+	const struct etm_config *config = scan->config;
+	const uint8_t *packet = scan->bytes + offset;
 	size_t size = plain_address_size(packet);
 
 	if (*packet >= FIRST_ATOM_HEADER) {
 		chunk->atoms |= bit;
-		batch->tokens[batch->token_count++] = *packet;
+		scan->tokens[scan->token_count++] = *packet;
 		return 1;
 	}
 	if (size) {
 		chunk->addresses |= bit;
-		batch->tokens[batch->token_count++] = *packet;
-		batch->address_offsets[batch->address_count++] = (uint16_t)offset;
+		scan->tokens[scan->token_count++] = *packet;
+		scan->address_offsets[scan->address_count++] = (uint16_t)offset;
 	} else if (*packet == HEADER_TIMESTAMP || *packet == HEADER_TIMESTAMP_WITH_CYCLES) {
-		size = timestamp_size(batch, packet);
+		size = timestamp_size(scan, packet);
 		chunk->timestamps |= size ? bit : 0;
 	} else if (config->cycle_counts && *packet >= FIRST_CYCLES_HEADER &&
 		   *packet <= LAST_CYCLES_HEADER) {
 		size = cycle_count_size(config, packet);
 		chunk->cycles |= size ? bit : 0;
 	} else if (*packet == HEADER_TIMESTAMP_MARKER && config->timestamp_markers &&
-		   batch->takes_timestamps) {
+		   scan->takes_timestamps) {
 		size = 1;
 		chunk->markers |= bit;
-		batch->has_markers = true;
+		scan->has_markers = true;
 	}
 	return size;
 }
 
-static bool lex_portably(struct batch *batch)
+static bool lex_portably(struct scan *scan)
 {
-	size_t offset = 0, size = 1, stride = chunk_size(batch->config);
+	size_t offset = 0, size = 1, stride = chunk_size(scan->config);
 
-	batch->chunk_count = batch->token_count = batch->address_count = 0;
-	batch->has_markers = false;
-	for (size_t start = 0; size && start < batch->size; start += stride) {
-		struct chunk *chunk = &batch->chunks[batch->chunk_count++];
-		size_t end = min64(start + stride, batch->size);
+	scan->chunk_count = scan->token_count = scan->address_count = 0;
+	scan->has_markers = false;
+	for (size_t start = 0; size && start < scan->size; start += stride) {
+		struct chunk *chunk = &scan->chunks[scan->chunk_count++];
+		size_t end = min64(start + stride, scan->size);
 
-		*chunk = (struct chunk){ .tokens_before = (uint16_t)batch->token_count };
+		*chunk = (struct chunk){ .tokens_before = (uint16_t)scan->token_count };
 		for (; size && offset < end; offset += size)
-			size = lex_packet(batch, chunk, offset, BIT64(offset - start));
+			size = lex_packet(scan, chunk, offset, BIT64(offset - start));
 		chunk->tokens = chunk->atoms | chunk->addresses;
 	}
-	return batch_read_timestamps(batch);
+	return scan_read_timestamps(scan);
 }
 
-void parse_addresses_portably(struct batch *batch)
+void parse_addresses_portably(struct scan *scan)
 {
-	uint64_t *latest = batch->addresses + ADDRESS_HISTORY - 1;
+	uint64_t *latest = scan->addresses + ADDRESS_HISTORY - 1;
 
-	for (size_t i = 0, count = batch->address_count; i < count; i++, latest++)
-		latest[1] = plain_address(batch->bytes + batch->address_offsets[i], latest);
+	for (size_t i = 0, count = scan->address_count; i < count; i++, latest++)
+		latest[1] = plain_address(scan->bytes + scan->address_offsets[i], latest);
 }
 
-static void unpack_portably(struct batch *batch, struct flow *flow)
+static void unpack_portably(struct scan *scan, struct flow *flow)
 {
-	uint32_t count = 0, *position = batch->atoms_before_address;
+	uint32_t count = 0, *position = scan->atoms_before_address;
 	edge_id *edges;
 
-	flow_reserve(flow, batch->token_count * MAX_PACKET_ATOMS + BATCH_SLACK);
+	flow_reserve(flow, scan->token_count * MAX_PACKET_ATOMS + SCAN_SLACK);
 	edges = flow->edges + flow->edge_count;
-	for (size_t i = 0; i < batch->token_count; i++) {
-		struct atom_packet packet = atom_packets[batch->tokens[i]];
+	for (size_t i = 0; i < scan->token_count; i++) {
+		struct atom_packet packet = atom_packets[scan->tokens[i]];
 
 		if (i % GROUP_TOKENS == 0)
-			batch->atoms_before_group[i / GROUP_TOKENS] = count;
-		batch->atoms_in_group[i] =
-			(uint8_t)(count - batch->atoms_before_group[i / GROUP_TOKENS]);
+			scan->atoms_before_group[i / GROUP_TOKENS] = count;
+		scan->atoms_in_group[i] =
+			(uint8_t)(count - scan->atoms_before_group[i / GROUP_TOKENS]);
 		*position = count;
 		position += !packet.count;
 		/* Four at a time, as the count is hard to predict. */
@@ -193,25 +193,24 @@ static void unpack_portably(struct batch *batch, struct flow *flow)
 		}
 		count += packet.count;
 	}
-	*position = batch->atom_count = count;
-	for (position = batch->atoms_before_address;
-	     *position != count && *position != position[1];)
+	*position = scan->atom_count = count;
+	for (position = scan->atoms_before_address; *position != count && *position != position[1];)
 		position++;
-	batch->lone_addresses = (size_t)(position - batch->atoms_before_address);
+	scan->lone_addresses = (size_t)(position - scan->atoms_before_address);
 }
 
-const struct kernel *kernel_find(enum etm_kernel name)
+const struct variant *variant_find(enum etm_variant name)
 {
-	static const struct kernel portable_kernel = { lex_portably, parse_addresses_portably,
-						       unpack_portably, edges_instructions };
+	static const struct variant portable_variant = { lex_portably, parse_addresses_portably,
+							 unpack_portably, edges_instructions };
 
 #ifdef __x86_64__
-	if ((name == KERNEL_AVX2 || name == KERNEL_FASTEST) && __builtin_cpu_supports("avx2") &&
+	if ((name == VARIANT_AVX2 || name == VARIANT_FASTEST) && __builtin_cpu_supports("avx2") &&
 	    __builtin_cpu_supports("bmi2"))
-		return &avx2_kernel;
+		return &avx2_variant;
 #elif defined(__AARCH64EL__)
-	if (name == KERNEL_NEON || name == KERNEL_FASTEST)
-		return &neon_kernel;
+	if (name == VARIANT_NEON || name == VARIANT_FASTEST)
+		return &neon_variant;
 #endif
-	return name == KERNEL_PORTABLE || name == KERNEL_FASTEST ? &portable_kernel : NULL;
+	return name == VARIANT_PORTABLE || name == VARIANT_FASTEST ? &portable_variant : NULL;
 }

@@ -9,14 +9,14 @@
 #include "decode/etm/packet/timestamp.h"
 
 enum {
-	BATCH_BYTES = 4096,
-	BATCH_OVERRUN = 64, /* how far past its end the lexer may read */
+	SCAN_BYTES = 4096,
+	SCAN_OVERRUN = 64, /* how far past its end the lexer may read */
 	/* A chunk's last packet must end within the 64 bytes that a mask covers. */
 	CHUNK_BYTES = 56,
 	CHUNK_BYTES_WITH_CYCLES = 48,
 	MAX_TIMESTAMP_BYTES = 8, /* of payload; one with a ninth is left to the general parser */
 	MAX_CYCLE_COUNT_BYTES = 5,
-	BATCH_SLACK = 32, /* vectors write whole */
+	SCAN_SLACK = 32, /* vectors write whole */
 	GROUP_TOKENS = 8,
 };
 
@@ -28,7 +28,8 @@ struct chunk {
 	uint16_t tokens_before;
 };
 
-struct batch {
+/* As much trace as the fast path takes at a time. */
+struct scan {
 	/* The lexer's caller sets these. */
 	const struct etm_config *config;
 	const uint8_t *bytes;
@@ -39,42 +40,42 @@ struct batch {
 	/* The packets up to the first of another kind. After the last atom they may be unsound. */
 	size_t chunk_count, token_count, address_count;
 	bool has_markers;
-	struct chunk chunks[BATCH_BYTES / CHUNK_BYTES_WITH_CYCLES + 1];
-	uint8_t tokens[BATCH_BYTES + BATCH_SLACK]; /* the headers of atoms and addresses */
-	uint16_t address_offsets[BATCH_BYTES + BATCH_SLACK];
+	struct chunk chunks[SCAN_BYTES / CHUNK_BYTES_WITH_CYCLES + 1];
+	uint8_t tokens[SCAN_BYTES + SCAN_SLACK]; /* the headers of atoms and addresses */
+	uint16_t address_offsets[SCAN_BYTES + SCAN_SLACK];
 
-	/* From the kernel's parse_addresses(), after those before the batch, oldest first. */
-	uint64_t addresses[ADDRESS_HISTORY + BATCH_BYTES + BATCH_SLACK];
+	/* From the variant's parse_addresses(), after those before the scan, oldest first. */
+	uint64_t addresses[ADDRESS_HISTORY + SCAN_BYTES + SCAN_SLACK];
 
-	/* From the kernel's unpack(). */
+	/* From the variant's unpack(). */
 	uint32_t atom_count;
 	size_t lone_addresses; /* those before the first that no atom follows */
-	uint32_t atoms_before_address[BATCH_BYTES + 2 * BATCH_SLACK]; /* and then `atom_count` */
-	uint32_t atoms_before_group[(BATCH_BYTES + BATCH_SLACK) / GROUP_TOKENS];
-	uint8_t atoms_in_group[BATCH_BYTES + BATCH_SLACK]; /* before each token */
+	uint32_t atoms_before_address[SCAN_BYTES + 2 * SCAN_SLACK]; /* and then `atom_count` */
+	uint32_t atoms_before_group[(SCAN_BYTES + SCAN_SLACK) / GROUP_TOKENS];
+	uint8_t atoms_in_group[SCAN_BYTES + SCAN_SLACK]; /* before each token */
 };
 
-struct kernel {
+struct variant {
 	/* Returns false if a timestamp is below the one before it. */
-	bool (*lex)(struct batch *batch);
-	void (*parse_addresses)(struct batch *batch);
+	bool (*lex)(struct scan *scan);
+	void (*parse_addresses)(struct scan *scan);
 	/* Past the flow's last edge, writes EDGE_EXECUTED or 0 for each atom. */
-	void (*unpack)(struct batch *batch, struct flow *flow);
+	void (*unpack)(struct scan *scan, struct flow *flow);
 	/* As edges_instructions(), for at most 2^16. */
 	uint64_t (*add_up)(const struct block_store *store, const edge_id *edges, size_t count);
 };
 
 /* NULL if this machine cannot run it. */
-const struct kernel *kernel_find(enum etm_kernel name);
+const struct variant *variant_find(enum etm_variant name);
 
-static inline uint64_t batch_address(const struct batch *batch, size_t index)
+static inline uint64_t scan_address(const struct scan *scan, size_t index)
 {
-	return batch->addresses[ADDRESS_HISTORY + index];
+	return scan->addresses[ADDRESS_HISTORY + index];
 }
 
-static inline uint32_t atoms_before_token(const struct batch *batch, size_t token)
+static inline uint32_t atoms_before_token(const struct scan *scan, size_t token)
 {
-	return batch->atoms_before_group[token / GROUP_TOKENS] + batch->atoms_in_group[token];
+	return scan->atoms_before_group[token / GROUP_TOKENS] + scan->atoms_in_group[token];
 }
 
 static inline size_t chunk_size(const struct etm_config *config)
@@ -82,13 +83,13 @@ static inline size_t chunk_size(const struct etm_config *config)
 	return config->cycle_counts ? CHUNK_BYTES_WITH_CYCLES : CHUNK_BYTES;
 }
 
-uint64_t timestamp_after_chunk(const struct batch *batch, size_t index);
+uint64_t timestamp_after_chunk(const struct scan *scan, size_t index);
 
-extern const struct kernel avx2_kernel, neon_kernel;
+extern const struct variant avx2_variant, neon_variant;
 
-/* For the kernels. Sets each chunk's `timestamp`, and returns as lex() does. */
-bool batch_read_timestamps(struct batch *batch);
-void parse_addresses_portably(struct batch *batch);
-void parse_addresses_avx2(struct batch *batch);
+/* For the variants. Sets each chunk's `timestamp`, and returns as lex() does. */
+bool scan_read_timestamps(struct scan *scan);
+void parse_addresses_portably(struct scan *scan);
+void parse_addresses_avx2(struct scan *scan);
 
 #endif

@@ -1,11 +1,11 @@
 /*
- * The lexer on bit masks of 64 bytes, with no branch on any one packet. A kernel's file includes
+ * The lexer on bit masks of 64 bytes, with no branch on any one packet. A variant's file includes
  * this after it has defined:
  *
  *	struct window, load_window()	64 bytes
  *	top_bits()			a bit for each of them that is 0x80 or more
  *	bytes_equal(), bytes_within()	and for those of one value, or in a range
- *	list_packets()			the batch's tokens, and what its addresses need
+ *	list_packets()			the scan's tokens, and what its addresses need
  *	list_payloads()			the four bytes after each header of a mask
  *	resolve_timestamps()		see read_short_timestamps()
  */
@@ -125,39 +125,39 @@ SPECIALIZED uint64_t runs_of_4(uint64_t bits)
 }
 
 /*
- * As batch_read_timestamps(), if none has more than four bytes. resolve_timestamps() turns the
+ * As scan_read_timestamps(), if none has more than four bytes. resolve_timestamps() turns the
  * payloads after list[0] into the low halves of their values, and returns whether none falls.
  */
-SPECIALIZED bool read_short_timestamps(struct batch *batch, size_t stride)
+SPECIALIZED bool read_short_timestamps(struct scan *scan, size_t stride)
 {
-	uint32_t list[1 + BATCH_BYTES / 2 + BATCH_SLACK], *end = list + 1;
-	const uint32_t *latest[ARRAY_SIZE(batch->chunks)];
-	const uint64_t high_half = batch->timestamp >> 32 << 32;
-	const size_t count = batch->chunk_count;
-	const uint8_t *bytes = batch->bytes;
+	uint32_t list[1 + SCAN_BYTES / 2 + SCAN_SLACK], *end = list + 1;
+	const uint32_t *latest[ARRAY_SIZE(scan->chunks)];
+	const uint64_t high_half = scan->timestamp >> 32 << 32;
+	const size_t count = scan->chunk_count;
+	const uint8_t *bytes = scan->bytes;
 	bool rises;
 
-	list[0] = (uint32_t)batch->timestamp;
+	list[0] = (uint32_t)scan->timestamp;
 	for (size_t i = 0; i < count; i++, bytes += stride) {
 		latest[i] = end - 1;
-		if (batch->chunks[i].timestamps)
-			end = list_payloads(end, bytes, &batch->chunks[i].timestamps, stride);
+		if (scan->chunks[i].timestamps)
+			end = list_payloads(end, bytes, &scan->chunks[i].timestamps, stride);
 	}
 	/* The highest that there can be fills up the last vector. */
 	for (size_t i = 0; i < VECTOR_BYTES / sizeof(*end); i++)
 		end[i] = 0x7fffffff;
 	rises = resolve_timestamps(list, (size_t)(end - list) - 1);
 	for (size_t i = 0; i < count; i++)
-		batch->chunks[i].timestamp = high_half | *latest[i];
+		scan->chunks[i].timestamp = high_half | *latest[i];
 	return rises;
 }
 
 /* Fills in the chunks' masks. Returns whether a timestamp has more than four bytes. */
-SPECIALIZED bool find_headers(struct batch *batch, unsigned kinds, size_t stride)
+SPECIALIZED bool find_headers(struct scan *scan, unsigned kinds, size_t stride)
 {
-	const struct etm_config config = *batch->config;
-	const uint8_t *at = batch->bytes, *const end = at + batch->size;
-	struct chunk *chunk = batch->chunks;
+	const struct etm_config config = *scan->config;
+	const uint8_t *at = scan->bytes, *const end = at + scan->size;
+	struct chunk *chunk = scan->chunks;
 	uint64_t carried = 0, stops = 0, wide = 0, markers = 0;
 
 	for (; !stops; at += stride, chunk++) {
@@ -186,27 +186,27 @@ SPECIALIZED bool find_headers(struct batch *batch, unsigned kinds, size_t stride
 		markers |= chunk->markers;
 		chunk->cycles = headers & all.cycles;
 	}
-	batch->chunk_count = (size_t)(chunk - batch->chunks);
-	batch->has_markers = markers;
+	scan->chunk_count = (size_t)(chunk - scan->chunks);
+	scan->has_markers = markers;
 	return wide;
 }
 
-SPECIALIZED bool lex_kinds(struct batch *batch, unsigned kinds)
+SPECIALIZED bool lex_kinds(struct scan *scan, unsigned kinds)
 {
 	const size_t stride = kinds & WITH_CYCLES ? CHUNK_BYTES_WITH_CYCLES : CHUNK_BYTES;
-	bool is_wide = find_headers(batch, kinds, stride);
+	bool is_wide = find_headers(scan, kinds, stride);
 
-	list_packets(batch, stride);
+	list_packets(scan, stride);
 	return !kinds ||
-	       (is_wide ? batch_read_timestamps(batch) : read_short_timestamps(batch, stride));
+	       (is_wide ? scan_read_timestamps(scan) : read_short_timestamps(scan, stride));
 }
 
-static KERNEL bool lex_with_vectors(struct batch *batch)
+static VARIANT bool lex_with_vectors(struct scan *scan)
 {
-	if (batch->config->cycle_counts)
-		return batch->takes_timestamps ? lex_kinds(batch, WITH_CYCLES | WITH_TIMESTAMPS)
-					       : lex_kinds(batch, WITH_CYCLES);
-	return batch->takes_timestamps ? lex_kinds(batch, WITH_TIMESTAMPS) : lex_kinds(batch, 0);
+	if (scan->config->cycle_counts)
+		return scan->takes_timestamps ? lex_kinds(scan, WITH_CYCLES | WITH_TIMESTAMPS)
+					      : lex_kinds(scan, WITH_CYCLES);
+	return scan->takes_timestamps ? lex_kinds(scan, WITH_TIMESTAMPS) : lex_kinds(scan, 0);
 }
 
 #endif

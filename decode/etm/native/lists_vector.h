@@ -1,5 +1,5 @@
 /*
- * Lists what a mask picks, with shuffles of 16 bytes. A kernel's file includes this after it has
+ * Lists what a mask picks, with shuffles of 16 bytes. A variant's file includes this after it has
  * defined:
  *
  *	bytes16, shuffle()	a byte of one vector for each index in another
@@ -89,35 +89,35 @@ SPECIALIZED uint32_t *list_payloads(uint32_t *list, const uint8_t *bytes, const 
 	return list;
 }
 
-SPECIALIZED void list_packets(struct batch *batch, size_t stride)
+SPECIALIZED void list_packets(struct scan *scan, size_t stride)
 {
-	const struct chunk *end = batch->chunks + batch->chunk_count;
-	const uint8_t *bytes = batch->bytes;
-	uint16_t *address = batch->address_offsets;
-	uint8_t *token = batch->tokens;
+	const struct chunk *end = scan->chunks + scan->chunk_count;
+	const uint8_t *bytes = scan->bytes;
+	uint16_t *address = scan->address_offsets;
+	uint8_t *token = scan->tokens;
 	halves8 firsts = { 0 };
 
-	for (struct chunk *chunk = batch->chunks; chunk < end; chunk++, bytes += stride) {
-		chunk->tokens_before = (uint16_t)(token - batch->tokens);
+	for (struct chunk *chunk = scan->chunks; chunk < end; chunk++, bytes += stride) {
+		chunk->tokens_before = (uint16_t)(token - scan->tokens);
 		token = list_tokens(token, bytes, &chunk->tokens, stride);
 		address = list_offsets(address, &firsts, &chunk->addresses, stride);
 	}
-	batch->token_count = (size_t)(token - batch->tokens);
-	batch->address_count = (size_t)(address - batch->address_offsets);
+	scan->token_count = (size_t)(token - scan->tokens);
+	scan->address_count = (size_t)(address - scan->address_offsets);
 }
 
-SPECIALIZED void list_positions(struct batch *batch, const uint8_t *addresses, size_t count)
+SPECIALIZED void list_positions(struct scan *scan, const uint8_t *addresses, size_t count)
 {
-	uint32_t *position = batch->atoms_before_address;
+	uint32_t *position = scan->atoms_before_address;
 
 #pragma GCC unroll 2
 	for (size_t group = 0; group < count; group++) {
 		size_t bits = addresses[group];
 
 		store_positions(position,
-				shuffle(load_16(batch->atoms_in_group + group * GROUP_TOKENS),
+				shuffle(load_16(scan->atoms_in_group + group * GROUP_TOKENS),
 					list_bits(bits)),
-				batch->atoms_before_group[group]);
+				scan->atoms_before_group[group]);
 		position += __builtin_popcountll(bits);
 	}
 }

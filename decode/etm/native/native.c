@@ -313,7 +313,7 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 		counts->loop_bytes[LOOP_LANES] + counts->loop_bytes[LOOP_RETURN_STACK];
 	size_t stop;
 
-	if (piece->options.kernel != KERNEL_NONE)
+	if (piece->options.variant != VARIANT_NONE)
 		decoder.fast_path = fast_path_new(&decoder.walker, piece->options, counts);
 	stop = (size_t)(run(&decoder, piece->bytes + from, piece->bytes + to) - piece->bytes);
 	free(decoder.fast_path);

@@ -5,7 +5,7 @@ enum {
 	MAX_STEPS = 1024 /* between two times that old calls are dropped */
 };
 
-/* A call, or else one of the walker's return addresses from before the batch. */
+/* A call, or else one of the walker's return addresses from before the scan. */
 struct call {
 	edge_id edge;  /* or the index of that address */
 	uint32_t slot; /* of its region, or REGION_SLOTS */
@@ -13,7 +13,7 @@ struct call {
 
 struct follower {
 	struct targets *targets;
-	const struct batch *batch;
+	const struct scan *scan;
 	edge_id *edges;		   /* as for the lanes, but with no blocks beside AFTER_ADDRESS */
 	uint32_t atom;		   /* the next */
 	size_t address;		   /* likewise */
@@ -72,10 +72,10 @@ static block_id follow_return(struct follower *follower, struct call call)
 
 static block_id follow_address(struct follower *follower, block_id link)
 {
-	uint64_t address = batch_address(follower->batch, follower->address++);
+	uint64_t address = scan_address(follower->scan, follower->address++);
 	struct walker *walker = follower->targets->walker;
 
-	if (follower->address > follower->batch->lone_addresses)
+	if (follower->address > follower->scan->lone_addresses)
 		return NO_BLOCK;
 	if (link == LINK_AWAITS_ADDRESS)
 		return targets_find(follower->targets, address, follower->atom);
@@ -160,24 +160,24 @@ static bool follow_up_to(struct follower *follower, uint32_t end)
 	return follower->atom == end;
 }
 
-uint32_t follow_with_return_stack(struct targets *targets, const struct batch *batch)
+uint32_t follow_with_return_stack(struct targets *targets, const struct scan *scan)
 {
 	struct walker *walker = targets->walker;
 	struct flow *flow = walker->regions.flow;
 	struct follower follower; /* too large to clear */
 
 	follower.targets = targets;
-	follower.batch = batch;
+	follower.scan = scan;
 	follower.edges = flow->edges + flow->edge_count;
 	follower.atom = 1;
 	follower.address = 0;
 	load_returns(&follower, walker->state);
 	follower.edges[0] |= walker->block;
-	for (size_t i = 0; i < batch->address_count; i++)
-		follower.edges[batch->atoms_before_address[i]] |= AFTER_ADDRESS;
-	while (follower.atom < batch->atom_count &&
+	for (size_t i = 0; i < scan->address_count; i++)
+		follower.edges[scan->atoms_before_address[i]] |= AFTER_ADDRESS;
+	while (follower.atom < scan->atom_count &&
 	       follow_up_to(&follower,
-			    (uint32_t)min64(follower.atom + MAX_STEPS, batch->atom_count)))
+			    (uint32_t)min64(follower.atom + MAX_STEPS, scan->atom_count)))
 		continue;
 	store_returns(&follower, walker);
 	return follower.atom;

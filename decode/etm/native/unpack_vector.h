@@ -1,5 +1,5 @@
 /*
- * Unpacks atom packets a vector at a time. A kernel's file includes this after it has defined:
+ * Unpacks atom packets a vector at a time. A variant's file includes this after it has defined:
  *
  *	look_up_header()	from a table for the 64 atom headers; 0 for any other byte
  *	power_of_2()		of each byte that is below 8
@@ -15,7 +15,7 @@
 
 enum {
 	VECTOR_GROUPS = VECTOR_BYTES / GROUP_TOKENS,
-	MAX_GROUPS = BATCH_BYTES / GROUP_TOKENS
+	MAX_GROUPS = SCAN_BYTES / GROUP_TOKENS
 };
 
 /* A packet of eight atoms or more has one of these bits in its count. */
@@ -70,35 +70,35 @@ struct groups {
 	uint8_t addresses[MAX_GROUPS + 2 * sizeof(uint64_t)]; /* a bit for each token */
 };
 
-SPECIALIZED void join_groups(struct batch *batch, struct groups *groups, size_t count)
+SPECIALIZED void join_groups(struct scan *scan, struct groups *groups, size_t count)
 {
 	static const uint8_t count_table[] = { EVERY_ATOM_PACKET(ATOM_COUNT) };
 	static const uint8_t bits_table[] = { EVERY_ATOM_PACKET(LOW_ATOMS) };
 
 	for (size_t group = 0; group < count; group += VECTOR_GROUPS) {
-		vector8 tokens = load_vector(batch->tokens + group * GROUP_TOKENS);
+		vector8 tokens = load_vector(scan->tokens + group * GROUP_TOKENS);
 		vector8 counts = look_up_header(count_table, tokens);
 		vector64 atoms = join_atoms(look_up_header(bits_table, tokens), counts);
 		vector64 sums = running_sums(counts), before = sums << 8;
 		uint64_t addresses = zero_bytes(counts);
 
 		sums = sums >> 56 | (vector64)(((vector64)counts & LONG_COUNTS) != 0) << 8;
-		memcpy(batch->atoms_in_group + group * GROUP_TOKENS, &before, sizeof(before));
+		memcpy(scan->atoms_in_group + group * GROUP_TOKENS, &before, sizeof(before));
 		memcpy(groups->atoms + group, &atoms, sizeof(atoms));
 		memcpy(groups->sums + group, &sums, sizeof(sums));
 		memcpy(groups->addresses + group, &addresses, VECTOR_GROUPS);
 	}
 }
 
-SPECIALIZED uint32_t put_groups(struct batch *batch, const struct groups *groups, size_t count,
+SPECIALIZED uint32_t put_groups(struct scan *scan, const struct groups *groups, size_t count,
 				uint8_t *bits)
 {
 	struct bit_writer writer = { .bits = bits };
 
 	for (size_t group = 0; group < count; group++) {
-		const uint8_t *tokens = batch->tokens + group * GROUP_TOKENS;
+		const uint8_t *tokens = scan->tokens + group * GROUP_TOKENS;
 
-		batch->atoms_before_group[group] = (uint32_t)writer.count;
+		scan->atoms_before_group[group] = (uint32_t)writer.count;
 		if (__builtin_expect(groups->sums[group] <= UINT8_MAX, 1)) {
 			put_bits(&writer, groups->atoms[group], groups->sums[group]);
 			continue;
@@ -111,8 +111,7 @@ SPECIALIZED uint32_t put_groups(struct batch *batch, const struct groups *groups
 	return (uint32_t)writer.count;
 }
 
-SPECIALIZED size_t count_lone_addresses(const struct batch *batch, uint8_t *addresses,
-					size_t groups)
+SPECIALIZED size_t count_lone_addresses(const struct scan *scan, uint8_t *addresses, size_t groups)
 {
 	size_t count = 0;
 
@@ -123,30 +122,30 @@ SPECIALIZED size_t count_lone_addresses(const struct batch *batch, uint8_t *addr
 		if (pairs)
 			return min64(
 				count + (size_t)__builtin_popcountll(bits & ~pairs & (pairs - 1)),
-				batch->address_count);
+				scan->address_count);
 		count += (size_t)__builtin_popcountll(bits << 8);
 	}
 }
 
-static KERNEL void unpack_with_vectors(struct batch *batch, struct flow *flow)
+static VARIANT void unpack_with_vectors(struct scan *scan, struct flow *flow)
 {
-	uint8_t bits[BATCH_BYTES * MAX_PACKET_ATOMS / 8 + BATCH_SLACK];
-	const size_t count = (batch->token_count + GROUP_TOKENS - 1) / GROUP_TOKENS;
+	uint8_t bits[SCAN_BYTES * MAX_PACKET_ATOMS / 8 + SCAN_SLACK];
+	const size_t count = (scan->token_count + GROUP_TOKENS - 1) / GROUP_TOKENS;
 	struct groups groups;
 
-	/* These count as addresses, whose positions are the batch's end. */
-	memset(batch->tokens + batch->token_count, 0, VECTOR_BYTES);
-	join_groups(batch, &groups, count);
-	batch->atom_count = put_groups(batch, &groups, count, bits);
-	list_positions(batch, groups.addresses, count);
-	batch->atoms_before_address[batch->address_count] = batch->atom_count;
-	batch->lone_addresses = count_lone_addresses(batch, groups.addresses, count);
-	flow_reserve(flow, batch->atom_count + BATCH_SLACK);
-	spread_bits(flow->edges + flow->edge_count, bits, batch->atom_count);
+	/* These count as addresses, whose positions are the scan's end. */
+	memset(scan->tokens + scan->token_count, 0, VECTOR_BYTES);
+	join_groups(scan, &groups, count);
+	scan->atom_count = put_groups(scan, &groups, count, bits);
+	list_positions(scan, groups.addresses, count);
+	scan->atoms_before_address[scan->address_count] = scan->atom_count;
+	scan->lone_addresses = count_lone_addresses(scan, groups.addresses, count);
+	flow_reserve(flow, scan->atom_count + SCAN_SLACK);
+	spread_bits(flow->edges + flow->edge_count, bits, scan->atom_count);
 }
 
-static KERNEL uint64_t add_up_with_vectors(const struct block_store *store, const edge_id *edges,
-					   size_t count)
+static VARIANT uint64_t add_up_with_vectors(const struct block_store *store, const edge_id *edges,
+					    size_t count)
 {
 	const size_t lanes = VECTOR_BYTES / sizeof(*edges), whole = count / lanes * lanes;
 	vector32 sums = { 0 }, all = { 0 };

@@ -1,6 +1,6 @@
 /*
- * What the vector kernels' two passes share. A kernel's file includes it after it has defined
- * KERNEL, which marks its functions, and VECTOR_BYTES.
+ * What the vector variants' two passes share. A variant's file includes it after it has defined
+ * VARIANT, which marks its functions, and VECTOR_BYTES.
  */
 #ifndef DECODE_ETM_NATIVE_VECTOR_H
 #define DECODE_ETM_NATIVE_VECTOR_H
@@ -8,7 +8,7 @@
 #include "base/bytes.h"
 
 /* So that each use is compiled for its constant arguments. */
-#define SPECIALIZED static inline KERNEL __attribute__((always_inline))
+#define SPECIALIZED static inline VARIANT __attribute__((always_inline))
 
 typedef uint8_t vector8 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vector16 __attribute__((vector_size(VECTOR_BYTES)));

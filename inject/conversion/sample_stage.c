@@ -1,4 +1,4 @@
-#include "inject/conversion/recorded_samples.h"
+#include "inject/conversion/sample_stage.h"
 
 #include "format/sample_view.h"
 #include "inject/input/fragment_lookup.h"

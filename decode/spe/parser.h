@@ -1,6 +1,6 @@
 /* Records of the Statistical Profiling Extension: one sampled operation each. */
-#ifndef DECODE_SPE_RECORD_H
-#define DECODE_SPE_RECORD_H
+#ifndef DECODE_SPE_PARSER_H
+#define DECODE_SPE_PARSER_H
 
 #include <stdbool.h>
 #include <stddef.h>

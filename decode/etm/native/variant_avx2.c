@@ -1,11 +1,11 @@
-/* The vector kernel for x86-64. */
+/* The vector variant for x86-64. */
 #include "decode/etm/native/lexer.h"
 
 #ifdef __x86_64__
 
 #include <immintrin.h>
 
-#define KERNEL __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define VARIANT __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #define VECTOR_BYTES 32
 
 #include "decode/etm/native/vector.h"
@@ -17,25 +17,25 @@ struct window {
 	vector8 low, high;
 };
 
-static inline KERNEL struct window load_window(const uint8_t *at)
+static inline VARIANT struct window load_window(const uint8_t *at)
 {
 	return (struct window){ load_vector(at), load_vector(at + 32) };
 }
 
-static inline KERNEL uint64_t top_bits(struct window window)
+static inline VARIANT uint64_t top_bits(struct window window)
 {
 	return (uint32_t)_mm256_movemask_epi8((__m256i)window.low) |
 	       (uint64_t)(uint32_t)_mm256_movemask_epi8((__m256i)window.high) << 32;
 }
 
-static inline KERNEL uint64_t bytes_equal(struct window window, uint8_t value)
+static inline VARIANT uint64_t bytes_equal(struct window window, uint8_t value)
 {
 	return top_bits(
 		(struct window){ (vector8)(window.low == value), (vector8)(window.high == value) });
 }
 
 /* Only signed bytes can be compared, so the range is moved to the top of those. */
-static inline KERNEL uint64_t bytes_within(struct window window, uint8_t first, uint8_t last)
+static inline VARIANT uint64_t bytes_within(struct window window, uint8_t first, uint8_t last)
 {
 	uint8_t shift = (uint8_t)(INT8_MAX - last);
 	int8_t below = (int8_t)(INT8_MAX - (last - first) - 1);
@@ -45,28 +45,28 @@ static inline KERNEL uint64_t bytes_within(struct window window, uint8_t first, 
 				 (vector8)((signed_vector8)(window.high + shift) > below) });
 }
 
-static inline KERNEL bytes16 shuffle(bytes16 bytes, bytes16 indexes)
+static inline VARIANT bytes16 shuffle(bytes16 bytes, bytes16 indexes)
 {
 	return (bytes16)_mm_shuffle_epi8((__m128i)bytes, (__m128i)indexes);
 }
 
-static inline KERNEL bytes16 widen(bytes16 bytes)
+static inline VARIANT bytes16 widen(bytes16 bytes)
 {
 	return (bytes16)_mm_cvtepu8_epi16((__m128i)bytes);
 }
 
-static inline KERNEL vector32 permute(vector32 values, vector32 indexes)
+static inline VARIANT vector32 permute(vector32 values, vector32 indexes)
 {
 	return (vector32)_mm256_permutevar8x32_epi32((__m256i)values, (__m256i)indexes);
 }
 
 /* A byte whose top bit is set is not known yet. */
-static inline KERNEL vector32 fill_in(vector32 values, vector32 earlier)
+static inline VARIANT vector32 fill_in(vector32 values, vector32 earlier)
 {
 	return (vector32)_mm256_blendv_epi8((__m256i)values, (__m256i)earlier, (__m256i)values);
 }
 
-static inline KERNEL bool resolve_timestamps(uint32_t *list, size_t count)
+static inline VARIANT bool resolve_timestamps(uint32_t *list, size_t count)
 {
 	vector32 latest = (vector32){ 0 } + list[0], falls = { 0 };
 
@@ -90,14 +90,14 @@ static inline KERNEL bool resolve_timestamps(uint32_t *list, size_t count)
 }
 
 /* An index whose top bit is set gives 0. */
-static inline KERNEL vector8 look_up(const uint8_t table[16], vector8 indexes)
+static inline VARIANT vector8 look_up(const uint8_t table[16], vector8 indexes)
 {
 	return (vector8)_mm256_shuffle_epi8(
 		_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)),
 		(__m256i)indexes);
 }
 
-static inline KERNEL vector8 look_up_header(const uint8_t table[64], vector8 bytes)
+static inline VARIANT vector8 look_up_header(const uint8_t table[64], vector8 bytes)
 {
 	vector8 values = { 0 };
 
@@ -111,19 +111,19 @@ static inline KERNEL vector8 look_up_header(const uint8_t table[64], vector8 byt
 	return values;
 }
 
-static inline KERNEL vector8 power_of_2(vector8 bytes)
+static inline VARIANT vector8 power_of_2(vector8 bytes)
 {
 	static const uint8_t powers[16] = { 1, 2, 4, 8, 16, 32, 64, 128 };
 
 	return look_up(powers, bytes);
 }
 
-static inline KERNEL uint32_t zero_bytes(vector8 bytes)
+static inline VARIANT uint32_t zero_bytes(vector8 bytes)
 {
 	return (uint32_t)_mm256_movemask_epi8((__m256i)(bytes == 0));
 }
 
-static inline KERNEL void store_positions(uint32_t *to, bytes16 bytes, uint32_t first)
+static inline VARIANT void store_positions(uint32_t *to, bytes16 bytes, uint32_t first)
 {
 	_mm256_storeu_si256((void *)to,
 			    (__m256i)((vector32)_mm256_cvtepu8_epi32((__m128i)bytes) + first));
@@ -134,7 +134,7 @@ static inline KERNEL void store_positions(uint32_t *to, bytes16 bytes, uint32_t 
 #include "decode/etm/native/lexer_vector.h"
 #include "decode/etm/native/unpack_vector.h"
 
-const struct kernel avx2_kernel = { lex_with_vectors, parse_addresses_avx2, unpack_with_vectors,
-				    add_up_with_vectors };
+const struct variant avx2_variant = { lex_with_vectors, parse_addresses_avx2, unpack_with_vectors,
+				      add_up_with_vectors };
 
 #endif

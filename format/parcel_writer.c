@@ -1,4 +1,4 @@
-#include "format/batch_writer.h"
+#include "format/parcel_writer.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -12,12 +12,12 @@
 
 enum {
 	MAX_THREADS = 16,
-	SPARE_BATCHES = 3,
+	SPARE_PARCELS = 3,
 	/* Writes that start and end at multiples of this let the page cache use large folios. */
 	WRITE_ALIGNMENT = 128 << 10,
 };
 
-struct batch {
+struct parcel {
 	uint8_t *bytes;
 	size_t size;
 	bool plain;
@@ -28,10 +28,10 @@ struct compressor {
 	struct buffer frame, records;
 };
 
-/* Batch number n lies in ring[n % ring_size]; written <= claimed <= submitted. */
-struct batch_writer_state {
-	struct batch_writer_options options;
-	struct batch ring[MAX_THREADS + SPARE_BATCHES];
+/* Parcel number n lies in ring[n % ring_size]; written <= claimed <= submitted. */
+struct parcel_writer_state {
+	struct parcel_writer_options options;
+	struct parcel ring[MAX_THREADS + SPARE_PARCELS];
 	size_t ring_size;
 	uint64_t submitted, claimed, written;
 	uint64_t bytes_in, bytes_out; /* only the filling thread uses the first */
@@ -51,14 +51,14 @@ static void compressor_free(struct compressor *compressor)
 	buffer_free(&compressor->records);
 }
 
-/* A batch is one zstd frame. perf cannot read a record in which one frame follows another. */
-static int compress(struct compressor *compressor, const struct batch_writer_options *options,
-		    struct batch *batch)
+/* A parcel is one zstd frame. perf cannot read a record in which one frame follows another. */
+static int compress(struct compressor *compressor, const struct parcel_writer_options *options,
+		    struct parcel *parcel)
 {
 	enum {
 		PIECE_MAX = (RECORD_MAX_SIZE & ~7) - RECORD_HEADER_SIZE
 	};
-	size_t room = ZSTD_compressBound(batch->size), size;
+	size_t room = ZSTD_compressBound(parcel->size), size;
 	uint8_t *frame = buffer_room(&compressor->frame, room);
 	struct buffer *records = &compressor->records;
 
@@ -66,7 +66,7 @@ static int compress(struct compressor *compressor, const struct batch_writer_opt
 		compressor->zstd = ZSTD_createCCtx();
 	if (!compressor->zstd)
 		return fail("out of memory");
-	size = ZSTD_compressCCtx(compressor->zstd, frame, room, batch->bytes, batch->size,
+	size = ZSTD_compressCCtx(compressor->zstd, frame, room, parcel->bytes, parcel->size,
 				 options->zstd_level);
 	if (ZSTD_isError(size))
 		return fail("%s: zstd: %s", options->name, ZSTD_getErrorName(size));
@@ -79,12 +79,12 @@ static int compress(struct compressor *compressor, const struct batch_writer_opt
 		put16(records, (uint16_t)(RECORD_HEADER_SIZE + piece));
 		put_bytes(records, frame + done, piece);
 	}
-	batch->bytes = records->bytes;
-	batch->size = records->size;
+	parcel->bytes = records->bytes;
+	parcel->size = records->size;
 	return 0;
 }
 
-static void write_out(struct batch_writer_state *state, const uint8_t *bytes, size_t size)
+static void write_out(struct parcel_writer_state *state, const uint8_t *bytes, size_t size)
 {
 	if (!state->failed && write_all(state->options.fd, bytes, size)) {
 		error_record(FAILURE_OUTPUT, NO_OFFSET, "%s: %s", state->options.name,
@@ -93,32 +93,32 @@ static void write_out(struct batch_writer_state *state, const uint8_t *bytes, si
 	}
 }
 
-/* Compresses the next batch and writes it in its turn. The lock is held on entry and return. */
-static void deliver_next(struct batch_writer_state *state, struct compressor *compressor)
+/* Compresses the next parcel and writes it in its turn. The lock is held on entry and return. */
+static void deliver_next(struct parcel_writer_state *state, struct compressor *compressor)
 {
 	uint64_t number = state->claimed++;
-	struct batch batch = state->ring[number % state->ring_size];
+	struct parcel parcel = state->ring[number % state->ring_size];
 
 	pthread_mutex_unlock(&state->lock);
-	if (state->options.zstd_level && !batch.plain &&
-	    compress(compressor, &state->options, &batch))
+	if (state->options.zstd_level && !parcel.plain &&
+	    compress(compressor, &state->options, &parcel))
 		state->failed = true;
 
 	pthread_mutex_lock(&state->lock);
 	while (state->written != number)
 		pthread_cond_wait(&state->changed, &state->lock);
 	pthread_mutex_unlock(&state->lock);
-	write_out(state, batch.bytes, batch.size);
+	write_out(state, parcel.bytes, parcel.size);
 
 	pthread_mutex_lock(&state->lock);
-	state->bytes_out += batch.size;
+	state->bytes_out += parcel.size;
 	state->written++;
 	pthread_cond_broadcast(&state->changed);
 }
 
 static void *run_thread(void *argument)
 {
-	struct batch_writer_state *state = argument;
+	struct parcel_writer_state *state = argument;
 	struct compressor compressor = { 0 };
 
 	pthread_mutex_lock(&state->lock);
@@ -133,48 +133,48 @@ static void *run_thread(void *argument)
 	return NULL;
 }
 
-static struct batch *current_batch(struct batch_writer_state *state)
+static struct parcel *current_parcel(struct parcel_writer_state *state)
 {
 	return &state->ring[state->submitted % state->ring_size];
 }
 
-static void start_batch(struct batch_writer *batches)
+static void start_parcel(struct parcel_writer *parcels)
 {
-	struct batch *batch = current_batch(batches->state);
+	struct parcel *parcel = current_parcel(parcels->state);
 
-	if (!batch->bytes)
-		batch->bytes = xrealloc(NULL, WRITE_BATCH_SIZE);
-	batch->plain = false;
-	batches->at = batch->bytes;
-	batches->end = batch->bytes + WRITE_BATCH_SIZE;
+	if (!parcel->bytes)
+		parcel->bytes = xrealloc(NULL, WRITE_PARCEL_SIZE);
+	parcel->plain = false;
+	parcels->at = parcel->bytes;
+	parcels->end = parcel->bytes + WRITE_PARCEL_SIZE;
 }
 
-void batch_writer_open(struct batch_writer *batches, const struct batch_writer_options *options)
+void parcel_writer_open(struct parcel_writer *parcels, const struct parcel_writer_options *options)
 {
-	struct batch_writer_state *state = xzalloc(sizeof(*state));
+	struct parcel_writer_state *state = xzalloc(sizeof(*state));
 	size_t wanted = min64(options->threads, MAX_THREADS);
 
 	state->options = *options;
-	state->ring_size = wanted ? wanted + SPARE_BATCHES : 1;
+	state->ring_size = wanted ? wanted + SPARE_PARCELS : 1;
 	pthread_mutex_init(&state->lock, NULL);
 	pthread_cond_init(&state->changed, NULL);
 	while (state->thread_count < wanted &&
 	       thread_start(&state->threads[state->thread_count], run_thread, state))
 		state->thread_count++;
-	batches->state = state;
-	start_batch(batches);
+	parcels->state = state;
+	start_parcel(parcels);
 }
 
-void batch_writer_submit(struct batch_writer *batches)
+void parcel_writer_submit(struct parcel_writer *parcels)
 {
-	struct batch_writer_state *state = batches->state;
-	struct batch *batch = current_batch(state);
+	struct parcel_writer_state *state = parcels->state;
+	struct parcel *parcel = current_parcel(state);
 	double start = stopwatch_now();
 
-	batch->size = (size_t)(batches->at - batch->bytes);
-	if (!batch->size)
+	parcel->size = (size_t)(parcels->at - parcel->bytes);
+	if (!parcel->size)
 		return;
-	state->bytes_in += batch->size;
+	state->bytes_in += parcel->size;
 	pthread_mutex_lock(&state->lock);
 	state->submitted++;
 	if (!state->thread_count)
@@ -184,15 +184,15 @@ void batch_writer_submit(struct batch_writer *batches)
 		pthread_cond_wait(&state->changed, &state->lock);
 	pthread_mutex_unlock(&state->lock);
 	*state->options.write_seconds += stopwatch_now() - start;
-	start_batch(batches);
+	start_parcel(parcels);
 }
 
-static void write_directly(struct batch_writer *batches, const void *bytes, size_t size)
+static void write_directly(struct parcel_writer *parcels, const void *bytes, size_t size)
 {
-	struct batch_writer_state *state = batches->state;
+	struct parcel_writer_state *state = parcels->state;
 	double start;
 
-	batch_writer_submit(batches);
+	parcel_writer_submit(parcels);
 	start = stopwatch_now();
 	write_out(state, bytes, size);
 	state->bytes_in += size;
@@ -202,61 +202,61 @@ static void write_directly(struct batch_writer *batches, const void *bytes, size
 
 /* These two take some of the bytes, and return how many. */
 
-static size_t put_between_frames(struct batch_writer *batches, const uint8_t *bytes, size_t size)
+static size_t put_between_frames(struct parcel_writer *parcels, const uint8_t *bytes, size_t size)
 {
-	size = min64(size, WRITE_BATCH_SIZE);
-	batch_writer_submit(batches);
-	batch_writer_put(batches, bytes, size);
-	current_batch(batches->state)->plain = true;
-	batch_writer_submit(batches);
+	size = min64(size, WRITE_PARCEL_SIZE);
+	parcel_writer_submit(parcels);
+	parcel_writer_put(parcels, bytes, size);
+	current_parcel(parcels->state)->plain = true;
+	parcel_writer_submit(parcels);
 	return size;
 }
 
-static size_t put_aligned(struct batch_writer *batches, const uint8_t *bytes, size_t size)
+static size_t put_aligned(struct parcel_writer *parcels, const uint8_t *bytes, size_t size)
 {
-	struct batch_writer_state *state = batches->state;
-	/* Waking a thread is worth it only for a whole batch. */
-	size_t unit = state->thread_count ? WRITE_BATCH_SIZE : WRITE_ALIGNMENT;
+	struct parcel_writer_state *state = parcels->state;
+	/* Waking a thread is worth it only for a whole parcel. */
+	size_t unit = state->thread_count ? WRITE_PARCEL_SIZE : WRITE_ALIGNMENT;
 	uint64_t offset = state->options.start + state->bytes_in +
-			  (size_t)(batches->at - current_batch(state)->bytes);
+			  (size_t)(parcels->at - current_parcel(state)->bytes);
 	size_t missing = unit - offset % unit;
 
 	if (!state->thread_count && missing == unit && size >= unit) {
 		size -= size % unit;
-		write_directly(batches, bytes, size);
+		write_directly(parcels, bytes, size);
 		return size;
 	}
-	batch_writer_put(batches, bytes, min64(size, missing));
+	parcel_writer_put(parcels, bytes, min64(size, missing));
 	if (size >= missing)
-		batch_writer_submit(batches);
+		parcel_writer_submit(parcels);
 	return min64(size, missing);
 }
 
-void batch_writer_put_plain(struct batch_writer *batches, const void *bytes, size_t size)
+void parcel_writer_put_plain(struct parcel_writer *parcels, const void *bytes, size_t size)
 {
 	const uint8_t *all = bytes;
 
 	for (size_t done = 0; done < size;)
-		done += batches->state->options.zstd_level
-				? put_between_frames(batches, all + done, size - done)
-				: put_aligned(batches, all + done, size - done);
+		done += parcels->state->options.zstd_level
+				? put_between_frames(parcels, all + done, size - done)
+				: put_aligned(parcels, all + done, size - done);
 }
 
-bool batch_writer_has_failed(const struct batch_writer *batches)
+bool parcel_writer_has_failed(const struct parcel_writer *parcels)
 {
-	return batches->state->failed;
+	return parcels->state->failed;
 }
 
-void batch_writer_abandon(struct batch_writer *batches)
+void parcel_writer_abandon(struct parcel_writer *parcels)
 {
-	batches->state->failed = true;
+	parcels->state->failed = true;
 }
 
-int batch_writer_flush(struct batch_writer *batches)
+int parcel_writer_flush(struct parcel_writer *parcels)
 {
-	struct batch_writer_state *state = batches->state;
+	struct parcel_writer_state *state = parcels->state;
 
-	batch_writer_submit(batches);
+	parcel_writer_submit(parcels);
 	pthread_mutex_lock(&state->lock);
 	while (state->written < state->submitted)
 		pthread_cond_wait(&state->changed, &state->lock);
@@ -264,19 +264,19 @@ int batch_writer_flush(struct batch_writer *batches)
 	return state->failed ? -1 : 0;
 }
 
-uint64_t batch_writer_size(const struct batch_writer *batches)
+uint64_t parcel_writer_size(const struct parcel_writer *parcels)
 {
-	return batches->state->bytes_out;
+	return parcels->state->bytes_out;
 }
 
-uint32_t batch_writer_ratio(const struct batch_writer *batches)
+uint32_t parcel_writer_ratio(const struct parcel_writer *parcels)
 {
-	return (uint32_t)(batches->state->bytes_in / max64(batches->state->bytes_out, 1));
+	return (uint32_t)(parcels->state->bytes_in / max64(parcels->state->bytes_out, 1));
 }
 
-void batch_writer_close(struct batch_writer *batches)
+void parcel_writer_close(struct parcel_writer *parcels)
 {
-	struct batch_writer_state *state = batches->state;
+	struct parcel_writer_state *state = parcels->state;
 
 	if (!state)
 		return;
@@ -292,5 +292,5 @@ void batch_writer_close(struct batch_writer *batches)
 	pthread_mutex_destroy(&state->lock);
 	pthread_cond_destroy(&state->changed);
 	free(state);
-	batches->state = NULL;
+	parcels->state = NULL;
 }

@@ -1,4 +1,4 @@
-#include "inject/output/layout.h"
+#include "inject/output/attrs.h"
 
 /* The fields that decide where the ID lies, in a sample and in a trailer. */
 #define POSITION_FIELDS (SAMPLE_IP | SAMPLE_ADDR | SAMPLE_TRAILER_FIELDS)
@@ -62,10 +62,10 @@ static uint64_t fields_to_add(const struct plan *plan, const struct header *inpu
 	return 0;
 }
 
-static bool is_trace_event(const struct layout *layout, const struct event *event)
+static bool is_trace_event(const struct attrs *attrs, const struct event *event)
 {
-	return aux_info_names_event(layout->aux_info, TRACE_ETM, event) ||
-	       aux_info_names_event(layout->aux_info, TRACE_SPE, event);
+	return aux_info_names_event(attrs->aux_info, TRACE_ETM, event) ||
+	       aux_info_names_event(attrs->aux_info, TRACE_SPE, event);
 }
 
 static void extend(const struct plan *plan, struct event *event)
@@ -78,51 +78,51 @@ static void extend(const struct plan *plan, struct event *event)
 	}
 }
 
-struct event *layout_adopt(struct layout *layout, const struct event *event)
+struct event *attrs_adopt(struct attrs *attrs, const struct event *event)
 {
 	struct event *copy = event_copy(event);
 
-	if (is_trace_event(layout, event))
+	if (is_trace_event(attrs, event))
 		event_make_dummy(copy);
-	if (aux_info_has_trace(layout->aux_info))
+	if (aux_info_has_trace(attrs->aux_info))
 		event_forget_aux(copy);
-	if (plan_extension(layout->plan, event))
-		extend(layout->plan, copy);
+	if (plan_extension(attrs->plan, event))
+		extend(attrs->plan, copy);
 	/* No deferred chain is left, and perf 6.1 reads no event's name if it finds these bits. */
-	if (layout->plan->settings->strip && plan_makes_samples(layout->plan))
+	if (attrs->plan->settings->strip && plan_makes_samples(attrs->plan))
 		copy->flags &= ~(ATTR_DEFER_CALLCHAIN | ATTR_DEFER_OUTPUT);
-	copy->sample_type |= layout->added_fields;
-	if (!copy->ids.count && plan_makes_samples(layout->plan))
-		*vec_add(&copy->ids) = layout->next_id++;
-	*vec_add(&layout->counterparts) = copy;
+	copy->sample_type |= attrs->added_fields;
+	if (!copy->ids.count && plan_makes_samples(attrs->plan))
+		*vec_add(&copy->ids) = attrs->next_id++;
+	*vec_add(&attrs->counterparts) = copy;
 	return copy;
 }
 
 /* The event of the recording that the product's samples come from. */
-static const struct event *source_of(const struct layout *layout, const struct header *input,
+static const struct event *source_of(const struct attrs *attrs, const struct header *input,
 				     enum sample_kind kind)
 {
 	for (size_t i = 0; i < input->events.count; i++) {
 		const struct event *event = input->events.items[i];
 
 		if (kind >= BRBE_INSTRUCTIONS
-			    ? plan_sees_brbe(layout->plan, event)
-			    : aux_info_names_event(layout->aux_info,
+			    ? plan_sees_brbe(attrs->plan, event)
+			    : aux_info_names_event(attrs->aux_info,
 						   is_spe(kind) ? TRACE_SPE : TRACE_ETM, event))
 			return event;
 	}
 	return input->events.items[0];
 }
 
-static uint64_t position_fields(const struct layout *layout, const struct event *source,
+static uint64_t position_fields(const struct attrs *attrs, const struct event *source,
 				enum sample_kind kind)
 {
-	uint64_t first = layout->counterparts.items[0]->sample_type;
+	uint64_t first = attrs->counterparts.items[0]->sample_type;
 
 	if (!(first & SAMPLE_IDENTIFIER))
 		return first & POSITION_FIELDS;
-	return SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID |
-	       (layout->plan->timed ? SAMPLE_TIME : 0) | (needs_address(kind) ? SAMPLE_ADDR : 0) |
+	return SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID | (attrs->plan->timed ? SAMPLE_TIME : 0) |
+	       (needs_address(kind) ? SAMPLE_ADDR : 0) |
 	       (kind <= ETM_BRANCHES ? SAMPLE_CPU : source->sample_type & SAMPLE_CPU);
 }
 
@@ -160,7 +160,7 @@ static void name_event(struct event *event, enum sample_kind kind)
 	event->name = xprintf("%s%s", sample_kind_name(kind), is_spe(kind) ? "" : level);
 }
 
-static struct event *new_event(struct layout *layout, const struct event *source,
+static struct event *new_event(struct attrs *attrs, const struct event *source,
 			       enum sample_kind kind)
 {
 	const uint64_t inherited = ATTR_EXCLUDE_USER | ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV |
@@ -169,15 +169,15 @@ static struct event *new_event(struct layout *layout, const struct event *source
 
 	event->type = EVENT_TYPE_HARDWARE;
 	event->config = hardware_config(kind);
-	event->period = layout->plan->periods[kind];
+	event->period = attrs->plan->periods[kind];
 	event->sample_type =
-		position_fields(layout, source, kind) | payload_fields(layout->plan, source, kind);
+		position_fields(attrs, source, kind) | payload_fields(attrs->plan, source, kind);
 	event->read_format = source->read_format;
 	event->flags = source->flags & inherited;
 	/* On an event without stacks, the filter marks a BRBE recording as expanded. */
 	if (event->sample_type & SAMPLE_BRANCH_STACK || kind >= BRBE_INSTRUCTIONS)
 		event->branch_filter = SYNTHESIZED_FILTER;
-	*vec_add(&event->ids) = layout->next_id++;
+	*vec_add(&event->ids) = attrs->next_id++;
 	name_event(event, kind);
 	return event;
 }
@@ -196,14 +196,14 @@ static uint64_t first_free_id(const struct header *input)
 }
 
 /* PRODUCT_COUNT if the recording's first event keeps its place. */
-static enum sample_kind choose_leader(const struct layout *layout)
+static enum sample_kind choose_leader(const struct attrs *attrs)
 {
 	static const enum sample_kind preferred[] = { ETM_INSTRUCTIONS, SPE_GROUP_INSTRUCTIONS,
 						      SPE_GROUP_MEMORY };
-	const struct plan *plan = layout->plan;
+	const struct plan *plan = attrs->plan;
 	unsigned kind = 0;
 
-	if (!plan->settings->strip && !event_is_dummy(layout->counterparts.items[0]))
+	if (!plan->settings->strip && !event_is_dummy(attrs->counterparts.items[0]))
 		return SAMPLE_KIND_COUNT;
 	for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
 		if (plan->periods[preferred[i]])
@@ -214,28 +214,28 @@ static enum sample_kind choose_leader(const struct layout *layout)
 	return kind;
 }
 
-void layout_make(struct layout *layout, const struct plan *plan, const struct aux_info *aux_info,
-		 const struct header *input, struct header *output)
+void attrs_make(struct attrs *attrs, const struct plan *plan, const struct aux_info *aux_info,
+		const struct header *input, struct header *output)
 {
 	struct event **adopted, *made[SAMPLE_KIND_COUNT + 1] = { 0 };
 	enum sample_kind leader;
 
-	*layout = (struct layout){ .plan = plan,
-				   .aux_info = aux_info,
-				   .next_id = first_free_id(input) };
+	*attrs = (struct attrs){ .plan = plan,
+				 .aux_info = aux_info,
+				 .next_id = first_free_id(input) };
 	if (!input->events.count)
 		return;
-	layout->added_fields = fields_to_add(plan, input);
+	attrs->added_fields = fields_to_add(plan, input);
 	adopted = xcalloc(input->events.count, sizeof(struct event *));
 	for (size_t i = 0; i < input->events.count; i++)
-		adopted[i] = layout_adopt(layout, input->events.items[i]);
+		adopted[i] = attrs_adopt(attrs, input->events.items[i]);
 	for (unsigned kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
 		if (plan->periods[kind])
-			layout->events[kind] = made[kind] =
-				new_event(layout, source_of(layout, input, kind), kind);
+			attrs->events[kind] = made[kind] =
+				new_event(attrs, source_of(attrs, input, kind), kind);
 	}
-	leader = choose_leader(layout);
-	layout->leader = made[leader];
+	leader = choose_leader(attrs);
+	attrs->leader = made[leader];
 	if (made[leader])
 		header_add_event(output, made[leader]);
 	for (size_t i = 0; i < input->events.count; i++)
@@ -247,7 +247,7 @@ void layout_make(struct layout *layout, const struct plan *plan, const struct au
 	free(adopted);
 }
 
-void layout_free(struct layout *layout)
+void attrs_free(struct attrs *attrs)
 {
-	vec_free(&layout->counterparts);
+	vec_free(&attrs->counterparts);
 }

@@ -1,13 +1,13 @@
-#include "inject/conversion/doubts.h"
+#include "inject/conversion/warnings.h"
 
 #include <inttypes.h>
 
 #include "decode/etm/packet/packet.h"
 #include "inject/input/fragment_lookup.h"
 
-void doubts_free(struct doubts *doubts)
+void warnings_free(struct warnings *warnings)
 {
-	table_free(&doubts->traced_until, free);
+	table_free(&warnings->traced_until, free);
 }
 
 /* In a PID namespace the driver turns context IDs off, whatever the metadata says. */
@@ -30,7 +30,7 @@ static bool lacks_thread_ids(const struct etm_config *unit, const uint8_t *bytes
 	return false;
 }
 
-void doubts_check_etm(struct doubts *doubts, const struct task *task)
+void warnings_check_etm(struct warnings *warnings, const struct task *task)
 {
 	const struct etm_config *unit = task->piece.unit;
 	struct fragment fragment = task->piece.fragment;
@@ -39,16 +39,16 @@ void doubts_check_etm(struct doubts *doubts, const struct task *task)
 	if (!task_trace_size(task))
 		return;
 	/* A shared sink gives a CPU's trace to whichever CPU empties it. */
-	until = table_get_or_add(&doubts->traced_until, unit->cpu, sizeof(*until));
+	until = table_get_or_add(&warnings->traced_until, unit->cpu, sizeof(*until));
 	fragment.since = *until;
 	*until = fragment.view.time;
 	if (lacks_thread_ids(unit, task->bytes.bytes, task->bytes.size) &&
-	    lookup_is_unsure(doubts->sideband, &fragment, unit->cpu,
-			     plan_dates_unit(doubts->output->plan, unit)))
-		doubts->output->stats->ambiguous_threads++;
+	    lookup_is_unsure(warnings->sideband, &fragment, unit->cpu,
+			     plan_dates_unit(warnings->output->plan, unit)))
+		warnings->output->stats->ambiguous_threads++;
 }
 
-void doubts_note(const struct stats *stats)
+void warnings_note(const struct stats *stats)
 {
 	if (stats->ambiguous_threads)
 		note("some samples may have the wrong thread and code: several threads share an AUX "

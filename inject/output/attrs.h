@@ -3,13 +3,13 @@
  * add fit in with the recording's, and where they cannot, every event gains an identifier.
  * Some readers take the first event for the profile, so that is one with samples.
  */
-#ifndef INJECT_OUTPUT_LAYOUT_H
-#define INJECT_OUTPUT_LAYOUT_H
+#ifndef INJECT_OUTPUT_ATTRS_H
+#define INJECT_OUTPUT_ATTRS_H
 
 #include "inject/input/aux_info.h"
 #include "inject/plan.h"
 
-struct layout {
+struct attrs {
 	const struct plan *plan;
 	const struct aux_info *aux_info;
 	uint64_t added_fields;			/* to each of the recording's events */
@@ -21,12 +21,12 @@ struct layout {
 };
 
 /* Adds the events to `output`, which owns them. */
-void layout_make(struct layout *layout, const struct plan *plan, const struct aux_info *aux_info,
-		 const struct header *input, struct header *output);
-void layout_free(struct layout *layout);
+void attrs_make(struct attrs *attrs, const struct plan *plan, const struct aux_info *aux_info,
+		const struct header *input, struct header *output);
+void attrs_free(struct attrs *attrs);
 
 /* The output's version of the recording's next event, for the caller to add. */
-struct event *layout_adopt(struct layout *layout, const struct event *event) NEVER_NULL;
+struct event *attrs_adopt(struct attrs *attrs, const struct event *event) NEVER_NULL;
 
 const char *sample_kind_name(enum sample_kind kind);
 

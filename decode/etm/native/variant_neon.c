@@ -1,11 +1,11 @@
-/* The vector kernel for arm64. */
+/* The vector variant for arm64. */
 #include "decode/etm/native/lexer.h"
 
 #ifdef __AARCH64EL__
 
 #include <arm_neon.h>
 
-#define KERNEL
+#define VARIANT
 #define VECTOR_BYTES 16
 
 #include "decode/etm/native/vector.h"
@@ -123,7 +123,7 @@ static inline void store_positions(uint32_t *to, bytes16 bytes, uint32_t first)
 #include "decode/etm/native/lexer_vector.h"
 #include "decode/etm/native/unpack_vector.h"
 
-const struct kernel neon_kernel = { lex_with_vectors, parse_addresses_portably, unpack_with_vectors,
-				    add_up_with_vectors };
+const struct variant neon_variant = { lex_with_vectors, parse_addresses_portably,
+				      unpack_with_vectors, add_up_with_vectors };
 
 #endif

@@ -1,6 +1,6 @@
 /* What is done with the recording's own samples. */
-#ifndef INJECT_CONVERSION_RECORDED_SAMPLES_H
-#define INJECT_CONVERSION_RECORDED_SAMPLES_H
+#ifndef INJECT_CONVERSION_SAMPLE_STAGE_H
+#define INJECT_CONVERSION_SAMPLE_STAGE_H
 
 #include "inject/brbe/brbe.h"
 #include "inject/etm/merge.h"

@@ -1,4 +1,4 @@
-#include "decode/spe/record.h"
+#include "decode/spe/parser.h"
 
 #include "base/alloc.h"
 #include "base/bytes.h"
