@@ -1,6 +1,6 @@
 #include "decode/isa/instruction.h"
 
-#include <stddef.h>
+#include "base/bytes.h"
 
 struct encoding {
 	uint32_t mask, value;
@@ -63,6 +63,34 @@ struct a64_instruction a64_classify(uint32_t opcode, bool waits_are_waypoints)
 	return (struct a64_instruction){ waits_are_waypoints && is_wait(opcode) ? KIND_WAYPOINT
 										: KIND_PLAIN,
 					 0 };
+}
+
+static uint32_t older_equivalent(uint32_t opcode)
+{
+	struct a64_instruction instruction = a64_classify(opcode, false);
+
+	switch (instruction.kind) {
+	case KIND_CONDITIONAL:
+		return 0x54000000 | ((uint32_t)instruction.displacement / 4 & 0x7ffff)
+					    << 5; /* B.EQ */
+	case KIND_RETURN:
+		return 0xd65f03c0; /* RET */
+	case KIND_EXCEPTION_RETURN:
+		return 0xd69f03e0; /* ERET */
+	default:
+		return opcode;
+	}
+}
+
+void a64_replace_recent_branches(uint8_t *code, size_t size)
+{
+	static const bool may_be_recent[256] = { [0x55] = true, [0x74] = true, [0x75] = true,
+						 [0xd6] = true, [0xf4] = true, [0xf5] = true };
+
+	for (uint8_t *end = code + size / 4 * 4; code < end; code += 4) {
+		if (may_be_recent[code[3]])
+			store32(code, older_equivalent(a64_opcode_at(code)), false);
+	}
 }
 
 const char *kind_name(enum instruction_kind kind)

@@ -3,6 +3,7 @@
 #define DECODE_ISA_INSTRUCTION_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum instruction_kind {
@@ -53,6 +54,12 @@ static inline bool a64_is_undefined(uint32_t opcode)
 }
 
 struct a64_instruction a64_classify(uint32_t opcode, bool waits_are_waypoints);
+
+/*
+ * Rewrites the most recent branches as older ones that are traced alike: CB<cc>,
+ * RETAxSPPC, RETAxSPPCR and TEXIT. It is for a decoder that would take them for plain instructions.
+ */
+void a64_replace_recent_branches(uint8_t *code, size_t size);
 
 /* 2 or 4, from the first halfword. */
 static inline unsigned t32_size_at(const uint8_t *code)

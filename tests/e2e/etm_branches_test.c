@@ -260,8 +260,8 @@ TEST_LOOP(etm_branches, include_those_of_newer_architectures, COUNT_OF(newer_bra
 		etm_address(scene_etm(scene), 0x1000);
 	etm_atom(scene_etm(scene), false);
 	scene_finish(scene);
-	assert_native_samples("--itrace=i100il", "ip period branch_types",
-			      rig_format("1004 3 [1008>1000/%s]", newer_branches[iteration].type));
+	assert_samples("--itrace=i100il", "ip period branch_types",
+		       rig_format("1004 3 [1008>1000/%s]", newer_branches[iteration].type));
 }
 
 TEST(etm_branches, before_a_source_address_were_not_taken)

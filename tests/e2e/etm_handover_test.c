@@ -7,7 +7,8 @@
 enum {
 	A32_LOOP = 0x8040,
 	A32_SVC = 0x8048,
-	T32_LOOP = 0x8050
+	T32_LOOP = 0x8050,
+	T32_LIKE_A64 = 0x8058,
 };
 
 #define AARCH32_USER ((struct pe_context){ .aarch32 = true })
@@ -15,7 +16,10 @@ enum {
 static void map_aarch32_code(struct scene *scene)
 {
 	static const uint32_t a32[] = { 0xe1a00000, 0x1afffffd, 0xef000000, 0 }; /* nop, bne, svc */
-	static const uint16_t t32[] = { 0xbf00, 0xf3af, 0x8000, 0xd1fb }; /* nop, nop.w, bne */
+	static const uint16_t t32[] = {
+		0xbf00, 0xf3af, 0x8000, 0xd1fb, /* nop, nop.w, bne */
+		0xd1fe, 0x7400,			/* bne, strb; in A64 the pair is a cbh */
+	};
 	Elf32_Ehdr header = {
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS32, ELFDATA2LSB,
 			     EV_CURRENT },
@@ -47,10 +51,29 @@ static struct scene *scene_with_both_states(struct scene_options options, struct
 
 static void resume_in_aarch32(struct etm_writer *etm, uint64_t address, const char *atoms)
 {
-	etm->thumb = address == T32_LOOP;
+	etm->thumb = address >= T32_LOOP;
 	etm_resume(etm, address, AARCH32_USER);
 	etm_atoms(etm, atoms);
 	etm->thumb = false;
+}
+
+TEST(etm_handover, shows_opencsd_newer_branches_as_older_ones_only_in_a64)
+{
+	const uint32_t texit = 0xd6ff03e0;
+	struct scene *scene =
+		scene_with_both_states((struct scene_options){ .unit = UNIT_ETE, .raw = true },
+				       APP(ASM_NOP, ASM_B_NE(12), texit, ASM_NOP, ASM_B_NE(-16)));
+	struct etm_writer *etm = scene_etm(scene);
+
+	trace_at(scene, 0x1000, "N");
+	resume_in_aarch32(etm, T32_LIKE_A64, "N");
+	etm_resume(etm, 0x1008, AT_EL(0));
+	etm_atom(etm, true);
+	etm_address(etm, 0x1000);
+	etm_atom(etm, false);
+	scene_finish(scene);
+	assert_samples("--itrace=i1i", "ip", "1000, 1004, 8058, 1008, 1000, 1004");
+	ck_assert_str_eq(summary_losses(), "");
 }
 
 TEST_LOOP(etm_handover, covers_a32_and_t32_between_pauses, 2)

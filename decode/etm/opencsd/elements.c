@@ -1,5 +1,7 @@
 #include "decode/etm/opencsd/elements.h"
 
+#include <string.h>
+
 static enum instruction_kind kind_of(const ocsd_generic_trace_elem *range)
 {
 	bool links = range->last_i_subtype == OCSD_S_INSTR_BR_LINK;
@@ -27,6 +29,28 @@ static const uint8_t *code_at(struct translator *translator, uint64_t address, u
 	return region->code && region->size - offset >= size
 		       ? region_read(region, (uint32_t)offset, size)
 		       : NULL;
+}
+
+uint32_t translator_read(struct translator *translator, uint64_t address, uint32_t wanted,
+			 uint8_t *buffer)
+{
+	const struct code_region *region =
+		&region_cache_find(&translator->regions, address)->region;
+	uint32_t offset = (uint32_t)(address - region->start);
+	uint32_t size = wanted < region->size - offset ? wanted : region->size - offset;
+
+	if (!region->code)
+		return 0;
+	memcpy(buffer, region_read(region, offset, size), size);
+	/* 1.3.3 would walk past them, into code that never ran. It forgets code at each context. */
+	if (translator->is_in_a64)
+		a64_replace_recent_branches(buffer, size);
+	/* The library reads four bytes even for a 16-bit instruction at the very end. */
+	if (size == 2 && wanted >= 4 && t32_size_at(buffer) == 2) {
+		buffer[size++] = 0;
+		buffer[size++] = 0;
+	}
+	return size;
 }
 
 static void lose(struct translator *translator, uint64_t index)
@@ -187,6 +211,7 @@ static void on_context(struct translator *translator, const ocsd_pe_context *con
 		.vmid = context->vmid,
 	};
 
+	translator->is_in_a64 = etm_has_v4_packets(translator->regions.config) && context->bits64;
 	/* Linux on 32-bit Arm keeps the address space ID in the low byte. */
 	if (!etm_has_v4_packets(translator->regions.config))
 		traced.context_id >>= 8;

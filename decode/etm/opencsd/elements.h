@@ -1,4 +1,4 @@
-/* Turns OpenCSD's output elements into a flow. */
+/* Shows OpenCSD the code, and turns its output elements into a flow. */
 #ifndef DECODE_ETM_OPENCSD_ELEMENTS_H
 #define DECODE_ETM_OPENCSD_ELEMENTS_H
 
@@ -9,6 +9,7 @@
 struct translator {
 	struct region_cache regions;
 	struct etm_options options;
+	bool is_in_a64; /* by the latest context */
 
 	/* Packet indexes. The library walks on through bad code; we wait for the next address. */
 	uint64_t address_index, lost_index, exception_index;
@@ -20,6 +21,10 @@ struct translator {
 	uint64_t expected;  /* where the code says that the next range starts, or 0 */
 	uint64_t paused_at; /* the address packet just before a trace-on or the end, or 0 */
 };
+
+/* Gives the library up to `wanted` bytes of code, and returns how many. */
+uint32_t translator_read(struct translator *translator, uint64_t address, uint32_t wanted,
+			 uint8_t *buffer);
 
 void translate_element(struct translator *translator, uint64_t index,
 		       const ocsd_generic_trace_elem *element);

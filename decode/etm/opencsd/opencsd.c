@@ -90,21 +90,8 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 static uint32_t on_read(const void *context, const ocsd_vaddr_t address,
 			const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *buffer)
 {
-	struct region_cache *regions = &((struct opencsd *)context)->translator.regions;
-	const struct code_region *region = &region_cache_find(regions, address)->region;
-	uint32_t offset = (uint32_t)(address - region->start);
-	uint32_t size = wanted < region->size - offset ? wanted : region->size - offset;
-
 	(void)space;
-	if (!region->code)
-		return 0;
-	memcpy(buffer, region_read(region, offset, size), size);
-	/* The library reads four bytes even for a 16-bit instruction at the very end. */
-	if (size == 2 && wanted >= 4 && t32_size_at(buffer) == 2) {
-		buffer[size++] = 0;
-		buffer[size++] = 0;
-	}
-	return size;
+	return translator_read(&((struct opencsd *)context)->translator, address, wanted, buffer);
 }
 
 static void watch_packet(struct opencsd *decoder, uint64_t index, const struct packet *packet)
