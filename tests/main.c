@@ -223,17 +223,28 @@ static void report_job(const struct job *job, int status, const struct rusage *u
 		       seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime), name_of(job));
 }
 
+static struct job *job_of(const struct jobs *jobs, pid_t process)
+{
+	for (size_t i = 0; i < jobs->count; i++)
+		if (jobs->items[i].process == process)
+			return &jobs->items[i];
+	return NULL;
+}
+
 static void finish_any_job(struct jobs *jobs)
 {
-	struct job *job = jobs->items;
+	struct job *job;
 	struct rusage usage;
 	int status;
-	pid_t process = wait4(-1, &status, 0, &usage);
 
-	if (process < 0)
-		rig_fail("cannot wait for a test: %s", strerror(errno));
-	while (job->process != process)
-		job++;
+	/* As a container's first process, it is also handed what the tests leave running. */
+	do {
+		pid_t process = wait4(-1, &status, 0, &usage);
+
+		if (process < 0)
+			rig_fail("cannot wait for a test: %s", strerror(errno));
+		job = job_of(jobs, process);
+	} while (!job);
 	job->process = 0;
 	jobs->passed += !status;
 	jobs->failed += !!status;
