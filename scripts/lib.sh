@@ -73,6 +73,7 @@ has_package() {
 	gcc) has_command "${CC:-cc}" ;;
 	libc6-dev) [ -e /usr/include/stdio.h ] ;;
 	zlib1g-dev) pkg-config --exists zlib ;;
+	libjson-c-dev) pkg-config --exists json-c ;;
 	libminizip-dev) pkg-config --exists minizip ;;
 	libiberty-dev) has_header libiberty/demangle.h || has_header demangle.h ;;
 	libopencsd-dev) has_header opencsd/c_api/opencsd_c_api.h ;;
@@ -149,7 +150,7 @@ set_up() {
 
 # shellcheck disable=SC2120 # more packages are optional
 set_up_tests() {
-	set_up check jq zstd xz-utils gzip bzip2 "$@"
+	set_up check libjson-c-dev jq zstd xz-utils gzip bzip2 "$@"
 }
 
 # Downloads packages and all they depend on, with an apt state of its own.
@@ -205,7 +206,7 @@ cross_build() {
 	local libraries=$sysroot/usr/lib/aarch64-linux-gnu
 
 	read -ra packages < <(library_packages)
-	arm64_sysroot "$sysroot" "${packages[@]}" check
+	arm64_sysroot "$sysroot" "${packages[@]}" check libjson-c-dev
 	PKG_CONFIG_SYSROOT_DIR=$sysroot \
 		PKG_CONFIG_LIBDIR=$libraries/pkgconfig:$sysroot/usr/share/pkgconfig \
 		build BUILD="$BUILD/arm64" CC="aarch64-linux-gnu-gcc --sysroot=$sysroot" WERROR=1 \

@@ -16,8 +16,8 @@ TEST_TOOLS   := $(patsubst $(BUILD)/tests/tools/%.o,$(BUILD)/tests/%,$(TOOL_OBJE
 PRELOADS     := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/preload/*.c))
 ARM_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
-# Expanded only when used, so that building the product does not need Check.
-CHECK_LDLIBS = $(shell $(PKG_CONFIG) --libs check)
+# Expanded only when used, so that building the product needs neither.
+TEST_LDLIBS = $(shell $(PKG_CONFIG) --libs check json-c)
 
 .PHONY: test-programs test-tools arm-programs
 test-programs: all test-tools arm-programs $(PRELOADS) $(BUILD)/tests/unit $(BUILD)/tests/e2e
@@ -43,10 +43,10 @@ $(BUILD)/tests/e2e-objects/%.o: tests/e2e/%.c
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/tests/e2e: $(E2E_OBJECTS) $(RIG)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(CHECK_LDLIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(TEST_LDLIBS)
 
 $(BUILD)/tests/unit: $(UNIT_OBJECTS) $(filter-out %/cli/main.o,$(OBJECTS)) $(RIG)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(CHECK_LDLIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) $(TEST_LDLIBS)
 
 # Tests read the man page, and build programs.
 $(BUILD)/tests/inject/options_test.o tidy/tests/inject/options_test.c \

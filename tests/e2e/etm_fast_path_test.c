@@ -79,6 +79,12 @@ TEST_LOOP(etm_fast_path, takes_nearly_all_of_each_shape_of_trace, COUNT_OF(shape
 	ck_assert_uint_eq(check_instructions("out.data", run, 1), totals.instructions);
 }
 
+static const char *summary_counts(void)
+{
+	return rig_format("%s %s %s %s", summary_says(".instructions"),
+			  summary_says(".gaps.trace_on"), summary_losses(), summary_says(".time"));
+}
+
 /* Branch samples need every mark, so with them none is skipped. */
 static void assert_skipping_changes_nothing(const char *itrace)
 {
@@ -87,12 +93,12 @@ static void assert_skipping_changes_nothing(const char *itrace)
 	must(try_decoding(rig_format("--itrace=b%s", itrace)));
 
 	const char *expected = render_event_samples("out.data", "instructions", fields);
-	const char *counts = summary_value("[.instructions, .gaps[], .time] | join(\" \")");
+	const char *counts = summary_counts();
 
 	ck_assert_uint_gt(strlen(expected), 100);
 	must(try_decoding(rig_format("--itrace=%s", itrace)));
 	expect_lines(render_event_samples("out.data", "instructions", fields), expected);
-	ck_assert_str_eq(summary_value("[.instructions, .gaps[], .time] | join(\" \")"), counts);
+	ck_assert_str_eq(summary_counts(), counts);
 }
 
 /* The iteration is the seed. */
@@ -102,7 +108,8 @@ TEST_LOOP(etm_fast_path, reads_the_marks_that_each_sample_needs, 30)
 
 	must(try_decoding("--itrace=i1i"));
 	expect_lines(render_samples("out.data", "tid mode ip"), walked);
-	ck_assert_uint_gt(summary_number(".trace.native_bytes | .lanes + .return_stack"),
+	ck_assert_uint_gt(summary_number(".trace.native_bytes.lanes") +
+				  summary_number(".trace.native_bytes.return_stack"),
 			  summary_number(".trace.native_bytes.general"));
 	assert_same_output("--itrace=bl", "--decoder=opencsd");
 	assert_skipping_changes_nothing("i997il8");

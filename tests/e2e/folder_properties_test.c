@@ -267,8 +267,8 @@ static void expect_fresh_outputs(const struct world *world)
 				"rm -r fresh",
 				arguments(world), slot->name, output_of(world, slot)));
 	}
-	ck_assert_str_eq(summary_says("[.converted + .up_to_date, .failed]"),
-			 rig_format("[%u,%u]", done, failed));
+	ck_assert_uint_eq(summary_number(".converted") + summary_number(".up_to_date"), done);
+	ck_assert_uint_eq(summary_number(".failed"), failed);
 	if (done)
 		must(run_shell("cmp app saved/.build-id/*/*/elf"));
 	run_traceinject("%s -o %s --summary summary.json in", arguments(world), world->out);

@@ -64,7 +64,8 @@ static void make_archive(unsigned copies)
 static const char *convert(const char *options)
 {
 	run_traceinject("-o out --summary summary.json %s", options);
-	return summary_says("[.converted, .up_to_date, .failed]");
+	return rig_format("[%s,%s,%s]", summary_says(".converted"), summary_says(".up_to_date"),
+			  summary_says(".failed"));
 }
 
 static void expect_outputs_of_single_runs(unsigned copies, size_t kind)

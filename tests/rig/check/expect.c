@@ -5,17 +5,6 @@
 #include "tests/rig/check/render.h"
 #include "tests/rig/command.h"
 
-const char *summary_says(const char *filter)
-{
-	return must(run_shell("jq -cj '%s' summary.json", filter)).out;
-}
-
-const char *summary_after(const char *options, const char *filter)
-{
-	must(run_traceinject("-i perf.data -o out.data --summary summary.json %s", options));
-	return summary_says(filter);
-}
-
 size_t count_lines(const char *text)
 {
 	size_t count = 0;

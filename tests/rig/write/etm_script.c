@@ -194,28 +194,6 @@ const char *decoded(const char *options, const char *fields)
 	return one_line(lines);
 }
 
-const char *summary_value(const char *filter)
-{
-	return summary_says(rig_format("[%s] | map(tostring) | join(\", \")", filter));
-}
-
-uint64_t summary_number(const char *filter)
-{
-	const char *text = summary_value(filter);
-	char *end;
-	uint64_t number = strtoull(text, &end, 10);
-
-	if (end == text || *end)
-		rig_fail("%s is \"%s\" in the summary", filter, text);
-	return number;
-}
-
-const char *summary_losses(void)
-{
-	return summary_value(".gaps | del(.trace_on) | to_entries[] | select(.value > 0) | "
-			     "\"\\(.key)=\\(.value)\"");
-}
-
 const char *perf_script_of_output(const char *options)
 {
 	const char *script = squeeze(must(run_perf("script -i out.data %s", options)).out);

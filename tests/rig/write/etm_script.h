@@ -10,6 +10,7 @@
 #ifndef TESTS_RIG_WRITE_ETM_SCRIPT_H
 #define TESTS_RIG_WRITE_ETM_SCRIPT_H
 
+#include "tests/rig/check/summary.h"
 #include "tests/rig/command.h"
 #include "tests/rig/write/scene.h"
 
@@ -86,11 +87,6 @@ const char *one_line(const char *lines);
 const char *decoded(const char *options, const char *fields);
 /* Converts perf.data to out.data and summary.json, whatever comes of it. */
 struct outcome try_decoding(const char *options);
-/* The values of a jq filter on the last summary, joined with ", ". */
-const char *summary_value(const char *filter);
-uint64_t summary_number(const char *filter);
-/* The gaps that lost something: "overflow=1, bad_trace=2". */
-const char *summary_losses(void);
 /* What `perf script` prints for out.data as one_line(), with paths relative to this folder. */
 const char *perf_script_of_output(const char *options);
 
