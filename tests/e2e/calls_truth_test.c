@@ -241,9 +241,12 @@ TEST_LOOP(calls_truth, c_programs_have_their_calls_instructions_and_slices, CASE
 
 static const struct run *run_throws(bool is_static)
 {
-	must(run_shell(CROSS_CXX " -O2 -I'%s' -Wl,--build-id %s -o throws '%s'", source_path(""),
-		       is_static ? "-static" : "", source_path("tests/programs/throws.cc")));
-	return run_record((const char *[]){ "./throws", NULL }, UINT64_MAX);
+	const char *linkage = is_static ? "-static" : "";
+
+	return run_built("throws", linkage,
+			 rig_format(CROSS_CXX " -O2 -I'%s' -Wl,--build-id %s -o throws '%s'",
+				    source_path(""), linkage,
+				    source_path("tests/programs/throws.cc")));
 }
 
 static const char *stacks_that_end_in(const char *leaf)

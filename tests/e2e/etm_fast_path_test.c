@@ -33,11 +33,12 @@ static const struct {
 	{ { .scene = { .virtual_time = true, .return_stack = true }, DENSE }, true },
 };
 
-static struct run_etm_totals record_shape(const struct run *run, int index)
+static struct run_etm_totals record_shape(const struct run *run, int index, unsigned copies)
 {
 	struct run_etm_options options = shapes[index].options;
 
 	options.kernel = shapes[index].has_kernel ? run_program("kernel", NULL) : NULL;
+	options.processes = options.processes ? options.processes : copies;
 	options.aux_size = 128 << 10;
 	options.turn_steps = 100000;
 	return run_to_etm(run, options);
@@ -55,7 +56,7 @@ static void assert_same_output(const char *options, const char *other)
 TEST_LOOP(etm_fast_path, takes_nearly_all_of_each_shape_of_trace, COUNT_OF(shapes))
 {
 	const struct run *run = run_program("dynamic", "40");
-	struct run_etm_totals totals = record_shape(run, iteration);
+	struct run_etm_totals totals = record_shape(run, iteration, 1);
 	const char *kernel = shapes[iteration].has_kernel ? "-k vmlinux" : "";
 	bool has_return_stack = shapes[iteration].options.scene.return_stack;
 	uint64_t fast, general;
@@ -159,13 +160,13 @@ TEST(etm_fast_path, a_direct_branch_cannot_lead_to_another_mapping_of_its_file)
 
 TEST(etm_fast_path, the_automatic_period_does_not_depend_on_timestamps)
 {
-	const struct run *run = run_program("branchy", "100000");
+	const struct run *run = run_program("branchy", "30000");
 	uint64_t fewest = UINT64_MAX, most = 0;
 
 	for (int shape = 0; shape < (int)COUNT_OF(shapes); shape++) {
 		if (shapes[shape].has_kernel)
 			continue;
-		record_shape(run, shape);
+		record_shape(run, shape, 3);
 		must(try_decoding(""));
 
 		uint64_t period = summary_number(".period.value");

@@ -175,10 +175,10 @@ TEST(etm_truth, perf_finds_main_among_the_callers_across_migrations)
 }
 
 static const struct recording large[] = {
-	{ "branchy", "20000", { .scene = { .return_stack = true }, .size = 3 << 20 } },
-	{ "branchy", "20000", { .size = 3 << 20 } },
+	{ "branchy", "30000", { .scene = { .return_stack = true }, .size = 3 << 20 } },
+	{ "branchy", "30000", { .size = 3 << 20 } },
 	{ "branchy",
-	  "20000",
+	  "30000",
 	  { .scene = { MANY_CPUS, .unit = UNIT_ETE, .raw = true, .cycle_threshold = 64 },
 	    .processes = 3,
 	    .turn_steps = 150000,

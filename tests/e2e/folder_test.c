@@ -112,7 +112,7 @@ TEST(folder, a_run_that_is_killed_again_and_again_ends_the_same)
 	for (int files = 1; files < 1200; files += 300) {
 		struct outcome killed = run_shell(
 			"'%s' -q -o out in & while [ $(find out -type f 2>/dev/null | wc -l) -lt %d ];"
-			"do :; done; kill -9 $!; wait $!",
+			"do sleep .01; done; kill -9 $!; wait $!",
 			traceinject_path(), files);
 
 		ck_assert(files > 1 || killed.status == 128 + 9);

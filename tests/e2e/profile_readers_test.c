@@ -25,9 +25,9 @@ static const char *lacks_readers(void)
 
 static const struct run *run_odds(void)
 {
-	must(run_shell(CROSS_GCC " -O2 -g -Wl,--emit-relocs -I'%s' -o odds '%s'", source_path(""),
-		       source_path("tests/programs/linked/odds.c")));
-	return run_record((const char *[]){ "./odds", NULL }, UINT64_MAX);
+	return run_built("odds", "",
+			 rig_format(CROSS_GCC " -O2 -g -Wl,--emit-relocs -I'%s' -o odds '%s'",
+				    source_path(""), source_path("tests/programs/linked/odds.c")));
 }
 
 /* A line for each function's entries and for each edge between its blocks, with the count last. */

@@ -44,20 +44,17 @@ static const char *pointer_of(const char *filter)
 	return *filter ? NULL : text;
 }
 
-/* NULL unless the filter is the path of a value that json-c prints as jq does. */
+/* NULL unless the filter is the path of a value other than null. */
 static const char *plain_value(const char *filter)
 {
 	const char *pointer = pointer_of(filter);
 	struct json_object *value;
 
-	if (!pointer || json_pointer_get(read_summary(), pointer, &value))
+	if (!pointer || json_pointer_get(read_summary(), pointer, &value) || !value)
 		return NULL;
-
-	enum json_type type = json_object_get_type(value);
-	bool is_plain =
-		type == json_type_int || type == json_type_boolean || type == json_type_string;
-
-	return is_plain ? json_object_get_string(value) : NULL;
+	if (json_object_is_type(value, json_type_string))
+		return json_object_get_string(value);
+	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
 }
 
 const char *summary_says(const char *filter)

@@ -4,11 +4,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/rig/command.h"
 #include "tests/rig/emulate/qemu_log.h"
 
 enum {
@@ -114,22 +112,4 @@ struct run *run_record(const char *const *argv, uint64_t limit)
 		read_log(log, fopen(log_path(folder, tid), "r"), log_path(folder, tid));
 	rmdir(folder);
 	return qemu_log_finish(log);
-}
-
-struct run *run_program(const char *name, const char *argument)
-{
-	const char *argv[] = { program_path(name), argument, NULL };
-	const char *path =
-		rig_format("%s/%s-%s.run", rig_shared_folder, name, argument ? argument : "");
-	const char *draft = rig_format("%s.draft", path);
-	int lock = open(rig_format("%s.lock", path), O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
-
-	if (lock < 0 || flock(lock, LOCK_EX))
-		rig_fail("cannot lock %s: %s", path, strerror(errno));
-	if (access(path, F_OK)) {
-		run_save(run_record(argv, UINT64_MAX), draft);
-		rename(draft, path);
-	}
-	close(lock);
-	return run_load(path);
 }

@@ -73,6 +73,11 @@ struct run *run_record(const char *const *argv, uint64_t limit);
  * ask for the same share one emulation, so the run is read-only.
  */
 struct run *run_program(const char *name, const char *argument);
+/*
+ * The same for a program that a shell command builds in the current folder. Tests that name the
+ * same variant of it share the build too, and each gets copies of its files.
+ */
+struct run *run_built(const char *program, const char *variant, const char *command);
 
 /* The file names the program and its libraries by path, so they must stay unchanged. */
 void run_save(const struct run *run, const char *path);
