@@ -383,7 +383,7 @@ enum match_result aux_match_next(struct aux_match *match, struct entry *entry,
 	struct ingest *ingest = match->ingest;
 
 	while (queue_is_empty(&match->ready)) {
-		int result = record_queue_peek(&ingest->record_queue, entry);
+		int result = ingest_peek(ingest, entry);
 
 		if (!result && ingest->at_end) {
 			if (match->swept)
@@ -396,7 +396,7 @@ enum match_result aux_match_next(struct aux_match *match, struct entry *entry,
 			result = handle(match, entry);
 		if (result <= 0)
 			return result ? MATCH_FAILED : MATCH_NEEDS_INPUT;
-		record_queue_pop(&ingest->record_queue);
+		ingest_pop(ingest, entry);
 		watermark_pass(match->watermark, entry);
 		entry->view.horizon = ingest_horizon(ingest);
 		if (!speaks_only_of_trace(&entry->record))

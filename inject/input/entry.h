@@ -13,10 +13,16 @@ struct entry {
 	struct aux_buffer *buffer; /* of an AUXTRACE record */
 };
 
+/* In a list. */
+static inline size_t entry_size(const struct entry *entry)
+{
+	return sizeof(*entry) + entry->record.size;
+}
+
 /* Appends the entry and a copy of its record. */
 static inline void entry_put(struct buffer *list, const struct entry *entry)
 {
-	size_t size = sizeof(*entry) + entry->record.size;
+	size_t size = entry_size(entry);
 
 	memcpy(mempcpy(buffer_room(list, size), entry, sizeof(*entry)), entry->record.bytes,
 	       entry->record.size);
@@ -28,7 +34,7 @@ static inline size_t entry_get(const struct buffer *list, size_t offset, struct 
 {
 	memcpy(entry, list->bytes + offset, sizeof(*entry));
 	entry->record.bytes = list->bytes + offset + sizeof(*entry);
-	return offset + sizeof(*entry) + entry->record.size;
+	return offset + entry_size(entry);
 }
 
 #endif

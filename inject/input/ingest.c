@@ -1,8 +1,24 @@
 #include "inject/input/ingest.h"
 
 enum {
-	MAX_HELD_BYTES = 1 << 20
+	MAX_HELD_BYTES = 1 << 20,
+	SPILL_SIZE = 2 << 20,
 };
+
+static int push(struct ingest *ingest, const struct entry *entry)
+{
+	entry_put(&ingest->records.tail, entry);
+	return spill_queue_limit(&ingest->records, &ingest->scratch, SPILL_SIZE);
+}
+
+int ingest_peek(struct ingest *ingest, struct entry *entry)
+{
+	int result = spill_queue_fetch(&ingest->records);
+
+	if (result > 0)
+		entry_get(&ingest->records.head, ingest->records.taken, entry);
+	return result;
+}
 
 /*
  * Mends the order of a recording without times. perf copies its ring buffers one after the other,
@@ -10,7 +26,7 @@ enum {
  * trace. Trace is held back until a record would change its meaning, and EXITs until the end.
  */
 struct untimed_order {
-	struct record_queue *record_queue;
+	struct ingest *ingest;
 	struct buffer trace;	    /* entries */
 	VEC(struct buffer *) exits; /* an entry each; emptied once it has gone */
 	struct table exits_by_tid;
@@ -40,7 +56,7 @@ static int release_trace(struct untimed_order *order, uint64_t round, uint64_t n
 		if (entry.round >= round)
 			break;
 		entry.view.time = now - 1;
-		if (record_queue_push(order->record_queue, &entry))
+		if (push(order->ingest, &entry))
 			return -1;
 	}
 	held->size -= offset;
@@ -57,7 +73,7 @@ static int release_exit(struct untimed_order *order, struct buffer *held)
 	if (!held->size)
 		return 0;
 	entry_get(held, 0, &entry);
-	result = record_queue_push(order->record_queue, &entry);
+	result = push(order->ingest, &entry);
 	buffer_free(held);
 	return result;
 }
@@ -83,7 +99,7 @@ static int push_task(struct untimed_order *order, const struct entry *entry)
 	    (release_trace(order, UINT64_MAX, entry->view.time) || release_exit(order, earlier)))
 		return -1;
 	if (entry->record.type == RECORD_FORK)
-		return record_queue_push(order->record_queue, entry);
+		return push(order->ingest, entry);
 	hold_exit(order, entry, task.tid);
 	return 0;
 }
@@ -113,7 +129,7 @@ static int untimed_order_push(struct untimed_order *order, const struct entry *e
 	default:
 		break;
 	}
-	return record_queue_push(order->record_queue, entry);
+	return push(order->ingest, entry);
 }
 
 static int untimed_order_end(struct untimed_order *order, uint64_t now)
@@ -214,7 +230,7 @@ static int tell_sideband(struct ingest *ingest, const struct entry *entry)
 static int line_up(struct ingest *ingest, struct entry *entry)
 {
 	if (ingest->timed || !aux_info_has_trace(&ingest->aux_info))
-		return record_queue_push(&ingest->record_queue, entry);
+		return push(ingest, entry);
 	return untimed_order_push(ingest->untimed_order, entry,
 				  sideband_is_overturned_by(ingest->sideband, &entry->record));
 }
@@ -291,7 +307,7 @@ int ingest_open(struct ingest *ingest, struct reader *reader, struct sideband *s
 		.untimed_order = xzalloc(sizeof(struct untimed_order)),
 		.timed = has_record_times(reader_header(reader)),
 	};
-	ingest->untimed_order->record_queue = &ingest->record_queue;
+	ingest->untimed_order->ingest = ingest;
 	while (!ingest->aux_info.settled) {
 		if (ingest_read(ingest))
 			return -1;
@@ -303,7 +319,8 @@ int ingest_open(struct ingest *ingest, struct reader *reader, struct sideband *s
 void ingest_close(struct ingest *ingest)
 {
 	untimed_order_free(ingest->untimed_order);
-	record_queue_free(&ingest->record_queue);
+	spill_queue_free(&ingest->records);
+	scratch_free(&ingest->scratch);
 	aux_buffers_free(&ingest->buffers);
 	trace_ids_free(&ingest->trace_ids);
 	aux_info_free(&ingest->aux_info);

@@ -6,7 +6,7 @@
 #define INJECT_INPUT_INGEST_H
 
 #include "inject/input/aux_buffers.h"
-#include "inject/input/record_queue.h"
+#include "inject/input/entry.h"
 #include "inject/input/trace_ids.h"
 #include "inject/sideband/sideband.h"
 
@@ -16,7 +16,8 @@ struct ingest {
 	struct aux_info aux_info;
 	struct trace_ids trace_ids;
 	struct aux_buffers buffers;
-	struct record_queue record_queue;
+	struct spill_queue records; /* entries, which wait for the AUX match */
+	struct scratch scratch;
 	struct untimed_order *untimed_order;
 	struct time_conv clock;
 
@@ -33,6 +34,16 @@ void ingest_close(struct ingest *ingest);
 
 /* Reads one record, or sets `at_end`. */
 MUST_CHECK int ingest_read(struct ingest *ingest);
+
+/* Gives 1 and the oldest entry in the record queue, which is valid until the next peek; 0; or -1.
+ */
+MUST_CHECK int ingest_peek(struct ingest *ingest, struct entry *entry);
+
+/* Removes the entry that was peeked at. */
+static inline void ingest_pop(struct ingest *ingest, const struct entry *entry)
+{
+	ingest->records.taken += entry_size(entry);
+}
 
 /* Sees all that has been read. */
 static inline uint64_t ingest_horizon(const struct ingest *ingest)

@@ -88,10 +88,12 @@ void spill_queue_free(struct spill_queue *queue)
 	vec_free(&queue->middle);
 }
 
-int spill_queue_spill(struct spill_queue *queue, struct scratch *scratch)
+int spill_queue_limit(struct spill_queue *queue, struct scratch *scratch, size_t limit)
 {
 	struct file_range part;
 
+	if (queue->tail.size < limit)
+		return 0;
 	if (scratch_start(scratch, &part) ||
 	    scratch_append(&part, queue->tail.bytes, queue->tail.size))
 		return -1;
@@ -105,6 +107,8 @@ int spill_queue_fetch(struct spill_queue *queue)
 	struct file_range part;
 
 	if (queue->taken < queue->head.size)
+		return 1;
+	if (spill_queue_is_empty(queue))
 		return 0;
 	queue->taken = queue->head.size = 0;
 	if (queue_is_empty(&queue->middle)) {
@@ -112,7 +116,7 @@ int spill_queue_fetch(struct spill_queue *queue)
 
 		queue->head = queue->tail;
 		queue->tail = spare;
-		return 0;
+		return 1;
 	}
 	part = *queue_front(&queue->middle);
 	queue_pop(&queue->middle);
@@ -120,5 +124,5 @@ int spill_queue_fetch(struct spill_queue *queue)
 		return -1;
 	queue->head.size = part.size;
 	file_range_drop_front(&part, part.size);
-	return 0;
+	return 1;
 }

@@ -42,7 +42,10 @@ void file_range_drop_back(struct file_range *range, uint64_t size);
 /* Moves the first `size` bytes to the result. */
 struct file_range file_range_split(struct file_range *range, uint64_t size);
 
-/* Items of any size, first in, first out. All zeros is an empty one. */
+/*
+ * Items of any size, first in, first out. The middle of a long queue waits on disk. All zeros is an
+ * empty one.
+ */
 struct spill_queue {
 	struct buffer head, tail; /* add whole items to the tail */
 	size_t taken;		  /* of `head`: add each item's size to it */
@@ -51,8 +54,8 @@ struct spill_queue {
 
 void spill_queue_free(struct spill_queue *queue);
 
-/* Moves the tail to disk. */
-MUST_CHECK int spill_queue_spill(struct spill_queue *queue, struct scratch *scratch);
+/* Moves the tail to disk if it has `limit` bytes or more. */
+MUST_CHECK int spill_queue_limit(struct spill_queue *queue, struct scratch *scratch, size_t limit);
 
 static inline bool spill_queue_is_empty(const struct spill_queue *queue)
 {
@@ -60,7 +63,7 @@ static inline bool spill_queue_is_empty(const struct spill_queue *queue)
 	       !queue->tail.size;
 }
 
-/* Makes sure that the oldest item, which must exist, is in `head`. It may move those taken. */
+/* Gives 1 once the oldest item is in `head`, at `taken`; 0; or -1. It may move those taken. */
 MUST_CHECK int spill_queue_fetch(struct spill_queue *queue);
 
 #endif

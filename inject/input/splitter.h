@@ -2,7 +2,8 @@
 #ifndef INJECT_INPUT_SPLITTER_H
 #define INJECT_INPUT_SPLITTER_H
 
-#include "inject/input/task_bytes.h"
+#include "inject/input/frame_blocks.h"
+#include "inject/input/task.h"
 #include "inject/input/trace_ids.h"
 #include "inject/plan.h"
 #include "inject/stats.h"

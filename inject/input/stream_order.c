@@ -104,9 +104,9 @@ static int put_waiting(struct stream_order *order, struct spill_queue *waiting,
 	put_bytes(&waiting->tail, &order->limit, sizeof(order->limit));
 	fragment_data_put(&waiting->tail, data);
 	order->waiting_bytes += waiting->tail.size - before;
-	if (order->waiting_bytes < MAX_WAITING_BYTES || waiting->tail.size < SPILL_SIZE)
+	if (order->waiting_bytes < MAX_WAITING_BYTES)
 		return 0;
-	return spill_queue_spill(waiting, &order->scratch);
+	return spill_queue_limit(waiting, &order->scratch, SPILL_SIZE);
 }
 
 static int start_waiting(struct stream_order *order, struct backlog *backlog)
@@ -115,7 +115,7 @@ static int start_waiting(struct stream_order *order, struct backlog *backlog)
 	struct fragment_data data;
 	size_t next;
 
-	if (spill_queue_fetch(waiting))
+	if (spill_queue_fetch(waiting) < 0)
 		return -1;
 	memcpy(&backlog->late_before, waiting->head.bytes + waiting->taken, sizeof(order->limit));
 	next = fragment_data_get(&waiting->head, waiting->taken + sizeof(order->limit), &data);

@@ -1,6 +1,8 @@
+#include "inject/input/task.h"
+
 #include "decode/etm/packet/packet.h"
 #include "decode/spe/parser.h"
-#include "inject/input/task_bytes.h"
+#include "inject/input/frame_blocks.h"
 
 enum {
 	/* Linux asks for a sync point every 4,096 bytes, so one read mostly finds it. */
@@ -104,6 +106,11 @@ static int find_boundary(const struct unloaded_task *own, struct buffer *seen, s
 	if (sync)
 		*offset = start + (size_t)(sync - seen->bytes);
 	return 0;
+}
+
+size_t raw_piece_size(const struct trace_bytes *rest, size_t usual_size)
+{
+	return rest->size < usual_size + usual_size / 2 ? rest->size : usual_size;
 }
 
 static int read_raw_piece(struct unloaded_task *own)

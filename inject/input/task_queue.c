@@ -6,20 +6,26 @@
 enum {
 	/* How many rounds a merge stays behind the records. From a pipe, it waits no longer. */
 	MERGE_PATIENCE = 8,
-	BATCH_SIZE = 128 << 10,
+	RUN_SIZE = 128 << 10, /* of the records in one task */
 	/* A merge holds several rounds in memory, so it ends a longer round by itself. */
 	MAX_ROUND_WEIGHT = 4 << 20,
 	FRAGMENT_WEIGHT = 512,
 	/* Matching runs no further ahead for the sake of frames. */
 	MAX_BYTES_AHEAD = 256 << 10,
+	SPILL_SIZE = 2 << 20,
 };
 
-/* Types of entries that have no record, and stand for something to do in its turn. */
-enum {
-	ADD_FRAGMENT,
-	STEP_MERGE, /* to the entry's time */
-	/* A merge moves on at the end of a batch, so that must not depend on when bytes arrive. */
-	STEP_MERGE_AND_END_BATCH,
+/* Something to do in its turn. While it is held, its entry or fragment data follows it. */
+struct turn {
+	enum turn_kind {
+		TAKE_RECORD,
+		TAKE_FRAGMENT,
+		STEP_MERGE,
+		/* A merge moves on at the end of a run, so that must not depend on when bytes
+		 * arrive. */
+		STEP_MERGE_AND_END_RUN,
+	} kind;
+	uint64_t time; /* that a step leads to; else 0 */
 };
 
 struct task_queue {
@@ -35,8 +41,8 @@ struct task_queue {
 
 	/* In a file, matching may run ahead: for late trace, or to unpack frames in time. */
 	bool is_file, awaits_late_trace;
-	struct record_queue held;
-	QUEUE(struct fragment_data) held_fragments;
+	struct spill_queue held; /* the turns that it has passed */
+	struct scratch scratch;
 
 	struct task *records; /* being collected */
 	struct task *piece;   /* that comes after them */
@@ -71,10 +77,8 @@ void task_queue_free(struct task_queue *queue)
 		task_free(queue->records);
 	if (queue->piece)
 		task_free(queue->piece);
-	for (size_t i = queue->held_fragments.first; i < queue->held_fragments.count; i++)
-		trace_bytes_free(&queue->held_fragments.items[i].bytes);
-	vec_free(&queue->held_fragments);
-	record_queue_free(&queue->held);
+	spill_queue_free(&queue->held);
+	scratch_free(&queue->scratch);
 	frame_blocks_free(&queue->splitting.blocks);
 	stream_order_free(queue->stream_order);
 	watermark_free(queue->watermark);
@@ -82,28 +86,11 @@ void task_queue_free(struct task_queue *queue)
 	free(queue);
 }
 
-static struct task *current_batch(struct task_queue *queue)
+static struct task *current_run(struct task_queue *queue)
 {
 	if (!queue->records)
 		queue->records = task_new(TASK_RECORDS);
 	return queue->records;
-}
-
-static struct entry action_entry(uint32_t type, uint64_t time)
-{
-	return (struct entry){ .record = { .type = type, .bytes = (const uint8_t *)"" },
-			       .view.time = time };
-}
-
-static bool is_action(const struct entry *entry)
-{
-	return !entry->record.size;
-}
-
-static bool is_due(const struct task_queue *queue, const struct entry *entry)
-{
-	return !queue->awaits_late_trace || !is_action(entry) ||
-	       entry->view.time <= queue->trace_watermark;
 }
 
 static void collect(struct task_queue *queue, struct entry *entry)
@@ -111,92 +98,129 @@ static void collect(struct task_queue *queue, struct entry *entry)
 	if (entry->record.type == RECORD_FINISHED_ROUND)
 		entry->view.time =
 			min64(entry->view.time, stream_order_watermark(queue->stream_order));
-	entry_put(&current_batch(queue)->bytes, entry);
+	entry_put(&current_run(queue)->bytes, entry);
 	queue->record_bytes += entry->record.size;
 }
 
-static int hand_on(struct task_queue *queue, struct entry *entry)
+static void step_merge(struct task_queue *queue, struct turn step)
 {
-	if (!is_action(entry)) {
-		collect(queue, entry);
-	} else if (entry->record.type == ADD_FRAGMENT) {
-		struct fragment_data data = *queue_front(&queue->held_fragments);
+	stream_order_release(queue->stream_order, step.time);
+	if (step.kind == STEP_MERGE_AND_END_RUN)
+		current_run(queue)->watermark = stream_order_watermark(queue->stream_order);
+}
 
-		queue_pop(&queue->held_fragments);
-		return stream_order_add(queue->stream_order, &data);
-	} else {
-		stream_order_release(queue->stream_order, entry->view.time);
-		if (entry->record.type == STEP_MERGE_AND_END_BATCH)
-			current_batch(queue)->watermark =
-				stream_order_watermark(queue->stream_order);
+static bool is_due(const struct task_queue *queue, struct turn turn)
+{
+	return !queue->awaits_late_trace || turn.time <= queue->trace_watermark;
+}
+
+/* Holds the turn if it cannot be taken now. The caller then adds what follows it. */
+static bool hold(struct task_queue *queue, struct turn turn)
+{
+	if (spill_queue_is_empty(&queue->held) && !queue->splitting.blocks.size &&
+	    is_due(queue, turn))
+		return false;
+	put_bytes(&queue->held.tail, &turn, sizeof(turn));
+	return true;
+}
+
+/* Takes the oldest held turn if it is due. Gives 1 if so, 0, or -1. */
+static int take_held(struct task_queue *queue)
+{
+	struct spill_queue *held = &queue->held;
+	int result = spill_queue_fetch(held);
+	struct fragment_data data;
+	struct entry entry;
+	struct turn turn;
+
+	if (result <= 0)
+		return result;
+	memcpy(&turn, held->head.bytes + held->taken, sizeof(turn));
+	if (!is_due(queue, turn))
+		return check_cancelled(); /* late trace may be a whole file away */
+	held->taken += sizeof(turn);
+	if (turn.kind == TAKE_FRAGMENT) {
+		held->taken = fragment_data_get(&held->head, held->taken, &data);
+		return stream_order_add(queue->stream_order, &data) ? -1 : 1;
 	}
-	return 0;
+	if (turn.kind == TAKE_RECORD) {
+		held->taken = entry_get(&held->head, held->taken, &entry);
+		collect(queue, &entry);
+	} else {
+		step_merge(queue, turn);
+	}
+	return 1;
 }
 
-static int hand_on_or_hold(struct task_queue *queue, struct entry *entry)
-{
-	if (!record_queue_is_empty(&queue->held) || queue->splitting.blocks.size ||
-	    !is_due(queue, entry))
-		return record_queue_push(&queue->held, entry);
-	return hand_on(queue, entry);
-}
-
-static int step_merge(struct task_queue *queue, uint32_t type)
+static void end_round(struct task_queue *queue, enum turn_kind kind)
 {
 	uint64_t *oldest = &queue->round_times[queue->rounds++ % MERGE_PATIENCE];
-	struct entry step = action_entry(type, *oldest);
+	struct turn step = { kind, *oldest };
 
 	*oldest = watermark_latest(queue->watermark);
 	queue->round_weight = 0;
-	return hand_on_or_hold(queue, &step);
+	if (!hold(queue, step))
+		step_merge(queue, step);
 }
 
-static int add_to_round(struct task_queue *queue, uint64_t weight, uint32_t step_type)
+static void add_to_round(struct task_queue *queue, uint64_t weight, enum turn_kind step_kind)
 {
 	queue->round_weight += weight;
-	if (!queue->plan->merges || queue->round_weight < MAX_ROUND_WEIGHT)
-		return 0;
+	if (queue->round_weight < MAX_ROUND_WEIGHT)
+		return;
 	queue->trace_watermark = watermark_of_trace(queue->watermark);
-	return step_merge(queue, step_type);
+	end_round(queue, step_kind);
 }
 
-static int on_record(struct task_queue *queue, struct entry *entry)
+static void on_finished_round(struct task_queue *queue, struct entry *entry)
 {
-	bool is_round = entry->record.type == RECORD_FINISHED_ROUND;
-	bool is_merged = entry->record.type == RECORD_SAMPLE &&
-			 plan_extension(queue->plan, entry->origin.event);
+	struct ingest *ingest = queue->ingest;
+	uint64_t settled;
 
-	if (is_round)
-		queue->trace_watermark = watermark_of_trace(queue->watermark);
+	queue->trace_watermark = watermark_of_trace(queue->watermark);
+	settled = min64(entry->view.time, queue->trace_watermark);
 	/* Where late trace is awaited, the stream order's watermark covers it. */
-	if (is_round && !queue->awaits_late_trace)
-		entry->view.time = min64(entry->view.time, queue->trace_watermark);
-	if (is_round && queue->ingest->timed)
-		sideband_expire(
-			queue->ingest->sideband, min64(entry->view.time, queue->trace_watermark),
-			(struct viewpoint){ queue->ingest->now, queue->ingest->sequence + 1 });
-	if (hand_on_or_hold(queue, entry))
-		return -1;
-	if (is_round && queue->plan->merges)
-		return step_merge(queue, STEP_MERGE_AND_END_BATCH);
-	return add_to_round(queue, is_merged ? sizeof(*entry) + entry->record.size : 0,
-			    STEP_MERGE_AND_END_BATCH);
+	if (!queue->awaits_late_trace)
+		entry->view.time = settled;
+	if (ingest->timed)
+		sideband_expire(ingest->sideband, settled,
+				(struct viewpoint){ ingest->now, ingest_horizon(ingest) });
+}
+
+static void on_record(struct task_queue *queue, struct entry *entry)
+{
+	uint32_t type = entry->record.type;
+
+	if (type == RECORD_FINISHED_ROUND)
+		on_finished_round(queue, entry);
+	if (hold(queue, (struct turn){ .kind = TAKE_RECORD }))
+		entry_put(&queue->held.tail, entry);
+	else
+		collect(queue, entry);
+	if (!queue->plan->merges)
+		return;
+	if (type == RECORD_FINISHED_ROUND)
+		end_round(queue, STEP_MERGE_AND_END_RUN);
+	else if (type == RECORD_SAMPLE && plan_extension(queue->plan, entry->origin.event))
+		add_to_round(queue, entry_size(entry), STEP_MERGE_AND_END_RUN);
 }
 
 static int on_trace(struct task_queue *queue, struct fragment_data *data)
 {
 	uint64_t weight = FRAGMENT_WEIGHT + data->bytes.embedded.size;
-	struct entry turn = action_entry(ADD_FRAGMENT, 0);
 
 	if (queue->plan->merges) {
 		if (stream_order_add(queue->stream_order, data))
 			return -1;
-		return add_to_round(queue, weight, STEP_MERGE);
+		add_to_round(queue, weight, STEP_MERGE);
+		return 0;
 	}
 	if (!data->fragment.raw)
 		frame_blocks_expect(&queue->splitting.blocks, &data->bytes);
-	*vec_add(&queue->held_fragments) = *data;
-	return hand_on_or_hold(queue, &turn);
+	if (!hold(queue, (struct turn){ .kind = TAKE_FRAGMENT }))
+		return stream_order_add(queue->stream_order, data);
+	fragment_data_put(&queue->held.tail, data);
+	return 0;
 }
 
 static bool would_wait(const struct reader *reader)
@@ -213,9 +237,12 @@ static int match_next(struct task_queue *queue, bool may_wait)
 
 	switch (aux_match_next(queue->aux_match, &entry, &data)) {
 	case MATCH_RECORD:
-		return on_record(queue, &entry) ? -1 : 1;
+		on_record(queue, &entry);
+		break;
 	case MATCH_TRACE:
-		return on_trace(queue, &data) ? -1 : 1;
+		if (on_trace(queue, &data))
+			return -1;
+		break;
 	case MATCH_ENDED:
 		queue->all_matched = true;
 		queue->trace_watermark = FOREVER;
@@ -227,30 +254,26 @@ static int match_next(struct task_queue *queue, bool may_wait)
 	default:
 		return -1;
 	}
+	return spill_queue_limit(&queue->held, &queue->scratch, SPILL_SIZE) ? -1 : 1;
 }
 
 static int advance(struct task_queue *queue, bool may_wait)
 {
-	struct entry entry;
-	int is_holding = record_queue_peek(&queue->held, &entry);
+	int result = take_held(queue);
 
-	if (is_holding < 0)
-		return -1;
-	if (is_holding && is_due(queue, &entry)) {
-		record_queue_pop(&queue->held);
-		return hand_on(queue, &entry) ? -1 : 1;
-	}
+	if (result)
+		return result;
 	if (!queue->all_matched)
-		return is_holding && check_cancelled() ? -1 : match_next(queue, may_wait);
+		return match_next(queue, may_wait);
 	queue->ended = true;
 	stream_order_release(queue->stream_order, FOREVER);
 	return 1;
 }
 
-static bool has_full_batch(const struct task_queue *queue)
+static bool has_full_run(const struct task_queue *queue)
 {
 	return queue->records &&
-	       (queue->records->watermark || queue->records->bytes.size >= BATCH_SIZE);
+	       (queue->records->watermark || queue->records->bytes.size >= RUN_SIZE);
 }
 
 static bool needs_frames_ahead(const struct task_queue *queue)
@@ -258,7 +281,7 @@ static bool needs_frames_ahead(const struct task_queue *queue)
 	const struct frame_blocks *blocks = &queue->splitting.blocks;
 
 	return blocks->size && queue->is_file && !queue->all_matched &&
-	       frame_blocks_run_short(blocks) && queue->held.entries.tail.size < MAX_BYTES_AHEAD;
+	       frame_blocks_run_short(blocks) && queue->held.tail.size < MAX_BYTES_AHEAD;
 }
 
 static int take_step(struct task_queue *queue, bool may_wait)
@@ -280,7 +303,7 @@ int task_queue_next(struct task_queue *queue, bool may_wait, struct task **task)
 	struct task **first;
 	int result = 1;
 
-	while (result > 0 && !queue->piece && !has_full_batch(queue))
+	while (result > 0 && !queue->piece && !has_full_run(queue))
 		result = take_step(queue, may_wait && !queue->records);
 	if (result < 0)
 		return -1;

@@ -1,5 +1,5 @@
 /*
- * Turns a recording into a series of tasks: batches of records, and pieces of trace. The series
+ * Turns a recording into a series of tasks: runs of records, and pieces of trace. The series
  * depends on the recording alone, not on how its bytes arrive or on who takes the tasks.
  */
 #ifndef INJECT_INPUT_TASK_QUEUE_H
