@@ -191,3 +191,39 @@ bool decompressor_is_mid_stream(const struct decompressor *decompressor)
 {
 	return decompressor->is_mid_stream;
 }
+
+/* Only the first stream counts: a signature may follow it. */
+static bool unpack_all(struct decompressor *decompressor, struct cursor packed,
+		       struct buffer *plain)
+{
+	const size_t step = 256 << 10;
+
+	for (;;) {
+		size_t left = packed.left;
+		const char *problem;
+		ssize_t count = decompressor_run(decompressor, &packed, buffer_room(plain, step),
+						 step, &problem);
+
+		if (count < 0 || (!count && packed.left == left))
+			return false;
+		plain->size += (size_t)count;
+		if (plain->size > LIMIT_MODULE_BYTES)
+			return false;
+		if (!decompressor_is_mid_stream(decompressor))
+			return true;
+	}
+}
+
+bool decompress(const uint8_t *bytes, size_t size, struct buffer *plain)
+{
+	enum compression compression = compression_of(bytes, size);
+	struct decompressor *decompressor =
+		compression == COMPRESSION_NONE ? NULL : decompressor_new(compression);
+	bool is_sound =
+		decompressor && unpack_all(decompressor, cursor_over(bytes, size, false), plain);
+
+	decompressor_free(decompressor);
+	if (!is_sound)
+		buffer_free(plain);
+	return is_sound;
+}

@@ -36,6 +36,12 @@ ssize_t decompressor_run(struct decompressor *decompressor, struct cursor *packe
 /* Whether the bytes so far stop short of the end of a stream. */
 bool decompressor_is_mid_stream(const struct decompressor *decompressor);
 
+/*
+ * All at once, for a kernel module or MiniDebugInfo. False, leaving `plain` empty, unless the bytes
+ * are a sound gzip, xz or zstd file.
+ */
+bool decompress(const uint8_t *bytes, size_t size, struct buffer *plain);
+
 /* A decompression stream that refuses a window above the limit. */
 ZSTD_DStream *zstd_stream_new(void);
 

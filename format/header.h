@@ -44,4 +44,10 @@ void header_shift_groups(struct header *header);
 /* Widens the SAMPLE_TIME feature to include these times. */
 void header_cover_times(struct header *header, uint64_t first, uint64_t last);
 
+/*
+ * Whether perf would read past the feature. It stops at the first that it cannot parse, and misses
+ * all with a higher number. This covers those below COMPRESSED, the highest that we add.
+ */
+bool feature_is_sound(const struct header *header, unsigned feature);
+
 #endif

@@ -38,8 +38,10 @@ void parcel_writer_close(struct parcel_writer *parcels);
 /* Sends the current parcel on its way and starts another. */
 void parcel_writer_submit(struct parcel_writer *parcels);
 
-/* Room for up to WRITE_PARCEL_SIZE bytes of whole records. Then parcel_writer_advance() over those
- * used. */
+/*
+ * Room for up to WRITE_PARCEL_SIZE bytes of whole records. Then parcel_writer_advance() over those
+ * that were written.
+ */
 static inline uint8_t *parcel_writer_room(struct parcel_writer *parcels, size_t size)
 {
 	if ((size_t)(parcels->end - parcels->at) < size)

@@ -11,8 +11,7 @@ struct brbe;
 /* Release it with free(). */
 struct brbe *brbe_new(struct sideband *sideband, struct output *output) NEVER_NULL;
 
-/* If the sample's stack needs mending, points the entry at a copy that lasts until the next call.
- */
+/* If the stack needs mending, points the entry at a copy that lasts until the next call. */
 MUST_CHECK int brbe_take(struct brbe *brbe, struct entry *entry);
 
 #endif

@@ -3,8 +3,7 @@
 #include "base/search.h"
 #include "inject/code/patch_sites.h"
 
-/* Narrows the extent to `size` bytes of code at `start` if they hold `address`, else avoids them.
- */
+/* Narrows the extent to `size` bytes of code at `start` if they hold `address`, or avoids them. */
 static bool narrow(struct extent *extent, uint64_t address, uint64_t start, uint64_t size,
 		   const uint8_t *code)
 {

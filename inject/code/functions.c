@@ -4,8 +4,8 @@
 
 #include "base/search.h"
 #include "decode/isa/instruction.h"
+#include "format/decompressor.h"
 #include "inject/code/debug_file.h"
-#include "inject/code/decompress.h"
 
 #define BTI_C 0xd503245fU
 

@@ -7,7 +7,6 @@
 #include "base/io.h"
 #include "format/decompressor.h"
 #include "format/limits.h"
-#include "inject/code/decompress.h"
 
 enum {
 	SMALL_FILE_SIZE = 4 * FILE_PAGE_SIZE /* is read at once */

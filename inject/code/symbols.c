@@ -25,7 +25,7 @@ static void add(struct symbols *symbols, const char *name, uint64_t address)
 	table_add(&symbols->by_name, table_hash(0, name, length), symbol);
 }
 
-struct query {
+struct symbol_query {
 	const char *name;
 	uint64_t start, end;
 };
@@ -33,7 +33,7 @@ struct query {
 static bool answers(const void *value, const void *wanted)
 {
 	const struct symbol *symbol = value;
-	const struct query *query = wanted;
+	const struct symbol_query *query = wanted;
 
 	return symbol->address >= query->start && symbol->address < query->end &&
 	       strcmp(symbol->name, query->name) == 0;
@@ -43,7 +43,7 @@ uint64_t symbols_find(const struct symbols *symbols, const char *name, uint64_t 
 {
 	const struct symbol *symbol =
 		table_find(&symbols->by_name, table_hash(0, name, strlen(name)), answers,
-			   &(struct query){ name, start, end });
+			   &(struct symbol_query){ name, start, end });
 
 	return symbol ? symbol->address : 0;
 }

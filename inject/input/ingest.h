@@ -35,8 +35,7 @@ void ingest_close(struct ingest *ingest);
 /* Reads one record, or sets `at_end`. */
 MUST_CHECK int ingest_read(struct ingest *ingest);
 
-/* Gives 1 and the oldest entry in the record queue, which is valid until the next peek; 0; or -1.
- */
+/* Gives 1 and the record queue's oldest entry, which lasts until the next peek; 0; or -1. */
 MUST_CHECK int ingest_peek(struct ingest *ingest, struct entry *entry);
 
 /* Removes the entry that was peeked at. */

@@ -21,8 +21,7 @@ struct turn {
 		TAKE_RECORD,
 		TAKE_FRAGMENT,
 		STEP_MERGE,
-		/* A merge moves on at the end of a run, so that must not depend on when bytes
-		 * arrive. */
+		/* A merge moves on where a run ends, which must not depend on timing. */
 		STEP_MERGE_AND_END_RUN,
 	} kind;
 	uint64_t time; /* that a step leads to; else 0 */

@@ -1,6 +1,6 @@
 #include "inject/output/perf_data.h"
 
-#include "format/feature_check.h"
+#include "format/header.h"
 #include "inject/output/provenance.h"
 
 static struct needs needs(const struct settings *settings)

@@ -14,8 +14,7 @@ struct perf_data {
 	uint64_t latest, latest_at_round;	/* of all records */
 };
 
-/* These pass the recording's own records on, as those of the output's events: see struct consumer.
- */
+/* These pass the recording's own records on, under the output's events: see struct consumer. */
 void passthrough_record(struct output *output, const struct entry *entry);
 MUST_CHECK int passthrough_sample(struct output *output, const struct entry *entry,
 				  uint64_t replace, const struct sample *changes);

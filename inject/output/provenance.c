@@ -8,7 +8,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "format/directory.h"
-#include "format/feature_check.h"
+#include "format/header.h"
 #include "format/reader.h"
 #include "format/recognise.h"
 #include "inject/stats.h"

@@ -6,7 +6,7 @@
  */
 #include <unistd.h>
 
-#include "format/feature_check.h"
+#include "format/header.h"
 #include "format/header_write.h"
 #include "format/reader.h"
 #include "format/tracepoint.h"

@@ -2,9 +2,10 @@
 
 #include "base/bytes.h"
 
-/* Plain A64 address packets, parsed without branching on their form, which is hard to predict. */
-
-/* 0 if the packet is of another kind. It reads two bytes. */
+/*
+ * Plain A64 address packets are parsed without branching on their form, which is hard to predict.
+ * This gives 0 if the packet is of another kind. It reads two bytes.
+ */
 static inline size_t plain_address_size(const uint8_t *packet)
 {
 	static const uint8_t sizes[256] = {
