@@ -66,6 +66,7 @@ static size_t divide(struct clock clock, const char *script, struct stretch **fo
 		clock_pass(&clock, &flow, &interval);
 		at = interval.end;
 	}
+	ck_assert_ptr_nonnull(*found);
 	rig_keep(*found);
 	return count;
 }
