@@ -13,7 +13,10 @@ struct stages {
 	struct pool *pool;
 	struct sideband *sideband;
 	struct output *output;
-	struct batch **batches; /* by the pool's slot */
+	struct batch **batches;	 /* by the pool's slot */
+	pthread_mutex_t lock;	 /* for the next */
+	struct table workers;	 /* by thread */
+	struct task *merge_task; /* the next, if the reader has split that off */
 
 	struct etm_stage etm;
 	struct spe_stage spe;
@@ -21,50 +24,71 @@ struct stages {
 	struct warnings warnings;
 };
 
-/* The recording's own records need no decoding. Their work is the watermark of the trace before. */
+/* The recording's own records need no decoding. */
+struct records_work {
+	uint64_t etm_watermark; /* of the trace before */
+	struct stack_list exited;
+};
 
 static int decode_records(void *state, struct task *task)
 {
 	(void)state;
-	task->work = xzalloc(sizeof(uint64_t));
+	task->work = xzalloc(sizeof(struct records_work));
 	return 0;
+}
+
+/* Stacks move on while tasks are stitched, so that is when they must learn of their threads. */
+static void follow_threads(struct stages *stages, const struct task *task)
+{
+	struct records_work *work = task->work;
+	const struct output *output = stages->output;
+	struct entry entry;
+
+	for (size_t offset = 0; offset < task->bytes.size;) {
+		offset = entry_get(&task->bytes, offset, &entry);
+		entry.view.time = min64(entry.view.time, work->etm_watermark);
+		if (output->needs.thread_names)
+			thread_names_add(&output->names->threads, &entry);
+		if (entry.record.type == RECORD_FINISHED_ROUND && output->plan->merges)
+			stack_set_take_exited(&stages->etm.stacks, stages->sideband, entry.view,
+					      &work->exited);
+	}
 }
 
 static int stitch_records(void *state, struct task *task, size_t *parts)
 {
-	const struct stages *stages = state;
+	struct stages *stages = state;
+	const struct output *output = stages->output;
 
-	if (*parts != IN_TURN)
-		*(uint64_t *)task->work = etm_stage_watermark(&stages->etm);
+	(void)parts;
+	((struct records_work *)task->work)->etm_watermark = etm_stage_watermark(&stages->etm);
+	if (output->plan->merges || (output->plan->has_etm && output->needs.thread_names))
+		follow_threads(stages, task);
 	return 0;
 }
 
-static void end_round(struct stages *stages, struct viewpoint view, uint64_t etm_watermark,
-		      bool in_turn)
+static void end_round(struct stages *stages, uint64_t time)
 {
-	view.time = min64(view.time, etm_watermark);
-	/* If there are call stacks, no later task has been stitched. */
-	if (in_turn)
-		call_stacks_free_exited(&stages->etm.stacks, stages->sideband, view);
-	sideband_forget_before(stages->sideband, view.time);
-	output_end_round(stages->output, view.time);
+	sideband_forget_before(stages->sideband, time);
+	output_end_round(stages->output, time);
 }
 
 static int commit_records(void *state, struct task *task, bool in_turn)
 {
 	struct stages *stages = state;
+	struct records_work *work = task->work;
 	struct entry entry;
 
+	stack_list_end(&work->exited, &stages->output->batch);
 	for (size_t offset = 0; offset < task->bytes.size;) {
 		offset = entry_get(&task->bytes, offset, &entry);
 		stats_cover_time(stages->output->stats, entry.origin.time);
 		if (anonymous_hides_text(stages->sideband, &entry.record, entry.view))
 			continue;
 		if (entry.record.type == RECORD_FINISHED_ROUND)
-			end_round(stages, entry.view,
-				  in_turn ? etm_stage_watermark(&stages->etm)
-					  : *(uint64_t *)task->work,
-				  in_turn);
+			end_round(stages,
+				  min64(entry.view.time, in_turn ? etm_stage_watermark(&stages->etm)
+								 : work->etm_watermark));
 		else if (entry.record.type != RECORD_SAMPLE)
 			output_take_record(stages->output, &entry);
 		else if (sample_stage_take(&stages->samples, &entry))
@@ -75,23 +99,36 @@ static int commit_records(void *state, struct task *task, bool in_turn)
 
 static void release_records(struct task *task)
 {
+	stack_list_end(&((struct records_work *)task->work)->exited, NULL);
 	free(task->work);
 }
 
 static const struct stage record_steps = { decode_records, stitch_records, NULL, commit_records,
 					   release_records };
 
-static const struct stage *const steps_of[] = {
-	[TASK_RECORDS] = &record_steps, [TASK_ETM] = &etm_steps, [TASK_SPE] = &spe_steps
+/* A task without bytes only moves the merge on. It counts as a kind of its own. */
+enum {
+	TASK_MERGE = TASK_SPE + 1
 };
+
+static unsigned kind_of(const struct task *task)
+{
+	return task->kind == TASK_RECORDS && !task->bytes.size ? TASK_MERGE : task->kind;
+}
+
+static const struct stage *const steps_of[] = { [TASK_RECORDS] = &record_steps,
+						[TASK_ETM] = &etm_steps,
+						[TASK_SPE] = &spe_steps,
+						[TASK_MERGE] = &merge_steps };
 
 static void *state_of(struct stages *stages, const struct task *task)
 {
-	void *const states[] = {
-		[TASK_RECORDS] = stages, [TASK_ETM] = &stages->etm, [TASK_SPE] = &stages->spe
-	};
+	void *const states[] = { [TASK_RECORDS] = stages,
+				 [TASK_ETM] = &stages->etm,
+				 [TASK_SPE] = &stages->spe,
+				 [TASK_MERGE] = &stages->etm };
 
-	return states[task->kind];
+	return states[kind_of(task)];
 }
 
 static int check_output(const struct stages *stages)
@@ -120,6 +157,16 @@ static bool is_unwanted(const struct output *output, const struct task *task)
 					plan_is_before_window(output->plan, fragment->view.time)));
 }
 
+/* What the merge then makes comes after the task's own output, and so needs a task of its own. */
+static void split_off_merge(struct stages *stages, const struct task *task)
+{
+	if (!stages->output->plan->merges || !task->watermark || task->kind == TASK_ETM ||
+	    kind_of(task) == TASK_MERGE)
+		return;
+	stages->merge_task = task_new(TASK_RECORDS);
+	stages->merge_task->watermark = task->watermark;
+}
+
 static int read_task(void *context, struct pool *pool, bool may_wait, struct task **task)
 {
 	struct stages *stages = context;
@@ -127,6 +174,11 @@ static int read_task(void *context, struct pool *pool, bool may_wait, struct tas
 	int result;
 
 	stages->pool = pool;
+	if (stages->merge_task) {
+		*task = stages->merge_task;
+		stages->merge_task = NULL;
+		return 1;
+	}
 	if (may_wait && watcher->on_progress(watcher->context, task_queue_progress(stages->queue)))
 		return -1;
 	while ((result = task_queue_next(stages->queue, may_wait, task)) > 0 &&
@@ -138,12 +190,15 @@ static int read_task(void *context, struct pool *pool, bool may_wait, struct tas
 	}
 	if (result > 0 && (*task)->kind != TASK_RECORDS)
 		sideband_hold(stages->sideband, (*task)->piece.fragment.view.horizon);
+	if (result > 0)
+		split_off_merge(stages, *task);
 	return result;
 }
 
 static int decode(void *context, struct task *task)
 {
-	return task_load(task) ? -1 : steps_of[task->kind]->decode(state_of(context, task), task);
+	return task_load(task) ? -1
+			       : steps_of[kind_of(task)]->decode(state_of(context, task), task);
 }
 
 static int stitch(void *context, struct task *task, size_t *parts)
@@ -154,8 +209,21 @@ static int stitch(void *context, struct task *task, size_t *parts)
 	if (task->kind != TASK_RECORDS)
 		output->stats->source_bytes += task_trace_size(task);
 	/* In these two cases any sample may depend on all that came before it. */
-	*parts = output->to_skip || output->plan->merges ? IN_TURN : 0;
-	return steps_of[task->kind]->stitch(state_of(stages, task), task, parts);
+	*parts = output->to_skip || plan_extends_samples(output->plan) ? IN_TURN : 0;
+	return steps_of[kind_of(task)]->stitch(state_of(stages, task), task, parts);
+}
+
+static struct worker *own_worker(struct stages *stages)
+{
+	struct worker *worker;
+
+	pthread_mutex_lock(&stages->lock);
+	worker = table_get(&stages->workers, (uintptr_t)pthread_self());
+	if (!worker)
+		table_put(&stages->workers, (uintptr_t)pthread_self(),
+			  worker = worker_new(stages->output));
+	pthread_mutex_unlock(&stages->lock);
+	return worker;
 }
 
 static void make_part(void *context, const struct task *task, size_t part, size_t slot)
@@ -164,7 +232,8 @@ static void make_part(void *context, const struct task *task, size_t part, size_
 
 	if (!stages->batches[slot])
 		stages->batches[slot] = batch_new(stages->output);
-	steps_of[task->kind]->sample(state_of(stages, task), task, part, stages->batches[slot]);
+	stages->batches[slot]->worker = own_worker(stages);
+	steps_of[kind_of(task)]->sample(state_of(stages, task), task, part, stages->batches[slot]);
 }
 
 static int commit_part(void *context, size_t slot)
@@ -172,14 +241,6 @@ static int commit_part(void *context, size_t slot)
 	struct stages *stages = context;
 
 	output_commit(stages->output, stages->batches[slot]);
-	return check_output(stages);
-}
-
-static int advance(struct stages *stages, uint64_t watermark)
-{
-	if (watermark && stages->output->plan->merges)
-		merge_advance(&stages->etm.merge, watermark);
-	output_commit(stages->output, &stages->output->batch);
 	return check_output(stages);
 }
 
@@ -191,9 +252,10 @@ static int commit(void *context, struct task *task, bool in_turn)
 		stats_cover_time(stages->output->stats, task->piece.fragment.view.time);
 	if (task->kind == TASK_ETM && task->piece.first)
 		warnings_check_etm(&stages->warnings, task);
-	if (steps_of[task->kind]->commit(state_of(stages, task), task, in_turn))
+	if (steps_of[kind_of(task)]->commit(state_of(stages, task), task, in_turn))
 		return -1;
-	return advance(stages, task->watermark);
+	output_commit(stages->output, &stages->output->batch);
+	return check_output(stages);
 }
 
 static void release(void *context, struct task *task)
@@ -201,7 +263,7 @@ static void release(void *context, struct task *task)
 	const struct stages *stages = context;
 
 	if (task->work)
-		steps_of[task->kind]->release(task);
+		steps_of[kind_of(task)]->release(task);
 	if (task->kind != TASK_RECORDS)
 		sideband_release(stages->sideband, task->piece.fragment.view.horizon);
 	task_free(task);
@@ -213,6 +275,7 @@ static struct stages *stages_new(const struct ingest *ingest, struct output *out
 
 	stages->sideband = stages->samples.sideband = stages->warnings.sideband = ingest->sideband;
 	stages->output = stages->samples.output = stages->warnings.output = output;
+	pthread_mutex_init(&stages->lock, NULL);
 	stages->samples.merge = &stages->etm.merge;
 	stages->samples.brbe = brbe_new(ingest->sideband, output);
 	stages->batches =
@@ -229,6 +292,12 @@ static void stages_free(struct stages *stages)
 			batch_free(stages->batches[i]);
 	}
 	free(stages->batches);
+	table_for_each(slot, &stages->workers)
+		worker_free(stages->output, slot->value);
+	table_free(&stages->workers, NULL);
+	pthread_mutex_destroy(&stages->lock);
+	if (stages->merge_task)
+		task_free(stages->merge_task);
 	etm_stage_free(&stages->etm);
 	spe_stage_free(&stages->spe);
 	free(stages->samples.brbe);
@@ -260,6 +329,8 @@ static void commit_last(struct stages *stages)
 		if (stages->batches[i])
 			output_commit_last(output, stages->batches[i]);
 	}
+	table_for_each(slot, &stages->workers)
+		output_merge_worker(output, slot->value);
 }
 
 int stages_run(struct task_queue *queue, const struct ingest *ingest, struct output *output,
@@ -275,8 +346,9 @@ int stages_run(struct task_queue *queue, const struct ingest *ingest, struct out
 	reader_on_idle(ingest->reader, NULL, NULL);
 	if (!result) {
 		warnings_note(output->stats);
-		result = advance(stages, FOREVER);
+		etm_stage_finish(&stages->etm);
 		commit_last(stages);
+		result = check_output(stages);
 	}
 	stages_free(stages);
 	return result;

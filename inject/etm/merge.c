@@ -60,54 +60,34 @@ static uint64_t turn_of(const struct source_state *source, const struct stretch 
 	return min64(interval->to.time, source->until);
 }
 
-static bool extends_samples(const struct merge *merge)
+static void take_turn(struct merge *merge, struct source_state *source, bool is_due)
 {
-	return merge->output->plan->adds_branch_stacks || merge->output->plan->adds_call_chains;
-}
+	struct turn turn = { .is_due = is_due };
+	uint64_t position = source->sampler.position;
 
-/* Takes the intervals that need not wait for their turn, and finds the one after. */
-static bool take_independent(const struct merge *merge, struct source_state *source,
-			     struct stretch *interval)
-{
-	const struct flow *flow;
-
-	while ((flow = source_find_interval(source, interval)) && !extends_samples(merge) &&
-	       source_is_independent(source, flow, interval))
-		source_take_interval(source, flow, interval);
-	return flow;
+	source->is_queued =
+		merge->replay ? replay_note_turn(merge->replay, source, &turn)
+			      : source_take_turn(source, whole_part(&merge->output->batch), &turn);
+	if (is_due && plan_extends_samples(merge->output->plan) &&
+	    (source->sampler.position != position || source->clock.is_running))
+		set_latest(source->buffer, source);
+	if (source->is_queued)
+		heap_push(&merge->sources,
+			  (struct heap_key){ turn_of(source, &turn.next), source->id }, source);
+	else
+		release(source);
 }
 
 void merge_add_source(struct merge *merge, struct source_state *source)
 {
-	struct stretch interval;
-
-	if (source->is_queued)
-		return;
-	source->is_queued = take_independent(merge, source, &interval);
-	if (source->is_queued)
-		heap_push(&merge->sources,
-			  (struct heap_key){ turn_of(source, &interval), source->id }, source);
-	else
-		release(source);
+	if (!source->is_queued)
+		take_turn(merge, source, false);
 }
 
 void merge_add_sample(struct merge *merge, const struct entry *entry)
 {
 	heap_push(&merge->samples, (struct heap_key){ entry->origin.time, merge->sample_count++ },
 		  recorded_sample_new(entry));
-}
-
-static void advance_source(struct merge *merge)
-{
-	struct source_state *source = heap_pop(&merge->sources);
-	struct stretch interval;
-	const struct flow *flow = source_find_interval(source, &interval);
-
-	source_take_interval(source, flow, &interval);
-	if (extends_samples(merge) && (stretch_length(&interval) || source->clock.is_running))
-		set_latest(source->buffer, source);
-	source->is_queued = false;
-	merge_add_source(merge, source);
 }
 
 static void advance_sample(struct merge *merge)
@@ -121,7 +101,7 @@ static void advance_sample(struct merge *merge)
 		buffer = table_get(&merge->buffers, buffer_key(false, origin->cpu));
 	source = buffer ? buffer->latest : NULL;
 	if (!source || origin->time < source->clock.now.time)
-		recorded_sample_serve(sample, merge->output, NULL);
+		recorded_sample_serve(sample, merge->output, (struct trace_moment){ 0 });
 	else if (source->clock.is_running)
 		sampler_await(&source->sampler, sample);
 	else
@@ -134,7 +114,7 @@ void merge_advance(struct merge *merge, uint64_t watermark)
 		if (heap_has_due(&merge->samples, min64(watermark, heap_earliest(&merge->sources))))
 			advance_sample(merge);
 		else if (heap_has_due(&merge->sources, watermark))
-			advance_source(merge);
+			take_turn(merge, heap_pop(&merge->sources), true);
 		else
 			return;
 	}

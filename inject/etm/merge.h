@@ -6,11 +6,12 @@
 #define INJECT_ETM_MERGE_H
 
 #include "base/heap.h"
-#include "inject/etm/source_state.h"
+#include "inject/etm/replay.h"
 
 /* Zeros and `output` make an empty one. */
 struct merge {
 	struct output *output;
+	struct replay *replay; /* that notes the turns; NULL if samples are made at once */
 	struct table buffers;
 	struct heap sources, samples;
 	uint64_t sample_count;
@@ -21,7 +22,7 @@ void merge_free(struct merge *merge);
 
 struct buffer_state *merge_buffer(struct merge *merge, bool per_thread, uint32_t id) NEVER_NULL;
 
-/* Call it whenever the source holds more. */
+/* Call it whenever the source holds more. One that is not merged takes all that it has. */
 void merge_add_source(struct merge *merge, struct source_state *source);
 void merge_add_sample(struct merge *merge, const struct entry *entry);
 

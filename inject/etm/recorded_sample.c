@@ -27,7 +27,7 @@ static void take_branches(struct sample *changes, const struct history *history,
 	changes->branches = count ? history->newest + skipped : NULL;
 }
 
-static int serve(const struct entry *entry, struct output *output, const struct tracker *tracker)
+static int serve(const struct entry *entry, struct output *output, struct trace_moment trace)
 {
 	const struct plan *plan = output->plan;
 	struct chain_request request = { .mode = entry->record.misc & MISC_MODE_MASK,
@@ -41,28 +41,24 @@ static int serve(const struct entry *entry, struct output *output, const struct 
 		return -1;
 	ip = sample_field(&view, SAMPLE_IP);
 	request.ip = take64(&ip);
-	if (tracker && plan->adds_branch_stacks)
-		take_branches(&changes, &tracker->history, request.ip);
-	if (tracker && plan->adds_call_chains)
-		request.frames = call_stack_depth_at(tracker->stack, request.ip);
+	if (trace.history && plan->adds_branch_stacks)
+		take_branches(&changes, trace.history, request.ip);
 	if (plan->adds_call_chains) {
-		const struct call_stack *stack = tracker ? tracker->stack : NULL;
-
-		changes.chain_length = call_stack_chain(stack, &request, chain);
-		batch_count_chain(&output->batch, stack && call_stack_is_cut(stack, &request));
+		request.depth = trace.stack ? stack_depth_at(trace.stack, request.ip) : 0;
+		changes.chain_length = stack_chain(trace.stack, &request, chain);
+		batch_count_chain(&output->batch, stack_chain_is_cut(trace.stack, &request));
 	}
 	output_take_sample(output, entry, plan_extension(plan, entry->origin.event), &changes);
 	return 0;
 }
 
 void recorded_sample_serve(struct recorded_sample *sample, struct output *output,
-			   const struct tracker *tracker)
+			   struct trace_moment trace)
 {
-	bool is_its_thread =
-		tracker && tracker->site &&
-		(tracker->site->tid == sample->entry.origin.tid || tracker->site->tid == NO_TASK);
+	bool is_its_thread = trace.site && (trace.site->tid == sample->entry.origin.tid ||
+					    trace.site->tid == NO_TASK);
 
-	if (serve(&sample->entry, output, is_its_thread ? tracker : NULL))
+	if (serve(&sample->entry, output, is_its_thread ? trace : (struct trace_moment){ 0 }))
 		output->has_failed = true;
 	free(sample);
 }

@@ -4,6 +4,7 @@
 
 #include "inject/etm/tracker.h"
 #include "inject/input/entry.h"
+#include "inject/stacks/stack.h"
 
 struct recorded_sample {
 	struct entry entry;
@@ -13,8 +14,15 @@ struct recorded_sample {
 /* Copies the entry and its record. */
 struct recorded_sample *recorded_sample_new(const struct entry *entry) NEVER_NULL;
 
-/* Writes and frees it. `tracker` has reached its time, or is NULL if no trace covers that. */
+/* The trace of a sample's CPU, at its time. */
+struct trace_moment {
+	const struct site *site; /* NULL if no trace covers that */
+	const struct history *history;
+	const struct stack *stack;
+};
+
+/* Writes and frees it. */
 void recorded_sample_serve(struct recorded_sample *sample, struct output *output,
-			   const struct tracker *tracker);
+			   struct trace_moment trace);
 
 #endif

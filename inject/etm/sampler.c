@@ -14,20 +14,25 @@ static void point_at_self(struct sampler *sampler)
 }
 
 void sampler_init(struct sampler *sampler, const struct output *output, struct counters *counters,
-		  struct call_stacks *stacks, uint32_t cpu)
+		  struct stack_set *stacks, uint32_t cpu)
 {
 	*sampler = (struct sampler){
 		.plan = output->plan, .counters = counters, .cpu = cpu, .tid = NO_TASK
 	};
-	tracker_init(&sampler->tracker, output, stacks, cpu);
+	tracker_init(&sampler->tracker, output, cpu);
+	if (stacks)
+		follower_init(&sampler->follower, stacks, cpu);
 	point_at_self(sampler);
 }
 
-void sampler_copy(struct sampler *copy, const struct sampler *sampler, struct counters *counters)
+void sampler_copy(struct sampler *copy, const struct sampler *sampler, struct counters *counters,
+		  struct stack_set *stacks)
 {
 	*copy = *sampler;
 	copy->counters = counters;
 	copy->tracker.history = history_copy(&sampler->tracker.history);
+	if (sampler->follower.set)
+		follower_copy(&copy->follower, &sampler->follower, stacks);
 	point_at_self(copy);
 }
 
@@ -46,6 +51,7 @@ void sampler_free(struct sampler *sampler)
 	while (sampler->waiting)
 		free(take_waiting(sampler));
 	tracker_free(&sampler->tracker);
+	follower_free(&sampler->follower);
 }
 
 void sampler_await(struct sampler *sampler, struct recorded_sample *sample)
@@ -54,31 +60,55 @@ void sampler_await(struct sampler *sampler, struct recorded_sample *sample)
 	sampler->waiting_end = &sample->next;
 }
 
-void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *sample)
+/* For the recording's own samples it has a follower, a tracker that keeps a history, or both. */
+static bool is_in_gap(const struct sampler *sampler)
 {
-	recorded_sample_serve(sample, sampler->part.batch->in_turn, &sampler->tracker);
-	if (sampler->tracker.state == TRACKER_IN_GAP)
-		sampler->tracker.site = NULL;
+	return sampler->follower.set ? follower_is_in_gap(&sampler->follower)
+				     : sampler->tracker.state == TRACKER_IN_GAP;
 }
 
-/* The tracker has reached the instruction. */
+static void serve(struct sampler *sampler, struct recorded_sample *sample)
+{
+	const struct follower *follower = &sampler->follower;
+
+	recorded_sample_serve(
+		sample, sampler->part.batch->in_turn,
+		(struct trace_moment){ follower->set ? follower->site : sampler->tracker.site,
+				       &sampler->tracker.history, follower->stack });
+}
+
+void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *sample)
+{
+	serve(sampler, sample);
+	if (is_in_gap(sampler))
+		sampler->tracker.site = sampler->follower.site = NULL;
+}
+
+/* Takes the stack past the flow's instruction number `count`. */
+static void follow_stack(struct sampler *sampler, uint64_t count)
+{
+	if (sampler->follower.set)
+		follower_run(&sampler->follower, sampler->origin + count);
+}
+
+/* The tracker and the follower have reached the instruction. */
 static void put_sample(struct sampler *sampler, enum sample_kind kind, struct sample *sample)
 {
 	const struct plan *plan = sampler->plan;
 	const struct tracker *tracker = &sampler->tracker;
+	const struct stack *stack = sampler->follower.stack;
 	uint64_t chain[2 * ITRACE_MAX_DEPTH];
 	bool is_cut = false;
 
 	sample->branches = tracker->history.newest;
 	sample->branch_count = plan->branch_stacks ? history_count(&tracker->history) : 0;
 	if (plan->call_chains) {
-		const struct chain_request request = { sample->mode, sample->ip,
-						       tracker->stack->frames.count,
+		const struct chain_request request = { sample->mode, sample->ip, stack_depth(stack),
 						       plan->settings->itrace.chain_depth };
 
-		sample->chain_length = call_stack_chain(tracker->stack, &request, chain);
+		sample->chain_length = stack_chain(stack, &request, chain);
 		sample->chain = chain;
-		is_cut = call_stack_is_cut(tracker->stack, &request);
+		is_cut = stack_chain_is_cut(stack, &request);
 	}
 	if (batch_put_sample(sampler->part.batch, kind, sample) && plan->call_chains)
 		batch_count_chain(sampler->part.batch, is_cut);
@@ -175,14 +205,16 @@ static void pass_mark(struct sampler *sampler)
 		note_last_edge(sampler);
 		sampler->base = mark->value;
 		sampler->site = mark->site;
-	} else if (mark->type == MARK_GAP) {
+	} else if (mark->type == MARK_GAP || mark->type == MARK_EXCEPTION) {
 		remember_last(sampler);
-		on_gap(sampler, mark);
-	} else if (mark->type == MARK_EXCEPTION) {
-		/* The sample is of the last instruction, so the tracker must not get further. */
-		remember_last(sampler);
-		if (sampler->can_flush && leads_to_gap(sampler->flow, mark))
+		follow_stack(sampler, mark->instructions);
+		/* A flush is of the last instruction, so it comes before an exception is taken. */
+		if (mark->type == MARK_GAP)
+			on_gap(sampler, mark);
+		else if (sampler->can_flush && leads_to_gap(sampler->flow, mark))
 			flush(sampler);
+		if (sampler->follower.set)
+			follower_take_mark(&sampler->follower);
 	}
 	sampler->at.marks++;
 }
@@ -198,6 +230,7 @@ static uint64_t seek(struct sampler *sampler, uint64_t count)
 		pass_mark(sampler);
 	flow_seek(flow, &sampler->at, count);
 	tracker_enter(&sampler->tracker, sampler->at);
+	follow_stack(sampler, count);
 	block = block_at(flow->store, flow->edges[sampler->at.edges]);
 	return sampler->base + block->offset +
 	       (count - sampler->at.instructions - 1) * block_instruction_size(block);
@@ -252,8 +285,7 @@ static void make_samples(struct sampler *sampler)
 			fire(sampler, ETM_CYCLES, &counters->cycles, first);
 		} else {
 			seek(sampler, sampler->subinterval.begin.instructions + first);
-			recorded_sample_serve(take_waiting(sampler), sampler->part.batch->in_turn,
-					      &sampler->tracker);
+			serve(sampler, take_waiting(sampler));
 		}
 	}
 }
@@ -293,11 +325,24 @@ static void approach_part(struct sampler *sampler)
 		seek(sampler, begin + count);
 }
 
+static void date_calls(struct sampler *sampler)
+{
+	const struct stretch *subinterval = &sampler->subinterval;
+
+	follower_date(&sampler->follower,
+		      (struct timestamp){ sampler->origin + subinterval->begin.instructions,
+					  subinterval->from.time },
+		      (struct timestamp){ sampler->origin + subinterval->end.instructions,
+					  subinterval->to.time });
+}
+
 static void take_subinterval(struct sampler *sampler)
 {
 	const struct stretch *subinterval = &sampler->subinterval;
 	struct counters *counters = sampler->counters;
 
+	if (sampler->follower.has_calls)
+		date_calls(sampler);
 	counter_load(&counters->instructions, counted_amount(sampler), stretch_length(subinterval));
 	counter_load(&counters->cycles, subinterval->cycles, stretch_length(subinterval));
 	approach_part(sampler);
@@ -307,8 +352,10 @@ static void take_subinterval(struct sampler *sampler)
 	while (sampler->at.marks < subinterval->end.marks)
 		pass_mark(sampler);
 	sampler->at = subinterval->end;
-	if (sampler->tracker.makes_samples || sampler->tracker.calls)
+	if (sampler->tracker.makes_samples)
 		tracker_advance(&sampler->tracker, sampler->at);
+	if (sampler->follower.has_calls)
+		follow_stack(sampler, sampler->at.instructions);
 }
 
 void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flow_point at)
@@ -317,6 +364,7 @@ void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flo
 	sampler->at = sampler->tracker.at = at;
 	sampler->last_edge = at.edges;
 	sampler->part.origin = sampler->position - at.instructions;
+	sampler->origin = follower_position(&sampler->follower) - at.instructions;
 }
 
 void sampler_take(struct sampler *sampler, const struct stretch *interval)
@@ -337,9 +385,9 @@ void sampler_detach(struct sampler *sampler)
 {
 	remember_last(sampler);
 	tracker_advance(&sampler->tracker, sampler->at);
-	while (sampler->waiting &&
-	       (sampler->tracker.state == TRACKER_IN_GAP ||
-		sampler->waiting->entry.origin.time <= sampler->subinterval.to.time))
+	follow_stack(sampler, sampler->at.instructions);
+	while (sampler->waiting && (is_in_gap(sampler) || sampler->waiting->entry.origin.time <=
+								  sampler->subinterval.to.time))
 		sampler_serve_in_gap(sampler, take_waiting(sampler));
 	sampler->flow = NULL;
 }

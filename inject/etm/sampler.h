@@ -7,6 +7,7 @@
 
 #include "inject/etm/period_counter.h"
 #include "inject/etm/recorded_sample.h"
+#include "inject/stacks/follower.h"
 
 /* What lasts from fragment to fragment of a CPU, or of a thread in a per-thread recording. */
 struct counters {
@@ -21,11 +22,13 @@ struct sampler {
 	uint64_t position;    /* at the end of the last interval */
 	uint64_t passed_over; /* samples of the period counters, before the part */
 	struct tracker tracker;
+	struct follower follower;
 	struct recorded_sample *waiting, **waiting_end; /* oldest first */
 
 	const struct flow *flow; /* NULL while it is detached */
 	struct stretch subinterval;
 	struct flow_point at;
+	uint64_t origin; /* the follower's position at the start of the flow */
 	uint64_t base;
 	const struct site *site;
 
@@ -36,11 +39,13 @@ struct sampler {
 	bool can_flush; /* no gap has come since */
 };
 
+/* `stacks` is NULL if none are wanted. */
 void sampler_init(struct sampler *sampler, const struct output *output, struct counters *counters,
-		  struct call_stacks *stacks, uint32_t cpu);
+		  struct stack_set *stacks, uint32_t cpu);
 
-/* Of one that is detached, and has no call stacks or waiting samples. */
-void sampler_copy(struct sampler *copy, const struct sampler *sampler, struct counters *counters);
+/* Of one that is detached, and has no waiting samples. `stacks` is as for follower_copy(). */
+void sampler_copy(struct sampler *copy, const struct sampler *sampler, struct counters *counters,
+		  struct stack_set *stacks);
 void sampler_free(struct sampler *sampler);
 
 /* Intervals come in order between these two calls. After the second it needs no flow. */
@@ -56,5 +61,12 @@ void sampler_await(struct sampler *sampler, struct recorded_sample *sample);
 
 /* Serves a sample from the trace before the current gap, which only one sample can claim. */
 void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *sample);
+
+/* Whether it is in the middle of one thread's trace, so that no other CPU can have its stack. */
+static inline bool sampler_is_in_thread(const struct sampler *sampler)
+{
+	return !follower_is_in_gap(&sampler->follower) && sampler->site &&
+	       sampler->site->tid == sampler->follower.site->tid;
+}
 
 #endif

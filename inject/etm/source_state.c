@@ -2,7 +2,8 @@
 
 enum {
 	/* With this much held and no timestamp in sight, the last one has to do. */
-	MAX_HELD_BYTES = 16 << 20
+	MAX_HELD_BYTES = 16 << 20,
+	FLOWS_PER_PIECE = ARRAY_SIZE(((struct etm_work *)NULL)->flows),
 };
 
 void shared_piece_release(struct shared_piece *piece)
@@ -13,8 +14,8 @@ void shared_piece_release(struct shared_piece *piece)
 		return;
 	etm_work_free(&piece->work);
 	block_store_release(store);
-	for (size_t i = 0; i < ARRAY_SIZE(piece->indexes); i++)
-		call_index_free(&piece->indexes[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(piece->events); i++)
+		stack_events_free(&piece->events[i]);
 	buffer_free(&piece->trace);
 	free(piece);
 }
@@ -35,15 +36,44 @@ static void free_held(struct source_state *source)
 	source->taken = (struct flow_point){ 0 };
 }
 
-struct source_state *source_copy(const struct source_state *source)
+static void hold_piece(struct source_state *source, struct shared_piece *piece)
+{
+	piece->users++;
+	*vec_add(&source->pieces) = piece;
+}
+
+/* Of the marks that have been read, it needs only those that have yet to be taken. */
+static void copy_reader(struct source_state *copy, const struct source_state *source)
+{
+	const struct flow *read = &source->reader.flow;
+	struct flow *flow = &copy->reader.flow;
+
+	copy->reader = source->reader;
+	copy->read = source->read;
+	flow->marks = NULL;
+	flow->mark_count = flow->mark_capacity = flow->marker = copy->read.marks = 0;
+	for (size_t i = source->read.marks; i < read->mark_count; i++)
+		flow_push_mark(flow, read->marks[i]);
+	flow->marker = read->marker - min64(read->marker, source->read.marks);
+}
+
+struct source_state *source_copy(const struct source_state *source, struct stack_set *stacks)
 {
 	struct source_state *copy = xzalloc(sizeof(*copy));
 
+	copy->id = source->id;
+	copy->is_merged = source->is_merged;
 	copy->clock = source->clock;
 	copy->copied_counters = *source->sampler.counters;
-	sampler_copy(&copy->sampler, &source->sampler, &copy->copied_counters);
+	sampler_copy(&copy->sampler, &source->sampler, &copy->copied_counters, stacks);
 	if (source->held.store)
 		copy->held = copy_held(source, source->held.store);
+	for (size_t i = source->pieces.first; i < source->pieces.count; i++)
+		hold_piece(copy, source->pieces.items[i]);
+	copy->flow_index = source->flow_index;
+	copy->is_complete = source->is_complete;
+	if (source->reader.source)
+		copy_reader(copy, source);
 	return copy;
 }
 
@@ -64,9 +94,10 @@ void source_free(struct source_state *source)
 
 void source_add(struct source_state *source, struct shared_piece *piece)
 {
-	piece->users++;
-	*vec_add(&source->pieces) = piece;
+	hold_piece(source, piece);
 	source->is_complete = piece->work.piece.last;
+	for (size_t i = 0; source->sampler.follower.set && i < ARRAY_SIZE(piece->events); i++)
+		follower_add(&source->sampler.follower, &piece->events[i]);
 }
 
 size_t source_held_bytes(const struct source_state *source)
@@ -133,9 +164,30 @@ static size_t next_sample(const struct source_state *source)
 	return edge_ahead(reader, counter_left(counter));
 }
 
-static bool is_of_other_thread(const void *tracker, const void *site)
+static bool is_of_other_thread(const void *site, const void *other)
 {
-	return ((const struct site *)site)->tid != ((const struct tracker *)tracker)->site->tid;
+	return ((const struct site *)site)->tid != ((const struct site *)other)->tid;
+}
+
+/* Whether no other source's trace can affect the marks, or be affected by them. */
+static bool is_independent(const struct source_state *source, const struct flow *flow, size_t first,
+			   size_t end)
+{
+	const struct sampler *sampler = &source->sampler;
+
+	if (!source->is_merged)
+		return true;
+	if (plan_extends_samples(sampler->plan) || !source->clock.is_running ||
+	    !sampler_is_in_thread(sampler))
+		return false;
+	for (size_t i = first; i < end; i++) {
+		const struct mark *mark = &flow->marks[i];
+
+		if (mark->type == MARK_GAP ||
+		    (mark->site && is_of_other_thread(sampler->site, mark->site)))
+			return false;
+	}
+	return true;
 }
 
 /* The sampler has taken all that was read. */
@@ -150,15 +202,17 @@ static size_t next_needed_edge(struct source_state *source, bool is_before_part)
 	edge = min64(edge, mark_reader_find_gap(reader));
 	/* The merge needs to know when a thread leaves a CPU. */
 	return source->is_merged
-		       ? mark_reader_find_site(reader, edge, is_of_other_thread, &sampler->tracker)
+		       ? mark_reader_find_site(reader, edge, is_of_other_thread, sampler->site)
 		       : edge;
 }
 
+/* An interval that waits for its turn must be the same, whichever samples are made. */
 static bool can_skip(const struct source_state *source)
 {
 	return source->read.edges == source->reader.flow.edge_count && !source_held_bytes(source) &&
 	       (source->clock.is_running || !source->clock.is_dated) &&
-	       (!source->is_merged || tracker_is_in_thread(&source->sampler.tracker));
+	       is_independent(source, &source->reader.flow, source->read.marks,
+			      source->reader.flow.mark_count);
 }
 
 /* Reads on to the end of an interval, if there is one. */
@@ -180,15 +234,38 @@ static void read_marks(struct source_state *source)
 	clock_separate_cycles(&source->clock, &reader->flow, first);
 }
 
+static size_t flow_count(const struct source_state *source)
+{
+	return FLOWS_PER_PIECE * (source->pieces.count - source->pieces.first);
+}
+
+static const struct flow *flow_at(const struct source_state *source, size_t index)
+{
+	return &queue_front(&source->pieces)[index / FLOWS_PER_PIECE]
+			->work.flows[index % FLOWS_PER_PIECE];
+}
+
+/* What is held has yet to be followed, by the events of its pieces. */
+static void release_pieces(struct source_state *source)
+{
+	const struct follower *follower = &source->sampler.follower;
+
+	while (source->flow_index >= FLOWS_PER_PIECE &&
+	       follower->lists.count - follower->lists.first + FLOWS_PER_PIECE <=
+		       flow_count(source)) {
+		shared_piece_release(*queue_front(&source->pieces));
+		queue_pop(&source->pieces);
+		source->flow_index -= FLOWS_PER_PIECE;
+	}
+}
+
 static void open_flow(struct source_state *source)
 {
 	const struct mark_needs needs = { source->clock.is_dated, source->clock.counts_cycles,
 					  tracker_reach(&source->sampler.tracker) };
 
-	mark_reader_open(&source->reader,
-			 &(*queue_front(&source->pieces))->work.flows[source->flow_index], needs);
+	mark_reader_open(&source->reader, flow_at(source, source->flow_index), needs);
 	source->read = (struct flow_point){ 0 };
-	source->sampler.tracker.next_run = source->sampler.tracker.next_timestamp = 0;
 }
 
 static bool is_at_end(struct flow_point at, const struct flow *flow)
@@ -198,23 +275,18 @@ static bool is_at_end(struct flow_point at, const struct flow *flow)
 
 static void close_flow(struct source_state *source)
 {
-	struct shared_piece *piece = *queue_front(&source->pieces);
-
 	detach(source);
 	if (!is_at_end(source->read, &source->reader.flow))
 		hold(source, flow_end(&source->reader.flow));
 	mark_reader_close(&source->reader);
 	source->reader = (struct mark_reader){ 0 };
-	if (++source->flow_index < ARRAY_SIZE(piece->work.flows))
-		return;
-	source->flow_index = 0;
-	queue_pop(&source->pieces);
-	shared_piece_release(piece);
+	source->flow_index++;
+	release_pieces(source);
 }
 
 static bool find_in_held(const struct source_state *source, struct stretch *interval)
 {
-	bool is_all = source->is_complete && queue_is_empty(&source->pieces);
+	bool is_all = source->is_complete && source->flow_index == flow_count(source);
 
 	*interval = (struct stretch){ .begin = source->taken, .end = flow_end(&source->held) };
 	return clock_find_end(&source->clock, &source->held, interval->begin, &interval->end) ||
@@ -235,7 +307,7 @@ static bool find_in_flow(const struct source_state *source, struct stretch *inte
 static const struct flow *find_interval(struct source_state *source, struct stretch *interval)
 {
 	while (!find_in_held(source, interval)) {
-		if (queue_is_empty(&source->pieces))
+		if (source->flow_index == flow_count(source))
 			return NULL;
 		if (!source->reader.source) {
 			open_flow(source);
@@ -252,81 +324,57 @@ static const struct flow *find_interval(struct source_state *source, struct stre
 	return &source->held;
 }
 
-const struct flow *source_find_interval(struct source_state *source, struct stretch *interval)
-{
-	const struct flow *flow = find_interval(source, interval);
-
-	if (flow)
-		clock_date(&source->clock, flow, interval);
-	return flow;
-}
-
-void source_take_interval(struct source_state *source, const struct flow *flow,
+static void take_interval(struct source_state *source, const struct flow *flow,
 			  const struct stretch *interval)
 {
-	static const struct call_index no_index;
 	bool is_held = flow == &source->held;
 
 	if (!source->sampler.flow)
 		sampler_attach(&source->sampler, flow, interval->begin);
-	source->sampler.tracker.index =
-		is_held ? &no_index : &(*queue_front(&source->pieces))->indexes[source->flow_index];
 	sampler_take(&source->sampler, interval);
 	clock_pass(&source->clock, flow, interval);
 	*(is_held ? &source->taken : &source->read) = interval->end;
 	/* The merge's other sources must find the stacks up to date. */
 	if (is_held || source->is_merged)
 		sampler_detach(&source->sampler);
+	if (is_held)
+		release_pieces(source);
 }
 
-void source_take(struct source_state *source, struct part part)
+/* Counts the source's last instructions, if only the period counters need to know of them. */
+static bool pass_to_end(struct source_state *source, struct turn *turn)
 {
-	const struct flow *flow;
-	struct stretch interval;
-
-	source->sampler.part = part;
-	while (source->sampler.position < part.end &&
-	       (flow = source_find_interval(source, &interval)))
-		source_take_interval(source, flow, &interval);
-}
-
-/* The instructions that the sampler has yet to take, if it has no intervals left. */
-static uint64_t instructions_left(const struct source_state *source)
-{
+	struct sampler *sampler = &source->sampler;
 	uint64_t count = source->held.instructions - source->taken.instructions;
 
-	for (size_t i = source->pieces.first; i < source->pieces.count; i++) {
-		const struct flow *flows = source->pieces.items[i]->work.flows;
-
-		count += flows[0].instructions + flows[1].instructions;
-	}
-	return count;
-}
-
-void source_pass_over(struct source_state *source)
-{
-	const struct plan *plan = source->sampler.plan;
-
-	/* Only the period counters outlast a source. */
-	if (source->is_complete && plan->unit == UNIT_INSTRUCTIONS && !plan->periods[ETM_CYCLES])
-		sampler_pass_to_end(&source->sampler, instructions_left(source));
-	else
-		source_take(source, EMPTY_PART);
-}
-
-bool source_is_independent(const struct source_state *source, const struct flow *flow,
-			   const struct stretch *interval)
-{
-	const struct tracker *tracker = &source->sampler.tracker;
-
-	if (!source->clock.is_running || !tracker_is_in_thread(tracker))
+	if (sampler->part.batch || !source->is_complete || sampler->follower.set ||
+	    sampler->plan->unit != UNIT_INSTRUCTIONS || sampler->plan->periods[ETM_CYCLES])
 		return false;
-	for (size_t i = interval->begin.marks; i < interval->end.marks; i++) {
-		const struct mark *mark = &flow->marks[i];
-
-		if (mark->type == MARK_GAP ||
-		    (mark->site && is_of_other_thread(tracker, mark->site)))
-			return false;
+	for (size_t i = source->flow_index; i < flow_count(source); i++) {
+		count += flow_at(source, i)->instructions;
+		turn->edges += flow_at(source, i)->edge_count;
 	}
+	sampler_pass_to_end(sampler, count);
 	return true;
+}
+
+bool source_take_turn(struct source_state *source, struct part part, struct turn *turn)
+{
+	struct stretch *interval = &turn->next;
+	const struct flow *flow;
+
+	source->sampler.part = part;
+	if (pass_to_end(source, turn))
+		return false;
+	follower_take_turn(&source->sampler.follower, part.batch);
+	while (source->sampler.position < part.end && (flow = find_interval(source, interval))) {
+		clock_date(&source->clock, flow, interval);
+		if ((turn->intervals || !turn->is_due) &&
+		    !is_independent(source, flow, interval->begin.marks, interval->end.marks))
+			return true;
+		take_interval(source, flow, interval);
+		turn->intervals++;
+		turn->edges += interval->end.edges - interval->begin.edges;
+	}
+	return false;
 }

@@ -14,8 +14,8 @@
 /* A decoded piece, which does not change once a source has it. The last user frees it. */
 struct shared_piece {
 	struct etm_work work;
-	struct call_index indexes[2]; /* of its flows, if calls are followed */
-	struct buffer trace;	      /* that its lazy marks point into, once its task is gone */
+	struct stack_events events[2]; /* of its flows, if stacks are followed */
+	struct buffer trace;	       /* that its lazy marks point into, once its task is gone */
 	atomic_uint users;
 };
 
@@ -29,14 +29,16 @@ struct buffer_state {
 
 struct source_state {
 	/* A copy has none of these. */
-	uint64_t id;
 	struct buffer_state *buffer;
 	uint64_t since, until, horizon; /* of the fragment */
 	struct sideband *sideband;	/* in which it holds that horizon */
 	struct etm_source decoder;
 	struct loss_stats loss_stats;
-	bool is_merged, is_queued;
+	bool is_queued;
+	size_t copy; /* its place among the latest replay's sources, if it is there */
 
+	uint64_t id;
+	bool is_merged;
 	struct clock clock;
 	struct sampler sampler;
 	struct counters copied_counters;
@@ -44,33 +46,32 @@ struct source_state {
 	struct flow held;	 /* what comes before the pieces; it uses its store */
 	struct flow_point taken; /* of `held` */
 	QUEUE(struct shared_piece *) pieces;
-	size_t flow_index;	   /* in the first piece */
+	size_t flow_index;	   /* among their flows. Those before wait for the follower */
 	struct mark_reader reader; /* of that flow, if its `source` is set */
 	struct flow_point read;	   /* of the reader's flow: taken or held */
 	bool is_complete;	   /* no more pieces are to come */
 };
 
-/* Of one that has no intervals left. */
-struct source_state *source_copy(const struct source_state *source) NEVER_NULL;
+/* Between two turns. `stacks` is as for follower_copy(). */
+struct source_state *source_copy(const struct source_state *source,
+				 struct stack_set *stacks) NEVER_NULL;
 void source_free(struct source_state *source);
 
 void source_add(struct source_state *source, struct shared_piece *piece);
 size_t source_held_bytes(const struct source_state *source);
 
-/* The next interval, and the flow that it lies in. NULL if more has to come first. */
-const struct flow *source_find_interval(struct source_state *source, struct stretch *interval);
-void source_take_interval(struct source_state *source, const struct flow *flow,
-			  const struct stretch *interval);
+/* What a source does while the others wait. */
+struct turn {
+	bool is_due;		   /* its first interval need not be independent of other sources */
+	struct stretch next;	   /* gets the interval that it stops at, if it does */
+	uint64_t intervals, edges; /* get what it has taken */
+};
 
-/* Takes all intervals, or those up to the part's end, after which it can only be freed. */
-void source_take(struct source_state *source, struct part part);
-
-/* Takes all intervals and makes no samples. */
-void source_pass_over(struct source_state *source);
-
-/* Whether no other source's trace can affect the interval, or be affected by it. */
-bool source_is_independent(const struct source_state *source, const struct flow *flow,
-			   const struct stretch *interval);
+/*
+ * Takes intervals up to one that has to wait for its turn in the merge, and then returns true. Or
+ * it runs out of them; or it reaches the part's end, after which it can only be freed.
+ */
+bool source_take_turn(struct source_state *source, struct part part, struct turn *turn);
 
 /* Its samples to come are no older. */
 static inline uint64_t source_watermark(const struct source_state *source)
@@ -79,10 +80,15 @@ static inline uint64_t source_watermark(const struct source_state *source)
 								  : source->clock.now.time;
 }
 
+static inline bool plan_extends_samples(const struct plan *plan)
+{
+	return plan->adds_branch_stacks || plan->adds_call_chains;
+}
+
 /* Else a sample needs only the marks around it, and most can stay lazy. */
 static inline bool plan_needs_every_mark(const struct plan *plan)
 {
-	return plan->periods[ETM_CYCLES] || plan->adds_branch_stacks || plan->adds_call_chains ||
+	return plan->periods[ETM_CYCLES] || plan_extends_samples(plan) ||
 	       plan->dates_calls_by_cycles;
 }
 

@@ -1,41 +1,54 @@
 /*
- * Stitching a piece runs its source's sampler over it without making samples. That is quick, as it
- * skips from gap to gap, and it leaves the state that the next piece starts from. Each part then
- * runs a copy of the sampler as it was before.
+ * Stitching a piece runs the samplers over it without making samples. That is quick, as they skip
+ * from gap to gap and step over calls that return, and it leaves the state that the next piece
+ * starts from. Each part then replays that on copies of the samplers and stacks as they were
+ * before.
  */
 #include "inject/etm/stage.h"
 
 #include "inject/etm/code_lookup.h"
 
 enum {
-	PART_BYTES = 512 << 10,
 	/* Each part would copy it. */
 	MAX_COPIED_BYTES = 256 << 10,
+	MAX_CREDIT = 1 << 20,
 };
 
 struct etm_task {
-	struct shared_piece *piece;
+	struct shared_piece *piece; /* NULL if it only moves the merge on */
 	struct code_lookup lookup;
-	struct source_state *source; /* if it is sampled in its turn */
-	struct source_state *start;  /* if not: a copy from before the piece */
-	uint64_t instructions;	     /* that the parts share */
+	struct source_state *source; /* until the piece has been added to it */
+	struct replay *replay;	     /* unless it is sampled in its turn */
 	size_t parts;
+	bool is_early; /* before the window of --time */
 };
 
 void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output)
 {
 	*stage = (struct etm_stage){ .sideband = sideband,
 				     .output = output,
-				     .merge.output = output };
+				     .merge.output = output,
+				     .stacks.output = output,
+				     .credit = MAX_CREDIT };
 }
 
-void etm_stage_free(struct etm_stage *stage)
+static void free_sources(struct etm_stage *stage)
 {
 	merge_free(&stage->merge);
 	for (size_t i = 0; i < stage->incomplete.count; i++)
 		source_free(stage->incomplete.items[i]);
 	vec_free(&stage->incomplete);
-	call_stacks_free(&stage->stacks);
+}
+
+void etm_stage_free(struct etm_stage *stage)
+{
+	free_sources(stage);
+	stack_set_free(&stage->stacks);
+}
+
+static bool needs_stacks(const struct output *output)
+{
+	return output->plan->call_chains || output->plan->adds_call_chains || output->needs.calls;
 }
 
 static struct etm_options options_for(const struct output *output, const struct etm_config *unit)
@@ -62,7 +75,7 @@ static int check_store(const struct etm_work *work)
 	return 0;
 }
 
-static void index_calls(const struct output *output, const struct piece *piece,
+static void list_events(const struct output *output, const struct piece *piece,
 			struct shared_piece *shared, size_t flow)
 {
 	const struct plan *plan = output->plan;
@@ -70,9 +83,10 @@ static void index_calls(const struct output *output, const struct piece *piece,
 			   !plan_needs_every_mark(plan) &&
 			   !plan_is_before_window(plan, piece->fragment.view.time);
 
-	if (output->needs.calls)
-		call_index_make(&shared->indexes[flow], &shared->work.flows[flow],
-				needs_times ? &piece->fragment.clock : NULL);
+	if (needs_stacks(output))
+		stack_events_begin(&shared->events[flow], &shared->work.flows[flow],
+				   output->needs.calls,
+				   needs_times ? &piece->fragment.clock : NULL);
 }
 
 static int decode(void *state, struct task *task)
@@ -104,7 +118,7 @@ static int decode(void *state, struct task *task)
 	etm_decode_ahead(work);
 	if (plan_needs_every_mark(output->plan) || output->needs.pieces)
 		flow_write_lazy_marks(&work->flows[1]);
-	index_calls(output, piece, etm->piece, 1);
+	list_events(output, piece, etm->piece, 1);
 	return check_store(work);
 }
 
@@ -129,12 +143,12 @@ static struct source_state *start_source(struct etm_stage *stage, const struct p
 		.now.time = plan->timed ? fragment->view.time : 0,
 	};
 	source->is_merged = plan->merges && source->clock.is_dated;
-	sampler_init(&source->sampler, stage->output, &source->buffer->counters, &stage->stacks,
-		     piece->unit->cpu);
+	sampler_init(&source->sampler, stage->output, &source->buffer->counters,
+		     needs_stacks(stage->output) ? &stage->stacks : NULL, piece->unit->cpu);
 	source->sampler.tid = fragment->tid;
-	source->sampler.tracker.sideband = stage->sideband;
-	source->sampler.tracker.fragment = lookup_query(fragment, fragment->tid, MODE_UNKNOWN, 0);
-	source->sampler.part = whole_part(&stage->output->batch);
+	source->sampler.tracker.sideband = source->sampler.follower.sideband = stage->sideband;
+	source->sampler.tracker.fragment = source->sampler.follower.fragment =
+		lookup_query(fragment, fragment->tid, MODE_UNKNOWN, 0);
 	return source;
 }
 
@@ -166,6 +180,18 @@ static void add_piece(struct etm_stage *stage, struct source_state *source,
 		stage->incomplete.items[index] = stage->incomplete.items[--stage->incomplete.count];
 }
 
+/* Which symbols a file has depends on the losses so far, so they are read in order. */
+static void end_events(const struct output *output, struct stack_events *events)
+{
+	stack_events_end(events);
+	for (size_t i = 0; output->names && i < events->places.count; i++) {
+		struct event_place *place = &events->places.items[i];
+
+		if (place->site)
+			place->file = names_of_file(output->names, place->site->file);
+	}
+}
+
 static int join(const struct etm_stage *stage, struct source_state *source, const struct task *task)
 {
 	struct shared_piece *shared = ((struct etm_task *)task->work)->piece;
@@ -181,66 +207,75 @@ static int join(const struct etm_stage *stage, struct source_state *source, cons
 		if (stage->output->needs.pieces)
 			flow_write_lazy_marks(&work->flows[i]);
 		if (i == 0 || work->ahead == AHEAD_NOT)
-			index_calls(stage->output, &task->piece, shared, i);
+			list_events(stage->output, &task->piece, shared, i);
 		loss_stats_count(&source->loss_stats, &work->flows[i], stats);
 	}
+	for (size_t i = 0; needs_stacks(stage->output) && i < ARRAY_SIZE(work->flows); i++)
+		end_events(stage->output, &shared->events[i]);
 	return check_store(work);
 }
 
-static size_t count_parts(const struct sampler *sampler, const struct etm_work *work)
-{
-	const struct sample like = { .branch_count = sampler->tracker.history.depth };
-	uint64_t bytes = sampler->passed_over * sample_max_size(&like);
-
-	if (sampler->tracker.makes_samples && !sampler->tracker.counts_ranges)
-		bytes += work->flows[1].edge_count * sample_max_size(&(struct sample){ 0 }) / 2;
-	return bytes / PART_BYTES + 1;
-}
-
-/* Call stacks are too large to copy, and one thread gains only if the second run may be spared. */
+/*
+ * One thread gains only if the replay may be spared. Stitching is not quick where it needs every
+ * mark, or where few calls return, or stacks are deep or turns short for the trace they come with.
+ */
 static bool can_share_out(const struct etm_stage *stage, const struct source_state *source)
 {
 	const struct plan *plan = stage->output->plan;
 
-	return !source->sampler.tracker.stacks &&
-	       (plan->settings->threads > 1 || plan->window_first) &&
-	       source_held_bytes(source) <= MAX_COPIED_BYTES;
+	if (source && source_held_bytes(source) > MAX_COPIED_BYTES)
+		return false;
+	if (needs_stacks(stage->output))
+		return plan->settings->threads > 1 && !plan_needs_every_mark(plan) &&
+		       stage->credit > 0;
+	return plan->settings->threads > 1 || plan->window_first;
 }
 
-/* Whether all that it has passed over lies before the window of --time. Errors are never filtered.
- */
-static bool is_too_early(const struct plan *plan, const struct source_state *source)
+static void take_task(struct etm_stage *stage, const struct task *task)
 {
-	bool is_by_clock = !source->is_complete && source->clock.now.ticks;
+	const struct etm_task *etm = task->work;
 
-	return !plan->settings->itrace.letters['e'] &&
-	       plan_is_before_window(plan, is_by_clock ? source->clock.now.time : source->until);
+	if (etm->source) {
+		add_piece(stage, etm->source, etm->piece);
+		merge_add_source(&stage->merge, etm->source);
+	}
+	if (task->watermark && stage->output->plan->merges)
+		merge_advance(&stage->merge, task->watermark);
+}
+
+static void share_out(struct etm_stage *stage, struct task *task)
+{
+	struct etm_task *etm = task->work;
+	const struct output *output = stage->output;
+
+	stage->merge.replay = etm->replay = replay_begin(&stage->stacks);
+	take_task(stage, task);
+	stage->merge.replay = NULL;
+	replay_end(etm->replay, &stage->stacks);
+	if (needs_stacks(output))
+		stage->credit -= (int64_t)replay_cost(etm->replay);
+	etm->is_early = !needs_stacks(output) && replay_is_too_early(etm->replay);
+	etm->parts = etm->is_early ? 0 : replay_count_parts(etm->replay);
 }
 
 static int stitch(void *state, struct task *task, size_t *parts)
 {
 	struct etm_stage *stage = state;
 	struct etm_task *etm = task->work;
-	struct source_state *source = find_source(stage, &task->piece);
 
-	if (join(stage, source, task))
-		return -1;
-	if (*parts == IN_TURN || !can_share_out(stage, source)) {
-		etm->source = source;
+	if (etm->piece) {
+		etm->source = find_source(stage, &task->piece);
+		if (join(stage, etm->source, task))
+			return -1;
+		stage->credit += (int64_t)etm->piece->work.flows[1].edge_count / 2;
+		stage->credit = stage->credit < MAX_CREDIT ? stage->credit : MAX_CREDIT;
+	}
+	if (*parts == IN_TURN || !can_share_out(stage, etm->source)) {
 		*parts = IN_TURN;
 		return 0;
 	}
-	etm->start = source_copy(source);
-	source->sampler.passed_over = 0;
-	add_piece(stage, source, etm->piece);
-	source_pass_over(source);
-	etm->instructions = source->sampler.position - etm->start->sampler.position;
-	etm->parts = is_too_early(stage->output->plan, source)
-			     ? 0
-			     : count_parts(&source->sampler, &etm->piece->work);
+	share_out(stage, task);
 	*parts = etm->parts;
-	if (source->is_complete)
-		source_free(source);
 	return 0;
 }
 
@@ -257,79 +292,73 @@ static void hit_files(const struct etm_work *work, struct batch *batch)
 	}
 }
 
-static uint64_t start_of_part(const struct etm_task *etm, size_t part)
-{
-	if (part == 0 || part == etm->parts)
-		return part ? UINT64_MAX : 0;
-	return etm->start->sampler.position + 1 + muldiv(etm->instructions, part, etm->parts);
-}
-
 static void sample(const void *state, const struct task *task, size_t part, struct batch *batch)
 {
 	const struct etm_task *etm = task->work;
-	struct source_state *source = source_copy(etm->start);
 
 	(void)state;
-	if (part == 0)
+	if (etm->piece && part == 0)
 		hit_files(&etm->piece->work, batch);
-	source_add(source, etm->piece);
-	source_take(source, (struct part){ .batch = batch,
-					   .first = start_of_part(etm, part),
-					   .end = start_of_part(etm, part + 1) });
-	source_free(source);
+	replay_make_part(etm->replay, part, etm->parts, batch);
 }
 
-static void sample_in_turn(struct etm_stage *stage, const struct etm_task *etm)
+static int commit_merge(void *state, struct task *task, bool in_turn)
 {
-	struct source_state *source = etm->source;
-	struct batch *batch = &stage->output->batch;
-
-	hit_files(&etm->piece->work, batch);
-	add_piece(stage, source, etm->piece);
-	if (source->is_merged) {
-		merge_add_source(&stage->merge, source);
-		return;
-	}
-	source_take(source, whole_part(batch));
-	if (source->is_complete)
-		source_free(source);
-}
-
-static void pass_early_piece(struct output *output, const struct etm_work *work)
-{
-	hit_files(work, &output->batch);
-	output->stats->has_early_trace = true;
+	if (in_turn)
+		take_task(state, task);
+	return 0;
 }
 
 static int commit(void *state, struct task *task, bool in_turn)
 {
-	struct etm_stage *stage = state;
+	struct output *output = ((struct etm_stage *)state)->output;
 	const struct etm_task *etm = task->work;
 	const struct etm_work *work = &etm->piece->work;
 
-	output_take_piece(stage->output, &(struct decoded_piece){ .piece = &task->piece,
-								  .etm = &work->piece,
-								  .flows = work->flows });
-	if (in_turn)
-		sample_in_turn(stage, etm);
-	else if (!etm->parts)
-		pass_early_piece(stage->output, work);
-	return check_store(work);
+	output_take_piece(output, &(struct decoded_piece){ .piece = &task->piece,
+							   .etm = &work->piece,
+							   .flows = work->flows });
+	if (!etm->parts)
+		hit_files(work, &output->batch);
+	if (etm->is_early)
+		output->stats->has_early_trace = true;
+	return commit_merge(state, task, in_turn) ? -1 : check_store(work);
 }
 
 static void release(struct task *task)
 {
 	struct etm_task *etm = task->work;
 
-	etm->piece->trace = task->bytes;
-	task->bytes = (struct buffer){ 0 };
-	shared_piece_release(etm->piece);
-	if (etm->start)
-		source_free(etm->start);
+	if (etm->piece) {
+		etm->piece->trace = task->bytes;
+		task->bytes = (struct buffer){ 0 };
+		shared_piece_release(etm->piece);
+	}
+	if (etm->replay)
+		replay_free(etm->replay);
 	free(etm);
 }
 
+static int decode_nothing(void *state, struct task *task)
+{
+	(void)state;
+	task->work = xzalloc(sizeof(struct etm_task));
+	return 0;
+}
+
 const struct stage etm_steps = { decode, stitch, sample, commit, release };
+const struct stage merge_steps = { decode_nothing, stitch, sample, commit_merge, release };
+
+void etm_stage_finish(struct etm_stage *stage)
+{
+	struct stack_list stacks = { 0 };
+
+	merge_advance(&stage->merge, FOREVER);
+	/* Sources hold stacks. */
+	free_sources(stage);
+	stack_set_take_all(&stage->stacks, &stacks);
+	stack_list_end(&stacks, &stage->output->batch);
+}
 
 uint64_t etm_stage_watermark(const struct etm_stage *stage)
 {

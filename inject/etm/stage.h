@@ -12,13 +12,18 @@ struct etm_stage {
 	/* For the thread that stitches, or that commits a task in its turn. */
 	VEC(struct source_state *) incomplete;
 	struct merge merge;
-	struct call_stacks stacks;
+	struct stack_set stacks;
+	int64_t credit; /* for the work that sharing out adds, in edges */
 };
 
-extern const struct stage etm_steps;
+/* The second are for a task without bytes, which only moves the merge on to its watermark. */
+extern const struct stage etm_steps, merge_steps;
 
 void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output);
 void etm_stage_free(struct etm_stage *stage);
+
+/* Makes all that is left, in the output's own batch. */
+void etm_stage_finish(struct etm_stage *stage);
 
 /* The samples that it holds back are no older. */
 uint64_t etm_stage_watermark(const struct etm_stage *stage);

@@ -1,21 +1,14 @@
 #include "inject/etm/tracker.h"
 
-#include "inject/etm/call_tracker.h"
 #include "inject/output/branch_types.h"
 #include "inject/output/place.h"
 
-void tracker_init(struct tracker *tracker, const struct output *output, struct call_stacks *stacks,
-		  uint32_t cpu)
+void tracker_init(struct tracker *tracker, const struct output *output, uint32_t cpu)
 {
 	const struct plan *plan = output->plan;
 
 	*tracker = (struct tracker){
 		.plan = plan,
-		.stacks = plan->call_chains || plan->adds_call_chains || output->needs.calls
-				  ? stacks
-				  : NULL,
-		.calls = output->calls,
-		.needs_time = output->needs.call_times,
 		.cpu = cpu,
 		.makes_branches = plan->periods[ETM_BRANCHES],
 		.makes_ranges = output->needs.ranges,
@@ -32,7 +25,6 @@ void tracker_init(struct tracker *tracker, const struct output *output, struct c
 
 void tracker_free(struct tracker *tracker)
 {
-	call_stack_hold(&tracker->stack, NULL);
 	history_free(&tracker->history);
 }
 
@@ -55,17 +47,6 @@ static void put_branch(const struct tracker *tracker, uint64_t count, const stru
 	batch_put_sample(tracker->part->batch, ETM_BRANCHES, &sample);
 }
 
-/* Of a branch's target, if the trace pauses before it gets there. NULL if that is 0. */
-static const struct site *site_beyond(const struct tracker *tracker, uint64_t target)
-{
-	struct query query = tracker->fragment;
-
-	query.tid = tracker->site->tid;
-	query.mode = tracker->site->mode;
-	query.address = target;
-	return target ? sideband_lookup(tracker->sideband, &query).site : NULL;
-}
-
 static uint32_t flags_of_range(bool follows_return, bool branches)
 {
 	return RANGE_RAN | (follows_return ? RANGE_AFTER_RETURN : 0) |
@@ -84,7 +65,8 @@ static void count_range(const struct tracker *tracker, const struct site *next, 
 				     .instructions = (uint32_t)tracker->range_length };
 
 	if (branches && !next)
-		next = site_beyond(tracker, target);
+		next = sideband_site_beyond(tracker->sideband, tracker->fragment, tracker->site,
+					    target);
 	range_counts_add_between(&tracker->part->batch->range_counts, range, tracker->site, next);
 }
 
@@ -106,53 +88,6 @@ static void end_range(struct tracker *tracker, uint64_t count, const struct site
 	tracker->range_length = 0;
 	tracker->range_follows_return =
 		tracker->state == TRACKER_BRANCHING && tracker->kind == KIND_RETURN;
-}
-
-/* `site` is that of the target, or NULL. */
-static void apply_to_stack(struct tracker *tracker, const struct site *site, uint64_t target)
-{
-	if (tracker->state == TRACKER_TAKING_EXCEPTION)
-		call_stack_push(tracker->stack, FRAME_EXCEPTION, tracker->site->mode,
-				tracker->return_address);
-	else if (tracker->state == TRACKER_BRANCHING)
-		call_stack_branch(tracker->stack, tracker->site, tracker->kind,
-				  tracker->return_address, site, target);
-}
-
-/* Trace that another CPU lost while the thread ran here was not of this thread. */
-static void confirm_stack(struct tracker *tracker)
-{
-	if (tracker->state != TRACKER_IN_GAP)
-		tracker->stack->epoch = tracker->stacks->epoch;
-}
-
-static void move_stack(struct tracker *tracker, const struct site *site, uint64_t address)
-{
-	const struct site *old = tracker->site;
-	bool same_thread = tracker->state != TRACKER_IN_GAP && old->tid == site->tid;
-
-	confirm_stack(tracker);
-	if (same_thread && mode_is_guest(site->mode) && !mode_is_guest(old->mode)) {
-		/* The host's frames wait for the guest's next exit, and the last exit ends here. */
-		if (tracker->calls)
-			call_tracker_leave(tracker, GAP_TRACE_ON, true);
-		call_stack_hold(&tracker->stack,
-				call_stacks_at(tracker->stacks, site, tracker->cpu));
-		call_stack_end_exception(tracker->stack, old->mode, address);
-		return;
-	}
-	if (tracker->state != TRACKER_IN_GAP)
-		apply_to_stack(tracker, site, address);
-	if (same_thread && site == old)
-		return;
-	if (!same_thread && tracker->state != TRACKER_IN_GAP)
-		tracker->stack->paused_at = address;
-	if (tracker->calls && tracker->state != TRACKER_IN_GAP &&
-	    (!same_thread || mode_is_guest(site->mode) != mode_is_guest(old->mode)))
-		call_tracker_leave(tracker, GAP_TRACE_ON, true);
-	call_stack_hold(&tracker->stack, call_stacks_at(tracker->stacks, site, tracker->cpu));
-	if (!same_thread)
-		call_stack_resume(tracker->stack, site->mode, address);
 }
 
 static void complete_branch(struct tracker *tracker, const struct site *site, uint64_t target,
@@ -185,12 +120,6 @@ static void arrive(struct tracker *tracker, const struct site *site, uint64_t ad
 		history_clear(&tracker->history);
 		tracker->cycles = 0;
 	}
-	if (tracker->calls)
-		call_tracker_settle(tracker);
-	if (tracker->stacks)
-		move_stack(tracker, site, address);
-	if (tracker->calls)
-		call_tracker_arrive(tracker, site, address);
 	tracker->site = site;
 	tracker->state = TRACKER_RUNNING;
 }
@@ -223,10 +152,7 @@ static void follow_edge(struct tracker *tracker)
 
 	arrive_at_block(tracker, block);
 	tracker->ip = tracker->base + block_last(block);
-	if (tracker->calls)
-		call_tracker_run(tracker, block);
-	else
-		tracker->at.instructions += block->count;
+	tracker->at.instructions += block->count;
 	if (!tracker->range_length)
 		tracker->range_first = tracker->base + block->offset;
 	tracker->range_length += tracker->makes_ranges || tracker->counts_ranges ? block->count : 0;
@@ -237,7 +163,6 @@ static void follow_edge(struct tracker *tracker)
 	tracker->state = TRACKER_BRANCHING;
 	tracker->kind = block->kind;
 	tracker->flags = flags_of_block(block);
-	tracker->return_address = tracker->base + block_end(block);
 }
 
 /* Bursts follow edges up to `end`, which is one too. What an edge does is hard to predict. */
@@ -260,28 +185,6 @@ static void record_burst(struct tracker *tracker, size_t end)
 		block = next;
 	}
 	tracker->history.newest = newest;
-}
-
-static void stack_burst(struct tracker *tracker, size_t end)
-{
-	const struct flow flow = *tracker->flow;
-	const edge_id *changes[HISTORY_BURST];
-	size_t count = 0;
-
-	for (const edge_id *edge = flow.edges + tracker->at.edges; edge < flow.edges + end;
-	     edge++) {
-		unsigned kind = block_at(flow.store, *edge)->kind;
-
-		changes[count] = edge;
-		count += edge_executed(*edge) & (kind >= KIND_CALL);
-	}
-	for (size_t i = 0; i < count; i++) {
-		const struct block *block = block_at(flow.store, changes[i][0]);
-
-		call_stack_branch(tracker->stack, tracker->site, block->kind,
-				  tracker->base + block_end(block), tracker->site,
-				  tracker->base + block_at(flow.store, changes[i][1])->offset);
-	}
 }
 
 /* Lists the ranges that end in the burst, and returns their number. */
@@ -343,8 +246,6 @@ static void follow_burst(struct tracker *tracker, size_t end)
 		count_burst(tracker, end);
 	if (tracker->history.depth)
 		record_burst(tracker, end);
-	if (tracker->stacks)
-		stack_burst(tracker, end);
 	tracker->at.edges = end;
 }
 
@@ -353,9 +254,7 @@ static void follow_edges(struct tracker *tracker, size_t end)
 {
 	while (!tracker->makes_samples && tracker->at.edges + 1 < end) {
 		arrive_at_block(tracker, block_of(tracker->flow, tracker->at.edges));
-		if (tracker->calls)
-			call_tracker_burst(tracker, end - 1);
-		else if (tracker->cycles)
+		if (tracker->cycles)
 			follow_edge(tracker);
 		else
 			follow_burst(tracker, min64(end - 1, tracker->at.edges + HISTORY_BURST));
@@ -378,12 +277,6 @@ static void on_exception(struct tracker *tracker, const struct mark *mark)
 		tracker->time = subinterval_time(tracker->subinterval, mark->instructions);
 	tracker->state = TRACKER_TAKING_EXCEPTION;
 	tracker->flags = flags_of_exception(mark->detail);
-	tracker->return_address = mark->value;
-}
-
-static bool loses_trace(enum gap_reason reason)
-{
-	return reason == GAP_OVERFLOW || reason == GAP_TRUNCATED || reason == GAP_BAD_TRACE;
 }
 
 static void put_last_branches(const struct tracker *tracker, const struct mark *gap)
@@ -404,27 +297,8 @@ static void put_last_branches(const struct tracker *tracker, const struct mark *
 static void on_gap(struct tracker *tracker, const struct mark *mark)
 {
 	end_range(tracker, mark->instructions, NULL, mark->value);
-	if (tracker->stacks)
-		confirm_stack(tracker);
-	if (tracker->stacks && loses_trace(mark->detail))
-		call_stacks_forget(tracker->stacks);
-	if (tracker->state == TRACKER_IN_GAP)
-		return;
-	if (tracker->makes_branches)
+	if (tracker->state != TRACKER_IN_GAP && tracker->makes_branches)
 		put_last_branches(tracker, mark);
-	if (tracker->stacks) {
-		apply_to_stack(tracker,
-			       tracker->state == TRACKER_BRANCHING &&
-					       tracker->kind > KIND_INDIRECT_CALL
-				       ? site_beyond(tracker, mark->value)
-				       : NULL,
-			       mark->value);
-		tracker->stack->paused_at = mark->value;
-	}
-	if (tracker->calls) {
-		call_tracker_settle(tracker);
-		call_tracker_leave(tracker, mark->detail, false);
-	}
 	tracker->state = TRACKER_IN_GAP;
 }
 
@@ -474,10 +348,6 @@ void tracker_advance(struct tracker *tracker, struct flow_point to)
 	if (!tracker_never_skips(tracker) &&
 	    (!tracker->makes_samples || part_is_ahead(tracker->part, to.instructions)))
 		skip_ahead(tracker, to);
-	tracker->settled = tracker->at.instructions;
-	if (tracker->calls)
-		call_tracker_judge(tracker,
-				   tracker->state == TRACKER_IN_GAP ? NULL : tracker->site);
 	while (tracker->at.marks < to.marks) {
 		const struct mark *mark = &tracker->flow->marks[tracker->at.marks++];
 
@@ -485,8 +355,6 @@ void tracker_advance(struct tracker *tracker, struct flow_point to)
 		on_mark(tracker, mark);
 	}
 	follow_edges(tracker, to.edges);
-	if (tracker->calls)
-		call_tracker_settle(tracker);
 }
 
 void tracker_enter(struct tracker *tracker, struct flow_point to)

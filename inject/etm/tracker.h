@@ -1,13 +1,11 @@
 /*
- * Follows a flow from branch to branch: it keeps the branch history and the call stack, and makes
+ * Follows a flow from branch to branch: it keeps the branch history, and makes
  * the branch samples, the ranges and their counts. A branch takes effect only when its target is
  * seen, so until then the tracker still describes the last instruction.
  */
 #ifndef INJECT_ETM_TRACKER_H
 #define INJECT_ETM_TRACKER_H
 
-#include "inject/etm/call_index.h"
-#include "inject/etm/call_stack.h"
 #include "inject/etm/clock.h"
 #include "inject/etm/history.h"
 #include "inject/etm/part.h"
@@ -19,17 +17,8 @@ enum tracker_state {
 	TRACKER_TAKING_EXCEPTION,
 };
 
-/* What the filters keep. */
-enum kept {
-	KEPT_ALL,
-	KEPT_SOME,
-	KEPT_NONE,
-	KEPT_NONE_YET
-};
-
 struct tracker {
 	const struct plan *plan;
-	struct call_stacks *stacks; /* NULL if no chains are wanted */
 	uint32_t cpu;
 	bool makes_branches, makes_ranges, counts_ranges;
 	bool makes_samples;	   /* or else needs the time of every branch */
@@ -39,47 +28,34 @@ struct tracker {
 	const struct flow *flow;
 	const struct part *part;
 	const struct stretch *subinterval; /* that dates the samples */
-	struct flow_point at;		   /* its `instructions` only for samples and calls */
+	struct flow_point at;		   /* its `instructions` only for samples */
 	uint64_t base;
 	const struct site *region_site;
 
 	enum tracker_state state;
-	const struct site *site;	/* of the last instruction, or NULL */
-	uint64_t ip, time;		/* likewise */
-	uint64_t flags, return_address; /* of the branch under way */
+	const struct site *site; /* of the last instruction, or NULL */
+	uint64_t ip, time;	 /* likewise */
+	uint64_t flags;		 /* of the branch under way */
 	enum instruction_kind kind;
 	uint64_t cycles; /* since the last branch */
 	uint64_t range_first, range_length;
 	bool range_follows_return;
 
 	struct history history;
-	struct call_stack *stack;
-
-	/* For call_tracker.h. */
-	struct calls *calls; /* NULL if functions are not followed */
-	bool needs_time;
-	enum kept kept;			/* of the subinterval, at this site */
-	uint64_t settled;		/* of `at.instructions` */
-	const struct call_index *index; /* of the flow */
-	const struct block_run *run;	/* in it, that was followed last; or NULL */
-	size_t next_run, next_timestamp;
 };
 
-void tracker_init(struct tracker *tracker, const struct output *output, struct call_stacks *stacks,
-		  uint32_t cpu);
+void tracker_init(struct tracker *tracker, const struct output *output, uint32_t cpu);
 void tracker_free(struct tracker *tracker);
 
 static inline bool tracker_is_needed(const struct tracker *tracker)
 {
-	return tracker->makes_samples || tracker->counts_ranges || tracker->stacks ||
-	       tracker->history.depth;
+	return tracker->makes_samples || tracker->counts_ranges || tracker->history.depth;
 }
 
 /* Whether it has to see every edge of its part, though not the time of each. */
 static inline bool tracker_never_skips(const struct tracker *tracker)
 {
-	return tracker->stacks ||
-	       (tracker->counts_ranges && !tracker->makes_samples && tracker->part->batch);
+	return tracker->counts_ranges && !tracker->makes_samples && tracker->part->batch;
 }
 
 /* How many taken branches back it has to look from a sample. */
@@ -89,13 +65,6 @@ static inline size_t tracker_reach(const struct tracker *tracker)
 		return SIZE_MAX;
 	/* The newest branch may lack its target, and the oldest will lack some of its cycles. */
 	return tracker_is_needed(tracker) ? tracker->history.depth + 2 : 0;
-}
-
-/* Whether it is in the middle of one thread's trace, so that no other CPU can have its stack. */
-static inline bool tracker_is_in_thread(const struct tracker *tracker)
-{
-	return tracker->state != TRACKER_IN_GAP && tracker->region_site &&
-	       tracker->region_site->tid == tracker->site->tid;
 }
 
 /* Follows the flow over the marks and edges before `to`. */

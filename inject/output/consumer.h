@@ -16,7 +16,10 @@
 #include "inject/plan.h"
 #include "inject/sideband/lookup.h"
 
+struct activation;
+struct batch;
 struct output;
+struct stack;
 
 /* The plan follows from these. */
 struct needs {
@@ -24,8 +27,9 @@ struct needs {
 	bool call_stacks;		    /* on them, which takes all CPUs in the order of time */
 	bool branches, ranges, spe_records; /* every one */
 	bool range_counts;		    /* finish() finds them in the output */
-	bool calls, call_times; /* ETM's, which the tracker reports to the output's `calls` */
-	bool pieces;		/* whole, with all timestamps and counters */
+	bool calls;			    /* ETM's. open() sets the output's `names` for them */
+	bool call_times, recursion, thread_names; /* what their stacks and frames must tell */
+	bool pieces;				  /* whole, with all timestamps and counters */
 };
 
 /* A piece of trace as it was decoded. */
@@ -43,6 +47,14 @@ struct consumer {
 	/* It may set the output's `state`. close() is called whether or not it succeeds. */
 	int (*open)(struct output *output, const struct ingest *ingest);
 
+	/*
+	 * A worker's `state`, in which the add functions gather what needs no order. Before
+	 * finish(), each thread's is merged into that of the output's own worker.
+	 */
+	void *(*new_worker)(const struct output *output);
+	void (*merge_worker)(struct output *output, void *worker);
+	void (*free_worker)(void *worker);
+
 	void (*add_sample)(const struct output *output, struct buffer *batch, enum sample_kind kind,
 			   const struct sample *sample);
 	/* `first` is the first instruction's address; the sample is of the last, and counts them.
@@ -54,6 +66,14 @@ struct consumer {
 			       const struct sample *place);
 	void (*add_loss)(const struct output *output, struct buffer *batch, enum gap_reason reason,
 			 const struct sample *place);
+	/* The function ends, or is hidden, at the stack's time. Its callers' come later. */
+	void (*add_call)(struct batch *batch, struct stack *stack, struct activation *call);
+	/* The function goes on, but its `self` starts again from 0. */
+	void (*add_self)(struct batch *batch, struct stack *stack, struct activation *call);
+	/* From `since` to the stack's time, an exception or a pause lay below the frame at `depth`.
+	 */
+	void (*add_absence)(struct batch *batch, const struct stack *stack, uint32_t label,
+			    size_t depth, uint64_t since);
 	int (*commit)(struct output *output, const struct buffer *batch);
 
 	int (*take_piece)(struct output *output, const struct decoded_piece *decoded);
@@ -76,7 +96,7 @@ struct consumer {
 };
 
 extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer, profile_consumer,
-	stacks_consumer, timeline_consumer;
+	folded_consumer, function_table_consumer, timeline_consumer;
 
 /* For the table of formats too. */
 #define PROFILE_INDEX "index.csv"

@@ -18,6 +18,25 @@ struct needs needs_of(const struct settings *settings)
 	return consumer_for(settings)->needs(settings);
 }
 
+static void start_worker(const struct output *output, struct worker *worker)
+{
+	worker->state = output->consumer->new_worker ? output->consumer->new_worker(output) : NULL;
+}
+
+static void end_worker(const struct output *output, struct worker *worker)
+{
+	if (worker->state)
+		output->consumer->free_worker(worker->state);
+	free(worker->functions);
+}
+
+static void free_contents(struct batch *batch)
+{
+	buffer_free(&batch->bytes);
+	vec_free(&batch->files);
+	free(batch->range_counts.slots);
+}
+
 int output_open(struct output *output, const struct plan *plan, const struct ingest *ingest,
 		struct sum *sum, struct stats *stats)
 {
@@ -32,12 +51,18 @@ int output_open(struct output *output, const struct plan *plan, const struct ing
 		.is_stream = true,
 		.sum = sum,
 		.stats = stats,
-		.batch = { .output = output, .in_turn = output, .counts.first_time = FOREVER },
+		.batch = { .output = output,
+			   .in_turn = output,
+			   .worker = &output->worker,
+			   .counts.first_time = FOREVER },
 		.to_skip = needs_of(settings).samples ? settings->itrace.skip : 0,
 		.first_time = FOREVER,
 	};
 	output->needs.spe_records |= output->needs.calls && !plan->has_etm;
-	return consumer->open ? consumer->open(output, ingest) : 0;
+	if (consumer->open && consumer->open(output, ingest))
+		return -1;
+	start_worker(output, &output->worker);
+	return 0;
 }
 
 int output_finish(struct output *output, const struct header *input)
@@ -54,10 +79,23 @@ void output_close(struct output *output)
 {
 	if (output->consumer->close)
 		output->consumer->close(output);
-	buffer_free(&output->batch.bytes);
-	vec_free(&output->batch.files);
-	free(output->batch.range_counts.slots);
+	end_worker(output, &output->worker);
+	free_contents(&output->batch);
 	free(output->range_counts.slots);
+}
+
+struct worker *worker_new(const struct output *output)
+{
+	struct worker *worker = xzalloc(sizeof(*worker));
+
+	start_worker(output, worker);
+	return worker;
+}
+
+void worker_free(const struct output *output, struct worker *worker)
+{
+	end_worker(output, worker);
+	free(worker);
 }
 
 struct batch *batch_new(const struct output *output)
@@ -71,9 +109,7 @@ struct batch *batch_new(const struct output *output)
 
 void batch_free(struct batch *batch)
 {
-	buffer_free(&batch->bytes);
-	vec_free(&batch->files);
-	free(batch->range_counts.slots);
+	free_contents(batch);
 	free(batch);
 }
 
@@ -85,7 +121,7 @@ bool batch_keeps(struct batch *batch, const struct sample *place)
 					place->cpu, place->pid, place->tid);
 }
 
-static struct buffer *room_in(struct batch *batch)
+struct buffer *batch_room(struct batch *batch)
 {
 	if (batch->in_turn && batch->bytes.size >= FULL_BATCH_SIZE)
 		output_commit(batch->in_turn, batch);
@@ -100,28 +136,28 @@ bool batch_admits(struct batch *batch, const struct sample *sample)
 	}
 	if (!batch_keeps(batch, sample))
 		return false;
-	room_in(batch);
+	batch_room(batch);
 	return true;
 }
 
 void batch_put_range(struct batch *batch, uint64_t first, const struct sample *sample)
 {
 	if (batch_keeps(batch, sample))
-		batch->output->consumer->add_range(batch->output, room_in(batch), first, sample);
+		batch->output->consumer->add_range(batch->output, batch_room(batch), first, sample);
 }
 
 void batch_put_spe_record(struct batch *batch, const struct spe_record *record,
 			  const struct site *site, const struct sample *place)
 {
 	if (batch_keeps(batch, place))
-		batch->output->consumer->add_spe_record(batch->output, room_in(batch), record, site,
-							place);
+		batch->output->consumer->add_spe_record(batch->output, batch_room(batch), record,
+							site, place);
 }
 
 void batch_put_loss(struct batch *batch, enum gap_reason reason, const struct sample *place)
 {
 	if (batch->output->consumer->add_loss)
-		batch->output->consumer->add_loss(batch->output, room_in(batch), reason, place);
+		batch->output->consumer->add_loss(batch->output, batch_room(batch), reason, place);
 }
 
 static void add_counts(struct output *output, const struct batch_counts *counts)
@@ -177,6 +213,12 @@ void output_commit_last(struct output *output, struct batch *batch)
 {
 	output_commit(output, batch);
 	range_counts_merge(&output->range_counts, &batch->range_counts);
+}
+
+void output_merge_worker(struct output *output, struct worker *worker)
+{
+	if (output->consumer->merge_worker)
+		output->consumer->merge_worker(output, worker->state);
 }
 
 void output_take_piece(struct output *output, const struct decoded_piece *decoded)

@@ -9,10 +9,17 @@
 #include "inject/output/range_counts.h"
 #include "inject/stats.h"
 
+/* What one thread keeps from batch to batch. */
+struct worker {
+	void *state;			  /* the consumer's */
+	struct function_cache *functions; /* once it has followed calls */
+};
+
 /* What one thread has made of a stretch of trace. */
 struct batch {
 	const struct output *output;
 	struct output *in_turn;	       /* the same, if all that comes before has been committed */
+	struct worker *worker;	       /* of the thread that adds to it */
 	struct buffer bytes;	       /* the consumer's */
 	VEC(struct code_file *) files; /* that ran */
 	/* These need no order, so they stay over many commits. */
@@ -34,12 +41,13 @@ struct output {
 	struct sum *sum;
 	const struct filter *filter; /* NULL if all samples pass */
 	bool is_stream;		     /* no file is left for perf to read */
+	struct names *names;	     /* the consumer's, if it needs calls */
 
 	/* For the thread that commits. */
-	void *state;	     /* the consumer's */
-	struct calls *calls; /* if it needs them */
+	void *state; /* the consumer's */
 	struct stats *stats;
-	struct batch batch; /* for what is made in its turn */
+	struct batch batch;   /* for what is made in its turn */
+	struct worker worker; /* likewise */
 	bool has_failed;
 	uint64_t to_skip; /* until it is 0, all is made in its turn */
 	uint64_t counts[SAMPLE_KIND_COUNT];
@@ -58,8 +66,13 @@ void output_close(struct output *output);
 
 /* For any thread. */
 
+struct worker *worker_new(const struct output *output) NEVER_NULL;
+void worker_free(const struct output *output, struct worker *worker);
 struct batch *batch_new(const struct output *output) NEVER_NULL;
 void batch_free(struct batch *batch);
+
+/* The batch's bytes, to add to. If it is in its turn, it may commit them first. */
+struct buffer *batch_room(struct batch *batch) NEVER_NULL;
 
 /* Whether the filters let what happened at that place pass. */
 bool batch_keeps(struct batch *batch, const struct sample *place);
@@ -110,6 +123,8 @@ static inline void batch_hit_file(struct batch *batch, struct code_file *file)
 /* Empties the batch. Only the second also takes all of its range counts. */
 void output_commit(struct output *output, struct batch *batch);
 void output_commit_last(struct output *output, struct batch *batch);
+/* After the worker's last batch. */
+void output_merge_worker(struct output *output, struct worker *worker);
 void output_take_piece(struct output *output, const struct decoded_piece *decoded);
 void output_take_sample(struct output *output, const struct entry *entry, uint64_t replace,
 			const struct sample *changes);

@@ -162,6 +162,15 @@ struct code_region sideband_lookup(struct sideband *sideband, const struct query
 	return region;
 }
 
+const struct site *sideband_site_beyond(struct sideband *sideband, struct query when,
+					const struct site *from, uint64_t target)
+{
+	when.tid = from->tid;
+	when.mode = from->mode;
+	when.address = target;
+	return target ? sideband_lookup(sideband, &when).site : NULL;
+}
+
 bool region_opcode(const struct code_region *region, uint64_t address, uint32_t *opcode)
 {
 	if (!region_has_instruction_at(region, address))

@@ -31,6 +31,13 @@ struct query {
 /* The region's tag is its site. It is transient if the answer changes within the window. */
 struct code_region sideband_lookup(struct sideband *sideband, const struct query *query);
 
+/*
+ * The site of a branch's target, if the trace pauses before it gets there; NULL if that is 0.
+ * `when` has the times of the trace.
+ */
+const struct site *sideband_site_beyond(struct sideband *sideband, struct query when,
+					const struct site *from, uint64_t target);
+
 static inline uint64_t site_time(const struct site *site, uint64_t time)
 {
 	return max64(min64(time, site->latest), site->earliest);

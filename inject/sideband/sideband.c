@@ -1,9 +1,7 @@
 #include "inject/sideband/sideband.h"
 
 enum {
-	MIN_EXITS_TO_EXPIRE = 256,
-	/* A thread runs on in the kernel after its EXIT record. In nanoseconds. */
-	EXIT_DURATION = 1000000000,
+	MIN_EXITS_TO_EXPIRE = 256
 };
 
 void sideband_init(struct sideband *sideband, const struct code_settings *settings)

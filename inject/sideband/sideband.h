@@ -10,6 +10,11 @@
 #include "inject/sideband/switches.h"
 #include "inject/sideband/threads.h"
 
+enum {
+	/* A thread runs on in the kernel after its EXIT record. In nanoseconds. */
+	EXIT_DURATION = 1000000000
+};
+
 struct sideband {
 	/* The reader adds while workers look up. The functions below take the lock themselves. */
 	pthread_mutex_t lock;

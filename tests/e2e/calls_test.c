@@ -2,6 +2,7 @@
 #include "tests/e2e/cli_captures.h"
 #include "tests/rig/check/expect.h"
 #include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/route.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/brbe_scene.h"
 #include "tests/rig/write/etm_script.h"
@@ -300,4 +301,119 @@ TEST(calls, relative_times_count_from_the_start_that_the_summary_gives)
 	for (const char *bad = "+1\0+1ms,2\0+2ms,+1ms\0+ms\0001,+1ms\0"; *bad;
 	     bad += strlen(bad) + 1)
 		ck_assert_int_eq(try_options(rig_format("--time %s", bad)).status, 2);
+}
+
+/* The frame outlasts every piece, and the calls from it repeat, so stitching steps over them. */
+TEST_LOOP(calls, a_long_loop_of_calls_has_every_instruction_in_its_place, 2)
+{
+	struct scene *scene = scene_with_app(TIMELESS, NESTED);
+
+	for (unsigned i = 0; i < 100000; i++) {
+		if (i % 1000 == 0)
+			trace_at(scene, 0x1000, "");
+		etm_atoms(scene_etm(scene), "EN");
+		return_to_outer(scene);
+		etm_atom(scene_etm(scene), true);
+	}
+	scene_finish(scene);
+	ck_assert_str_eq(
+		written("functions",
+			rig_format("--threads %d | cut -d, -f1,3-5 | tail -n +2", 1 + iteration)),
+		"inner,100000,300000,300000, outer,0,200000,500000");
+}
+
+static long peak_kib(const char *options)
+{
+	return must(run_traceinject("-i perf.data -o out --threads 1 %s", options)).peak_kib;
+}
+
+/* f and g call each other at random, as in a walk down a tree, so nearly every stack is new. */
+static void record_walks(unsigned count)
+{
+	enum {
+		F = 0x1008,
+		G = 0x1024,
+		DEPTH = 60
+	};
+#define WALKER(f, g) ASM_B_NE(12), ASM_BL(f), ASM_RET, ASM_B_NE(12), ASM_BL(g), ASM_RET, ASM_RET
+	struct scene *scene = scene_with_app(
+		TIMELESS,
+		((struct tiny_elf){ .address = APP_TEXT,
+				    CODE(ASM_BL(8), ASM_B(-4), WALKER(-4, 12), WALKER(-32, -16)),
+				    SYMBOLS({ "main", 0, 8 }, { "f", 8, 28 }, { "g", 36, 28 }) }));
+
+	for (uint64_t walk = 1; walk <= count; walk++) {
+		uint64_t turns = walk * UINT64_C(0x9e3779b97f4a7c15), back[DEPTH + 1] = { 0x1004 };
+
+		trace_at(scene, 0x1000, "E");
+		for (uint64_t depth = 1, at = F; depth <= DEPTH; depth++, turns >>= 1) {
+			etm_atoms(scene_etm(scene), turns & 1 ? "ENE" : "NE");
+			back[depth] = at + (turns & 1 ? 20 : 8);
+			at = turns & 1 ? G : F;
+		}
+		etm_atoms(scene_etm(scene), "EE");
+		for (size_t depth = DEPTH + 1; depth--;) {
+			etm_atom(scene_etm(scene), true);
+			etm_address(scene_etm(scene), back[depth]);
+		}
+		etm_atom(scene_etm(scene), true);
+	}
+	scene_finish(scene);
+}
+
+TEST_WITH(calls, a_function_table_takes_no_memory_for_its_stacks,
+	  .lacks = lacks_unsanitized_product)
+{
+	record_walks(6000);
+
+	long few = peak_kib("--format=functions");
+
+	record_walks(60000);
+	ck_assert_int_le(peak_kib("--format=functions"), few + (32 << 10));
+	assert_contains(written("functions", "| cut -d, -f1,3-5"), "main,0,120000,");
+}
+
+TEST_WITH(calls, trace_whose_timestamps_are_0_or_absent_is_not_held_decoded, .iterations = 2,
+	  .lacks = lacks_unsanitized_product)
+{
+	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), named("loop", LOOP));
+	char atoms[4801] = "";
+
+	memset(atoms, 'E', sizeof(atoms) - 1);
+	for (unsigned i = 0; i < 16000; i++) {
+		trace_at(scene, 0x1000, atoms);
+		if (iteration)
+			etm_timestamp(scene_etm(scene), 0);
+	}
+	scene->now.time = 1000000;
+	scene_finish(scene);
+	/* Decoded, it takes 300 MB. Without any timestamp, a limited part of that waits for one. */
+	ck_assert_int_le(peak_kib("--format=folded"), (iteration ? 48 : 192) << 10);
+	ck_assert_str_eq(must(run_shell("cat out")).out, "app;loop 153600000\n");
+}
+
+TEST_WITH(calls, threads_that_each_start_the_next_keep_the_name_and_are_forgotten,
+	  .lacks = lacks_unsanitized_product)
+{
+	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), named("loop", LOOP));
+
+	for (int tid = APP_PID + 1; tid <= APP_PID + 40000; tid++) {
+		struct stamp parent = scene->now;
+
+		scene->now.tid = tid;
+		scene->now.time += 1000000;
+		capture_fork(scene_capture(scene), scene->now, parent.pid, parent.tid);
+		parent.time = scene->now.time + 1;
+		capture_exit(scene_capture(scene), parent);
+		trace_between(scene, 0x1004, "N", scene->now.time + 10, scene->now.time + 20);
+		scene_aux(scene, 0);
+		if (tid % 100 == 0)
+			scene_drain(scene);
+	}
+	scene_finish(scene);
+
+	long usual = peak_kib("--itrace=i1000ig");
+
+	ck_assert_int_le(peak_kib("--format=folded"), usual + (4 << 10));
+	ck_assert_str_eq(must(run_shell("cat out")).out, "app;[unknown];loop 40000\n");
 }

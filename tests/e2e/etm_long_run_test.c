@@ -72,7 +72,8 @@ TEST_WITH(etm_long_run, takes_no_memory_for_processes_that_have_exited, .iterati
 	  .lacks = lacks_unsanitized_product)
 {
 	const char *letters = iteration ? "i100000ig" : "i100000i";
-	long few = peak_kib(5000, letters);
+	/* Enough to fill what is decoded ahead. */
+	long few = peak_kib(15000, letters);
 
-	ck_assert_int_lt(peak_kib(50000, letters), few + (8 << 10));
+	ck_assert_int_lt(peak_kib(60000, letters), few + (8 << 10));
 }

@@ -4,6 +4,11 @@
 #include "tests/rig/test.h"
 #include "tests/rig/write/etm_script.h"
 
+#define THREE_CPUS                                                                              \
+	{                                                                                       \
+		.per_cpu = true, .cpus = 3, .virtual_time = true, .unit = UNIT_ETE, .raw = true \
+	}
+
 static const char *checksums(const char *options, unsigned threads)
 {
 	must(run_traceinject("-i perf.data -o out --summary summary.json --threads %u %s", threads,
@@ -34,11 +39,7 @@ static const char *const etm_options[] = {
 TEST_LOOP(thread_count, does_not_change_what_etm_gives, COUNT_OF(etm_options))
 {
 	struct run_etm_options options = {
-		.scene = { .per_cpu = true,
-			   .cpus = 3,
-			   .virtual_time = true,
-			   .unit = UNIT_ETE,
-			   .raw = true },
+		.scene = THREE_CPUS,
 		.timestamp_atoms = 2,
 		.processes = 3,
 		.turn_steps = 150000,
@@ -48,6 +49,31 @@ TEST_LOOP(thread_count, does_not_change_what_etm_gives, COUNT_OF(etm_options))
 			  1 << 19);
 	must(run_shell("ln -s '%s' app", program_path("branchy")));
 	expect_the_same_for_any_count(etm_options[iteration]);
+}
+
+static const char *const stack_options[] = {
+	"--itrace=i13ig32e",
+	"--itrace=i1000iglcr",
+	"--format=folded --weight=time",
+	"--format=functions --time 30%-60%",
+	"--format=timeline --min-duration 0",
+	"--format=timeline --time 10%-20%,50%-70%",
+};
+
+/* Threads with signals and longjmp() take short turns on the CPUs, and enter a kernel. */
+TEST_LOOP(thread_count, does_not_change_stacks_that_move_between_cpus, 2 * COUNT_OF(stack_options))
+{
+	const struct run_etm_options options = {
+		.scene = THREE_CPUS,
+		.timestamp_atoms = 2,
+		.processes = 5,
+		.turn_steps = 1500,
+		.kernel = run_program("kernel", "50"),
+		.syscall_period = 500,
+	};
+
+	run_to_etm(run_program(iteration % 2 ? "threads" : "calls", NULL), options);
+	expect_the_same_for_any_count(rig_format("--code-dir . %s", stack_options[iteration / 2]));
 }
 
 TEST(thread_count, does_not_change_what_spe_gives)

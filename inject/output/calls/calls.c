@@ -2,97 +2,167 @@
 
 #include "base/escape.h"
 #include "base/readable.h"
-#include "inject/code/demangle.h"
+#include "format/sample_view.h"
+#include "inject/input/fragment_lookup.h"
 
-static void print_frame(const void *name, FILE *out)
+int calls_open_sum(struct sum *sum, size_t size)
 {
-	print_escaped(out, name);
+	struct calls_sum *calls = sum->state = xzalloc(size);
+
+	labels_init(&calls->labels);
+	return text_output_open(&calls->output, sum->settings->output);
 }
 
-/* Folded stacks have no quoting, so names that would print alike must be one label. */
-static uint32_t add_label(struct calls *calls, const char *name, const char *file)
+int calls_finish_sum(struct sum *sum)
 {
-	char *frame;
-	uint32_t label;
+	struct calls_sum *calls = sum->state;
 
-	if (calls->format != TI_FORMAT_FOLDED)
-		return labels_add(calls->labels, name, file);
-	frame = print_to_text(print_frame, name);
-	for (char *at = frame; (at = strchr(at, ';'));)
-		*at = ':';
-	label = labels_add(calls->labels, frame, "");
-	free(frame);
-	return label;
+	if (calls->has_calls && calls->has_records)
+		note("instructions from ETM and records from SPE or BRBE were added up as if they "
+		     "were one unit; convert them apart");
+	if (!calls->lines && sum_report_empty(sum, NULL))
+		return -1;
+	return text_output_finish(&calls->output);
 }
 
-static uint32_t label_function(struct calls *calls, const struct code_file *file,
-			       const struct function *function)
+int calls_publish_sum(struct sum *sum)
 {
-	const char *path = file_listed_name(file);
-	bool is_kernel = file->mode == MODE_KERNEL || file->mode == MODE_GUEST_KERNEL;
-	char *name = function->name   ? demangle(function->name)
-		     : path[0] == '[' ? xstrdup(path)
-				      : xprintf("[%s]", base_name(path));
-	char *whole = xprintf("%s%s%s", name,
-			      !function->is_stub ? ""
-			      : name[0]		 ? "@plt"
-						 : "[plt]",
-			      is_kernel && calls->format == TI_FORMAT_FOLDED ? "_[k]" : "");
-	uint32_t label = add_label(calls, whole, path);
-
-	free(name);
-	free(whole);
-	return label;
+	return text_output_publish(&((struct calls_sum *)sum->state)->output);
 }
 
-void calls_look_up(struct calls *calls, const struct site *site, uint64_t address,
-		   struct cached_function *slot)
+void calls_close_sum(struct sum *sum)
 {
-	const struct code_file *file = file_original(site->file);
-	struct functions *functions = table_get(&calls->functions, (uintptr_t)file);
-	struct function *function;
-	uint64_t bias;
+	struct calls_sum *calls = sum->state;
 
-	if (!functions)
-		table_put(&calls->functions, (uintptr_t)file,
-			  functions = functions_read(&calls->sideband->store, file));
-	bias = functions->has_run_addresses ? 0 : site->bias;
-	function = functions_find(functions, address - bias);
-	if (!function->label)
-		function->label = label_function(calls, file, function);
-	*slot = (struct cached_function){ site->file,
-					  address - site->bias,
-					  { function->start + bias - site->bias,
-					    function->end - function->start, function->label,
-					    function->is_stub, function->is_cold } };
+	text_output_close(&calls->output);
+	labels_free(&calls->labels);
+	free(calls);
 }
 
-uint32_t calls_thread_label(struct calls *calls, uint32_t tid, uint64_t time)
+void calls_count_recording(struct calls_sum *sum, const struct plan *plan)
 {
-	const char *name;
-
-	if (calls->format == TI_FORMAT_FUNCTIONS)
-		return NO_LABEL;
-	name = thread_names_find(&calls->names, tid, time);
-	if (!name)
-		return LABEL_UNKNOWN;
-	if (strcmp(name, calls->last_name) != 0) {
-		snprintf(calls->last_name, sizeof(calls->last_name), "%s", name);
-		calls->last_name_label = add_label(calls, name, "");
-	}
-	return calls->last_name_label;
+	sum->has_calls |= plan->has_etm;
+	sum->has_records |= !plan->has_etm;
+	sum->lacks_time |= !plan->etm_is_dated;
 }
 
-uint32_t calls_root(struct calls *calls, uint32_t thread_label)
+void calls_print_lines(const struct calls_sum *sum, const char *noun, FILE *out)
 {
-	return calls->format == TI_FORMAT_FOLDED ? tree_child(&calls->tree, TREE_ROOT, thread_label)
-						 : TREE_ROOT;
+	print_label(out, "Wrote");
+	print_number(out, sum->lines);
+	fprintf(out, " %s%s", noun, sum->lines == 1 ? "" : "s");
 }
 
-void calls_suggest_viewer(const char *path, FILE *out)
+void calls_suggest_viewer(const struct sum *sum, FILE *out)
 {
+	if (((const struct calls_sum *)sum->state)->output.destination.is_stream)
+		return;
 	print_label(out, "Next");
 	fputs("speedscope ", out);
-	print_shell_word(out, path);
+	print_shell_word(out, sum->settings->output);
 	fputc('\n', out);
+}
+
+static uint32_t add_label(struct labels *labels, const char *name, const struct code_file *file)
+{
+	return labels_add(labels, name, file ? file_listed_name(file) : "");
+}
+
+int calls_open(struct output *output, const struct ingest *ingest, const char *timed_by)
+{
+	const struct plan *plan = output->plan;
+
+	output->names = xzalloc(sizeof(*output->names));
+	output->names->sideband = ingest->sideband;
+	output->names->labels = &((struct calls_sum *)output->sum->state)->labels;
+	output->names->add_label = add_label;
+	if (plan->has_etm && !plan->etm_is_dated && timed_by)
+		note("the trace has no usable timestamps, so an instruction counts as a nanosecond");
+	if (plan->has_etm)
+		return 0;
+	if (timed_by)
+		return fail_as(FAILURE_INPUT, "%s: %s needs ETM trace, and this recording has none",
+			       plan->settings->input, timed_by);
+	if (plan->has_spe || plan->has_brbe)
+		note("SPE and BRBE show no call stacks, so each record counts once, for its function");
+	else
+		note("a recording without Arm trace adds nothing to this format");
+	return 0;
+}
+
+void calls_close(struct output *output)
+{
+	names_free(output->names);
+	free(output->names);
+}
+
+struct hit {
+	struct site site;
+	uint64_t address, time;
+};
+
+static void count_hit(struct output *output, const struct hit *hit)
+{
+	const struct named_file *file = names_of_file(output->names, hit->site.file);
+	struct activation call = {
+		.is_outermost = true,
+		.label = function_at(&output->names->cache, file, &hit->site, hit->address).label,
+		.self.instructions = 1
+	};
+	struct stack stack = { .activations = { &call, 1, 1 },
+			       .kept = call.self,
+			       .is_whole = true };
+
+	if (output->needs.thread_names)
+		stack.name = names_of_thread(output->names, hit->site.tid, hit->time);
+	output->consumer->add_call(&output->batch, &stack, &call);
+}
+
+void calls_add_spe_record(const struct output *output, struct buffer *batch,
+			  const struct spe_record *record, const struct site *site,
+			  const struct sample *place)
+{
+	const struct hit hit = { *site, record->pc, place->time };
+
+	(void)output;
+	put_bytes(batch, &hit, sizeof(hit));
+}
+
+int calls_commit_spe_records(struct output *output, const struct buffer *batch)
+{
+	for (size_t i = 0; i < batch->size / sizeof(struct hit); i++)
+		count_hit(output, (const struct hit *)batch->bytes + i);
+	return 0;
+}
+
+int calls_take_sample(struct output *output, const struct entry *entry, uint64_t replace,
+		      const struct sample *changes)
+{
+	struct hit hit = { .time = entry->origin.time };
+	struct sample_view view;
+	struct cursor ip;
+
+	(void)replace, (void)changes;
+	if (output->plan->has_etm || output->plan->has_spe ||
+	    !plan_sees_brbe(output->plan, entry->origin.event))
+		return 0;
+	if (sample_view_open(&view, &entry->record, entry->origin.event))
+		return -1;
+	ip = sample_field(&view, SAMPLE_IP);
+	hit.address = take64(&ip);
+	hit.site = *(const struct site *)lookup_in_sample(output->names->sideband, entry,
+							  entry->record.misc & MISC_MODE_MASK,
+							  hit.address)
+			    .site;
+	batch_hit_file(&output->batch, hit.site.file);
+	count_hit(output, &hit);
+	return 0;
+}
+
+/* Without ETM, names are needed only here, where tasks are committed. */
+int calls_take_record(struct output *output, const struct entry *entry)
+{
+	if (!output->plan->has_etm)
+		thread_names_add(&output->names->threads, entry);
+	return 0;
 }

@@ -1,130 +1,179 @@
 /*
- * Unless --min-duration is given, slices wait in a temporary file. Their sizes are added up by
- * duration, so that the limit can rise to the lowest that keeps the output small.
+ * --format=timeline, the sum of one recording. With --min-duration, workers make the text of their
+ * slices. Without it, slices wait in a temporary file. Their sizes are added up by duration, so
+ * that the limit can rise to the lowest that keeps the output small.
  */
-#include "inject/output/calls/timeline.h"
-
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/bytes.h"
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/readable.h"
-#include "format/text_output.h"
+#include "base/stopwatch.h"
 #include "inject/output/calls/calls.h"
 
 enum {
 	WANTED_BYTES = 100000000,
 	EVENT_BYTES = 84, /* about, without its name */
-	STEP_COUNT = 56,  /* the last is beyond any time */
+	MAX_EVENT_BYTES = 160,
+	STEP_COUNT = 56, /* the last is beyond any time */
 	TICKS_PER_NS = 10000,
 	MOST_TICKS = TICKS_PER_NS / 4 - 1,
+	MAX_BATCH_TEXT = 8 << 20, /* further slices stay items, which are smaller */
+	ITEMS_PER_READ = 4096,
 };
 
-struct waiting_slice {
-	struct slice_event slice;
-	uint32_t step; /* of its duration before it was cut to a window */
+enum item_kind {
+	ITEM_SLICE,
+	ITEM_TRACK, /* names it, if a slice of that step is wanted and that has not been done */
+	ITEM_TEXT,  /* of slices, which follows */
+};
+
+/* What a batch is made of. */
+struct item {
+	union {
+		struct {
+			uint64_t begin, end;
+		};
+		struct {
+			uint64_t naming;
+			uint32_t name, process_name;
+		};
+		struct {
+			uint64_t slices, size; /* of a text */
+		};
+	};
+	struct track track;
+	uint32_t label;
+	uint32_t bytes; /* about, as text */
+	uint32_t level; /* higher than that of any slice around it */
+	uint16_t kind;
+	uint16_t step; /* of its duration before it was cut to a window */
 };
 
 struct timeline {
-	struct labels labels;
-	VEC(char *) names; /* by label, as JSON, or NULL */
-	struct text_output output;
+	struct calls_sum calls;
 	const struct intervals *windows; /* or NULL */
-	uint64_t start, min_duration;
-	bool has_start, has_events;
-	uint64_t slices;
+	int waiting;			 /* the temporary file, or -1 if the limit was given */
+	uint64_t steps[STEP_COUNT];
 
-	FILE *waiting; /* NULL if the limit was given */
-	int waiting_error;
+	/* The thread that commits sets these. A worker may see them late. */
+	_Atomic uint64_t min_duration; /* it only ever rises */
+	uint64_t start;
+	atomic_bool has_start;
+
 	unsigned step; /* of the limit */
-	uint64_t steps[STEP_COUNT], bytes_by_step[STEP_COUNT], bytes;
+	uint64_t bytes_by_step[STEP_COUNT], bytes, waiting_items;
+	struct table namings; /* that have been written */
 };
 
-static int open_waiting(struct timeline *timeline)
-{
-	int fd = open_scratch();
+/* A worker's state. */
+struct slicer {
+	struct timeline *timeline;
+	VEC(char *) names; /* by label, as JSON, or NULL */
+	/* In the batch's bytes so far: the latest track and its highest step, and the latest text.
+	 */
+	uint64_t naming;
+	unsigned step;
+	size_t text_item, text_end;
+};
 
-	/* 0, 1, 2, 5, 10, 20 and so on. */
-	for (unsigned step = 1; step < STEP_COUNT; step++)
-		timeline->steps[step] =
-			step <= 3 ? step + (step == 3 ? 2 : 0) : 10 * timeline->steps[step - 3];
-	timeline->waiting = fd < 0 ? NULL : fdopen(fd, "w+");
-	if (fd >= 0 && !timeline->waiting)
-		close(fd);
-	return timeline->waiting ? 0 : fail_in_scratch();
+static struct needs needs(const struct settings *settings)
+{
+	(void)settings;
+	return (struct needs){ .calls = true, .call_times = true, .thread_names = true };
 }
 
 static int open_sum(struct sum *sum)
 {
-	struct timeline *timeline = sum->state = xzalloc(sizeof(*timeline));
+	int result = calls_open_sum(sum, sizeof(struct timeline));
+	struct timeline *timeline = sum->state;
 
-	labels_init(&timeline->labels);
+	timeline->waiting = -1;
 	timeline->min_duration = sum->settings->min_duration;
-	if (text_output_open(&timeline->output, sum->settings->output))
-		return -1;
-	return sum->settings->has_min_duration ? 0 : open_waiting(timeline);
+	if (result || sum->settings->has_min_duration)
+		return result;
+	/* 0, 1, 2, 5, 10, 20 and so on. */
+	for (unsigned step = 1; step < STEP_COUNT; step++)
+		timeline->steps[step] =
+			step <= 3 ? step + (step == 3 ? 2 : 0) : 10 * timeline->steps[step - 3];
+	timeline->waiting = open_scratch();
+	return timeline->waiting < 0 ? fail_in_scratch() : 0;
 }
 
-struct labels *timeline_start(struct timeline *timeline, const struct plan *plan)
+static int open_output(struct output *output, const struct ingest *ingest)
 {
+	struct timeline *timeline = output->sum->state;
+	const struct plan *plan = output->plan;
 	const struct intervals *windows = &plan->settings->filter.times;
 
 	timeline->windows = plan->etm_is_dated && windows->list.count ? windows : NULL;
 	timeline->start = plan->etm_is_dated ? plan->start_time : 0;
 	timeline->has_start = timeline->start || !plan->etm_is_dated;
-	return &timeline->labels;
+	return calls_open(output, ingest, "a timeline");
 }
 
-uint64_t timeline_min_duration(const struct timeline *timeline)
+static void *new_worker(const struct output *output)
 {
-	return timeline->min_duration;
+	struct slicer *slicer = xzalloc(sizeof(*slicer));
+
+	slicer->timeline = output->sum->state;
+	return slicer;
 }
+
+static void free_names(struct slicer *slicer)
+{
+	for (size_t i = 0; i < slicer->names.count; i++)
+		free(slicer->names.items[i]);
+	vec_free(&slicer->names);
+}
+
+static void free_worker(void *slicer)
+{
+	free_names(slicer);
+	free(slicer);
+}
+
+/* The text of events. */
 
 static void print_name(const void *label, FILE *out)
 {
 	print_json_string(out, ((const struct label *)label)->name);
 }
 
-static const char *name_of(struct timeline *timeline, uint32_t label)
+static const char *name_of(struct slicer *slicer, uint32_t label)
 {
-	while (timeline->names.count <= label)
-		*vec_add(&timeline->names) = NULL;
-	if (!timeline->names.items[label])
-		timeline->names.items[label] =
-			print_to_text(print_name, timeline->labels.list.items[label]);
-	return timeline->names.items[label];
+	while (slicer->names.count <= label)
+		*vec_add(&slicer->names) = NULL;
+	if (!slicer->names.items[label])
+		slicer->names.items[label] = print_to_text(
+			print_name, labels_get(&slicer->timeline->calls.labels, label));
+	return slicer->names.items[label];
 }
 
-static FILE *next_event(struct timeline *timeline)
+/* With at least that many digits. sprintf() would take most of the run's time. */
+static char *put_decimal(char *at, uint64_t number, size_t width)
 {
-	fputs(timeline->has_events ? ",\n" : "{\"traceEvents\":[\n", timeline->output.file);
-	timeline->has_events = true;
-	return timeline->output.file;
+	char digits[20];
+	size_t count = 0;
+
+	for (; number || count < width; number /= 10)
+		digits[count++] = (char)('0' + number % 10);
+	while (count)
+		*at++ = digits[--count];
+	return at;
 }
 
-void timeline_name_track(struct timeline *timeline, struct track track, uint32_t process_label,
-			 uint32_t thread_label)
-{
-	for (int is_thread = 0; is_thread < 2; is_thread++)
-		fprintf(next_event(timeline),
-			"{\"name\":\"%s_name\",\"ph\":\"M\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32
-			",\"args\":{\"name\":%s}}",
-			is_thread ? "thread" : "process", track.pid, track.tid,
-			name_of(timeline, is_thread ? thread_label : process_label));
-}
-
-/* Prints microseconds. A time with negative ticks must be above zero. */
-static void print_time(FILE *out, uint64_t nanoseconds, int ticks)
+/* In microseconds. A time with negative ticks must be above zero. */
+static char *put_time(char *at, uint64_t nanoseconds, int ticks)
 {
 	if (ticks < 0) {
 		nanoseconds--;
 		ticks += TICKS_PER_NS;
 	}
-	fprintf(out, "%" PRIu64 ".%03" PRIu64 "%04d", nanoseconds / 1000, nanoseconds % 1000,
-		ticks);
+	at = put_decimal(at, nanoseconds / 1000, 1);
+	*at++ = '.';
+	return put_decimal(at, nanoseconds % 1000 * TICKS_PER_NS + (unsigned)ticks, 7);
 }
 
 /*
@@ -132,159 +181,307 @@ static void print_time(FILE *out, uint64_t nanoseconds, int ticks)
  * end moves inward by a tick for each level, and still rounds to the true nanosecond. Times count
  * from the start, since a double could not hold a machine's uptime so finely.
  */
-static void print_slice(struct timeline *timeline, const struct slice_event *slice)
+static void put_slice_text(struct slicer *slicer, struct buffer *text, const struct item *slice)
 {
 	int margin = slice->end > slice->begin ? (int)min64(slice->level + 1, MOST_TICKS) : 0;
-	FILE *out = next_event(timeline);
+	const char *name = name_of(slicer, slice->label);
+	uint64_t start = slicer->timeline->start;
+	char *at = (char *)buffer_room(text, MAX_EVENT_BYTES + strlen(name));
 
-	fprintf(out, "{\"name\":%s,\"ph\":\"X\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":",
-		name_of(timeline, slice->label), slice->track.pid, slice->track.tid);
-	if (slice->begin < timeline->start) {
-		fputc('-', out);
-		print_time(out, timeline->start - slice->begin, -margin);
+	at = stpcpy(stpcpy(at, ",\n{\"name\":"), name);
+	at = put_decimal(stpcpy(at, ",\"ph\":\"X\",\"pid\":"), slice->track.pid, 1);
+	at = stpcpy(put_decimal(stpcpy(at, ",\"tid\":"), slice->track.tid, 1), ",\"ts\":");
+	at = slice->begin < start ? put_time(stpcpy(at, "-"), start - slice->begin, -margin)
+				  : put_time(at, slice->begin - start, margin);
+	at = put_time(stpcpy(at, ",\"dur\":"), slice->end - slice->begin, -2 * margin);
+	*at++ = '}';
+	text->size = (size_t)(at - (char *)text->bytes);
+}
+
+/* A track's names come before its slices, and so before all else. */
+static void print_track(struct slicer *slicer, const struct item *item)
+{
+	struct timeline *timeline = slicer->timeline;
+
+	for (int is_thread = 0; is_thread < 2; is_thread++)
+		fprintf(timeline->calls.output.file,
+			"%s\n{\"name\":\"%s_name\",\"ph\":\"M\",\"pid\":%" PRIu32
+			",\"tid\":%" PRIu32 ",\"args\":{\"name\":%s}}",
+			is_thread || timeline->namings.count ? "," : "{\"traceEvents\":[",
+			is_thread ? "thread" : "process", item->track.pid, item->track.tid,
+			name_of(slicer, is_thread ? item->name : item->process_name));
+	table_put(&timeline->namings, item->naming, timeline);
+}
+
+/* What workers do. */
+
+static void add_text(struct slicer *slicer, struct buffer *batch, const struct item *slice)
+{
+	struct item text = { .kind = ITEM_TEXT };
+
+	if (slicer->text_end == batch->size) {
+		memcpy(&text, batch->bytes + slicer->text_item, sizeof(text));
 	} else {
-		print_time(out, slice->begin - timeline->start, margin);
+		slicer->text_item = batch->size;
+		put_bytes(batch, &text, sizeof(text));
 	}
-	fputs(",\"dur\":", out);
-	print_time(out, slice->end - slice->begin, -2 * margin);
-	fputc('}', out);
-	timeline->slices++;
+	put_slice_text(slicer, batch, slice);
+	slicer->text_end = batch->size;
+	text.slices++;
+	text.size = batch->size - slicer->text_item - sizeof(text);
+	memcpy(batch->bytes + slicer->text_item, &text, sizeof(text));
 }
 
-static void hold_slice(struct timeline *timeline, const struct slice_event *slice,
-		       uint64_t duration)
+static void add_part(struct slicer *slicer, struct buffer *batch, struct item part,
+		     struct interval window)
 {
-	struct waiting_slice waiting;
-	size_t bytes = EVENT_BYTES + strlen(name_of(timeline, slice->label));
+	const struct timeline *timeline = slicer->timeline;
 
-	memset(&waiting, 0, sizeof(waiting));
-	waiting.slice = *slice;
-	for (waiting.step = timeline->step;
-	     waiting.step + 1 < STEP_COUNT && timeline->steps[waiting.step + 1] <= duration;)
-		waiting.step++;
-	if (fwrite(&waiting, sizeof(waiting), 1, timeline->waiting) != 1)
-		timeline->waiting_error = errno;
-	timeline->bytes_by_step[waiting.step] += bytes;
-	timeline->bytes += bytes;
-	while (timeline->bytes > WANTED_BYTES && timeline->step + 1 < STEP_COUNT)
-		timeline->bytes -= timeline->bytes_by_step[timeline->step++];
-	timeline->min_duration = timeline->steps[timeline->step];
-}
-
-static void put_part(struct timeline *timeline, struct slice_event part, struct interval window)
-{
-	uint64_t duration = part.end - part.begin;
-
-	if (duration < timeline->min_duration || part.end < window.first ||
-	    part.begin > window.last)
+	if (part.end < window.first || part.begin > window.last)
 		return;
 	part.begin = max64(part.begin, window.first);
 	part.end = min64(part.end, window.last);
-	if (!timeline->has_start)
-		timeline->start = part.begin;
-	timeline->has_start = true;
-	if (timeline->waiting)
-		hold_slice(timeline, &part, duration);
-	else
-		print_slice(timeline, &part);
+	if (timeline->waiting < 0 && timeline->has_start && batch->size < MAX_BATCH_TEXT) {
+		add_text(slicer, batch, &part);
+		return;
+	}
+	part.bytes = EVENT_BYTES + (uint32_t)strlen(name_of(slicer, part.label));
+	put_bytes(batch, &part, sizeof(part));
 }
 
-void timeline_put(struct timeline *timeline, const struct slice_event *slice)
+/* The limit only rises, so the first slice to pass it is longer than all before. */
+static void add_track(struct slicer *slicer, struct buffer *batch, const struct stack *stack,
+		      uint16_t step)
 {
+	const struct item track = { .kind = ITEM_TRACK,
+				    .naming = stack->naming,
+				    .name = stack->name,
+				    .process_name = stack->process_name,
+				    .track = stack->track,
+				    .step = step };
+
+	if (!batch->size)
+		slicer->naming = slicer->text_end = 0;
+	if (stack->naming == slicer->naming && step <= slicer->step)
+		return;
+	slicer->naming = stack->naming;
+	slicer->step = step;
+	put_bytes(batch, &track, sizeof(track));
+}
+
+static void add_slice(struct batch *batch, const struct stack *stack, uint32_t label, size_t level,
+		      uint64_t begin)
+{
+	struct slicer *slicer = batch->worker->state;
+	const struct timeline *timeline = slicer->timeline;
+	struct item slice;
+	struct buffer *bytes;
+
+	if (stack->time - begin <
+	    atomic_load_explicit(&timeline->min_duration, memory_order_relaxed))
+		return;
+	slice = (struct item){ .kind = ITEM_SLICE,
+			       .begin = begin,
+			       .end = stack->time,
+			       .track = stack->track,
+			       .label = label,
+			       .level = (uint32_t)level };
+	while (timeline->waiting >= 0 && slice.step + 1 < STEP_COUNT &&
+	       timeline->steps[slice.step + 1] <= slice.end - begin)
+		slice.step++;
+	bytes = batch_room(batch);
+	add_track(slicer, bytes, stack, slice.step);
 	if (!timeline->windows)
-		put_part(timeline, *slice, (struct interval){ 0, UINT64_MAX });
+		add_part(slicer, bytes, slice, (struct interval){ 0, UINT64_MAX });
 	for (size_t i = 0; timeline->windows && i < timeline->windows->list.count; i++)
-		put_part(timeline, *slice, timeline->windows->list.items[i]);
+		add_part(slicer, bytes, slice, timeline->windows->list.items[i]);
 }
 
-int timeline_check(const struct timeline *timeline)
+/* Each depth has two levels, as an exception's slice lies around its handler's. */
+static void add_call(struct batch *batch, struct stack *stack, struct activation *call)
 {
-	if (!timeline->waiting_error)
-		return text_output_check(&timeline->output);
-	errno = timeline->waiting_error;
-	return fail_in_scratch();
+	if (!call->is_stub && stack->kept.instructions != call->before.instructions)
+		add_slice(batch, stack, call->label,
+			  2 * (size_t)(call - stack->activations.items) + 1, call->since);
+}
+
+static void add_absence(struct batch *batch, const struct stack *stack, uint32_t label,
+			size_t depth, uint64_t since)
+{
+	add_slice(batch, stack, label, 2 * depth, since);
+}
+
+/* What is done in order. */
+
+static void print_slices(struct timeline *timeline, const void *text, size_t size, uint64_t count)
+{
+	if (count)
+		fwrite(text, 1, size, timeline->calls.output.file);
+	timeline->calls.lines += count;
+}
+
+static void weigh_slice(struct timeline *timeline, const struct item *slice)
+{
+	timeline->bytes_by_step[slice->step] += slice->bytes;
+	timeline->bytes += slice->bytes;
+	while (timeline->bytes > WANTED_BYTES && timeline->step + 1 < STEP_COUNT) {
+		timeline->bytes -= timeline->bytes_by_step[timeline->step++];
+		timeline->min_duration = timeline->steps[timeline->step];
+	}
+}
+
+static void take_slice(struct slicer *slicer, struct buffer *text, const struct item *slice)
+{
+	struct timeline *timeline = slicer->timeline;
+
+	if (!timeline->has_start) {
+		timeline->start = slice->begin;
+		timeline->has_start = true;
+	}
+	if (timeline->waiting >= 0) {
+		weigh_slice(timeline, slice);
+		return;
+	}
+	text->size = 0;
+	put_slice_text(slicer, text, slice);
+	print_slices(timeline, text->bytes, text->size, 1);
+}
+
+static int hold_items(struct output *output, struct timeline *timeline, const struct buffer *batch)
+{
+	double start = stopwatch_now();
+
+	if (write_all(timeline->waiting, batch->bytes, batch->size))
+		return fail_in_scratch();
+	timeline->waiting_items += batch->size / sizeof(struct item);
+	output->write_seconds += stopwatch_now() - start;
+	return 0;
+}
+
+static void write_text(struct output *output, const struct item *item, const void *text)
+{
+	double start = stopwatch_now();
+
+	print_slices(output->sum->state, text, item->size, item->slices);
+	output->write_seconds += stopwatch_now() - start;
+}
+
+static int commit(struct output *output, const struct buffer *batch)
+{
+	struct slicer *slicer = output->worker.state;
+	struct timeline *timeline = slicer->timeline;
+	struct buffer text = { 0 };
+	struct item item;
+
+	for (size_t at = 0; at < batch->size;) {
+		memcpy(&item, batch->bytes + at, sizeof(item));
+		at += sizeof(item);
+		if (item.step < timeline->step)
+			continue;
+		if (item.kind == ITEM_SLICE) {
+			take_slice(slicer, &text, &item);
+		} else if (item.kind == ITEM_TEXT) {
+			write_text(output, &item, batch->bytes + at);
+			at += item.size;
+		} else if (!table_get(&timeline->namings, item.naming)) {
+			print_track(slicer, &item);
+		}
+	}
+	buffer_free(&text);
+	if (timeline->waiting >= 0 && hold_items(output, timeline, batch))
+		return -1;
+	return text_output_check(&timeline->calls.output);
 }
 
 static int print_waiting(struct timeline *timeline)
 {
-	struct waiting_slice waiting;
+	struct item *items = xcalloc(ITEMS_PER_READ, sizeof(*items));
+	struct slicer slicer = { .timeline = timeline };
+	struct buffer text = { 0 };
+	int result = 0;
 
-	if (fseek(timeline->waiting, 0, SEEK_SET))
-		return fail_in_scratch();
-	while (fread(&waiting, sizeof(waiting), 1, timeline->waiting) == 1) {
-		if (waiting.step >= timeline->step)
-			print_slice(timeline, &waiting.slice);
+	for (uint64_t first = 0; !result && first < timeline->waiting_items;
+	     first += ITEMS_PER_READ) {
+		size_t count = min64(ITEMS_PER_READ, timeline->waiting_items - first), slices = 0;
+
+		if (pread_all(timeline->waiting, items, count * sizeof(*items),
+			      first * sizeof(*items)))
+			result = fail_in_scratch();
+		for (size_t i = text.size = 0; !result && i < count; i++) {
+			if (items[i].kind != ITEM_SLICE || items[i].step < timeline->step)
+				continue;
+			put_slice_text(&slicer, &text, &items[i]);
+			slices++;
+		}
+		print_slices(timeline, text.bytes, text.size, slices);
 	}
-	return ferror(timeline->waiting) ? fail_in_scratch() : 0;
+	buffer_free(&text);
+	free_names(&slicer);
+	free(items);
+	return result;
 }
 
 static int write_sum(struct sum *sum)
 {
 	struct timeline *timeline = sum->state;
 
-	if (timeline_check(timeline) || (timeline->waiting && print_waiting(timeline)))
+	if (print_waiting(timeline))
 		return -1;
-	if (!timeline->slices && sum_report_empty(sum, NULL))
-		return -1;
-	fprintf(timeline->output.file,
+	fprintf(timeline->calls.output.file,
 		"%s\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"%" PRIu64
 		"\",\"min_duration_ns\":\"%" PRIu64 "\"}}\n",
-		timeline->has_events ? "" : "{\"traceEvents\":[", timeline->start,
-		timeline->min_duration);
-	return text_output_finish(&timeline->output);
+		timeline->namings.count ? "" : "{\"traceEvents\":[", timeline->start,
+		(uint64_t)timeline->min_duration);
+	return calls_finish_sum(sum);
 }
 
 static void print_text(const struct sum *sum, FILE *out)
 {
 	const struct timeline *timeline = sum->state;
 
-	print_label(out, "Wrote");
-	print_number(out, timeline->slices);
-	fputs(timeline->slices == 1 ? " slice" : " slices", out);
+	calls_print_lines(&timeline->calls, "slice", out);
 	if (timeline->min_duration)
-		fprintf(out, " of at least %" PRIu64 " ns%s", timeline->min_duration,
-			timeline->waiting
+		fprintf(out, " of at least %" PRIu64 " ns%s", (uint64_t)timeline->min_duration,
+			timeline->waiting >= 0
 				? " (automatic; set it with --min-duration, or narrow --time)"
 				: "");
 	fputc('\n', out);
-	if (!timeline->output.destination.is_stream)
-		calls_suggest_viewer(sum->settings->output, out);
+	calls_suggest_viewer(sum, out);
 }
 
 static void print_json(const struct sum *sum, struct json *json)
 {
 	const struct timeline *timeline = sum->state;
 
-	json_number(json, "slices", timeline->slices);
+	json_number(json, "slices", timeline->calls.lines);
 	json_number(json, "min_duration_ns", timeline->min_duration);
-}
-
-static int publish(struct sum *sum)
-{
-	return text_output_publish(&((struct timeline *)sum->state)->output);
 }
 
 static void close_sum(struct sum *sum)
 {
 	struct timeline *timeline = sum->state;
 
-	if (timeline->waiting)
-		fclose(timeline->waiting);
-	for (size_t i = 0; i < timeline->names.count; i++)
-		free(timeline->names.items[i]);
-	vec_free(&timeline->names);
-	text_output_close(&timeline->output);
-	labels_free(&timeline->labels);
-	free(timeline);
+	if (timeline->waiting >= 0)
+		close(timeline->waiting);
+	table_free(&timeline->namings, NULL);
+	calls_close_sum(sum);
 }
 
-const struct sum_steps timeline_sum = {
-	.open = open_sum,
-	.write = write_sum,
-	.print_text = print_text,
-	.print_json = print_json,
-	.publish = publish,
-	.close = close_sum,
+const struct consumer timeline_consumer = {
+	.needs = needs,
+	.sum = &(const struct sum_steps){ .open = open_sum,
+					  .write = write_sum,
+					  .print_text = print_text,
+					  .print_json = print_json,
+					  .publish = calls_publish_sum,
+					  .close = close_sum },
+	.open = open_output,
+	.new_worker = new_worker,
+	.free_worker = free_worker,
+	.add_call = add_call,
+	.add_absence = add_absence,
+	.commit = commit,
+	.close = calls_close,
 };
 
 /* Every release has ended a timeline with these keys. */

@@ -1,6 +1,6 @@
 /* The names of functions, threads and gaps, each kept once and known by a number. */
-#ifndef INJECT_OUTPUT_CALLS_LABELS_H
-#define INJECT_OUTPUT_CALLS_LABELS_H
+#ifndef INJECT_STACKS_LABELS_H
+#define INJECT_STACKS_LABELS_H
 
 #include <pthread.h>
 
@@ -10,6 +10,14 @@
 enum {
 	NO_LABEL,
 	LABEL_UNKNOWN, /* for callers that the trace has not shown */
+	/* For the time in which a thread runs none of its own code that the trace shows. */
+	LABEL_SYSTEM_CALL,
+	LABEL_INTERRUPT,
+	LABEL_EXCEPTION,
+	LABEL_SWITCHED_OUT,
+	LABEL_NOT_TRACED,
+	LABEL_MISSING_CODE,
+	LABEL_LOST_TRACE,
 };
 
 struct label {
@@ -19,7 +27,7 @@ struct label {
 };
 
 struct labels {
-	pthread_mutex_t lock; /* as several conversions may add to them */
+	pthread_mutex_t lock; /* as any thread may add to them */
 	VEC(struct label *) list;
 	struct table by_text;
 };
@@ -28,6 +36,7 @@ void labels_init(struct labels *labels);
 void labels_free(struct labels *labels);
 
 uint32_t labels_add(struct labels *labels, const char *name, const char *file);
+const struct label *labels_get(struct labels *labels, uint32_t number) NEVER_NULL;
 
 /* Each label's place if they are sorted by name and file, to be freed. */
 uint32_t *labels_rank(const struct labels *labels) NEVER_NULL;

@@ -1,0 +1,195 @@
+/* --format=functions: a row for each function, added up over all workers and recordings. */
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "inject/output/calls/calls.h"
+
+struct row {
+	uint64_t calls;
+	struct amounts self, total;
+	const struct label *label; /* once they are sorted */
+};
+
+struct rows {
+	VEC(struct row) list; /* by label */
+};
+
+struct function_table {
+	struct calls_sum calls;
+	struct rows rows;
+};
+
+static struct needs needs(const struct settings *settings)
+{
+	(void)settings;
+	return (struct needs){ .calls = true, .call_times = true, .recursion = true };
+}
+
+static int open_output(struct output *output, const struct ingest *ingest)
+{
+	if (output->plan->has_etm && !output->plan->etm_is_dated)
+		note("the trace has no usable timestamps, so the times are left empty");
+	return calls_open(output, ingest, NULL);
+}
+
+static inline struct row *row_of(struct rows *rows, size_t label)
+{
+	while (rows->list.count <= label)
+		*vec_add(&rows->list) = (struct row){ 0 };
+	return &rows->list.items[label];
+}
+
+static void add_rows(struct rows *sum, const struct rows *more)
+{
+	for (size_t label = 0; label < more->list.count; label++) {
+		struct row *row = row_of(sum, label);
+
+		row->calls += more->list.items[label].calls;
+		amounts_add(&row->self, more->list.items[label].self);
+		amounts_add(&row->total, more->list.items[label].total);
+	}
+}
+
+static void *new_worker(const struct output *output)
+{
+	(void)output;
+	return xzalloc(sizeof(struct rows));
+}
+
+static void merge_worker(struct output *output, void *worker)
+{
+	add_rows(output->worker.state, worker);
+}
+
+static void free_worker(void *worker)
+{
+	vec_free(&((struct rows *)worker)->list);
+	free(worker);
+}
+
+static void add_self(struct batch *batch, struct stack *stack, struct activation *call)
+{
+	(void)stack;
+	amounts_add(&row_of(batch->worker->state, call->label)->self, call->self);
+}
+
+/* A total is what the thread does while the function's outermost frame lasts. */
+static void add_call(struct batch *batch, struct stack *stack, struct activation *call)
+{
+	struct row *row = row_of(batch->worker->state, call->label);
+
+	row->calls += call->is_counted;
+	amounts_add(&row->self, call->self);
+	if (!call->is_outermost)
+		return;
+	row->total.instructions += stack->kept.instructions - call->before.instructions;
+	row->total.nanoseconds += stack->kept.nanoseconds - call->before.nanoseconds;
+}
+
+static int finish(struct output *output, const struct header *input)
+{
+	struct function_table *table = output->sum->state;
+	const struct rows *rows = output->worker.state;
+
+	(void)input;
+	pthread_mutex_lock(&output->sum->lock);
+	if (rows->list.count)
+		calls_count_recording(&table->calls, output->plan);
+	add_rows(&table->rows, rows);
+	pthread_mutex_unlock(&output->sum->lock);
+	return 0;
+}
+
+static int open_sum(struct sum *sum)
+{
+	return calls_open_sum(sum, sizeof(struct function_table));
+}
+
+static int by_self_instructions(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	int order = strcmp(a->label->name, b->label->name);
+
+	if (a->self.instructions != b->self.instructions)
+		return a->self.instructions > b->self.instructions ? -1 : 1;
+	return order ? order : strcmp(a->label->file, b->label->file);
+}
+
+static void print_cell(FILE *out, uint64_t number, bool is_known)
+{
+	fputc(',', out);
+	if (is_known)
+		fprintf(out, "%" PRIu64, number);
+}
+
+static void print_row(struct calls_sum *calls, const struct row *row)
+{
+	FILE *out = calls->output.file;
+
+	print_csv_field(out, row->label->name);
+	fputc(',', out);
+	print_csv_field(out, row->label->file);
+	print_cell(out, row->calls, calls->has_calls);
+	print_cell(out, row->self.instructions, true);
+	print_cell(out, row->total.instructions, calls->has_calls);
+	print_cell(out, row->self.nanoseconds, !calls->lacks_time);
+	print_cell(out, row->total.nanoseconds, !calls->lacks_time);
+	fputc('\n', out);
+	calls->lines++;
+}
+
+static int write_sum(struct sum *sum)
+{
+	struct function_table *table = sum->state;
+	struct row *rows = row_of(&table->rows, NO_LABEL);
+	size_t count = table->rows.list.count;
+
+	for (size_t i = 0; i < count; i++)
+		rows[i].label = table->calls.labels.list.items[i];
+	qsort(rows, count, sizeof(*rows), by_self_instructions);
+	fputs("function,file,calls,self_instructions,total_instructions,self_ns,total_ns\n",
+	      table->calls.output.file);
+	for (size_t i = 0; i < count; i++) {
+		if (rows[i].total.instructions || rows[i].calls)
+			print_row(&table->calls, &rows[i]);
+	}
+	return calls_finish_sum(sum);
+}
+
+static void print_text(const struct sum *sum, FILE *out)
+{
+	calls_print_lines(sum->state, "function", out);
+	fputc('\n', out);
+}
+
+static void print_json(const struct sum *sum, struct json *json)
+{
+	json_number(json, "functions", ((const struct calls_sum *)sum->state)->lines);
+}
+
+static void close_sum(struct sum *sum)
+{
+	vec_free(&((struct function_table *)sum->state)->rows.list);
+	calls_close_sum(sum);
+}
+
+const struct consumer function_table_consumer = {
+	.needs = needs,
+	.sum = &(const struct sum_steps){ .open = open_sum,
+					  .write = write_sum,
+					  .print_text = print_text,
+					  .print_json = print_json,
+					  .publish = calls_publish_sum,
+					  .close = close_sum },
+	.open = open_output,
+	.new_worker = new_worker,
+	.merge_worker = merge_worker,
+	.free_worker = free_worker,
+	.add_spe_record = calls_add_spe_record,
+	.add_call = add_call,
+	.add_self = add_self,
+	.commit = calls_commit_spe_records,
+	.take_sample = calls_take_sample,
+	.finish = finish,
+	.close = calls_close,
+};
