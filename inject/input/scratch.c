@@ -88,12 +88,10 @@ void spill_queue_free(struct spill_queue *queue)
 	vec_free(&queue->middle);
 }
 
-int spill_queue_limit(struct spill_queue *queue, struct scratch *scratch, size_t limit)
+int spill_queue_spill(struct spill_queue *queue, struct scratch *scratch)
 {
 	struct file_range part;
 
-	if (queue->tail.size < limit)
-		return 0;
 	if (scratch_start(scratch, &part) ||
 	    scratch_append(&part, queue->tail.bytes, queue->tail.size))
 		return -1;
@@ -102,14 +100,10 @@ int spill_queue_limit(struct spill_queue *queue, struct scratch *scratch, size_t
 	return 0;
 }
 
-int spill_queue_fetch(struct spill_queue *queue)
+int spill_queue_refill(struct spill_queue *queue)
 {
 	struct file_range part;
 
-	if (queue->taken < queue->head.size)
-		return 1;
-	if (spill_queue_is_empty(queue))
-		return 0;
 	queue->taken = queue->head.size = 0;
 	if (queue_is_empty(&queue->middle)) {
 		struct buffer spare = queue->head;

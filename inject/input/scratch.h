@@ -54,8 +54,16 @@ struct spill_queue {
 
 void spill_queue_free(struct spill_queue *queue);
 
+/* The slow halves of the functions below, which are called for every record. */
+MUST_CHECK int spill_queue_spill(struct spill_queue *queue, struct scratch *scratch);
+MUST_CHECK int spill_queue_refill(struct spill_queue *queue);
+
 /* Moves the tail to disk if it has `limit` bytes or more. */
-MUST_CHECK int spill_queue_limit(struct spill_queue *queue, struct scratch *scratch, size_t limit);
+MUST_CHECK static inline int spill_queue_limit(struct spill_queue *queue, struct scratch *scratch,
+					       size_t limit)
+{
+	return queue->tail.size < limit ? 0 : spill_queue_spill(queue, scratch);
+}
 
 static inline bool spill_queue_is_empty(const struct spill_queue *queue)
 {
@@ -64,6 +72,11 @@ static inline bool spill_queue_is_empty(const struct spill_queue *queue)
 }
 
 /* Gives 1 once the oldest item is in `head`, at `taken`; 0; or -1. It may move those taken. */
-MUST_CHECK int spill_queue_fetch(struct spill_queue *queue);
+MUST_CHECK static inline int spill_queue_fetch(struct spill_queue *queue)
+{
+	if (queue->taken < queue->head.size)
+		return 1;
+	return spill_queue_is_empty(queue) ? 0 : spill_queue_refill(queue);
+}
 
 #endif
