@@ -63,16 +63,22 @@ static struct placement place_host(const struct sideband *sideband, const struct
 	return user;
 }
 
+static bool is_same_site(const void *site, const void *wanted)
+{
+	return memcmp(site, wanted, sizeof(struct site)) == 0;
+}
+
 static const struct site *intern(struct table *sites, const struct site *like)
 {
-	for (uint64_t key = table_hash(0, like, sizeof(*like));; key++) {
-		struct site *site = table_get_or_add(sites, key, sizeof(*site));
+	uint64_t hash = table_hash(0, like, sizeof(*like));
+	struct site *site = table_find(sites, hash, is_same_site, like);
 
-		if (!site->file)
-			*site = *like;
-		if (memcmp(site, like, sizeof(*site)) == 0)
-			return site;
+	if (!site) {
+		site = xzalloc(sizeof(*site));
+		memcpy(site, like, sizeof(*site));
+		table_add(sites, hash, site);
 	}
+	return site;
 }
 
 /* Block offsets have 32 bits, so a huge region is cut at fixed addresses. */
