@@ -26,7 +26,7 @@ enum {
 struct job {
 	const struct test *test;
 	int iteration;
-	pid_t process;
+	pid_t process; /* 0 unless it is running */
 	int output;
 	double started;
 };
@@ -186,22 +186,31 @@ static double seconds_of(struct timeval time)
 	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-static void start_job(struct job *job)
+static _Noreturn void become_job(const struct jobs *jobs, const struct job *job)
+{
+	if (dup2(job->output, STDOUT_FILENO) < 0 || dup2(job->output, STDERR_FILENO) < 0)
+		_exit(EXIT_FAILURE);
+	/* Some tests count on few descriptors being open. */
+	for (const struct job *other = jobs->items; other <= job; other++)
+		if (other->process || other == job)
+			close(other->output);
+
+	bool passed = passes(job);
+
+	fflush(stdout);
+	_exit(passed ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static void start_job(const struct jobs *jobs, struct job *job)
 {
 	job->started = seconds_now();
-	job->output = memfd_create("output", MFD_CLOEXEC);
+	job->output = memfd_create("output", 0);
 	fflush(stdout);
 	/* Several processes may write at once. */
 	if (job->output < 0 || fcntl(job->output, F_SETFL, O_APPEND) || (job->process = fork()) < 0)
 		rig_fail("cannot start a test: %s", strerror(errno));
-	if (job->process)
-		return;
-
-	bool passed = dup2(job->output, STDOUT_FILENO) >= 0 &&
-		      dup2(job->output, STDERR_FILENO) >= 0 && passes(job);
-
-	fflush(stdout);
-	_exit(passed ? EXIT_SUCCESS : EXIT_FAILURE);
+	if (!job->process)
+		become_job(jobs, job);
 }
 
 static const char *name_of(const struct job *job)
@@ -268,7 +277,7 @@ static void run_jobs(struct jobs *jobs, long at_once)
 
 	for (long running = 0; running || started < jobs->count;) {
 		if (running < at_once && started < jobs->count) {
-			start_job(&jobs->items[started++]);
+			start_job(jobs, &jobs->items[started++]);
 			running++;
 		} else {
 			finish_any_job(jobs);
