@@ -21,23 +21,25 @@ projected_gain() {
 	fixed 1 "100 / ($1 + (100 - $1) / $2)"
 }
 
-# serial_row INPUT ITRACE GOAL
+# serial_row INPUT OPTION GOAL
 serial_row() {
 	local share goal=-
 
 	wanted serial || return 0
-	share=$(serial_share -i "$(input "$1")" --itrace="$2")
+	share=$(serial_share -i "$(input "$1")" "$2")
 	[ "$3" = - ] || goal=$(verdict "$3%" "$share < $3")
 	row serial "$1" "$2" "$(fixed 1 "$share")%" "$(projected_gain "$share" 16)" \
 		"$(projected_gain "$share" 64)" "$goal"
 }
 
-section engine '%-8s %-12s %-12s %7s %20s %20s  %s' engine input --itrace serial \
+section engine '%-8s %-12s %-21s %7s %20s %20s  %s' engine input job serial \
 	'projection, 16 cores' 'projection, 64 cores' goal
-serial_row cc1-default i100000il64 5
-serial_row cc1-default i1000il64 5
-serial_row cc1-default i10000ig64 -
-serial_row spe-2000000 M -
+serial_row cc1-default --itrace=i100000il64 5
+serial_row cc1-default --itrace=i1000il64 5
+for job in --itrace=i10000ig64 --format=folded --format=functions --format=timeline; do
+	serial_row cc1-default "$job" 10
+done
+serial_row spe-2000000 --itrace=M -
 
 many_threads() {
 	local command turn threads few many peak
