@@ -91,10 +91,10 @@ static void add_to_totals(const struct turn *turn, const struct report *report, 
 	pthread_mutex_unlock(&archive->lock);
 }
 
-/* `stamp` is NULL if the recording goes into the sum. */
+/* `stamp` is NULL if the recording goes into the aggregate. */
 static bool convert(struct turn *turn, struct stamp *stamp)
 {
-	struct job *job = job_new(&turn->settings, stamp ? NULL : &turn->archive->sum);
+	struct job *job = job_new(&turn->settings, stamp ? NULL : &turn->archive->aggregate);
 	bool failed = stamp ? folder_make(stamp, job) : job_run(job);
 
 	if (stamp && !failed)
@@ -232,7 +232,7 @@ static int add_up(struct archive *archive)
 	run_threads(archive);
 	if (check_cancelled() || (archive->counts[FILE_FAILED] && !archive->counts[FILE_CONVERTED]))
 		return -1;
-	return sum_write(&archive->sum);
+	return aggregate_write(&archive->aggregate);
 }
 
 int archive_run(struct archive *archive)
@@ -241,7 +241,7 @@ int archive_run(struct archive *archive)
 
 	if (archive->only)
 		return job_run(archive->only);
-	if (settings->format->adds_up && sum_open(&archive->sum, settings))
+	if (settings->format->adds_up && aggregate_open(&archive->aggregate, settings))
 		return -1;
 	if (!archive->inputs.recordings.count && !settings->shard_count)
 		return fail_as(FAILURE_INPUT, "%s%s: there is no recording among the %zu files",
@@ -272,7 +272,7 @@ int archive_judge(const struct archive *archive)
 
 int archive_publish(struct archive *archive)
 {
-	return archive->only ? job_publish(archive->only) : sum_publish(&archive->sum);
+	return archive->only ? job_publish(archive->only) : aggregate_publish(&archive->aggregate);
 }
 
 struct ti_stats archive_stats(const struct archive *archive)
@@ -288,7 +288,7 @@ void archive_free(struct archive *archive)
 	}
 	free(archive->results);
 	job_free(archive->only);
-	sum_close(&archive->sum);
+	aggregate_close(&archive->aggregate);
 	if (archive->shard_claim >= 0)
 		close(archive->shard_claim);
 	folder_close(&archive->folder);

@@ -1,6 +1,6 @@
 /*
  * A run over a list of recordings, several at a time: each to a file in a folder, or all into one
- * sum. A recording whose output the user has named is a list of one.
+ * aggregate. A recording whose output the user has named is a list of one.
  */
 #ifndef INJECT_ARCHIVE_ARCHIVE_H
 #define INJECT_ARCHIVE_ARCHIVE_H
@@ -33,8 +33,8 @@ struct archive {
 	/* Where the outputs go: one of these three. */
 	struct job *only; /* its failure, progress and summary are the run's own */
 	struct folder folder;
-	struct sum sum;
-	int shard_claim; /* on the sum, or -1 */
+	struct aggregate aggregate;
+	int shard_claim; /* on the aggregate, or -1 */
 
 	atomic_size_t next;	  /* of the recordings */
 	atomic_int spare_threads; /* that no recording is left for */

@@ -275,7 +275,7 @@ static bool is_of_other_shard(const struct finder *finder, const struct recordin
 	return !is_in_shard(finder->settings, recording->relative);
 }
 
-/* Only in a sum would it do the harm that is worth unpacking a file for. */
+/* Only in an aggregate would it do the harm that is worth unpacking a file for. */
 static bool is_converted(const struct finder *finder, const struct recording *recording)
 {
 	return is_converted_recording(recording->path, finder->settings->format->adds_up);

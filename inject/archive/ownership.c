@@ -51,7 +51,7 @@ int refuse_if_foreign(const struct stamp *stamp)
 	return is_own ? 0 : fail_not_ours(output);
 }
 
-/* Shards of another count are of another run, whose sum this one is meant to replace. */
+/* Shards of another count are of another run, whose aggregate this one is meant to replace. */
 static bool names_sibling(const struct settings *settings, struct cursor claim)
 {
 	return take32(&claim) != settings->shard && take32(&claim) == settings->shard_count;

@@ -8,8 +8,8 @@
 MUST_CHECK int refuse_if_foreign(const struct stamp *stamp);
 
 /*
- * For a shard, fails if another has made the sum that is its output, or is making it. It may set
- * `fd` to a descriptor that keeps them from it, and that the caller closes.
+ * For a shard, fails if another has made the aggregate that is its output, or is making it. It may
+ * set `fd` to a descriptor that keeps them from it, and that the caller closes.
  */
 MUST_CHECK int claim_for_shard(const struct settings *settings, int *fd);
 

@@ -121,7 +121,7 @@ void archive_print_text(const void *subject, FILE *out)
 		print_losses(&archive->totals, out);
 	print_wanted(archive, "Missing", &archive->totals.missing, out);
 	print_wanted(archive, "Unsaved", &archive->totals.unsaved, out);
-	sum_print_text(&archive->sum, out);
+	aggregate_print_text(&archive->aggregate, out);
 }
 
 static void put_wanted(struct json *json, const char *key, const struct wanted_list *wanted)
@@ -200,7 +200,7 @@ void archive_print_json(const void *subject, FILE *out)
 	for (size_t i = 0; archive->results && i < archive->inputs.recordings.count; i++)
 		put_recording(&json, archive, i);
 	json_end(&json, ']');
-	sum_print_json(&archive->sum, &json);
+	aggregate_print_json(&archive->aggregate, &json);
 	summary_put_notes(&json);
 	summary_end_json(&json);
 }

@@ -6,9 +6,10 @@
 #include "inject/conversion/stages.h"
 #include "inject/output/provenance.h"
 
-void conversion_init(struct conversion *conversion, struct settings *settings, struct sum *sum)
+void conversion_init(struct conversion *conversion, struct settings *settings,
+		     struct aggregate *aggregate)
 {
-	*conversion = (struct conversion){ .settings = settings, .sum = sum };
+	*conversion = (struct conversion){ .settings = settings, .aggregate = aggregate };
 	sideband_init(&conversion->sideband, &settings->code);
 }
 
@@ -110,7 +111,7 @@ int conversion_run(struct conversion *conversion)
 	double start = stopwatch_now();
 	bool failed = open_input(conversion) || study_input(conversion) ||
 		      output_open(&conversion->output, &conversion->plan, &conversion->ingest,
-				  conversion->sum, &conversion->stats);
+				  conversion->aggregate, &conversion->stats);
 
 	conversion->stats.serial_seconds = conversion->stats.busy_seconds = stopwatch_now() - start;
 	failed = failed || process(conversion) || code_store_check(&conversion->sideband.store);
@@ -125,14 +126,10 @@ int conversion_finish(struct conversion *conversion)
 	const struct header *header = reader_header(conversion->reader);
 	const struct plan *plan = &conversion->plan;
 
-	sum_count_recording(conversion->sum, plan->has_etm || plan->has_spe || plan->has_brbe,
-			    provenance_is_there(header));
+	aggregate_count_recording(conversion->aggregate,
+				  plan->has_etm || plan->has_spe || plan->has_brbe,
+				  provenance_is_there(header));
 	if (cache && save_code(&conversion->sideband.store, cache))
 		return -1;
 	return output_finish(&conversion->output, header);
-}
-
-int conversion_publish(struct conversion *conversion)
-{
-	return output_publish(&conversion->output);
 }

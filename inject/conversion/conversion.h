@@ -8,8 +8,8 @@
 /* What is not reached stays all zeros, so that a failed run has a summary too. */
 struct conversion {
 	struct settings *settings;
-	struct sum *sum; /* it is open by the time of the run */
-	double seconds;	 /* that conversion_run() took */
+	struct aggregate *aggregate; /* it is open by the time of the run */
+	double seconds;		     /* that conversion_run() took */
 	struct reader *reader;
 	struct sideband sideband;
 	struct ingest ingest;
@@ -19,12 +19,12 @@ struct conversion {
 	struct output output;
 };
 
-void conversion_init(struct conversion *conversion, struct settings *settings, struct sum *sum);
+void conversion_init(struct conversion *conversion, struct settings *settings,
+		     struct aggregate *aggregate);
 
-/* In this order: decode; complete the output, or add to the sum; replace an earlier output. */
+/* In this order: decode; complete the recording's part of the aggregate. */
 MUST_CHECK int conversion_run(struct conversion *conversion);
 MUST_CHECK int conversion_finish(struct conversion *conversion);
-MUST_CHECK int conversion_publish(struct conversion *conversion);
 
 /* Removes an output that was not published. */
 void conversion_free(struct conversion *conversion);

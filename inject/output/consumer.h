@@ -12,7 +12,7 @@
 #include "inject/code/file.h"
 #include "inject/input/ingest.h"
 #include "inject/input/task.h"
-#include "inject/output/sum.h"
+#include "inject/output/aggregate.h"
 #include "inject/plan.h"
 #include "inject/sideband/lookup.h"
 
@@ -42,9 +42,12 @@ struct decoded_piece {
 
 struct consumer {
 	struct needs (*needs)(const struct settings *settings);
-	const struct sum_steps *sum;
 
-	/* It may set the output's `state`. close() is called whether or not it succeeds. */
+	/*
+	 * The first is for the file, and the second for each recording that goes into it. Each may
+	 * set its `state`, and is closed whether or not it succeeds.
+	 */
+	int (*open_aggregate)(struct aggregate *aggregate);
 	int (*open)(struct output *output, const struct ingest *ingest);
 
 	/*
@@ -89,10 +92,18 @@ struct consumer {
 	/* The input has run dry for now. */
 	int (*flush)(struct output *output);
 
-	/* The first completes the output, and the second lets it replace an earlier one. */
+	/* The recording has ended. It may be added to the aggregate, under its lock. */
 	int (*finish)(struct output *output, const struct header *input);
-	int (*publish)(struct output *output);
 	void (*close)(struct output *output);
+
+	/* All recordings have ended. It completes the file. */
+	int (*write)(struct aggregate *aggregate);
+	/* These add to the summaries. Only the second is called after a failure too. */
+	void (*print_text)(const struct aggregate *aggregate, FILE *out);
+	void (*print_json)(const struct aggregate *aggregate, struct json *json);
+	/* For an output that is more than the aggregate's `destination`. */
+	int (*publish)(struct aggregate *aggregate);
+	void (*close_aggregate)(struct aggregate *aggregate);
 };
 
 extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer, profile_consumer,

@@ -38,7 +38,7 @@ static void free_contents(struct batch *batch)
 }
 
 int output_open(struct output *output, const struct plan *plan, const struct ingest *ingest,
-		struct sum *sum, struct stats *stats)
+		struct aggregate *aggregate, struct stats *stats)
 {
 	const struct settings *settings = plan->settings;
 	const struct consumer *consumer = consumer_for(settings);
@@ -49,7 +49,7 @@ int output_open(struct output *output, const struct plan *plan, const struct ing
 		.needs = needs_of(settings),
 		.filter = filter_is_set(&settings->filter) ? &settings->filter : NULL,
 		.is_stream = true,
-		.sum = sum,
+		.aggregate = aggregate,
 		.stats = stats,
 		.batch = { .output = output,
 			   .in_turn = output,
@@ -68,11 +68,6 @@ int output_open(struct output *output, const struct plan *plan, const struct ing
 int output_finish(struct output *output, const struct header *input)
 {
 	return output->consumer->finish ? output->consumer->finish(output, input) : 0;
-}
-
-int output_publish(struct output *output)
-{
-	return output->consumer->publish ? output->consumer->publish(output) : 0;
 }
 
 void output_close(struct output *output)

@@ -38,7 +38,7 @@ struct output {
 	const struct plan *plan;
 	const struct consumer *consumer;
 	struct needs needs;
-	struct sum *sum;
+	struct aggregate *aggregate;
 	const struct filter *filter; /* NULL if all samples pass */
 	bool is_stream;		     /* no file is left for perf to read */
 	struct names *names;	     /* the consumer's, if it needs calls */
@@ -59,9 +59,9 @@ struct output {
 
 /* Close it whether or not this succeeds. */
 MUST_CHECK int output_open(struct output *output, const struct plan *plan,
-			   const struct ingest *ingest, struct sum *sum, struct stats *stats);
+			   const struct ingest *ingest, struct aggregate *aggregate,
+			   struct stats *stats);
 MUST_CHECK int output_finish(struct output *output, const struct header *input);
-MUST_CHECK int output_publish(struct output *output);
 void output_close(struct output *output);
 
 /* For any thread. */

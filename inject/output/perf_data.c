@@ -195,12 +195,8 @@ static int finish(struct output *output, const struct header *input)
 	if (output->plan->timed && output->last_time && !output->is_stream)
 		header_cover_times(header, output->first_time, output->last_time);
 	perf->writer.destination.is_held = true;
+	output->aggregate->destination = &perf->writer.destination;
 	return writer_finish(&perf->writer);
-}
-
-static int publish(struct output *output)
-{
-	return destination_release(&((struct perf_data *)output->state)->writer.destination);
 }
 
 static void close_output(struct output *output)
@@ -225,6 +221,5 @@ const struct consumer perf_data_consumer = {
 	.end_round = end_round,
 	.flush = flush,
 	.finish = finish,
-	.publish = publish,
 	.close = close_output,
 };

@@ -208,9 +208,9 @@ void summary_put_details(struct json *json, const struct report *report)
 	put_used_code(json, report);
 	put_brbe(json, &conversion->stats);
 	json_number(json, "dropped_records", conversion->stats.dropped_records);
-	/* A sum of many is told of once. */
-	if (conversion->sum->settings == conversion->settings)
-		sum_print_json(conversion->sum, json);
+	/* An aggregate of many is told of once. */
+	if (conversion->aggregate->settings == conversion->settings)
+		aggregate_print_json(conversion->aggregate, json);
 	summary_put_notes(json);
 }
 

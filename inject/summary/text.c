@@ -325,6 +325,6 @@ void summary_print_text(const void *subject, FILE *out)
 	print_unsaved(report, out);
 	if (conversion->settings->code.verbose)
 		print_details(&conversion->stats, out);
-	sum_print_text(conversion->sum, out);
+	aggregate_print_text(conversion->aggregate, out);
 	print_next_commands(report, out);
 }

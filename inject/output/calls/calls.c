@@ -5,61 +5,57 @@
 #include "format/sample_view.h"
 #include "inject/input/fragment_lookup.h"
 
-int calls_open_sum(struct sum *sum, size_t size)
+int calls_open_aggregate(struct aggregate *aggregate, size_t size)
 {
-	struct calls_sum *calls = sum->state = xzalloc(size);
+	struct calls_aggregate *calls = aggregate->state = xzalloc(size);
 
 	labels_init(&calls->labels);
-	return text_output_open(&calls->output, sum->settings->output);
+	aggregate->destination = &calls->output.destination;
+	return text_output_open(&calls->output, aggregate->settings->output);
 }
 
-int calls_finish_sum(struct sum *sum)
+int calls_finish_aggregate(struct aggregate *aggregate)
 {
-	struct calls_sum *calls = sum->state;
+	struct calls_aggregate *calls = aggregate->state;
 
 	if (calls->has_calls && calls->has_records)
 		note("instructions from ETM and records from SPE or BRBE were added up as if they "
 		     "were one unit; convert them apart");
-	if (!calls->lines && sum_report_empty(sum, NULL))
+	if (!calls->lines && aggregate_report_empty(aggregate, NULL))
 		return -1;
 	return text_output_finish(&calls->output);
 }
 
-int calls_publish_sum(struct sum *sum)
+void calls_close_aggregate(struct aggregate *aggregate)
 {
-	return text_output_publish(&((struct calls_sum *)sum->state)->output);
-}
-
-void calls_close_sum(struct sum *sum)
-{
-	struct calls_sum *calls = sum->state;
+	struct calls_aggregate *calls = aggregate->state;
 
 	text_output_close(&calls->output);
 	labels_free(&calls->labels);
 	free(calls);
 }
 
-void calls_count_recording(struct calls_sum *sum, const struct plan *plan)
+void calls_count_recording(struct calls_aggregate *aggregate, const struct plan *plan)
 {
-	sum->has_calls |= plan->has_etm;
-	sum->has_records |= !plan->has_etm;
-	sum->lacks_time |= !plan->etm_is_dated;
+	aggregate->has_calls |= plan->has_etm;
+	aggregate->has_records |= !plan->has_etm;
+	aggregate->lacks_time |= !plan->etm_is_dated;
 }
 
-void calls_print_lines(const struct calls_sum *sum, const char *noun, FILE *out)
+void calls_print_lines(const struct calls_aggregate *aggregate, const char *noun, FILE *out)
 {
 	print_label(out, "Wrote");
-	print_number(out, sum->lines);
-	fprintf(out, " %s%s", noun, sum->lines == 1 ? "" : "s");
+	print_number(out, aggregate->lines);
+	fprintf(out, " %s%s", noun, aggregate->lines == 1 ? "" : "s");
 }
 
-void calls_suggest_viewer(const struct sum *sum, FILE *out)
+void calls_suggest_viewer(const struct aggregate *aggregate, FILE *out)
 {
-	if (((const struct calls_sum *)sum->state)->output.destination.is_stream)
+	if (((const struct calls_aggregate *)aggregate->state)->output.destination.is_stream)
 		return;
 	print_label(out, "Next");
 	fputs("speedscope ", out);
-	print_shell_word(out, sum->settings->output);
+	print_shell_word(out, aggregate->settings->output);
 	fputc('\n', out);
 }
 
@@ -74,7 +70,7 @@ int calls_open(struct output *output, const struct ingest *ingest, const char *t
 
 	output->names = xzalloc(sizeof(*output->names));
 	output->names->sideband = ingest->sideband;
-	output->names->labels = &((struct calls_sum *)output->sum->state)->labels;
+	output->names->labels = &((struct calls_aggregate *)output->aggregate->state)->labels;
 	output->names->add_label = add_label;
 	if (plan->has_etm && !plan->etm_is_dated && timed_by)
 		note("the trace has no usable timestamps, so an instruction counts as a nanosecond");

@@ -5,26 +5,26 @@
 #include "format/text_output.h"
 #include "inject/stacks/stack.h"
 
-/* A format's sum starts with this. */
-struct calls_sum {
+/* A format's aggregate starts with this. */
+struct calls_aggregate {
 	struct labels labels;
 	struct text_output output;
 	bool has_calls, has_records, lacks_time; /* some recording does */
 	uint64_t lines;
 };
 
-/* Steps of a sum. The first makes its state, of that size, and the second ends its write(). */
-MUST_CHECK int calls_open_sum(struct sum *sum, size_t size);
-MUST_CHECK int calls_finish_sum(struct sum *sum);
-int calls_publish_sum(struct sum *sum);
-void calls_close_sum(struct sum *sum);
+/* Steps of an aggregate. The first makes its state, of that size, and the second ends its write().
+ */
+MUST_CHECK int calls_open_aggregate(struct aggregate *aggregate, size_t size);
+MUST_CHECK int calls_finish_aggregate(struct aggregate *aggregate);
+void calls_close_aggregate(struct aggregate *aggregate);
 
-/* With the sum's lock, for a recording that has shown any function. */
-void calls_count_recording(struct calls_sum *sum, const struct plan *plan);
+/* With the aggregate's lock, for a recording that has shown any function. */
+void calls_count_recording(struct calls_aggregate *aggregate, const struct plan *plan);
 
 /* These begin the summary's line on what was written, and add one on how to open that. */
-void calls_print_lines(const struct calls_sum *sum, const char *noun, FILE *out);
-void calls_suggest_viewer(const struct sum *sum, FILE *out);
+void calls_print_lines(const struct calls_aggregate *aggregate, const char *noun, FILE *out);
+void calls_suggest_viewer(const struct aggregate *aggregate, FILE *out);
 
 /* Sets the output's names. `timed_by` is what needs ETM's times, for a message; or NULL. */
 MUST_CHECK int calls_open(struct output *output, const struct ingest *ingest, const char *timed_by);

@@ -1,4 +1,4 @@
-/* --format=folded: one tree of call stacks for each recording, and one for their sum. */
+/* --format=folded: one tree of call stacks for each recording, and one for their aggregate. */
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -7,7 +7,7 @@
 #include "inject/stacks/tree.h"
 
 struct folded {
-	struct calls_sum calls;
+	struct calls_aggregate calls;
 	struct call_tree *tree;
 };
 
@@ -106,16 +106,16 @@ static void add_call(struct batch *batch, struct stack *stack, struct activation
 
 static int finish(struct output *output, const struct header *input)
 {
-	struct folded *folded = output->sum->state;
+	struct folded *folded = output->aggregate->state;
 	struct call_tree *tree = output->state;
 
 	(void)input;
 	tree_flush(output->worker.state);
-	pthread_mutex_lock(&output->sum->lock);
+	pthread_mutex_lock(&output->aggregate->lock);
 	if (tree->count)
 		calls_count_recording(&folded->calls, output->plan);
 	folded->tree = tree_merge(folded->tree, tree);
-	pthread_mutex_unlock(&output->sum->lock);
+	pthread_mutex_unlock(&output->aggregate->lock);
 	output->state = NULL;
 	return 0;
 }
@@ -126,16 +126,16 @@ static void close_output(struct output *output)
 	calls_close(output);
 }
 
-static int open_sum(struct sum *sum)
+static int open_aggregate(struct aggregate *aggregate)
 {
-	int result = calls_open_sum(sum, sizeof(struct folded));
+	int result = calls_open_aggregate(aggregate, sizeof(struct folded));
 
-	((struct folded *)sum->state)->tree = tree_new();
+	((struct folded *)aggregate->state)->tree = tree_new();
 	return result;
 }
 
 struct printer {
-	struct calls_sum *calls;
+	struct calls_aggregate *calls;
 	struct buffer path; /* with a ; after each frame */
 };
 
@@ -165,43 +165,38 @@ static void leave_node(void *context, const struct node *node)
 	printer->path.size -= strlen(name_of(printer, node)) + 1;
 }
 
-static int write_sum(struct sum *sum)
+static int write_aggregate(struct aggregate *aggregate)
 {
-	struct folded *folded = sum->state;
+	struct folded *folded = aggregate->state;
 	struct printer printer = { .calls = &folded->calls };
 
 	tree_visit(folded->tree, &folded->calls.labels,
 		   &(struct tree_visitor){ enter_node, leave_node, &printer });
 	buffer_free(&printer.path);
-	return calls_finish_sum(sum);
+	return calls_finish_aggregate(aggregate);
 }
 
-static void print_text(const struct sum *sum, FILE *out)
+static void print_text(const struct aggregate *aggregate, FILE *out)
 {
-	calls_print_lines(sum->state, "stack", out);
+	calls_print_lines(aggregate->state, "stack", out);
 	fputc('\n', out);
-	calls_suggest_viewer(sum, out);
+	calls_suggest_viewer(aggregate, out);
 }
 
-static void print_json(const struct sum *sum, struct json *json)
+static void print_json(const struct aggregate *aggregate, struct json *json)
 {
-	json_number(json, "stacks", ((const struct calls_sum *)sum->state)->lines);
+	json_number(json, "stacks", ((const struct calls_aggregate *)aggregate->state)->lines);
 }
 
-static void close_sum(struct sum *sum)
+static void close_aggregate(struct aggregate *aggregate)
 {
-	tree_free(((struct folded *)sum->state)->tree);
-	calls_close_sum(sum);
+	tree_free(((struct folded *)aggregate->state)->tree);
+	calls_close_aggregate(aggregate);
 }
 
 const struct consumer folded_consumer = {
 	.needs = needs,
-	.sum = &(const struct sum_steps){ .open = open_sum,
-					  .write = write_sum,
-					  .print_text = print_text,
-					  .print_json = print_json,
-					  .publish = calls_publish_sum,
-					  .close = close_sum },
+	.open_aggregate = open_aggregate,
 	.open = open_output,
 	.new_worker = new_worker,
 	.merge_worker = merge_worker,
@@ -214,4 +209,8 @@ const struct consumer folded_consumer = {
 	.take_record = calls_take_record,
 	.finish = finish,
 	.close = close_output,
+	.write = write_aggregate,
+	.print_text = print_text,
+	.print_json = print_json,
+	.close_aggregate = close_aggregate,
 };

@@ -15,7 +15,7 @@ struct rows {
 };
 
 struct function_table {
-	struct calls_sum calls;
+	struct calls_aggregate calls;
 	struct rows rows;
 };
 
@@ -39,10 +39,10 @@ static inline struct row *row_of(struct rows *rows, size_t label)
 	return &rows->list.items[label];
 }
 
-static void add_rows(struct rows *sum, const struct rows *more)
+static void add_rows(struct rows *aggregate, const struct rows *more)
 {
 	for (size_t label = 0; label < more->list.count; label++) {
-		struct row *row = row_of(sum, label);
+		struct row *row = row_of(aggregate, label);
 
 		row->calls += more->list.items[label].calls;
 		amounts_add(&row->self, more->list.items[label].self);
@@ -88,21 +88,21 @@ static void add_call(struct batch *batch, struct stack *stack, struct activation
 
 static int finish(struct output *output, const struct header *input)
 {
-	struct function_table *table = output->sum->state;
+	struct function_table *table = output->aggregate->state;
 	const struct rows *rows = output->worker.state;
 
 	(void)input;
-	pthread_mutex_lock(&output->sum->lock);
+	pthread_mutex_lock(&output->aggregate->lock);
 	if (rows->list.count)
 		calls_count_recording(&table->calls, output->plan);
 	add_rows(&table->rows, rows);
-	pthread_mutex_unlock(&output->sum->lock);
+	pthread_mutex_unlock(&output->aggregate->lock);
 	return 0;
 }
 
-static int open_sum(struct sum *sum)
+static int open_aggregate(struct aggregate *aggregate)
 {
-	return calls_open_sum(sum, sizeof(struct function_table));
+	return calls_open_aggregate(aggregate, sizeof(struct function_table));
 }
 
 static int by_self_instructions(const void *left, const void *right)
@@ -122,7 +122,7 @@ static void print_cell(FILE *out, uint64_t number, bool is_known)
 		fprintf(out, "%" PRIu64, number);
 }
 
-static void print_row(struct calls_sum *calls, const struct row *row)
+static void print_row(struct calls_aggregate *calls, const struct row *row)
 {
 	FILE *out = calls->output.file;
 
@@ -138,9 +138,9 @@ static void print_row(struct calls_sum *calls, const struct row *row)
 	calls->lines++;
 }
 
-static int write_sum(struct sum *sum)
+static int write_aggregate(struct aggregate *aggregate)
 {
-	struct function_table *table = sum->state;
+	struct function_table *table = aggregate->state;
 	struct row *rows = row_of(&table->rows, NO_LABEL);
 	size_t count = table->rows.list.count;
 
@@ -153,34 +153,29 @@ static int write_sum(struct sum *sum)
 		if (rows[i].total.instructions || rows[i].calls)
 			print_row(&table->calls, &rows[i]);
 	}
-	return calls_finish_sum(sum);
+	return calls_finish_aggregate(aggregate);
 }
 
-static void print_text(const struct sum *sum, FILE *out)
+static void print_text(const struct aggregate *aggregate, FILE *out)
 {
-	calls_print_lines(sum->state, "function", out);
+	calls_print_lines(aggregate->state, "function", out);
 	fputc('\n', out);
 }
 
-static void print_json(const struct sum *sum, struct json *json)
+static void print_json(const struct aggregate *aggregate, struct json *json)
 {
-	json_number(json, "functions", ((const struct calls_sum *)sum->state)->lines);
+	json_number(json, "functions", ((const struct calls_aggregate *)aggregate->state)->lines);
 }
 
-static void close_sum(struct sum *sum)
+static void close_aggregate(struct aggregate *aggregate)
 {
-	vec_free(&((struct function_table *)sum->state)->rows.list);
-	calls_close_sum(sum);
+	vec_free(&((struct function_table *)aggregate->state)->rows.list);
+	calls_close_aggregate(aggregate);
 }
 
 const struct consumer function_table_consumer = {
 	.needs = needs,
-	.sum = &(const struct sum_steps){ .open = open_sum,
-					  .write = write_sum,
-					  .print_text = print_text,
-					  .print_json = print_json,
-					  .publish = calls_publish_sum,
-					  .close = close_sum },
+	.open_aggregate = open_aggregate,
 	.open = open_output,
 	.new_worker = new_worker,
 	.merge_worker = merge_worker,
@@ -192,4 +187,8 @@ const struct consumer function_table_consumer = {
 	.take_sample = calls_take_sample,
 	.finish = finish,
 	.close = calls_close,
+	.write = write_aggregate,
+	.print_text = print_text,
+	.print_json = print_json,
+	.close_aggregate = close_aggregate,
 };

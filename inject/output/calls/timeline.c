@@ -1,7 +1,7 @@
 /*
- * --format=timeline, the sum of one recording. With --min-duration, workers make the text of their
- * slices. Without it, slices wait in a temporary file. Their sizes are added up by duration, so
- * that the limit can rise to the lowest that keeps the output small.
+ * --format=timeline, the aggregate of one recording. With --min-duration, workers make the text of
+ * their slices. Without it, slices wait in a temporary file. Their sizes are added up by duration,
+ * so that the limit can rise to the lowest that keeps the output small.
  */
 #include <inttypes.h>
 #include <unistd.h>
@@ -52,7 +52,7 @@ struct item {
 };
 
 struct timeline {
-	struct calls_sum calls;
+	struct calls_aggregate calls;
 	const struct intervals *windows; /* or NULL */
 	int waiting;			 /* the temporary file, or -1 if the limit was given */
 	uint64_t steps[STEP_COUNT];
@@ -84,14 +84,14 @@ static struct needs needs(const struct settings *settings)
 	return (struct needs){ .calls = true, .call_times = true, .thread_names = true };
 }
 
-static int open_sum(struct sum *sum)
+static int open_aggregate(struct aggregate *aggregate)
 {
-	int result = calls_open_sum(sum, sizeof(struct timeline));
-	struct timeline *timeline = sum->state;
+	int result = calls_open_aggregate(aggregate, sizeof(struct timeline));
+	struct timeline *timeline = aggregate->state;
 
 	timeline->waiting = -1;
-	timeline->min_duration = sum->settings->min_duration;
-	if (result || sum->settings->has_min_duration)
+	timeline->min_duration = aggregate->settings->min_duration;
+	if (result || aggregate->settings->has_min_duration)
 		return result;
 	/* 0, 1, 2, 5, 10, 20 and so on. */
 	for (unsigned step = 1; step < STEP_COUNT; step++)
@@ -103,7 +103,7 @@ static int open_sum(struct sum *sum)
 
 static int open_output(struct output *output, const struct ingest *ingest)
 {
-	struct timeline *timeline = output->sum->state;
+	struct timeline *timeline = output->aggregate->state;
 	const struct plan *plan = output->plan;
 	const struct intervals *windows = &plan->settings->filter.times;
 
@@ -117,7 +117,7 @@ static void *new_worker(const struct output *output)
 {
 	struct slicer *slicer = xzalloc(sizeof(*slicer));
 
-	slicer->timeline = output->sum->state;
+	slicer->timeline = output->aggregate->state;
 	return slicer;
 }
 
@@ -177,9 +177,9 @@ static char *put_time(char *at, uint64_t nanoseconds, int ticks)
 }
 
 /*
- * Viewers take the nesting from sums of doubles, which go either way where slices touch. So each
- * end moves inward by a tick for each level, and still rounds to the true nanosecond. Times count
- * from the start, since a double could not hold a machine's uptime so finely.
+ * Viewers take the nesting from sums of doubles, which go either way where slices touch. So
+ * each end moves inward by a tick for each level, and still rounds to the true nanosecond. Times
+ * count from the start, since a double could not hold a machine's uptime so finely.
  */
 static void put_slice_text(struct slicer *slicer, struct buffer *text, const struct item *slice)
 {
@@ -362,7 +362,7 @@ static void write_text(struct output *output, const struct item *item, const voi
 {
 	double start = stopwatch_now();
 
-	print_slices(output->sum->state, text, item->size, item->slices);
+	print_slices(output->aggregate->state, text, item->size, item->slices);
 	output->write_seconds += stopwatch_now() - start;
 }
 
@@ -421,9 +421,9 @@ static int print_waiting(struct timeline *timeline)
 	return result;
 }
 
-static int write_sum(struct sum *sum)
+static int write_aggregate(struct aggregate *aggregate)
 {
-	struct timeline *timeline = sum->state;
+	struct timeline *timeline = aggregate->state;
 
 	if (print_waiting(timeline))
 		return -1;
@@ -432,12 +432,12 @@ static int write_sum(struct sum *sum)
 		"\",\"min_duration_ns\":\"%" PRIu64 "\"}}\n",
 		timeline->namings.count ? "" : "{\"traceEvents\":[", timeline->start,
 		(uint64_t)timeline->min_duration);
-	return calls_finish_sum(sum);
+	return calls_finish_aggregate(aggregate);
 }
 
-static void print_text(const struct sum *sum, FILE *out)
+static void print_text(const struct aggregate *aggregate, FILE *out)
 {
-	const struct timeline *timeline = sum->state;
+	const struct timeline *timeline = aggregate->state;
 
 	calls_print_lines(&timeline->calls, "slice", out);
 	if (timeline->min_duration)
@@ -446,35 +446,30 @@ static void print_text(const struct sum *sum, FILE *out)
 				? " (automatic; set it with --min-duration, or narrow --time)"
 				: "");
 	fputc('\n', out);
-	calls_suggest_viewer(sum, out);
+	calls_suggest_viewer(aggregate, out);
 }
 
-static void print_json(const struct sum *sum, struct json *json)
+static void print_json(const struct aggregate *aggregate, struct json *json)
 {
-	const struct timeline *timeline = sum->state;
+	const struct timeline *timeline = aggregate->state;
 
 	json_number(json, "slices", timeline->calls.lines);
 	json_number(json, "min_duration_ns", timeline->min_duration);
 }
 
-static void close_sum(struct sum *sum)
+static void close_aggregate(struct aggregate *aggregate)
 {
-	struct timeline *timeline = sum->state;
+	struct timeline *timeline = aggregate->state;
 
 	if (timeline->waiting >= 0)
 		close(timeline->waiting);
 	table_free(&timeline->namings, NULL);
-	calls_close_sum(sum);
+	calls_close_aggregate(aggregate);
 }
 
 const struct consumer timeline_consumer = {
 	.needs = needs,
-	.sum = &(const struct sum_steps){ .open = open_sum,
-					  .write = write_sum,
-					  .print_text = print_text,
-					  .print_json = print_json,
-					  .publish = calls_publish_sum,
-					  .close = close_sum },
+	.open_aggregate = open_aggregate,
 	.open = open_output,
 	.new_worker = new_worker,
 	.free_worker = free_worker,
@@ -482,6 +477,10 @@ const struct consumer timeline_consumer = {
 	.add_absence = add_absence,
 	.commit = commit,
 	.close = calls_close,
+	.write = write_aggregate,
+	.print_text = print_text,
+	.print_json = print_json,
+	.close_aggregate = close_aggregate,
 };
 
 /* Every release has ended a timeline with these keys. */

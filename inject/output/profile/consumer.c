@@ -114,10 +114,10 @@ static void add_counts(struct profiles *profiles, const struct range_counts *cou
 static int finish(struct output *output, const struct header *input)
 {
 	const struct code_store *store = output->state;
-	struct profiles *profiles = output->sum->state;
+	struct profiles *profiles = output->aggregate->state;
 
 	(void)input;
-	pthread_mutex_lock(&output->sum->lock);
+	pthread_mutex_lock(&output->aggregate->lock);
 	add_counts(profiles, &output->range_counts, output->plan->settings->format->id);
 	free(output->range_counts.slots); /* as sorting takes memory too */
 	output->range_counts = (struct range_counts){ 0 };
@@ -131,13 +131,18 @@ static int finish(struct output *output, const struct header *input)
 		if (binary_has_doubled(profiles->binaries.items[i]))
 			binary_sort(profiles->binaries.items[i], output->plan->settings->threads);
 	}
-	pthread_mutex_unlock(&output->sum->lock);
+	pthread_mutex_unlock(&output->aggregate->lock);
 	return 0;
 }
 
 const struct consumer profile_consumer = {
 	.needs = needs,
-	.sum = &profile_sum,
+	.open_aggregate = profiles_open,
 	.open = open_output,
 	.finish = finish,
+	.write = profiles_write,
+	.print_text = profiles_print_text,
+	.print_json = profiles_print_json,
+	.publish = profiles_publish,
+	.close_aggregate = profiles_close,
 };

@@ -55,12 +55,13 @@ static int open_folder(struct profiles *profiles, const char *path)
 	return open_file(profiles, NULL, index);
 }
 
-static int open_sum(struct sum *sum)
+int profiles_open(struct aggregate *aggregate)
 {
-	struct profiles *profiles = sum->state = xzalloc(sizeof(*profiles));
+	struct profiles *profiles = aggregate->state = xzalloc(sizeof(*profiles));
 
-	return sum->settings->code.binary ? open_named(profiles, sum->settings)
-					  : open_folder(profiles, sum->settings->output);
+	return aggregate->settings->code.binary
+		       ? open_named(profiles, aggregate->settings)
+		       : open_folder(profiles, aggregate->settings->output);
 }
 
 static int by_work(const void *left, const void *right)
@@ -87,62 +88,65 @@ static void note_mixture(const struct binary *binary)
 		     "one unit, though ETM counts all that ran and the others only samples");
 }
 
-static int print_profile(const struct sum *sum, struct profile_file *file)
+static int print_profile(const struct aggregate *aggregate, struct profile_file *file)
 {
 	note_mixture(file->binary);
-	binary_print(file->binary, sum->settings, file->output.file);
+	binary_print(file->binary, aggregate->settings, file->output.file);
 	return text_output_finish(&file->output);
 }
 
-static const char *cause_of_no_profile(const struct sum *sum, const struct binary *binary)
+static const char *cause_of_no_profile(const struct aggregate *aggregate,
+				       const struct binary *binary)
 {
-	const struct profiles *profiles = sum->state;
+	const struct profiles *profiles = aggregate->state;
 
 	if (binary && binary->omission)
 		return omission_text(binary->omission);
 	if (binary)
-		return binary->records && sum->settings->format->id == TI_FORMAT_BOLT
+		return binary->records && aggregate->settings->format->id == TI_FORMAT_BOLT
 			       ? "BOLT needs branches, and SPE sampled none in it"
 			       : "the trace has no counts for it";
 	for (size_t i = 0; i < profiles->binaries.count; i++) {
-		if (binary_is_other_build(sum, profiles->binaries.items[i]))
+		if (binary_is_other_build(aggregate, profiles->binaries.items[i]))
 			return "its build ID is not the recorded one";
 	}
-	return filter_is_set(&sum->settings->filter) ? "it did not run in what the filters keep"
-						     : "it did not run";
+	return filter_is_set(&aggregate->settings->filter)
+		       ? "it did not run in what the filters keep"
+		       : "it did not run";
 }
 
-static int report_no_profile(const struct sum *sum, const struct binary *binary)
+static int report_no_profile(const struct aggregate *aggregate, const struct binary *binary)
 {
-	const struct profiles *profiles = sum->state;
+	const struct profiles *profiles = aggregate->state;
 	char *list = profiles_list(profiles), id[BUILD_ID_TEXT_SIZE], *cause;
 	int result;
 
 	if (profiles->named)
-		cause = xprintf("no profile of %s (%s%s): %s; %s", sum->settings->code.binary,
+		cause = xprintf("no profile of %s (%s%s): %s; %s", aggregate->settings->code.binary,
 				profiles->named->build_id.size ? "build ID " : "no build ID",
 				build_id_text(&profiles->named->build_id, id),
-				cause_of_no_profile(sum, binary), list);
+				cause_of_no_profile(aggregate, binary), list);
 	else
 		cause = xprintf("no binary has a profile; %s", list);
-	result = sum_report_empty(sum, cause);
+	result = aggregate_report_empty(aggregate, cause);
 	free(cause);
 	free(list);
 	return result;
 }
 
-static int write_named(struct sum *sum)
+static int write_named(struct aggregate *aggregate)
 {
-	struct profiles *profiles = sum->state;
+	struct profiles *profiles = aggregate->state;
 	struct profile_file *file = profiles->files.items;
 	const struct binary *binary = NULL;
 
 	for (size_t i = 0; i < profiles->binaries.count && !binary; i++)
 		binary = profiles->binaries.items[i]->is_named ? profiles->binaries.items[i] : NULL;
 	if (!binary || !has_profile(binary))
-		return report_no_profile(sum, binary) ? -1 : text_output_finish(&file->output);
+		return report_no_profile(aggregate, binary) ? -1
+							    : text_output_finish(&file->output);
 	file->binary = binary;
-	return print_profile(sum, file);
+	return print_profile(aggregate, file);
 }
 
 /* The recorded name is not trusted. The number tells apart those that are left alike. */
@@ -164,11 +168,12 @@ static char *profile_path(const struct settings *settings, const struct binary *
 	return path;
 }
 
-static int write_profile(struct sum *sum, const struct binary *binary, struct table *names)
+static int write_profile(struct aggregate *aggregate, const struct binary *binary,
+			 struct table *names)
 {
-	struct profiles *profiles = sum->state;
+	struct profiles *profiles = aggregate->state;
 	FILE *index = profiles->files.items[0].output.file;
-	char id[BUILD_ID_TEXT_SIZE], *path = profile_path(sum->settings, binary, names);
+	char id[BUILD_ID_TEXT_SIZE], *path = profile_path(aggregate->settings, binary, names);
 	struct profile_file *file;
 
 	if (receipts_check(profiles->receipts, path)) {
@@ -182,7 +187,7 @@ static int write_profile(struct sum *sum, const struct binary *binary, struct ta
 	print_csv_field(index, binary->path);
 	fprintf(index, ",%s,%" PRIu64 ",%" PRIu64 "\n", build_id_text(&binary->id, id),
 		binary->instructions, binary->records);
-	if (print_profile(sum, file))
+	if (print_profile(aggregate, file))
 		return -1;
 	receipts_add(profiles->receipts, path, file->output.destination.draft->path);
 	/* There may be more profiles than descriptors. */
@@ -198,22 +203,22 @@ static bool has_any_profile(const struct profiles *profiles)
 	return false;
 }
 
-static int write_folder(struct sum *sum)
+static int write_folder(struct aggregate *aggregate)
 {
-	struct profiles *profiles = sum->state;
+	struct profiles *profiles = aggregate->state;
 	struct table names = { 0 };
 	int result = 0;
 
-	if ((!has_any_profile(profiles) && report_no_profile(sum, NULL)) ||
+	if ((!has_any_profile(profiles) && report_no_profile(aggregate, NULL)) ||
 	    receipts_check_index(profiles->files.items[0].path))
 		return -1;
-	profiles->receipts = receipts_open(sum->settings->output);
+	profiles->receipts = receipts_open(aggregate->settings->output);
 	if (!profiles->receipts)
 		return -1;
 	fputs(INDEX_HEADER, profiles->files.items[0].output.file);
 	for (size_t i = 0; i < profiles->binaries.count && !result; i++) {
 		if (has_profile(profiles->binaries.items[i]))
-			result = write_profile(sum, profiles->binaries.items[i], &names);
+			result = write_profile(aggregate, profiles->binaries.items[i], &names);
 	}
 	table_free(&names, free);
 	if (result || receipts_save(profiles->receipts))
@@ -221,22 +226,22 @@ static int write_folder(struct sum *sum)
 	return text_output_finish(&profiles->files.items[0].output);
 }
 
-static int write_sum(struct sum *sum)
+int profiles_write(struct aggregate *aggregate)
 {
-	struct profiles *profiles = sum->state;
+	struct profiles *profiles = aggregate->state;
 
 	for (size_t i = 0; i < profiles->binaries.count; i++)
-		binary_sort(profiles->binaries.items[i], sum->settings->threads);
+		binary_sort(profiles->binaries.items[i], aggregate->settings->threads);
 	if (profiles->binaries.count)
 		qsort(profiles->binaries.items, profiles->binaries.count, sizeof(struct binary *),
 		      by_work);
-	return profiles->named ? write_named(sum) : write_folder(sum);
+	return profiles->named ? write_named(aggregate) : write_folder(aggregate);
 }
 
 /* The index comes last, so that it names no file that is not there. */
-static int publish(struct sum *sum)
+int profiles_publish(struct aggregate *aggregate)
 {
-	struct profiles *profiles = sum->state;
+	struct profiles *profiles = aggregate->state;
 
 	for (size_t i = profiles->files.count; i--;) {
 		if (text_output_publish(&profiles->files.items[i].output))
@@ -245,9 +250,9 @@ static int publish(struct sum *sum)
 	return 0;
 }
 
-static void close_sum(struct sum *sum)
+void profiles_close(struct aggregate *aggregate)
 {
-	struct profiles *profiles = sum->state;
+	struct profiles *profiles = aggregate->state;
 
 	for (size_t i = 0; i < profiles->files.count; i++) {
 		text_output_close(&profiles->files.items[i].output);
@@ -257,19 +262,10 @@ static void close_sum(struct sum *sum)
 		binary_free(profiles->binaries.items[i]);
 	receipts_close(profiles->receipts);
 	if (profiles->made_folder)
-		rmdir(sum->settings->output); /* which works only if nothing was published */
+		rmdir(aggregate->settings->output); /* which works only if nothing was published */
 	vec_free(&profiles->files);
 	vec_free(&profiles->binaries);
 	table_free(&profiles->by_identity, NULL);
 	image_free(profiles->named);
 	free(profiles);
 }
-
-const struct sum_steps profile_sum = {
-	.open = open_sum,
-	.write = write_sum,
-	.print_text = profiles_print_text,
-	.print_json = profiles_print_json,
-	.publish = publish,
-	.close = close_sum,
-};

@@ -14,9 +14,9 @@ const char *omission_text(enum omission omission)
 		       : "its file was not found, and only that tells its addresses";
 }
 
-bool binary_is_other_build(const struct sum *sum, const struct binary *binary)
+bool binary_is_other_build(const struct aggregate *aggregate, const struct binary *binary)
 {
-	const struct profiles *profiles = sum->state;
+	const struct profiles *profiles = aggregate->state;
 	const char *name = base_name(binary->path);
 
 	if (!profiles->named || binary->is_named)
@@ -27,7 +27,7 @@ bool binary_is_other_build(const struct sum *sum, const struct binary *binary)
 		if (other->is_named && strcmp(base_name(other->path), name) == 0)
 			return true;
 	}
-	return is_name_of(sum->settings->code.binary, binary->path);
+	return is_name_of(aggregate->settings->code.binary, binary->path);
 }
 
 char *profiles_list(const struct profiles *profiles)
@@ -51,11 +51,11 @@ char *profiles_list(const struct profiles *profiles)
 }
 
 /* Why a binary that the user is likely to miss is not, or not all, in the output; or NULL. */
-static const char *reason_left_out(const struct sum *sum, const struct binary *binary)
+static const char *reason_left_out(const struct aggregate *aggregate, const struct binary *binary)
 {
-	const struct profiles *profiles = sum->state;
+	const struct profiles *profiles = aggregate->state;
 
-	if (binary_is_other_build(sum, binary))
+	if (binary_is_other_build(aggregate, binary))
 		return "it is another build";
 	if (profiles->named && !binary->is_named)
 		return NULL;
@@ -93,32 +93,32 @@ static void print_profile(const struct profiles *profiles, const struct binary *
 	fputc('\n', out);
 }
 
-static void print_left_out(const struct sum *sum, FILE *out)
+static void print_left_out(const struct aggregate *aggregate, FILE *out)
 {
-	const struct profiles *profiles = sum->state;
+	const struct profiles *profiles = aggregate->state;
 	char id[BUILD_ID_TEXT_SIZE];
 	size_t count = 0;
 
 	for (size_t i = 0; i < profiles->binaries.count; i++) {
 		const struct binary *binary = profiles->binaries.items[i];
-		const char *reason = reason_left_out(sum, binary);
+		const char *reason = reason_left_out(aggregate, binary);
 
-		if (!reason || (++count > MAX_LISTED && !sum->settings->code.verbose))
+		if (!reason || (++count > MAX_LISTED && !aggregate->settings->code.verbose))
 			continue;
 		print_label(out, "Left out");
 		print_escaped(out, binary->path);
 		fprintf(out, "%s%s: %s\n", binary->id.size ? ", build ID " : "",
 			build_id_text(&binary->id, id), reason);
 	}
-	if (count > MAX_LISTED && !sum->settings->code.verbose) {
+	if (count > MAX_LISTED && !aggregate->settings->code.verbose) {
 		print_label(out, "Left out");
 		fprintf(out, "%zu more; -v lists them\n", count - MAX_LISTED);
 	}
 }
 
-void profiles_print_text(const struct sum *sum, FILE *out)
+void profiles_print_text(const struct aggregate *aggregate, FILE *out)
 {
-	const struct profiles *profiles = sum->state;
+	const struct profiles *profiles = aggregate->state;
 	const struct profile_file *first = &profiles->files.items[!profiles->named];
 	/* A shard may have none. */
 	size_t count = profiles->named ? first->binary != NULL : profiles->files.count - 1;
@@ -130,14 +130,14 @@ void profiles_print_text(const struct sum *sum, FILE *out)
 		print_escaped(out, profiles->files.items[0].path);
 		fprintf(out, " lists %zu profile%s\n", count, count == 1 ? "" : "s");
 	}
-	print_left_out(sum, out);
+	print_left_out(aggregate, out);
 	if (count && !first->output.destination.is_stream)
-		profiles_print_next(first, count, sum->settings, out);
+		profiles_print_next(first, count, aggregate->settings, out);
 }
 
-void profiles_print_json(const struct sum *sum, struct json *json)
+void profiles_print_json(const struct aggregate *aggregate, struct json *json)
 {
-	const struct profiles *profiles = sum->state;
+	const struct profiles *profiles = aggregate->state;
 	const struct profile_file *files = profiles->files.items;
 	size_t next = !profiles->named;
 	char id[BUILD_ID_TEXT_SIZE];
@@ -154,8 +154,8 @@ void profiles_print_json(const struct sum *sum, struct json *json)
 		json_number(json, "instructions", binary->instructions);
 		json_number(json, "spe_records", binary->records);
 		json_string(json, "profile",
-			    is_written && sum->is_written ? files[next].path : NULL);
-		json_string(json, "left_out", reason_left_out(sum, binary));
+			    is_written && aggregate->is_written ? files[next].path : NULL);
+		json_string(json, "left_out", reason_left_out(aggregate, binary));
 		json_end(json, '}');
 		next += is_written;
 	}
