@@ -2,7 +2,7 @@
 #ifndef INJECT_ETM_RECORDED_SAMPLE_H
 #define INJECT_ETM_RECORDED_SAMPLE_H
 
-#include "inject/etm/tracker.h"
+#include "inject/etm/branches.h"
 #include "inject/input/entry.h"
 #include "inject/stacks/stack.h"
 

@@ -7,7 +7,7 @@
 #ifndef INJECT_ETM_REPLAY_H
 #define INJECT_ETM_REPLAY_H
 
-#include "inject/etm/source_state.h"
+#include "inject/etm/intervals.h"
 
 struct replay;
 

@@ -2,8 +2,8 @@
  * One source's trace in one fragment, on its way to the sampler. It reads the flows as intervals,
  * skips the marks that no sample needs, and holds back the instructions that cannot be dated yet.
  */
-#ifndef INJECT_ETM_SOURCE_STATE_H
-#define INJECT_ETM_SOURCE_STATE_H
+#ifndef INJECT_ETM_INTERVALS_H
+#define INJECT_ETM_INTERVALS_H
 
 #include "base/queue.h"
 #include "decode/etm/decoder.h"

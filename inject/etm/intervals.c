@@ -1,4 +1,4 @@
-#include "inject/etm/source_state.h"
+#include "inject/etm/intervals.h"
 
 enum {
 	/* With this much held and no timestamp in sight, the last one has to do. */

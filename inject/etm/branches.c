@@ -1,4 +1,4 @@
-#include "inject/etm/tracker.h"
+#include "inject/etm/branches.h"
 
 #include "inject/output/branch_types.h"
 #include "inject/output/place.h"
