@@ -75,6 +75,13 @@ static int check_store(const struct etm_work *work)
 	return 0;
 }
 
+/* Not if every call is reported in a single pass, or if each timestamp is a stop. */
+static bool steps_over_calls(const struct output *output)
+{
+	return !plan_needs_every_mark(output->plan) &&
+	       (!output->needs.calls || output->filter || output->plan->settings->threads > 1);
+}
+
 static void list_events(const struct output *output, const struct piece *piece,
 			struct shared_piece *shared, size_t flow)
 {
@@ -83,10 +90,12 @@ static void list_events(const struct output *output, const struct piece *piece,
 			   !plan_needs_every_mark(plan) &&
 			   !plan_is_before_window(plan, piece->fragment.view.time);
 
-	if (needs_stacks(output))
-		stack_events_begin(&shared->events[flow], &shared->work.flows[flow],
-				   output->needs.calls,
-				   needs_times ? &piece->fragment.clock : NULL);
+	if (!needs_stacks(output))
+		return;
+	stack_events_begin(&shared->events[flow], &shared->work.flows[flow], output->needs.calls,
+			   needs_times ? &piece->fragment.clock : NULL);
+	if (steps_over_calls(output))
+		stack_events_link(&shared->events[flow]);
 }
 
 static int decode(void *state, struct task *task)

@@ -345,13 +345,17 @@ void stack_events_begin(struct stack_events *events, const struct flow *flow, bo
 	}
 	list_marks(events, flow->edge_count, totals);
 	list_changes(events, flow->edge_count - 1, totals);
-	pair_calls(events);
-	find_repeats(events);
 	if (totals) {
 		list_timestamps(events, totals, *clock);
 		date_events(events);
 	}
 	free(totals);
+}
+
+void stack_events_link(struct stack_events *events)
+{
+	pair_calls(events);
+	find_repeats(events);
 }
 
 void stack_events_end(struct stack_events *events)

@@ -74,6 +74,9 @@ struct stack_events {
 void stack_events_begin(struct stack_events *events, const struct flow *flow, bool has_extents,
 			const struct time_conv *clock);
 
+/* Sets `resumes` and `repeats`, without which a follower only takes longer. */
+void stack_events_link(struct stack_events *events);
+
 /* Lists the rest, once the flow is whole. */
 void stack_events_end(struct stack_events *events);
 void stack_events_free(struct stack_events *events);

@@ -322,6 +322,21 @@ TEST_LOOP(calls, a_long_loop_of_calls_has_every_instruction_in_its_place, 2)
 		"inner,100000,300000,300000, outer,0,200000,500000");
 }
 
+/* Of 100,000 frames, the older half is forgotten twice. */
+TEST_LOOP(calls, a_runaway_recursion_counts_once, 2)
+{
+	struct scene *scene = scene_with_app(TIMELESS, named("again", APP(ASM_NOP, ASM_BL(-4))));
+
+	trace_at(scene, 0x1000, "");
+	for (unsigned i = 0; i < 100000; i++)
+		etm_atom(scene_etm(scene), true);
+	scene_finish(scene);
+	ck_assert_str_eq(
+		written("functions",
+			rig_format("--threads %d | cut -d, -f1,3-5 | tail -n +2", 1 + iteration)),
+		"again,99999,200000,200000");
+}
+
 static long peak_kib(const char *options)
 {
 	return must(run_traceinject("-i perf.data -o out --threads 1 %s", options)).peak_kib;
