@@ -116,10 +116,17 @@ static enum kept judge(const struct follower *follower)
 
 void follower_date(struct follower *follower, struct timestamp from, struct timestamp to)
 {
+	bool was_early = follower->kept == KEPT_NONE_YET;
+
 	follower->from = from;
 	follower->to = to;
-	if (!follower_is_in_gap(follower))
-		follower->kept = judge(follower);
+	if (follower_is_in_gap(follower))
+		return;
+	follower->kept = judge(follower);
+	/* The thread's time stands still before the window, and that must not count for what is in
+	 * it. */
+	if (was_early && follower->kept != KEPT_NONE_YET && follower->is_dated)
+		follower->stack->time = max64(follower->stack->time, from.time);
 }
 
 static inline bool keeps_next(struct follower *follower)

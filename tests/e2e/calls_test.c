@@ -303,6 +303,18 @@ TEST(calls, relative_times_count_from_the_start_that_the_summary_gives)
 		ck_assert_int_eq(try_options(rig_format("--time %s", bad)).status, 2);
 }
 
+TEST(calls, time_before_a_window_does_not_count_for_its_first_instruction)
+{
+	struct scene *scene = scene_with_app(TIMED, named("loop", LOOP));
+
+	trace_between(scene, 0x1000, "E", 1000, 2000);
+	etm_atom(scene_etm(scene), true);
+	etm_timestamp(scene_etm(scene), 2010);
+	scene->now.time = 3000;
+	scene_finish(scene);
+	ck_assert_str_eq(written("folded", "--weight=time --time 0.000002001,"), "app;loop 10");
+}
+
 /* The frame outlasts every piece, and the calls from it repeat, so stitching steps over them. */
 TEST_LOOP(calls, a_long_loop_of_calls_has_every_instruction_in_its_place, 2)
 {
