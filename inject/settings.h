@@ -9,28 +9,13 @@
 #include "inject/format.h"
 #include "inject/itrace.h"
 
+/* What finding code takes. The conversions of a run share it. */
 struct code_settings {
-	char *symfs;		    /* the folder alone */
-	const char *symfs_argument; /* with its layout, if any */
+	const struct ti_settings *given;
+	char *symfs; /* the folder alone */
 	bool symfs_is_flat;
-	const char *buildid_dir;
 	VEC(const char *) code_dirs;
-	const char *binary, *vmlinux, *kallsyms, *guest_vmlinux;
-	bool ignore_vmlinux;
-	bool is_checked; /* the trace will show up code that was wrongly assumed */
-	bool verbose;
-	const char *home, *perf_config; /* where perf's cache and configuration are; may be NULL */
-	bool uses_debuginfod;
-	struct shared_code *shared; /* with other conversions */
-	/* If set, it is told of each path that is tried. Any thread may call it. */
-	void (*log)(void *context, const char *text);
-	void *log_context;
-};
-
-enum decoder_choice {
-	DECODER_AUTO,
-	DECODER_PORTABLE,
-	DECODER_OPENCSD
+	struct shared_code *shared;
 };
 
 /* The caller's. Where one gives other than 0, return fail_cancelled(). */
@@ -53,7 +38,6 @@ struct settings {
 	const char *input, *output;	 /* "-" for the standard streams; `output` may be NULL */
 	VEC(const char *) operands; /* if there are any, `input` is NULL but for one's conversion */
 	unsigned shard, shard_count; /* from 1; or both 0 */
-	const char *summary, *save_code;
 	/* As they would be typed. The first so many choose what is written of the trace. */
 	VEC(char *) options;
 	size_t sample_option_count;
@@ -61,19 +45,11 @@ struct settings {
 	struct filter filter;
 	struct code_settings code;
 	const struct format *format;
-	FILE *dump_file;
-	bool weighs_time, old_autofdo;
-	bool has_min_duration;
+	bool weighs_time;
 	uint64_t min_duration; /* in nanoseconds */
 	struct callbacks callbacks;
 	unsigned threads;
 	atomic_int *spare_threads; /* if set, each but the first is taken from there */
-	int zstd_level;
-	bool strip, keep_unknown, build_ids;
-	enum decoder_choice decoder;
-	bool no_code_check, keep_brbe, issue_latency;
-	bool strict;
-	double max_loss; /* in percent */
 };
 
 static inline bool settings_have_output(const struct settings *settings)
@@ -95,7 +71,7 @@ static inline bool settings_write_recording(const struct settings *settings)
 /* The index's name if the output is a folder with a file for each binary, or NULL. */
 static inline const char *settings_index(const struct settings *settings)
 {
-	return settings->code.binary ? NULL : settings->format->index;
+	return settings->given->binary ? NULL : settings->format->index;
 }
 
 #endif

@@ -58,7 +58,6 @@ static int parse_filter(struct filter *filter, const struct ti_settings *given)
 
 static int parse_min_duration(struct settings *settings, const char *text)
 {
-	settings->has_min_duration = text;
 	if (text && !filter_parse_duration(text, &settings->min_duration))
 		return refuse("--min-duration takes a time such as 500ns, 1.5us or 0, not '%s'",
 			      text);
@@ -70,7 +69,6 @@ static void parse_symfs(struct code_settings *code, const char *text)
 {
 	char *comma;
 
-	code->symfs_argument = text;
 	code->symfs = xstrdup(text);
 	comma = access(text, F_OK) ? strrchr(code->symfs, ',') : NULL;
 	code->symfs_is_flat = comma && strcmp(comma, ",flat") == 0;
@@ -80,21 +78,7 @@ static void parse_symfs(struct code_settings *code, const char *text)
 
 static struct code_settings parse_code(const struct ti_settings *given)
 {
-	struct code_settings code = {
-		.buildid_dir = given->buildid_dir,
-		.binary = given->binary,
-		.vmlinux = given->vmlinux,
-		.kallsyms = given->kallsyms,
-		.guest_vmlinux = given->guest_vmlinux,
-		.ignore_vmlinux = given->ignore_vmlinux,
-		.is_checked = !given->no_code_check,
-		.verbose = given->verbose,
-		.home = given->home,
-		.perf_config = given->perf_config,
-		.uses_debuginfod = given->debuginfod,
-		.log = given->on_log,
-		.log_context = given->context,
-	};
+	struct code_settings code = { .given = given };
 
 	if (given->symfs)
 		parse_symfs(&code, given->symfs);
@@ -108,18 +92,18 @@ static int check_outputs(const struct settings *settings)
 	if (callbacks_are_set(&settings->callbacks) &&
 	    (settings->output || settings->given->format))
 		return refuse("with callbacks for the trace there can be no output and no dump");
-	if (settings->format->medium == MEDIUM_DUMP && !settings->dump_file)
+	if (settings->format->medium == MEDIUM_DUMP && !settings->given->dump_file)
 		return refuse("a dump needs a dump_file");
 	if (settings->format->medium == MEDIUM_TEXT && !settings->output)
 		return refuse("this format needs an output");
 	if (settings_index(settings) && strcmp(settings->output, "-") == 0)
 		return refuse("a profile is of one binary: name it with --binary, or name a folder "
 			      "with -o to get a profile of each");
-	if (settings->save_code && !settings->save_code[0])
+	if (settings->given->save_code && !settings->given->save_code[0])
 		return refuse("--save-code takes the name of a folder");
-	if (!settings_have_output(settings) || !settings->summary)
+	if (!settings_have_output(settings) || !settings->given->summary)
 		return 0;
-	if (strcmp(settings->output, "-") == 0 && strcmp(settings->summary, "-") == 0)
+	if (strcmp(settings->output, "-") == 0 && strcmp(settings->given->summary, "-") == 0)
 		return refuse("the summary and the output cannot both go to standard output");
 	if (summary_overwrites_output(settings))
 		return refuse("the summary and the output cannot be one file");
@@ -190,10 +174,6 @@ static unsigned count_threads(unsigned wanted)
 
 int settings_parse(struct settings *settings, const struct ti_settings *given)
 {
-	static const enum decoder_choice decoders[] = { [TI_DECODER_AUTO] = DECODER_AUTO,
-							[TI_DECODER_PORTABLE] = DECODER_PORTABLE,
-							[TI_DECODER_OPENCSD] = DECODER_OPENCSD };
-
 	*settings = (struct settings){ 0 };
 	if (options_check(given))
 		return -1;
@@ -201,26 +181,12 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.given = given,
 		.input = given->input ? given->input : "-",
 		.output = given->output,
-		.summary = given->summary,
-		.save_code = given->save_code,
 		.code = parse_code(given),
 		.format = format_of(given->format),
 		.weighs_time = given->weight == TI_WEIGHT_TIME,
-		.old_autofdo = given->old_autofdo,
-		.dump_file = given->dump_file,
 		.callbacks = { given->on_range, given->on_branch, given->on_spe_record,
 			       given->on_progress, given->context },
 		.threads = count_threads(given->threads),
-		.zstd_level = (int)given->compression_level,
-		.strip = given->strip,
-		.keep_unknown = given->keep_unknown,
-		.build_ids = given->build_ids,
-		.decoder = decoders[given->decoder],
-		.no_code_check = given->no_code_check,
-		.keep_brbe = given->keep_brbe,
-		.issue_latency = given->issue_latency,
-		.strict = given->strict,
-		.max_loss = given->has_max_loss ? given->max_loss : 100,
 	};
 	if (parse_itrace(&settings->itrace, given->itrace) ||
 	    parse_filter(&settings->filter, given) ||

@@ -92,9 +92,9 @@ void ti_conversion_free(struct ti_conversion *conversion)
 /* It is opened first, so that a wrong path fails the run before the work is done. */
 static int open_summary(const struct settings *settings, struct destination *summary)
 {
-	if (!settings->summary)
+	if (!settings->given->summary)
 		return 0;
-	if (destination_open_text(summary, settings->summary)) {
+	if (destination_open_text(summary, settings->given->summary)) {
 		destination_close(summary);
 		return -1;
 	}
@@ -107,7 +107,7 @@ static int write_summary(const struct ti_conversion *conversion, struct destinat
 	const char *json = conversion->json_summary;
 
 	if (conversion->settings.format->medium == MEDIUM_DUMP)
-		fflush(conversion->settings.dump_file); /* both may go to one place */
+		fflush(conversion->settings.given->dump_file); /* both may go to one place */
 	/* A reader that has had enough, as `head` does, is no reason to throw the output away. */
 	if (write_all(summary->fd, json, strlen(json)) && errno != EPIPE)
 		return fail_as(FAILURE_OUTPUT, "%s: %s", summary->name, strerror(errno));

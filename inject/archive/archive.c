@@ -99,7 +99,7 @@ static bool convert(struct turn *turn, struct stamp *stamp)
 
 	if (stamp && !failed)
 		turn->result->output_bytes = recording_size(stamp->output);
-	if (turn->settings.summary)
+	if (turn->settings.given->summary)
 		turn->result->json = print_to_text(print_json, &job->report);
 	add_to_totals(turn, &job->report, failed);
 	job_free(job);

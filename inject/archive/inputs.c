@@ -83,7 +83,7 @@ static void add_other_file(const struct finder *finder, const char *path)
 static bool is_written_to(const struct settings *settings, const char *folder)
 {
 	return is_same_file(folder, settings->output) ||
-	       (settings->save_code && is_same_file(folder, settings->save_code));
+	       (settings->given->save_code && is_same_file(folder, settings->given->save_code));
 }
 
 static void visit_folder(const struct finder *finder, FTS *walk, FTSENT *entry)
@@ -315,7 +315,8 @@ char *output_path_of(const struct settings *settings, const struct recording *re
 
 static int check_summary(const struct inputs *inputs, const struct settings *settings)
 {
-	char *summary = canonical_path(settings->summary), *top = canonical_path(settings->output);
+	char *summary = canonical_path(settings->given->summary),
+	     *top = canonical_path(settings->output);
 	bool clashes = false;
 
 	for (size_t i = 0; starts_with(summary, top) && i < inputs->recordings.count; i++) {
@@ -327,7 +328,7 @@ static int check_summary(const struct inputs *inputs, const struct settings *set
 	free(summary);
 	free(top);
 	return clashes ? fail_as(FAILURE_OUTPUT, "%s: the summary and an output cannot be one file",
-				 settings->summary)
+				 settings->given->summary)
 		       : 0;
 }
 
@@ -345,8 +346,8 @@ int inputs_find(struct inputs *inputs, const struct settings *settings)
 		return 0;
 	}
 	if (walk_operands(&finder) ||
-	    (fills_folder && settings->summary && strcmp(settings->summary, "-") != 0 &&
-	     check_summary(inputs, settings))) {
+	    (fills_folder && settings->given->summary &&
+	     strcmp(settings->given->summary, "-") != 0 && check_summary(inputs, settings))) {
 		inputs_free(inputs);
 		return -1;
 	}

@@ -32,7 +32,7 @@ uint64_t stamp_recipe(const struct settings *settings)
 
 	for (size_t i = 0; i < settings->options.count; i++)
 		recipe = hash_text(recipe, settings->options.items[i]);
-	recipe = hash_number(recipe, settings->code.uses_debuginfod);
+	recipe = hash_number(recipe, settings->given->debuginfod);
 	return hash_number(recipe, search_caches_state(&settings->code));
 }
 

@@ -81,7 +81,7 @@ static void print_wanted(const struct archive *archive, const char *label,
 			 const struct wanted_list *wanted, FILE *out)
 {
 	size_t count = wanted->list.count;
-	size_t shown = archive->settings->code.verbose ? count : min64(count, MAX_FILES_SHOWN);
+	size_t shown = archive->settings->given->verbose ? count : min64(count, MAX_FILES_SHOWN);
 	char id[BUILD_ID_TEXT_SIZE];
 
 	for (size_t i = 0; i < shown; i++) {

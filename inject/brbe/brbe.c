@@ -374,7 +374,7 @@ int brbe_take(struct brbe *brbe, struct entry *entry)
 	branches_load(stack->entries, entries, stack->count, entry->record.big_endian);
 	memset(stack->follows_removal, 0, stack->count * sizeof(*stack->follows_removal));
 	stack->is_a64 = !plan->arch_is_unknown || is_of_a64_code(brbe, &view);
-	if (stack->is_a64 && !plan->settings->keep_brbe &&
+	if (stack->is_a64 && !plan->settings->given->keep_brbe &&
 	    mend(stack, brbe->sideband, brbe->output->stats)) {
 		const struct sample changes = { .branches = stack->entries,
 						.branch_count = stack->count };
@@ -385,7 +385,7 @@ int brbe_take(struct brbe *brbe, struct entry *entry)
 	}
 	if (stack->is_a64 && (brbe->output->needs.range_counts || plan->periods[BRBE_INSTRUCTIONS]))
 		brbe->output->stats->brbe.runs_refuted +=
-			find_steps(stack, brbe->sideband, !plan->settings->no_code_check);
+			find_steps(stack, brbe->sideband, !plan->settings->given->no_code_check);
 	if (brbe->output->needs.range_counts)
 		count_ranges(stack, &brbe->output->batch);
 	expand(stack, brbe->output, &brbe->instructions);

@@ -129,15 +129,15 @@ int code_store_prepare(struct code_store *store, const struct header *header,
 	const struct code_settings *settings = store->settings;
 
 	if (search_init(&store->search, settings, header, any_machine) ||
-	    (settings->kallsyms && read_named_kallsyms(store, settings->kallsyms)))
+	    (settings->given->kallsyms && read_named_kallsyms(store, settings->given->kallsyms)))
 		return -1;
 	bpf_programs_read(&store->bpf_programs,
 			  buffer_cursor(&header->features[FEATURE_BPF_PROGRAMS]));
 	code_store_add_build_ids(store, buffer_cursor(&header->features[FEATURE_BUILD_ID]), 0);
 	if (kcore_directory)
 		open_kcore(store, kcore_directory);
-	else if (settings->kallsyms)
-		open_kcore_beside(store, settings->kallsyms);
+	else if (settings->given->kallsyms)
+		open_kcore_beside(store, settings->given->kallsyms);
 	store->is_prepared = true;
 	return 0;
 }

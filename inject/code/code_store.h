@@ -40,7 +40,7 @@ void code_store_free(struct code_store *store);
 /* Code may be guessed only where a wrong guess shows, and only ETM trace is checked against it. */
 static inline bool code_store_may_assume(const struct code_store *store)
 {
-	return store->has_etm && store->settings->is_checked;
+	return store->has_etm && !store->settings->given->no_code_check;
 }
 
 /* `kcore_directory` may be NULL. Fails if a file that an option names cannot be read. */

@@ -92,7 +92,7 @@ struct image *debug_file_find(struct search *search, const struct code_file *fil
 	pthread_mutex_unlock(&code->lock);
 	if (code->build_id.size && !finder.found)
 		try_build_id(&finder, root);
-	if (!finder.found && search->settings->uses_debuginfod)
+	if (!finder.found && search->settings->given->debuginfod)
 		try_path(&finder, debuginfod_fetch(&code->build_id, DEBUGINFOD_DEBUG_FILE));
 	return finder.found;
 }

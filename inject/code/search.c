@@ -33,9 +33,10 @@ static int check_named(const char *path)
 
 static void list_caches(struct search *search)
 {
-	const char *named = search->settings->buildid_dir, *home = search->settings->home;
+	const char *named = search->settings->given->buildid_dir,
+		   *home = search->settings->given->home;
 	char *first = named ? xstrdup(named)
-			    : perfconfig_buildid_dir(search->settings->perf_config, home);
+			    : perfconfig_buildid_dir(search->settings->given->perf_config, home);
 
 	if (named && access(named, R_OK))
 		note("--buildid-dir %s: %s%s", named, strerror(errno), tilde_hint(named));
@@ -82,10 +83,10 @@ int search_check_settings(const struct code_settings *settings)
 		if (check_named(settings->code_dirs.items[i]))
 			return -1;
 	}
-	if (check_named(settings->symfs) || check_named(settings->vmlinux) ||
-	    check_named(settings->guest_vmlinux))
+	if (check_named(settings->symfs) || check_named(settings->given->vmlinux) ||
+	    check_named(settings->given->guest_vmlinux))
 		return -1;
-	return check_named(settings->kallsyms);
+	return check_named(settings->given->kallsyms);
 }
 
 int search_init(struct search *search, const struct code_settings *settings,
@@ -104,9 +105,9 @@ int search_init(struct search *search, const struct code_settings *settings,
 	if (search_check_settings(settings))
 		return -1;
 	list_caches(search);
-	if (settings->binary) {
-		depend_on_file(settings->binary);
-		search->binary_id = id_of_file(settings->binary);
+	if (settings->given->binary) {
+		depend_on_file(settings->given->binary);
+		search->binary_id = id_of_file(settings->given->binary);
 	}
 	return 0;
 }
@@ -159,7 +160,7 @@ static void log_attempt(struct search *search, const struct code_file *file, con
 	char *text = xprintf("%s: trying %s: %s", file->path, path, outcome);
 
 	pthread_mutex_lock(&search->settings->shared->lock);
-	search->settings->log(search->settings->log_context, text);
+	search->settings->given->on_log(search->settings->given->context, text);
 	pthread_mutex_unlock(&search->settings->shared->lock);
 	free(text);
 }
@@ -213,7 +214,7 @@ static void blame_error(struct search *search, struct code_file *file, const cha
 	reason = why == NOT_READABLE && cause != EBADMSG && cause != ENODATA
 			 ? xprintf("%s: %s", shortfall_text(why), strerror(cause))
 			 : xstrdup(shortfall_text(why));
-	if (search->settings->log)
+	if (search->settings->given->on_log)
 		log_attempt(search, file, path, reason);
 	if (why == NOT_READABLE && !file->read_error)
 		file->read_error = reason;
@@ -239,7 +240,7 @@ static struct image *open_acceptable(struct search *search, struct code_file *fi
 		image = NULL;
 		blame(file, path, why);
 	}
-	if (search->settings->log)
+	if (search->settings->given->on_log)
 		log_attempt(search, file, path, image ? "found" : shortfall_text(why));
 	return image;
 }
@@ -301,8 +302,8 @@ static void try_caches(struct search *search, struct code_file *file)
 			try_cache_entry(search, file,
 					cache_entry(search->caches.items[i], &padded));
 	}
-	if (search->settings->buildid_dir)
-		blame_absence(file, cache_entry(search->settings->buildid_dir, &unpadded));
+	if (search->settings->given->buildid_dir)
+		blame_absence(file, cache_entry(search->settings->given->buildid_dir, &unpadded));
 }
 
 /* Where a recorded path is, under --symfs if given. NULL if it would lead out of there. */
@@ -549,7 +550,8 @@ static void try_code_dirs(struct search *search, struct code_file *file, const c
 static void try_named_kernel(struct search *search, struct code_file *file)
 {
 	const struct code_settings *settings = search->settings;
-	const char *named = file->kind == FILE_KERNEL ? settings->vmlinux : settings->guest_vmlinux;
+	const char *named = file->kind == FILE_KERNEL ? settings->given->vmlinux
+						      : settings->given->guest_vmlinux;
 
 	if (!named)
 		return;
@@ -561,7 +563,7 @@ static void try_named_kernel(struct search *search, struct code_file *file)
 
 static void try_named_binary(struct search *search, struct code_file *file, const char *path)
 {
-	const char *named = search->settings->binary;
+	const char *named = search->settings->given->binary;
 	bool has_its_id = file->id.size && build_id_equal(&file->id, &search->binary_id);
 
 	if (!named || file->image ||
@@ -580,7 +582,7 @@ static void try_by_id(struct search *search, struct code_file *file, const char 
 	try_caches(search, file);
 	try_recorded_path(search, file, path);
 	try_code_dirs(search, file, path);
-	if (!file->image && search->settings->uses_debuginfod)
+	if (!file->image && search->settings->given->debuginfod)
 		try_path(search, file, debuginfod_fetch(&id, DEBUGINFOD_CODE));
 }
 
@@ -629,7 +631,7 @@ static void try_everywhere(struct search *search, struct code_file *file, const 
 		try_rooted(search, file, path, "");
 		name[strlen(name) - strlen(DELETED)] = '\0';
 	}
-	if (file->kind == FILE_KERNEL && search->settings->ignore_vmlinux) {
+	if (file->kind == FILE_KERNEL && search->settings->given->ignore_vmlinux) {
 		file->shortfall = VMLINUX_IGNORED;
 	} else if (!file->image) {
 		try_named_binary(search, file, name);

@@ -122,7 +122,7 @@ int conversion_run(struct conversion *conversion)
 
 int conversion_finish(struct conversion *conversion)
 {
-	const char *cache = conversion->settings->save_code;
+	const char *cache = conversion->settings->given->save_code;
 	const struct header *header = reader_header(conversion->reader);
 	const struct plan *plan = &conversion->plan;
 

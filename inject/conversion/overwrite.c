@@ -35,8 +35,8 @@ void protect_recording(const char *path, const char *role)
 void protect_named_inputs(const struct settings *settings)
 {
 	const struct code_settings *code = &settings->code;
-	const char *const files[] = { code->vmlinux, code->guest_vmlinux, code->kallsyms,
-				      code->binary };
+	const char *const files[] = { code->given->vmlinux, code->given->guest_vmlinux,
+				      code->given->kallsyms, code->given->binary };
 	struct stat status;
 
 	if (settings->input && strcmp(settings->input, "-") != 0)
@@ -77,7 +77,7 @@ static bool is_at_or_below(const char *path, const char *top)
 
 bool summary_overwrites_output(const struct settings *settings)
 {
-	const char *summary = settings->summary, *output = settings->output;
+	const char *summary = settings->given->summary, *output = settings->output;
 	struct stat one, other;
 
 	if (identify(summary, &one) && identify(output, &other) &&

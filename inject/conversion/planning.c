@@ -247,7 +247,7 @@ static void note_etm_letters(const struct plan *plan, const struct aux_info *aux
 {
 	const bool *letters = plan->settings->itrace.letters;
 	uint64_t added = added_fields(plan, aux_info, header);
-	bool strips = plan->settings->strip && plan_makes_samples(plan);
+	bool strips = plan->settings->given->strip && plan_makes_samples(plan);
 
 	note_if(letters['g'] && !plan->periods[ETM_INSTRUCTIONS] && !plan->periods[ETM_CYCLES],
 		"--itrace=g", "only instructions and cycles samples have call chains");
@@ -305,15 +305,15 @@ static void note_idle_options(const struct plan *plan, const struct aux_info *au
 		note_letters(plan, aux_info, header);
 	if (settings_write_recording(settings))
 		note_misleading_name(settings->output);
-	note_if(settings->strip && !plan_makes_samples(plan), "--strip",
+	note_if(settings->given->strip && !plan_makes_samples(plan), "--strip",
 		"no samples are made to replace the recording's own");
-	note_if(settings->decoder != DECODER_AUTO && !plan->has_etm, "--decoder",
+	note_if(settings->given->decoder != TI_DECODER_AUTO && !plan->has_etm, "--decoder",
 		"this recording has no ETM trace");
-	note_if(settings->no_code_check && !plan->has_etm && !plan->has_brbe, "--no-code-check",
-		"this recording has no ETM trace and no BRBE branch stacks");
-	note_if(settings->issue_latency && !plan->has_spe, "--issue-latency",
+	note_if(settings->given->no_code_check && !plan->has_etm && !plan->has_brbe,
+		"--no-code-check", "this recording has no ETM trace and no BRBE branch stacks");
+	note_if(settings->given->issue_latency && !plan->has_spe, "--issue-latency",
 		"this recording has no SPE records");
-	note_if(settings->keep_brbe && !plan->has_brbe, "--brbe",
+	note_if(settings->given->keep_brbe && !plan->has_brbe, "--brbe",
 		"this recording has no BRBE branch stacks");
 }
 
@@ -348,8 +348,9 @@ void plan_make(struct plan *plan, const struct settings *settings, const struct 
 		plan->periods[BRBE_BRANCHES] = plan->has_brbe;
 	}
 	plan->samples_need_code =
-		settings->build_ids || (plan->has_brbe && (needs.range_counts || needs.calls)) ||
-		(plan->has_brbe && (!settings->keep_brbe || plan->arch_is_unknown ||
+		settings->given->build_ids ||
+		(plan->has_brbe && (needs.range_counts || needs.calls)) ||
+		(plan->has_brbe && (!settings->given->keep_brbe || plan->arch_is_unknown ||
 				    plan->periods[BRBE_INSTRUCTIONS]));
 	note_idle_options(plan, &ingest->aux_info, header);
 }

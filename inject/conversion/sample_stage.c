@@ -24,7 +24,7 @@ static int list_files(struct sample_stage *stage, const struct entry *entry)
 	field = sample_field(&view, SAMPLE_CALLCHAIN);
 	for (uint64_t left = take64(&field); left; left--)
 		list_file_at(stage, entry, MODE_UNKNOWN, take64(&field));
-	if (!stage->output->plan->settings->save_code)
+	if (!stage->output->plan->settings->given->save_code)
 		return 0;
 	for (size_t left = sample_branches(&view, &branches); left;
 	     left--, branches += BRANCH_ENTRY_SIZE) {
@@ -40,7 +40,7 @@ int sample_stage_take(struct sample_stage *stage, struct entry *entry)
 {
 	const struct plan *plan = stage->output->plan;
 
-	if (plan->settings->build_ids && list_files(stage, entry))
+	if (plan->settings->given->build_ids && list_files(stage, entry))
 		return -1;
 	if (plan_sees_brbe(plan, entry->origin.event) && brbe_take(stage->brbe, entry))
 		return -1;

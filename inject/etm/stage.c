@@ -58,13 +58,13 @@ static struct etm_options options_for(const struct output *output, const struct 
 	bool is_dated = plan_dates_unit(plan, unit);
 
 	return (struct etm_options){
-		.check_code = !settings->no_code_check,
+		.check_code = !settings->given->no_code_check,
 		.timestamps = is_dated || output->needs.pieces,
 		.cycles = unit->cycle_counts && (is_dated || plan->branch_stacks ||
 						 plan->periods[ETM_CYCLES] || output->needs.pieces),
-		.opencsd = settings->decoder == DECODER_OPENCSD,
-		.variant =
-			settings->decoder == DECODER_PORTABLE ? VARIANT_PORTABLE : VARIANT_FASTEST,
+		.opencsd = settings->given->decoder == TI_DECODER_OPENCSD,
+		.variant = settings->given->decoder == TI_DECODER_PORTABLE ? VARIANT_PORTABLE
+									   : VARIANT_FASTEST,
 	};
 }
 

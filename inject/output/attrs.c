@@ -89,7 +89,7 @@ struct event *attrs_adopt(struct attrs *attrs, const struct event *event)
 	if (plan_extension(attrs->plan, event))
 		extend(attrs->plan, copy);
 	/* No deferred chain is left, and perf 6.1 reads no event's name if it finds these bits. */
-	if (attrs->plan->settings->strip && plan_makes_samples(attrs->plan))
+	if (attrs->plan->settings->given->strip && plan_makes_samples(attrs->plan))
 		copy->flags &= ~(ATTR_DEFER_CALLCHAIN | ATTR_DEFER_OUTPUT);
 	copy->sample_type |= attrs->added_fields;
 	if (!copy->ids.count && plan_makes_samples(attrs->plan))
@@ -136,7 +136,8 @@ static uint64_t payload_fields(const struct plan *plan, const struct event *sour
 	if (plan->call_chains && kind < ETM_BRANCHES)
 		fields |= SAMPLE_CALLCHAIN;
 	if (is_spe(kind))
-		fields |= (plan->settings->issue_latency ? SAMPLE_WEIGHT_STRUCT : SAMPLE_WEIGHT) |
+		fields |= (plan->settings->given->issue_latency ? SAMPLE_WEIGHT_STRUCT
+								: SAMPLE_WEIGHT) |
 			  SAMPLE_DATA_SRC | (source->sample_type & SAMPLE_PHYS_ADDR);
 	return fields;
 }
@@ -203,7 +204,7 @@ static enum sample_kind choose_leader(const struct attrs *attrs)
 	const struct plan *plan = attrs->plan;
 	unsigned kind = 0;
 
-	if (!plan->settings->strip && !event_is_dummy(attrs->counterparts.items[0]))
+	if (!plan->settings->given->strip && !event_is_dummy(attrs->counterparts.items[0]))
 		return SAMPLE_KIND_COUNT;
 	for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
 		if (plan->periods[preferred[i]])

@@ -106,8 +106,8 @@ struct consumer {
 	void (*close_aggregate)(struct aggregate *aggregate);
 };
 
-extern const struct consumer perf_data_consumer, dump_consumer, callback_consumer, profile_consumer,
-	folded_consumer, function_table_consumer, timeline_consumer;
+/* inject/output/formats.c has the others. */
+extern const struct consumer callback_consumer;
 
 /* For the table of formats too. */
 #define PROFILE_INDEX "index.csv"

@@ -26,10 +26,10 @@ static void dump_etm(struct etm_dump *dump, const struct decoded_piece *decoded,
 	const struct etm_config *unit = decoded->etm->config;
 
 	if (settings->format->id == TI_FORMAT_DUMP_FLOW) {
-		etm_dump_flow(dump, unit->cpu, &decoded->flows[0], settings->dump_file);
-		etm_dump_flow(dump, unit->cpu, &decoded->flows[1], settings->dump_file);
+		etm_dump_flow(dump, unit->cpu, &decoded->flows[0], settings->given->dump_file);
+		etm_dump_flow(dump, unit->cpu, &decoded->flows[1], settings->given->dump_file);
 	} else if (etm_has_v4_packets(unit)) {
-		etm_dump_packets(dump, decoded->etm, settings->dump_file);
+		etm_dump_packets(dump, decoded->etm, settings->given->dump_file);
 	} else {
 		note("--dump=packets does not know ETMv3 and PTM; try --dump=flow");
 	}
@@ -41,7 +41,7 @@ static int take_piece(struct output *output, const struct decoded_piece *decoded
 	const struct piece *piece = decoded->piece;
 
 	if (!decoded->etm) {
-		spe_dump(decoded->spe, (int)piece->fragment.cpu, settings->dump_file);
+		spe_dump(decoded->spe, (int)piece->fragment.cpu, settings->given->dump_file);
 		return 0;
 	}
 	dump_etm(table_get_or_add(output->state, piece->source, sizeof(struct etm_dump)), decoded,
@@ -53,7 +53,7 @@ static int take_piece(struct output *output, const struct decoded_piece *decoded
 
 static int flush(struct output *output)
 {
-	FILE *file = output->plan->settings->dump_file;
+	FILE *file = output->plan->settings->given->dump_file;
 
 	if (fflush(file) || ferror(file))
 		return fail_as(FAILURE_OUTPUT, "%s: %s",

@@ -3,6 +3,9 @@
 #include "inject/output/consumer.h"
 #include "inject/output/provenance.h"
 
+extern const struct consumer perf_data_consumer, profile_consumer, folded_consumer,
+	function_table_consumer, timeline_consumer, dump_consumer;
+
 #define PROFILE .consumer = &profile_consumer, MEDIUM_TEXT, .adds_up = true, .index = PROFILE_INDEX
 
 /* clang-format off */

@@ -137,7 +137,7 @@ bool output_keeps_sample(struct output *output, const struct entry *entry);
 
 static inline bool output_strips(const struct output *output)
 {
-	return output->plan->settings->strip && plan_makes_samples(output->plan);
+	return output->plan->settings->given->strip && plan_makes_samples(output->plan);
 }
 
 #endif

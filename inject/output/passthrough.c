@@ -94,7 +94,7 @@ void passthrough_record(struct output *output, const struct entry *entry)
 	} else if (record->type == RECORD_BUILD_ID) {
 		passthrough_build_id(output, record);
 	} else if (record->type <= RECORD_LAST_PORTABLE_TYPE ||
-		   output->plan->settings->keep_unknown) {
+		   output->plan->settings->given->keep_unknown) {
 		writer_put(&state_of(output)->writer, record);
 	} else {
 		output->stats->dropped_records++;

@@ -54,7 +54,7 @@ static unsigned writer_threads(const struct plan *plan)
 
 	if (settings->threads <= 1)
 		return 0;
-	if (settings->zstd_level)
+	if (settings->given->compression_level)
 		return settings->threads;
 	return plan->merges || (!plan->has_etm && !plan->has_spe);
 }
@@ -66,15 +66,15 @@ static int open_output(struct output *output, const struct ingest *ingest)
 	const struct writer_options options = {
 		.path = plan->settings->output,
 		.kcore = reader_kcore_directory(ingest->reader),
-		.zstd_level = plan->settings->zstd_level,
+		.zstd_level = (int)plan->settings->given->compression_level,
 		.threads = writer_threads(plan),
-		.keep_unknown = plan->settings->keep_unknown,
+		.keep_unknown = plan->settings->given->keep_unknown,
 		.write_seconds = &output->write_seconds,
 	};
 	struct perf_data *perf = output->state = xzalloc(sizeof(*perf));
 	struct header *header = &perf->writer.header;
 
-	perf->can_refute = plan->has_etm && !plan->settings->no_code_check;
+	perf->can_refute = plan->has_etm && !plan->settings->given->no_code_check;
 	if (writer_open(&perf->writer, &options))
 		return -1;
 	output->is_stream = perf->writer.destination.is_stream;

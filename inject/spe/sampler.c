@@ -182,7 +182,7 @@ static void describe(struct spe_sampler *sampler, const struct plan *plan,
 	sample->address = record->operation == SPE_BRANCH ? record->target : record->data_address;
 	sample->physical_address = record->physical_address;
 	sample->weight = record->latency;
-	if (plan->settings->issue_latency)
+	if (plan->settings->given->issue_latency)
 		sample->weight |= (uint64_t)record->issue_latency << 32;
 	sample->data_source = spe_data_source(&sampler->data_sources, record);
 }

@@ -1,6 +1,6 @@
 #include "inject/summary/advice.h"
 
-static const char *unused_places(const struct code_file *file, const struct code_settings *given)
+static const char *unused_places(const struct code_file *file, const struct code_settings *code)
 {
 	static const char *const places[2][2][2] = {
 		{ { NULL, "--buildid-dir DIR" },
@@ -10,34 +10,36 @@ static const char *unused_places(const struct code_file *file, const struct code
 		    "--code-dir DIR, --symfs DIR or --buildid-dir DIR" } },
 	};
 
-	return places[!given->code_dirs.count][!given->symfs][file->id.size && !given->buildid_dir];
+	return places[!code->code_dirs.count][!code->symfs]
+		     [file->id.size && !code->given->buildid_dir];
 }
 
-const char *advice_option(const struct code_file *file, const struct code_settings *given)
+const char *advice_option(const struct code_file *file, const struct code_settings *code)
 {
 	if (file->shortfall >= SEVERAL_BUILD_IDS)
 		return NULL;
 	switch (file->kind) {
 	case FILE_KERNEL:
-		return given->vmlinux || file->image || file->is_in_cached_kcore ? NULL
-										 : "-k vmlinux";
+		return code->given->vmlinux || file->image || file->is_in_cached_kcore
+			       ? NULL
+			       : "-k vmlinux";
 	case FILE_GUEST_KERNEL:
-		return given->guest_vmlinux ? NULL : "--guestvmlinux FILE";
+		return code->given->guest_vmlinux ? NULL : "--guestvmlinux FILE";
 	case FILE_MODULE:
 		if (file->image)
-			return given->kallsyms ? NULL : "--kallsyms FILE";
-		return unused_places(file, given);
+			return code->given->kallsyms ? NULL : "--kallsyms FILE";
+		return unused_places(file, code);
 	case FILE_JITDUMP:
-		return file->image ? NULL : unused_places(file, given);
+		return file->image ? NULL : unused_places(file, code);
 	case FILE_PLAIN:
 	case FILE_VDSO:
-		return file->image && file->mapped_id.size ? NULL : unused_places(file, given);
+		return file->image && file->mapped_id.size ? NULL : unused_places(file, code);
 	default:
 		return NULL;
 	}
 }
 
-const char *advice_remedy(const struct code_file *file, const struct code_settings *given)
+const char *advice_remedy(const struct code_file *file, const struct code_settings *code)
 {
 	if (file->shortfall == SEVERAL_BUILD_IDS || file->shortfall == SEVERAL_FOUND)
 		return "`perf record --buildid-mmap` tells the files apart";
@@ -46,7 +48,7 @@ const char *advice_remedy(const struct code_file *file, const struct code_settin
 	if (file->kind == FILE_BPF)
 		return "perf saves it when root records to a file, without --no-bpf-event";
 	if (file->mode == MODE_KERNEL && file->shortfall != VMLINUX_IGNORED &&
-	    !advice_option(file, given))
+	    !advice_option(file, code))
 		return "`perf record --kcore` saves the kernel's code as it ran";
 	return NULL;
 }
@@ -63,13 +65,13 @@ static void append(char **sentence, const char *before, const char *text)
 	*sentence = longer;
 }
 
-char *advice_text(const struct code_file *file, const struct code_settings *given)
+char *advice_text(const struct code_file *file, const struct code_settings *code)
 {
 	char *sentence = xstrdup(file_shortfall(file));
 
 	for (size_t i = 0; !file->image && i < file->tried.count; i++)
 		append(&sentence, i ? ", " : "; tried ", file->tried.items[i]);
-	append(&sentence, "; supply it with ", advice_option(file, given));
-	append(&sentence, "; ", advice_remedy(file, given));
+	append(&sentence, "; supply it with ", advice_option(file, code));
+	append(&sentence, "; ", advice_remedy(file, code));
 	return sentence;
 }

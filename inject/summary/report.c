@@ -51,7 +51,7 @@ static void gather_files(struct report *report, const struct code_store *store)
 			*vec_add(&report->assumed) = file;
 		if (file_has_run(file) && file->image)
 			*vec_add(&report->used) = file;
-		if (file_has_run(file) && report->conversion->settings->save_code &&
+		if (file_has_run(file) && report->conversion->settings->given->save_code &&
 		    file_why_unsaved(file))
 			*vec_add(&report->unsaved) = file;
 		if (file_has_run(file) && file->code_dir_path && !file_is_refuted(file))
@@ -245,6 +245,7 @@ static int judge_loss(const struct losses *losses, double limit)
 int report_judge(const struct report *report)
 {
 	const struct conversion *conversion = report->conversion;
+	const struct ti_settings *given = conversion->settings->given;
 	const struct stats *stats = &conversion->stats;
 	bool has_lost = stats->lost_bytes || stats->unknown_source_bytes ||
 			stats->etm.unsynced_bytes || stats_losses(stats);
@@ -252,9 +253,9 @@ int report_judge(const struct report *report)
 	/* A dump is how one finds out why. With --binary, another build may well have run. */
 	if (has_lost && !stats->unwanted_bytes && !stats->instructions && !stats->spe_records &&
 	    conversion->settings->format->medium != MEDIUM_DUMP &&
-	    !(conversion->settings->code.binary && report->missing.count))
+	    !(given->binary && report->missing.count))
 		return explain_nothing_decoded(report);
-	if (conversion->settings->strict && judge_strictly(conversion))
+	if (given->strict && judge_strictly(conversion))
 		return -1;
-	return judge_loss(&report->losses, conversion->settings->max_loss);
+	return given->has_max_loss ? judge_loss(&report->losses, given->max_loss) : 0;
 }

@@ -193,7 +193,7 @@ static void print_file(const struct report *report, const char *label, const str
 
 static size_t files_shown(const struct report *report, size_t count)
 {
-	return report->conversion->settings->code.verbose ? count : min64(count, MAX_FILES_SHOWN);
+	return report->conversion->settings->given->verbose ? count : min64(count, MAX_FILES_SHOWN);
 }
 
 static void print_files_left(const char *label, size_t count, FILE *out)
@@ -277,7 +277,8 @@ static void print_cache_command(const struct report *report, FILE *out)
 		if (!has_files) {
 			print_label(out, "Next");
 			fputs("perf", out);
-			print_option("--buildid-dir", cache ? cache : code->buildid_dir, out);
+			print_option("--buildid-dir", cache ? cache : code->given->buildid_dir,
+				     out);
 		}
 		fputs(has_files ? "," : " buildid-cache --update ", out);
 		print_shell_word(out, file->code_dir_path);
@@ -291,7 +292,7 @@ static void print_next_commands(const struct report *report, FILE *out)
 {
 	const struct conversion *conversion = report->conversion;
 	const struct settings *settings = conversion->settings;
-	bool is_saved = settings->save_code && !report->unsaved.count;
+	bool is_saved = settings->given->save_code && !report->unsaved.count;
 	struct line line = { out, "Next", false };
 
 	if (conversion->output.is_stream || !settings_write_recording(settings))
@@ -299,13 +300,13 @@ static void print_next_commands(const struct report *report, FILE *out)
 	if (!is_saved)
 		print_cache_command(report, out);
 	fputs("perf", next_item(&line));
-	print_option("--buildid-dir", is_saved ? settings->save_code : settings->code.buildid_dir,
-		     out);
+	print_option("--buildid-dir",
+		     is_saved ? settings->given->save_code : settings->given->buildid_dir, out);
 	fputs(" report", out);
 	print_option("-i", settings->output, out);
-	print_option("--symfs", is_saved ? NULL : settings->code.symfs_argument, out);
-	print_option("-k", settings->code.vmlinux, out);
-	print_option("--kallsyms", settings->code.kallsyms, out);
+	print_option("--symfs", is_saved ? NULL : settings->given->symfs, out);
+	print_option("-k", settings->given->vmlinux, out);
+	print_option("--kallsyms", settings->given->kallsyms, out);
 	end_line(&line);
 }
 
@@ -323,7 +324,7 @@ void summary_print_text(const void *subject, FILE *out)
 	print_assumed(report, out);
 	summary_print_missing(report, out);
 	print_unsaved(report, out);
-	if (conversion->settings->code.verbose)
+	if (conversion->settings->given->verbose)
 		print_details(&conversion->stats, out);
 	aggregate_print_text(conversion->aggregate, out);
 	print_next_commands(report, out);

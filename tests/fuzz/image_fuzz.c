@@ -49,7 +49,8 @@ static void check_module(struct image *object, const struct symbols *kernel)
 
 static void check_functions(struct image *image)
 {
-	struct code_settings settings = { 0 };
+	static const struct ti_settings given;
+	struct code_settings settings = { .given = &given };
 	struct code_store store = { .settings = &settings, .search.settings = &settings };
 	struct code_file file = { .image = image,
 				  .path = (char *)"/no/such/file",

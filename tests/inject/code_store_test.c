@@ -17,7 +17,8 @@ enum {
 	THREADS = 8
 };
 
-static struct code_settings settings;
+static struct ti_settings given;
+static struct code_settings settings = { .given = &given };
 static struct code_store store;
 
 static void prepare(void)
@@ -253,7 +254,7 @@ TEST(code_store, loads_each_file_once_for_all_threads)
 
 	write_words(paths[0], WORDS);
 	write_words(paths[1], WORDS);
-	settings = (struct code_settings){ .log = count_line, .log_context = &loads };
+	given = (struct ti_settings){ .on_log = count_line, .context = &loads };
 	prepare();
 	for (size_t i = 0; i < THREADS; i++)
 		ck_assert_int_eq(pthread_create(&threads[i], NULL, read_all_words, paths[i % 2]),

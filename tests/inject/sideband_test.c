@@ -13,7 +13,8 @@ enum {
 	THREADS = 4
 };
 
-static struct code_settings settings;
+static struct ti_settings given;
+static struct code_settings settings = { .given = &given };
 static struct sideband sideband;
 static _Atomic uint64_t sequence;
 static uint64_t now = 1;
@@ -305,7 +306,7 @@ TEST(sideband, does_not_make_others_wait_for_a_slow_file)
 	struct viewpoint view;
 	pthread_t thread;
 
-	settings.log = stall_on_shell;
+	given.on_log = stall_on_shell;
 	start();
 	fork_process(20, SHELL);
 	map(20, "other");

@@ -13,7 +13,8 @@ static struct stats stats;
 /* Gives each loaded task to `visit`. Without a prescan, the input knows as little as of a pipe. */
 static void read_tasks(bool merges, bool prescans, void (*visit)(const struct task *task))
 {
-	static const struct settings settings;
+	static const struct ti_settings given;
+	static const struct settings settings = { .given = &given, .code.given = &given };
 	struct plan plan = {
 		.settings = &settings, .has_etm = true, .window_last = FOREVER, .merges = merges
 	};

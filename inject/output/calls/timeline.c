@@ -91,7 +91,7 @@ static int open_aggregate(struct aggregate *aggregate)
 
 	timeline->waiting = -1;
 	timeline->min_duration = aggregate->settings->min_duration;
-	if (result || aggregate->settings->has_min_duration)
+	if (result || aggregate->settings->given->min_duration)
 		return result;
 	/* 0, 1, 2, 5, 10, 20 and so on. */
 	for (unsigned step = 1; step < STEP_COUNT; step++)

@@ -154,7 +154,7 @@ static uint64_t printed(const struct printer *printer, uint64_t address)
 
 	if (printer->settings->format->id != TI_FORMAT_AUTOFDO)
 		return address == OUTSIDE ? 0 : address;
-	if (printer->settings->old_autofdo)
+	if (printer->settings->given->old_autofdo)
 		return address - binary->base;
 	segment = segment_at(binary->code.items, binary->code.count, address);
 	return segment ? address - segment->address + segment->offset : 0;

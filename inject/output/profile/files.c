@@ -24,7 +24,7 @@ static int open_file(struct profiles *profiles, const struct binary *binary, cha
 
 static int open_named(struct profiles *profiles, const struct settings *settings)
 {
-	const char *path = settings->code.binary;
+	const char *path = settings->given->binary;
 
 	profiles->named = image_open(path, IMAGE_MAY_BE_PACKED);
 	if (!profiles->named)
@@ -59,7 +59,7 @@ int profiles_open(struct aggregate *aggregate)
 {
 	struct profiles *profiles = aggregate->state = xzalloc(sizeof(*profiles));
 
-	return aggregate->settings->code.binary
+	return aggregate->settings->given->binary
 		       ? open_named(profiles, aggregate->settings)
 		       : open_folder(profiles, aggregate->settings->output);
 }
@@ -122,7 +122,8 @@ static int report_no_profile(const struct aggregate *aggregate, const struct bin
 	int result;
 
 	if (profiles->named)
-		cause = xprintf("no profile of %s (%s%s): %s; %s", aggregate->settings->code.binary,
+		cause = xprintf("no profile of %s (%s%s): %s; %s",
+				aggregate->settings->given->binary,
 				profiles->named->build_id.size ? "build ID " : "no build ID",
 				build_id_text(&profiles->named->build_id, id),
 				cause_of_no_profile(aggregate, binary), list);

@@ -60,7 +60,7 @@ static struct command autofdo_command(const struct binary *binary, const struct 
 		  CREATE_GCOV "--gcov=%o --gcov_version=1" },
 	};
 
-	return (struct command){ .text = texts[settings->old_autofdo][binary->has_runs],
+	return (struct command){ .text = texts[settings->given->old_autofdo][binary->has_runs],
 				 .ending = "gcov" };
 }
 
@@ -165,7 +165,7 @@ static void print_autofdo_releases(const struct profile_file *files, size_t coun
 	if (!depends)
 		return;
 	print_label(out, "For");
-	fputs(settings->old_autofdo
+	fputs(settings->given->old_autofdo
 		      ? "autofdo 0.19 only\n"
 		      : "autofdo 0.20 and later; for 0.19, as on Debian 12, add --autofdo=0.19\n",
 	      out);

@@ -27,7 +27,7 @@ bool binary_is_other_build(const struct aggregate *aggregate, const struct binar
 		if (other->is_named && strcmp(base_name(other->path), name) == 0)
 			return true;
 	}
-	return is_name_of(aggregate->settings->code.binary, binary->path);
+	return is_name_of(aggregate->settings->given->binary, binary->path);
 }
 
 char *profiles_list(const struct profiles *profiles)
@@ -103,14 +103,14 @@ static void print_left_out(const struct aggregate *aggregate, FILE *out)
 		const struct binary *binary = profiles->binaries.items[i];
 		const char *reason = reason_left_out(aggregate, binary);
 
-		if (!reason || (++count > MAX_LISTED && !aggregate->settings->code.verbose))
+		if (!reason || (++count > MAX_LISTED && !aggregate->settings->given->verbose))
 			continue;
 		print_label(out, "Left out");
 		print_escaped(out, binary->path);
 		fprintf(out, "%s%s: %s\n", binary->id.size ? ", build ID " : "",
 			build_id_text(&binary->id, id), reason);
 	}
-	if (count > MAX_LISTED && !aggregate->settings->code.verbose) {
+	if (count > MAX_LISTED && !aggregate->settings->given->verbose) {
 		print_label(out, "Left out");
 		fprintf(out, "%zu more; -v lists them\n", count - MAX_LISTED);
 	}
