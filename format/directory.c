@@ -15,10 +15,25 @@
 static const char *const kcore_files[] = { "kcore_dir/kcore", "kcore_dir/kallsyms",
 					   "kcore_dir/modules" };
 
+static const char *after_part_number(const char *name)
+{
+	size_t digits = starts_with(name, "data.") ? strspn(name + 5, "0123456789") : 0;
+
+	return digits ? name + 5 + digits : NULL;
+}
+
+static bool is_packed_ending(const char *ending)
+{
+	return strcmp(ending, ".gz") == 0 || strcmp(ending, ".zst") == 0 ||
+	       strcmp(ending, ".xz") == 0;
+}
+
+/* A compressed part is one too, so that it cannot go unnoticed. */
 bool directory_names_part(const char *name)
 {
-	return strncmp(name, "data.", 5) == 0 && name[5] &&
-	       !name[5 + strspn(name + 5, "0123456789")];
+	const char *ending = after_part_number(name);
+
+	return ending && (!ending[0] || is_packed_ending(ending));
 }
 
 /* A guest's has its machine's number after the name. */
@@ -41,12 +56,17 @@ static int is_part(const struct dirent *entry)
 int directory_scan(const char *path, struct directory *directory)
 {
 	struct dirent **entries;
-	int count = scandir(path, &entries, is_part, versionsort);
+	int count = scandir(path, &entries, is_part, versionsort), result = 0;
 
 	if (count < 0)
 		return fail_as(FAILURE_INPUT, "%s: %s", path, strerror(errno));
 	for (int i = 0; i < count; i++) {
-		*vec_add(&directory->parts) = xprintf("%s/%s", path, entries[i]->d_name);
+		char *part = xprintf("%s/%s", path, entries[i]->d_name);
+
+		*vec_add(&directory->parts) = part;
+		if (after_part_number(entries[i]->d_name)[0])
+			result = fail_as(FAILURE_INPUT,
+					 "%s: a part of a recording must be unpacked", part);
 		free(entries[i]);
 	}
 	free(entries);
@@ -55,7 +75,7 @@ int directory_scan(const char *path, struct directory *directory)
 		free(directory->kcore);
 		directory->kcore = NULL;
 	}
-	return 0;
+	return result;
 }
 
 void directory_free(struct directory *directory)

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "format/directory.h"
 #include "format/header_read.h"
 #include "format/limits.h"
@@ -25,7 +24,7 @@ struct reader {
 	struct unpacker unpacker;
 	char *name;
 	uint64_t payload_left;
-	bool at_end;
+	bool at_end, has_samples;
 
 	struct buffer init_map; /* simpleperf's records of what was already running */
 	size_t init_map_read;
@@ -78,26 +77,12 @@ static int open_path(struct reader *reader, const char *path)
 	return open_input(&reader->input, reader->name);
 }
 
-/* Version 1 is that of `perf record --threads`. perf inject passes the feature on to a file. */
-static int check_parts(const struct reader *reader)
-{
-	struct cursor version = buffer_cursor(&reader->header.features[FEATURE_DIR_FORMAT]);
-
-	if (take64(&version) == 1 && !reader->directory.parts.count &&
-	    strcmp(base_name(reader->name), "data") == 0)
-		return fail_as(FAILURE_INPUT,
-			       "%s is only the start of a recording: name the directory that has "
-			       "it together with data.0 and the other parts",
-			       reader->name);
-	return 0;
-}
-
 struct reader *reader_open(const char *path)
 {
 	struct reader *reader = xzalloc(sizeof(*reader));
 
 	if (open_path(reader, path) ||
-	    header_read(&reader->input, &reader->header, &reader->data) || check_parts(reader) ||
+	    header_read(&reader->input, &reader->header, &reader->data) ||
 	    tail_find(&reader->input, &reader->header, &reader->data, &reader->tail)) {
 		reader_close(reader);
 		return NULL;
@@ -387,6 +372,9 @@ static int digest(struct reader *reader, struct record *record, bool was_packed)
 		if (!reader->data.pipe_mode)
 			return 0;
 		return header_read_attr_record(&reader->header, record) ? -1 : 1;
+	case RECORD_SAMPLE:
+		reader->has_samples = true;
+		return 1;
 	case RECORD_FEATURE:
 		return header_read_feature_record(&reader->header, record);
 	case RECORD_FINISHED_ROUND:
@@ -422,6 +410,20 @@ static int go_back_from_tail(struct reader *reader)
 	return 1;
 }
 
+/* Version 1 is that of `perf record --threads`. perf inject may pass the feature on to a file. */
+static int check_parts(const struct reader *reader)
+{
+	struct cursor version = buffer_cursor(&reader->header.features[FEATURE_DIR_FORMAT]);
+
+	if (take64(&version) == 1 && !reader->directory.parts.count && !reader->has_samples)
+		return fail_as(
+			FAILURE_INPUT,
+			"%s is only the start of a recording: name the directory that has "
+			"it as data, with data.0 and the other parts, none of them compressed",
+			reader->name);
+	return 0;
+}
+
 /* Gives 1 after moving to more records, 0 if there are none, or -1. */
 static int end_part(struct reader *reader)
 {
@@ -432,7 +434,7 @@ static int end_part(struct reader *reader)
 		return go_back_from_tail(reader);
 	reader->at_end = reader->next_part == reader->directory.parts.count;
 	if (reader->at_end)
-		return 0;
+		return check_parts(reader);
 	input_close(&reader->input);
 	reader->data.end = UINT64_MAX;
 	return open_input(&reader->input, reader->directory.parts.items[reader->next_part++]) ? -1

@@ -91,24 +91,24 @@ static bool is_part(const char *folder, const char *name)
 {
 	char *path = xprintf("%s/%s", folder, name);
 	struct start start = directory_names_part(name) ? start_of(path) : (struct start){ 0 };
-	bool result = directory_names_part(name) && !start.is_packed &&
-		      load64(start.bytes, false) != PERF_MAGIC &&
+	bool result = directory_names_part(name) && load64(start.bytes, false) != PERF_MAGIC &&
 		      load64(start.bytes, true) != PERF_MAGIC;
 
 	free(path);
 	return result;
 }
 
+/* perf makes no parts with AUX trace, so a file of such a name beside that is another matter. */
 bool folder_is_recording(const char *path)
 {
 	char *data = xprintf("%s/data", path);
-	bool may_be =
-		access(data, F_OK) == 0 && !is_folder(data) && look_at_file(data).may_be_recording;
-	DIR *folder = may_be ? opendir(path) : NULL;
+	struct first_look look = is_regular(data) ? look_at_file(data) : (struct first_look){ 0 };
+	DIR *folder = look.may_be_recording ? opendir(path) : NULL;
 	bool has_more = false;
 
 	for (const struct dirent *entry; folder && !has_more && (entry = readdir(folder));)
-		has_more = directory_names_kcore(entry->d_name) || is_part(path, entry->d_name);
+		has_more = directory_names_kcore(entry->d_name) ||
+			   (!look.has_aux_trace && is_part(path, entry->d_name));
 	if (folder)
 		closedir(folder);
 	free(data);

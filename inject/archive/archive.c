@@ -92,18 +92,19 @@ static void add_to_totals(const struct turn *turn, const struct report *report, 
 }
 
 /* `stamp` is NULL if the recording goes into the aggregate. */
-static bool convert(struct turn *turn, struct stamp *stamp)
+static enum file_status convert(struct turn *turn, struct stamp *stamp)
 {
 	struct job *job = job_new(&turn->settings, stamp ? NULL : &turn->archive->aggregate);
-	bool failed = stamp ? folder_make(stamp, job) : job_run(job);
+	int result = stamp ? folder_make(stamp, job) : job_run(job);
 
-	if (stamp && !failed)
+	if (stamp && !result)
 		turn->result->output_bytes = recording_size(stamp->output);
-	if (turn->settings.given->summary)
+	if (result <= 0 && turn->settings.given->summary)
 		turn->result->json = print_to_text(print_json, &job->report);
-	add_to_totals(turn, &job->report, failed);
+	if (result <= 0)
+		add_to_totals(turn, &job->report, result);
 	job_free(job);
-	return !failed;
+	return result > 0 ? FILE_UP_TO_DATE : result ? FILE_FAILED : FILE_CONVERTED;
 }
 
 static enum file_status convert_if_allowed(struct turn *turn, struct stamp *stamp)
@@ -112,16 +113,16 @@ static enum file_status convert_if_allowed(struct turn *turn, struct stamp *stam
 	const char *path = turn->recording->path;
 	const char *veto =
 		given->on_recording_start ? given->on_recording_start(given->context, path) : NULL;
-	bool is_converted;
+	enum file_status status;
 
 	if (veto) {
 		error_set("%s", veto);
 		return FILE_FAILED;
 	}
-	is_converted = convert(turn, stamp);
+	status = convert(turn, stamp);
 	if (given->on_recording_end)
 		given->on_recording_end(given->context, path);
-	return is_converted ? FILE_CONVERTED : FILE_FAILED;
+	return status;
 }
 
 static enum file_status update_output(struct turn *turn)
@@ -133,10 +134,10 @@ static enum file_status update_output(struct turn *turn)
 	enum file_status status = is_current > 0 ? FILE_UP_TO_DATE : FILE_FAILED;
 
 	turn->settings.output = output;
-	if (is_current > 0)
-		add_findings(archive, stamp.stored.findings);
-	else if (is_current == 0)
+	if (is_current == 0)
 		status = convert_if_allowed(turn, &stamp);
+	if (status == FILE_UP_TO_DATE)
+		add_findings(archive, stamp.stored.findings);
 	stamp_close(&stamp);
 	free(output);
 	return status;

@@ -88,7 +88,7 @@ int folder_check(struct folder *folder, const struct recording *recording, const
 			       "place among the outputs; move it out of there");
 	if (is_current(folder, stamp))
 		return 1;
-	return stamp_lock(stamp) ? -1 : is_current(folder, stamp);
+	return stamp_lock(stamp, recording) ? -1 : is_current(folder, stamp);
 }
 
 /* A file cannot take the place of a directory. */
@@ -101,29 +101,115 @@ static void remove_unfit_directory(const struct settings *settings)
 	free(kcore);
 }
 
-static int make_output(const struct stamp *stamp, struct job *job)
+static int prepare_output(const struct stamp *stamp, const struct job *job)
 {
 	if (refuse_if_foreign(stamp))
 		return -1;
+	if (stamp_is_of_lost_recording(stamp))
+		return fail_as(FAILURE_OUTPUT,
+			       "%s is all that is left of another recording, %s; move it, or name "
+			       "another folder",
+			       stamp->output, stamp->stored.source);
 	if (make_folders_above(stamp->output))
 		return fail_as(FAILURE_OUTPUT, "%s: %s", stamp->output, strerror(errno));
 	remove_unfit_directory(&job->settings);
-	/* A file may have come to that name during the conversion. */
-	return job_run(job) || refuse_if_foreign(stamp) || job_publish(job) ? -1 : 0;
+	return 0;
+}
+
+/* As the recording names it. */
+static uint64_t key_of(const struct code_file *file)
+{
+	uint64_t key = table_hash(0, file->path, strlen(file->path) + 1);
+
+	return file_id_was_recorded(file) ? table_hash(key, file->id.bytes, BUILD_ID_MAX) : key;
+}
+
+/* A file that was merely assumed may well be taken away because it was the wrong one. */
+static struct buffer list_proven_code(const struct report *report)
+{
+	struct buffer keys = { 0 };
+
+	for (size_t i = 0; i < report->used.count; i++) {
+		const struct code_file *file = report->used.items[i];
+
+		if (!file->assumption && !file->mismatches)
+			put64(&keys, key_of(file));
+	}
+	return keys;
+}
+
+/* A file that the stamped output was made with, and that the job has looked for in vain. */
+static const struct code_file *find_lost_code(const struct stamp *stamp, const struct job *job)
+{
+	const struct code_store *store = &job->conversion.sideband.store;
+	const struct code_file *lost = NULL;
+	struct table lacking = { 0 };
+
+	for (size_t i = 0; i < store->files.count; i++) {
+		struct code_file *file = store->files.items[i];
+
+		if (file->loading.is_done && (!file->image || file->mismatches))
+			table_put(&lacking, key_of(file), file);
+	}
+	for (struct cursor keys = stamp->stored.code; keys.left && !lost;)
+		lost = table_get(&lacking, take64(&keys));
+	table_free(&lacking, NULL);
+	return lost && stamp_has_same_recipe(stamp) ? lost : NULL;
+}
+
+/* Programs get upgraded and deleted. What was made with them is then better than anything new. */
+static int keep_output(struct stamp *stamp, const struct job *job, const struct code_file *lost)
+{
+	const char *store = job->settings.given->save_code;
+
+	errors_forget();
+	if (store && !stamp_renew_files(stamp, store))
+		return fail_as(FAILURE_INPUT,
+			       "%s is gone, and %s has lost files that only a conversion with it "
+			       "can put back; %s stays as it is",
+			       file_listed_name(lost), store, stamp->output);
+	note("%s is no longer at hand, so the outputs that were made with it stay as they are",
+	     file_listed_name(lost));
+	return stamp_write(stamp, scope_current()->dependencies, stamp->stored.findings,
+			   stamp->stored.code)
+		       ? -1
+		       : 1;
+}
+
+/* A file may have come to that name during the conversion. */
+static int publish_output(struct stamp *stamp, struct job *job)
+{
+	struct buffer findings = findings_of(&job->report, false);
+	struct buffer code = list_proven_code(&job->report);
+	bool failed = refuse_if_foreign(stamp) || job_publish(job) ||
+		      stamp_write(stamp, scope_current()->dependencies, buffer_cursor(&findings),
+				  buffer_cursor(&code));
+
+	buffer_free(&findings);
+	buffer_free(&code);
+	return failed ? -1 : 0;
+}
+
+static int make_output(struct stamp *stamp, struct job *job)
+{
+	const struct code_file *lost = NULL;
+	bool failed = prepare_output(stamp, job) || job_run(job);
+
+	if (!failed || scope_current()->failure == FAILURE_LOSS)
+		lost = find_lost_code(stamp, job);
+	if (lost)
+		return keep_output(stamp, job, lost);
+	return failed ? -1 : publish_output(stamp, job);
 }
 
 int folder_make(struct stamp *stamp, struct job *job)
 {
-	struct dependencies *dependencies = scope_current()->dependencies = dependencies_new();
-	struct buffer findings = { 0 };
-	int result = make_output(stamp, job);
+	struct scope *scope = scope_current();
+	int result;
 
-	scope_current()->dependencies = NULL;
-	if (!result) {
-		findings = findings_of(&job->report, false);
-		result = stamp_write(stamp, dependencies, &findings);
-	}
-	buffer_free(&findings);
-	dependencies_free(dependencies);
+	scope->dependencies = dependencies_new();
+	result = make_output(stamp, job);
+	dependencies_free(scope->dependencies);
+	scope->dependencies = NULL;
 	return result;
 }

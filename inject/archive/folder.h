@@ -23,7 +23,10 @@ void folder_close(struct folder *folder);
 MUST_CHECK int folder_check(struct folder *folder, const struct recording *recording,
 			    const char *output, struct stamp *stamp);
 
-/* Runs the job, and publishes and stamps its output. */
+/*
+ * Runs the job, and publishes and stamps its output. Gives 1 if the earlier output stays instead,
+ * because code that it was made with is gone.
+ */
 MUST_CHECK int folder_make(struct stamp *stamp, struct job *job);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fts.h>
-#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -41,9 +40,11 @@ static bool is_in_shard(const struct settings *settings, const char *relative)
 static char *relative_path(const struct finder *finder, const char *path)
 {
 	const char *rest = path + finder->operand_length;
+	int length = (int)strlen(finder->prefix);
 
+	length -= length && finder->prefix[length - 1] == '/';
 	rest += strspn(rest, "/");
-	return xprintf("%s%s%s", finder->prefix, finder->prefix[0] && rest[0] ? "/" : "", rest);
+	return xprintf("%.*s%s%s", length, finder->prefix, length && rest[0] ? "/" : "", rest);
 }
 
 /* Directories cannot be linked, but rsync --link-dest and cp -l link the files in them. */
@@ -68,6 +69,7 @@ static void add_recording(const struct finder *finder, const FTSENT *entry)
 		.identity = identity_of(path),
 		.is_operand = !entry->fts_level,
 		.is_link = entry->fts_info == FTS_SL,
+		.is_directory = is_folder(path),
 		.is_nested = entry->fts_parent->fts_number & HOLDS_NESTED,
 	};
 }
@@ -75,8 +77,11 @@ static void add_recording(const struct finder *finder, const FTSENT *entry)
 static void add_other_file(const struct finder *finder, const char *path)
 {
 	char *relative = relative_path(finder, path);
+	bool is_ours = is_in_shard(finder->settings, relative);
 
-	finder->inputs->other_files += is_in_shard(finder->settings, relative);
+	finder->inputs->other_files += is_ours;
+	if (is_ours && access(path, F_OK))
+		note("%s is a link that leads nowhere, and is passed over", path);
 	free(relative);
 }
 
@@ -146,19 +151,13 @@ static int walk_operand(struct finder *finder, const char *operand, const char *
 /* Absolute, and with no link but its last part. A folder to search ends in a slash. */
 static char *place_of(const char *operand)
 {
-	char *above = folder_of(operand), *for_name = xstrdup(operand);
-	bool is_searched = is_folder(operand) && !folder_is_recording(operand);
-	const char *name = basename(for_name);
-	bool is_dots = strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
-	char *real = realpath(is_dots ? operand : above, NULL);
-	const char *folder = real && real[1] ? real : "";
-	char *place = xprintf("%s%s%s%s", folder, is_dots ? "" : "/", is_dots ? "" : name,
-			      is_searched ? "/" : "");
+	char *place = canonical_name(operand), *folder;
 
-	free(real);
-	free(above);
-	free(for_name);
-	return place;
+	if (!is_folder(operand) || folder_is_recording(operand) || strcmp(place, "/") == 0)
+		return place;
+	folder = xprintf("%s/", place);
+	free(place);
+	return folder;
 }
 
 /* The length of the folders, with their slash, that the start of `a` shares with `b`. */
@@ -171,26 +170,43 @@ static size_t shared_length(const char *a, size_t limit, const char *b)
 	return length;
 }
 
+/* As in `traceinject -o converted *`, from the second time on. */
+static bool is_earlier_output_folder(const struct settings *settings, const char *operand)
+{
+	char *stamps = xprintf("%s/" HIDDEN_PREFIX, operand);
+	bool result = settings->operands.count > 1 && is_same_file(operand, settings->output) &&
+		      is_folder(stamps);
+
+	free(stamps);
+	return result;
+}
+
+/* An operand that is not there has no say in where the others' outputs go. */
 static int walk_operands(struct finder *finder)
 {
 	const struct settings *settings = finder->settings;
+	const char *const *operands = settings->operands.items;
 	char **places = xcalloc(settings->operands.count, sizeof(char *));
+	const char *first = NULL;
 	size_t shared = SIZE_MAX;
 	int result = 0;
 
 	for (size_t i = 0; i < settings->operands.count; i++) {
-		places[i] = place_of(settings->operands.items[i]);
-		if (!i || access(settings->operands.items[i], F_OK) == 0)
-			shared = shared_length(places[0], min64(shared, strlen(places[0])),
-					       places[i]);
+		if (is_earlier_output_folder(settings, operands[i]))
+			continue;
+		places[i] = place_of(operands[i]);
+		if (access(operands[i], F_OK))
+			continue;
+		first = first ? first : places[i];
+		shared = shared_length(first, min64(shared, strlen(first)), places[i]);
 	}
-	for (size_t i = 0; i < settings->operands.count; i++) {
-		char *prefix = places[i] + shared_length(places[0], shared, places[i]);
+	for (size_t i = 0; i < settings->operands.count && !result; i++) {
+		const char *rest =
+			places[i] ? places[i] + shared_length(first ? first : "/",
+							      first ? shared : 1, places[i])
+				  : NULL;
 
-		if (prefix[0] && prefix[strlen(prefix) - 1] == '/')
-			prefix[strlen(prefix) - 1] = '\0';
-		if (!result)
-			result = walk_operand(finder, settings->operands.items[i], prefix);
+		result = rest ? walk_operand(finder, operands[i], rest) : 0;
 	}
 	for (size_t i = 0; i < settings->operands.count; i++)
 		free(places[i]);
@@ -213,6 +229,8 @@ static int by_identity(const void *left, const void *right)
 
 	if (a->identity != b->identity)
 		return a->identity < b->identity ? -1 : 1;
+	if (a->is_directory != b->is_directory) /* it has more than its data */
+		return b->is_directory - a->is_directory;
 	return a->is_link != b->is_link ? a->is_link - b->is_link : by_relative_path(a, b);
 }
 
@@ -252,7 +270,8 @@ static bool is_repeat(const struct finder *finder, const struct recording *recor
 		      struct recording *before)
 {
 	(void)finder;
-	if (!before || strcmp(before->relative, recording->relative) != 0)
+	if (!before || strcmp(before->relative, recording->relative) != 0 ||
+	    before->identity != recording->identity)
 		return false;
 	before->is_operand |= recording->is_operand;
 	return true;

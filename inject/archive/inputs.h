@@ -9,7 +9,7 @@ struct recording {
 	char *relative; /* to the deepest folder that holds all operands */
 	uint64_t size;
 	uint64_t identity; /* the same for all its names; 0 if it is not there */
-	bool is_operand, is_link;
+	bool is_operand, is_link, is_directory;
 	bool is_nested; /* it lies in a directory that is a recording */
 };
 

@@ -1,6 +1,7 @@
 #include "inject/archive/ownership.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "format/destination.h"
 #include "format/directory.h"
+#include "format/draft.h"
 #include "format/side_file.h"
 #include "inject/output/formats.h"
 
@@ -88,11 +90,13 @@ static int take_claim(const struct settings *settings, const char *path, const c
 
 static int open_claim(const struct settings *settings, const char *path, int *fd)
 {
-	char *folder = folder_of(path), *side = side_file_path(folder, "shard-", base_name(path));
+	const char *name = base_name(path);
+	/* It is in no hidden folder, which one user's shard could close to the next user. */
+	char *side = xprintf("%.*s" HIDDEN_PREFIX ".shard-%016" PRIx64, (int)(name - path), path,
+			     table_hash(0, name, strlen(name)));
 	int result =
 		(*fd = side_file_open(side, 0666)) < 0 ? -1 : take_claim(settings, path, side, *fd);
 
-	free(folder);
 	free(side);
 	return result;
 }

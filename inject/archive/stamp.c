@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "format/directory.h"
 #include "format/side_file.h"
 #include "inject/code/search.h"
+#include "inject/conversion/overwrite.h"
 
 #define MAGIC "traceinject stamp 2\n"
 
@@ -89,6 +91,20 @@ static void load(struct stored_stamp *stored, int fd)
 	stored->recipe = take64(&cursor);
 	stored->dependencies = take_part(&cursor);
 	stored->findings = take_part(&cursor);
+	stored->code = take_part(&cursor);
+	stored->fingerprint = take64(&cursor);
+	stored->source = take_sized_text(&cursor);
+}
+
+/* It tells a recording that was moved from another of the same name. */
+static uint64_t fingerprint_of(const struct recording *recording)
+{
+	char *file = recording_first_file(recording->path);
+	uint8_t start[4096];
+	ssize_t count = read_start(file, start, sizeof(start));
+
+	free(file);
+	return hash_number(table_hash(0, start, count < 0 ? 0 : (size_t)count), recording->size);
 }
 
 void stamp_open(struct stamp *stamp, const char *folder, const char *output, uint64_t recipe,
@@ -115,11 +131,14 @@ void stamp_close(struct stamp *stamp)
 		close(stamp->lock);
 	buffer_free(&stamp->stored.bytes);
 	free(stamp->path);
+	free(stamp->source);
 }
 
 /* It names the programs that ran, so it is as private as the recording. */
-int stamp_lock(struct stamp *stamp)
+int stamp_lock(struct stamp *stamp, const struct recording *recording)
 {
+	stamp->source = canonical_name(recording->path);
+	stamp->fingerprint = fingerprint_of(recording);
 	stamp->lock = side_file_open(stamp->path, 0600);
 	if (stamp->lock < 0 || side_file_lock(stamp->lock))
 		return -1;
@@ -127,26 +146,63 @@ int stamp_lock(struct stamp *stamp)
 	return 0;
 }
 
-static bool answers_hold(struct cursor dependencies, struct answers *answers)
-{
-	while (dependencies.left) {
-		uint32_t question = take32(&dependencies);
-		uint64_t answer = take64(&dependencies);
-		struct cursor subject = take_part(&dependencies);
+struct stored_dependency {
+	uint32_t question;
+	uint64_t answer;
+	struct cursor subject;
+};
 
-		if (!answer_holds(answers, question, subject, answer))
-			return false;
-	}
-	return true;
+static bool take_dependency(struct cursor *list, struct stored_dependency *dependency)
+{
+	dependency->question = take32(list);
+	dependency->answer = take64(list);
+	dependency->subject = take_part(list);
+	return !list->overrun;
+}
+
+static bool has_its_output(const struct stamp *stamp)
+{
+	return stamp->stored.output_size &&
+	       stamp->stored.output_state == recording_state(stamp->output);
+}
+
+bool stamp_has_same_recipe(const struct stamp *stamp)
+{
+	return stamp->stored.recipe == stamp->recipe && has_its_output(stamp);
 }
 
 bool stamp_is_current(const struct stamp *stamp, struct answers *answers)
 {
-	const struct stored_stamp *stored = &stamp->stored;
+	struct cursor list = stamp->stored.dependencies;
+	bool result = stamp_has_same_recipe(stamp);
 
-	return stored->output_size && stored->recipe == stamp->recipe &&
-	       stored->output_state == recording_state(stamp->output) &&
-	       answers_hold(stored->dependencies, answers);
+	for (struct stored_dependency one; result && take_dependency(&list, &one);)
+		result = answer_holds(answers, one.question, one.subject, one.answer);
+	return result;
+}
+
+bool stamp_is_of_lost_recording(const struct stamp *stamp)
+{
+	return has_its_output(stamp) && stamp->stored.fingerprint != stamp->fingerprint &&
+	       access(stamp->stored.source, F_OK);
+}
+
+bool stamp_renew_files(const struct stamp *stamp, const char *folder)
+{
+	struct cursor list = stamp->stored.dependencies;
+	char *prefix = xprintf("%s/", folder);
+	bool result = true;
+
+	for (struct stored_dependency one; result && take_dependency(&list, &one);) {
+		const char *path = take_text(&one.subject);
+
+		if (one.question != ASK_FILE || !one.answer || !starts_with(path, prefix))
+			continue;
+		result = file_state(path);
+		depend_on_renewed_file(path);
+	}
+	free(prefix);
+	return result;
 }
 
 bool stamp_knows_remains(const struct stamp *stamp, const char *file)
@@ -197,7 +253,7 @@ static void put_dependencies(struct buffer *out, const struct dependencies *depe
 }
 
 int stamp_write(struct stamp *stamp, const struct dependencies *dependencies,
-		const struct buffer *findings)
+		struct cursor findings, struct cursor code)
 {
 	struct buffer out = { 0 };
 	int result;
@@ -206,7 +262,10 @@ int stamp_write(struct stamp *stamp, const struct dependencies *dependencies,
 	put_output(&out, stamp->output);
 	put64(&out, stamp->recipe);
 	put_dependencies(&out, dependencies);
-	put_part(&out, findings->bytes, findings->size);
+	put_part(&out, findings.at, findings.left);
+	put_part(&out, code.at, code.left);
+	put64(&out, stamp->fingerprint);
+	put_sized_text(&out, stamp->source);
 	put64(&out, table_hash(0, out.bytes, out.size));
 	result = side_file_write(stamp->lock, stamp->path, &out);
 	buffer_free(&out);

@@ -5,6 +5,7 @@
 #include <fts.h>
 
 #include "base/dependencies.h"
+#include "base/io.h"
 #include "inject/code/file.h"
 
 void code_dirs_init(struct code_dirs *dirs, const struct code_settings *settings)
@@ -53,13 +54,18 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 /* Links to folders are not entered: in a copied root they lead to this machine's own files. */
 static void add_tree(struct code_dirs *dirs, const char *top)
 {
+	const char *output = dirs->settings->given->output;
 	char *tops[] = { xstrdup(top), NULL };
 	FTS *walk = fts_open(tops, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
 
 	if (!walk)
 		note("%s: %s", top, strerror(errno));
-	for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
-		if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
+	for (FTSENT *entry; walk && (entry = fts_read(walk));) {
+		/* An output may be named after its program. */
+		if (entry->fts_info == FTS_D && entry->fts_level && output &&
+		    is_same_file(entry->fts_path, output))
+			fts_set(walk, entry, FTS_SKIP);
+		else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
 			add_file(dirs, entry->fts_path);
 		else if (entry->fts_info == FTS_DNR)
 			note("%s: %s", entry->fts_path, strerror(entry->fts_errno));

@@ -43,6 +43,7 @@ static void try_path(struct finder *finder, char *path)
 static void try_build_id(struct finder *finder, const char *root)
 {
 	const struct search *search = finder->search;
+	const char *store = search->settings->given->save_code;
 	const struct build_id *id = &finder->code->build_id;
 	char text[BUILD_ID_TEXT_SIZE];
 
@@ -55,6 +56,8 @@ static void try_build_id(struct finder *finder, const char *root)
 		     code_dirs_identified(&search->settings->shared->code_dirs, id);
 	     file; file = file->same_id)
 		try_path(finder, xstrdup(file->path));
+	if (store)
+		try_path(finder, xprintf("%s/.build-id/%.2s/%s/debug", store, text, text + 2));
 }
 
 /* The section has a base name, padding up to a multiple of 4, and a checksum. */

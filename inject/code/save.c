@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/dependencies.h"
 #include "base/io.h"
@@ -70,17 +71,6 @@ static bool is_public(const struct image *image)
 	return result;
 }
 
-static bool is_as_good(const char *path, struct image *image)
-{
-	struct image *stored = image_open(path, IMAGE_PLAIN);
-	bool result = stored && build_id_equal(&stored->build_id, &image->build_id) &&
-		      (image->lacks_code || !stored->lacks_code) &&
-		      image_completeness(stored) >= image_completeness(image);
-
-	image_free(stored);
-	return result;
-}
-
 static int print_bytes(struct image *image, FILE *out)
 {
 	if (!image->file)
@@ -88,6 +78,44 @@ static int print_bytes(struct image *image, FILE *out)
 	else if (paged_file_print(image->file, out))
 		return paged_file_fail(image->file, errno);
 	return 0;
+}
+
+static ssize_t add_to_checksum(void *checksum, const char *bytes, size_t size)
+{
+	*(uLong *)checksum = crc32_z(*(uLong *)checksum, (const Bytef *)bytes, size);
+	return (ssize_t)size;
+}
+
+static uLong checksum_of(struct image *image)
+{
+	uLong checksum = 0;
+	FILE *sink =
+		fopencookie(&checksum, "w", (cookie_io_functions_t){ .write = add_to_checksum });
+
+	if (!sink)
+		give_up("out of memory");
+	print_bytes(image, sink);
+	fclose(sink);
+	return checksum;
+}
+
+/* A copy of the same size that differs is damaged. */
+static bool is_as_good(const char *path, struct image *image)
+{
+	struct image *stored = image_open(path, IMAGE_PLAIN);
+	bool result;
+
+	if (!stored && errno == EACCES && is_regular(path)) {
+		note("%s is another user's private copy, and stays as it is", path);
+		return true;
+	}
+	result = stored && build_id_equal(&stored->build_id, &image->build_id) &&
+		 (image->lacks_code || !stored->lacks_code) &&
+		 image_completeness(stored) >= image_completeness(image) &&
+		 (stored->size != image->size || (image->path && is_same_file(path, image->path)) ||
+		  checksum_of(stored) == checksum_of(image));
+	image_free(stored);
+	return result;
 }
 
 static int write_file(const char *path, struct image *source,
@@ -130,14 +158,14 @@ static int print_kallsyms(struct image *image, FILE *out)
 	return 0;
 }
 
-/* perf's own copy of /proc/kallsyms is no start of ours, and is left alone. */
+/* perf's own copy of /proc/kallsyms has the modules' symbols too, which no vmlinux has. */
 static bool lacks_kallsyms(const char *path, const struct image *image)
 {
 	char *ours = print_to_text(list_symbols, image);
 	size_t size = strlen(ours);
 	char *stored = xzalloc(size);
 	ssize_t count = read_start(path, stored, size);
-	bool result = count < 0 || ((size_t)count < size && memcmp(stored, ours, count) == 0);
+	bool result = count < 0 || ((size_t)count < size && !memchr(stored, '[', (size_t)count));
 
 	free(ours);
 	free(stored);

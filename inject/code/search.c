@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/dependencies.h"
+#include "base/protect.h"
 #include "base/scope.h"
 #include "inject/code/debuginfod.h"
 #include "inject/code/jitdump.h"
@@ -291,17 +292,22 @@ static void try_cache_entry(struct search *search, struct code_file *file, char 
 	free(is_file ? inside : entry);
 }
 
-static void try_caches(struct search *search, struct code_file *file)
+static void try_cache(struct search *search, struct code_file *file, const char *cache)
 {
 	struct build_id unpadded = build_id_unpadded(&file->id), padded = file->id;
 
 	padded.size = BUILD_ID_MAX;
-	for (size_t i = 0; i < search->caches.count; i++) {
-		try_cache_entry(search, file, cache_entry(search->caches.items[i], &unpadded));
-		if (unpadded.size < BUILD_ID_MAX)
-			try_cache_entry(search, file,
-					cache_entry(search->caches.items[i], &padded));
-	}
+	try_cache_entry(search, file, cache_entry(cache, &unpadded));
+	if (unpadded.size < BUILD_ID_MAX)
+		try_cache_entry(search, file, cache_entry(cache, &padded));
+}
+
+static void try_caches(struct search *search, struct code_file *file)
+{
+	struct build_id unpadded = build_id_unpadded(&file->id);
+
+	for (size_t i = 0; i < search->caches.count; i++)
+		try_cache(search, file, search->caches.items[i]);
 	if (search->settings->given->buildid_dir)
 		blame_absence(file, cache_entry(search->settings->given->buildid_dir, &unpadded));
 }
@@ -453,7 +459,7 @@ static bool may_be_code(const struct code_file *file, const struct image *image)
 static void consider(struct search *search, struct code_file *file, struct choice *best,
 		     struct choice candidate)
 {
-	candidate.state = protected_file_state(candidate.source);
+	candidate.state = file_state(candidate.source);
 	if (candidate.shared >= best->shared)
 		candidate.image = open_acceptable(search, file, candidate.path);
 	if (candidate.image && !may_be_code(file, candidate.image)) {
@@ -475,8 +481,10 @@ static void depend_on_choice(struct search *search, const struct code_file *file
 {
 	bool is_module = file->kind == FILE_MODULE;
 
-	if (best->image)
+	if (best->image) {
 		depend_on(ASK_FILE, best->source, strlen(best->source) + 1, best->state);
+		protect_path(best->source, "an input");
+	}
 	if (best->image && file->id.size && !file->is_cut)
 		return;
 	code_dirs_depend_on_name(&search->settings->shared->code_dirs, name, is_module);
@@ -582,6 +590,9 @@ static void try_by_id(struct search *search, struct code_file *file, const char 
 	try_caches(search, file);
 	try_recorded_path(search, file, path);
 	try_code_dirs(search, file, path);
+	/* The store comes after the files that could improve it. */
+	if (search->settings->given->save_code)
+		try_cache(search, file, search->settings->given->save_code);
 	if (!file->image && search->settings->given->debuginfod)
 		try_path(search, file, debuginfod_fetch(&id, DEBUGINFOD_CODE));
 }

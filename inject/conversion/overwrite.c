@@ -65,6 +65,22 @@ char *canonical_path(const char *path)
 	return result;
 }
 
+char *canonical_name(const char *path)
+{
+	char *above = folder_of(path), *copy = xstrdup(path);
+	const char *name = basename(copy);
+	bool is_dots = strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, "/") == 0;
+	char *folder = canonical_path(is_dots ? path : above);
+	char *result = xprintf("%s%s", folder, is_dots ? "" : name);
+
+	if (is_dots && result[1])
+		result[strlen(result) - 1] = '\0';
+	free(above);
+	free(copy);
+	free(folder);
+	return result;
+}
+
 static bool is_at_or_below(const char *path, const char *top)
 {
 	char *inner = canonical_path(path), *outer = canonical_path(top);

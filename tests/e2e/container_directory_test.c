@@ -99,3 +99,16 @@ TEST(container_directory, in_a_folder_it_is_whole_whatever_else_lies_in_it)
 				.err,
 			"0 converted, 2 up to date");
 }
+
+static const char *const separations[] = { "gzip -r in", "gzip in/recording/data.1",
+					   "ln -s recording/data in/latest",
+					   "cp in/recording/data in/copy" };
+
+TEST_LOOP(container_directory, no_part_is_left_out_unnoticed, COUNT_OF(separations))
+{
+	write_head();
+	write_part(0, 0x10, 0x30, false);
+	write_part(1, 0x20, 0x40, false);
+	must(run_shell("mkdir in && mv recording in && %s", separations[iteration]));
+	assert_contains(run_traceinject("-o out in").err, "1 failed");
+}

@@ -330,3 +330,31 @@ TEST_LOOP(folder, a_signal_ends_all_of_the_run, COUNT_OF(endings))
 	/* A process that lived on would keep its recording locked. */
 	must(run_shell("cp in/a in/m && timeout 20 '%s' -o out in", traceinject_path()));
 }
+
+TEST(folder, an_operand_that_is_not_there_fails_alone)
+{
+	record_etm_loop();
+	must(run_shell("mkdir mon tue && cp perf.data mon && cp perf.data tue"));
+	ck_assert_str_eq(convert("tue/perf.data fri/perf.data"), "[1,0,1]");
+	ck_assert_str_eq(convert("--format=folded -o sum mon/perf.data wed/perf.data"), "[1,0,1]");
+	ck_assert_str_eq(convert("fri/x mon tue"), "[2,0,1]");
+	must(run_shell("test -f out/mon/perf.data"));
+}
+
+TEST(folder, the_output_folder_among_the_operands_is_not_searched)
+{
+	record_etm_loop();
+	must(run_shell("mkdir in && cp perf.data in/a && ln -s nowhere in/gone"));
+	assert_contains(must(run_traceinject("-o out in")).err,
+			"in/gone is a link that leads nowhere");
+	ck_assert_str_eq(convert("in out --itrace=b"), "[1,0,0]");
+	ck_assert_str_eq(one_line(run_shell("ls out").out), "a");
+}
+
+TEST(folder, a_stray_file_named_like_a_part_makes_no_recording_of_its_folder)
+{
+	record_etm_loop();
+	must(run_shell(
+		"mkdir in && cp perf.data in/data && cp perf.data in/b && echo x > in/data.1"));
+	ck_assert_str_eq(convert("in"), "[2,0,0]");
+}

@@ -214,3 +214,11 @@ TEST(drafts, two_runs_at_once_share_the_work)
 	ck_assert_str_eq(run_shell("jq -sc 'map([.converted, .up_to_date]) | sort' ?.json").out,
 			 "[[0,1],[1,0]]\n");
 }
+
+TEST(overwrite, the_output_of_a_recording_that_is_gone_stays)
+{
+	record_archive();
+	must(run_traceinject("-o out in && mv in moved"));
+	must(run_traceinject("-o out moved && rm -r moved && mkdir new && cp original new/a"));
+	expect_kept("out/a", "-o out new", "is all that is left of another recording");
+}

@@ -71,6 +71,8 @@ TEST(saved_code, a_kernel_keeps_its_names)
 	etm_start(scene_etm(scene), KERNEL_TEXT + 0x200004, current_context(scene, 1));
 	etm_atoms(scene_etm(scene), "EEN");
 	scene_finish(scene);
+	must(run_shell("aarch64-linux-gnu-strip -K _text -K _etext image -o stripped"));
+	must(run_traceinject("-i perf.data -o out.data -k stripped --save-code saved"));
 	must(run_traceinject("-i perf.data -o out.data -k image --save-code saved && rm image"));
 	assert_contains(names_in("out.data"), "[k] spin");
 	must(run_traceinject("-i perf.data -o again --buildid-dir saved --strict"));

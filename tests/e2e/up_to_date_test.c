@@ -62,8 +62,6 @@ TEST(up_to_date, still_when_another_build_joins_the_one_that_was_recorded)
 	must(run_shell("mkdir -p code/1 code/2 && mv app code/1"));
 	start("");
 	expect_ignored("mv other code/2/app", "");
-	must(run_shell("rm code/1/app"));
-	ck_assert_str_eq(status_after(""), "failed");
 }
 
 static const char *const debug_places[] = {
@@ -137,9 +135,11 @@ TEST(up_to_date, with_a_gap_that_nothing_could_fill)
 
 #define STORED "saved/.build-id/00/*/elf"
 
-static const char *const store_changes[] = { "rm -r saved", "rm saved/.build-id/00/*",
-					     "aarch64-linux-gnu-strip " STORED,
-					     "truncate -s 500 " STORED };
+static const char *const store_changes[] = {
+	"rm -r saved", "rm saved/.build-id/00/*", "aarch64-linux-gnu-strip " STORED,
+	"truncate -s 500 " STORED,
+	"dd if=/dev/zero bs=4 seek=1024 count=1 conv=notrunc of=$(echo " STORED ")"
+};
 
 TEST_LOOP(up_to_date, not_with_a_damaged_store, COUNT_OF(store_changes))
 {
@@ -208,4 +208,45 @@ TEST(up_to_date, not_for_another_release)
 		       "./later -o out --summary summary.json --code-dir code in",
 		       traceinject_path()));
 	ck_assert_str_eq(summary_says("[.traceinject, .converted]"), "[\"9.9.9\",1]");
+}
+
+static const char *const departures[] = { "rm lib", "mv other lib" };
+
+TEST_LOOP(up_to_date, and_no_worse_once_a_program_is_deleted_or_upgraded, 8)
+{
+	const char *options = iteration & 2 ? "--save-code saved --strict" : "";
+	struct scene *scene = scene_with_app(TIMELESS, LOOP);
+	struct tiny_elf library = placed_at(0x9000, LOOP);
+
+	scene_map(scene, "lib", iteration & 4 ? identified(BUILD_ID_A, library) : library);
+	trace_at(scene, 0x1000, "EN");
+	trace_at(scene, 0x9000, "EEEN");
+	scene_finish(scene);
+	write_code("lib", identified(BUILD_ID_A, library));
+	write_code("other", identified(BUILD_ID_B, placed_at(0x9000, APP(ASM_B(0), ASM_B(0)))));
+	start(options);
+	must(run_shell("cp out/a first && %s", departures[iteration & 1]));
+	ck_assert_str_ne(status_after(options), "failed");
+	ck_assert_str_eq(summary_says("[.missing_code, .loss.bytes]"), "[[],0]");
+	must(run_shell("cmp first out/a"));
+	ck_assert_str_eq(status_after(options), "up_to_date");
+	ck_assert_str_eq(summary_says(".notes"), "[]");
+}
+
+TEST(up_to_date, not_if_a_program_is_gone_from_the_store_too)
+{
+	loop_record(TIMELESS, 1, 2);
+	start("--save-code saved");
+	must(run_shell("cp out/a first && rm -r app saved"));
+	ck_assert_str_eq(status_after("--save-code saved"), "failed");
+	must(run_shell("cmp first out/a"));
+}
+
+TEST(up_to_date, with_an_output_below_the_code_that_is_named_like_its_program)
+{
+	record(LOOP);
+	must(run_shell("mkdir in code && mv perf.data in/app && mv app code"));
+	for (int run = 0; run < 2; run++)
+		must(run_traceinject("-o out --summary summary.json --code-dir . in"));
+	ck_assert_uint_eq(summary_number(".up_to_date"), 1);
 }
