@@ -99,7 +99,35 @@ static uLong checksum_of(struct image *image)
 	return checksum;
 }
 
-/* A copy of the same size that differs is damaged. */
+static void count_symbol(void *count, const char *name, const GElf_Sym *symbol)
+{
+	(void)name, (void)symbol;
+	++*(size_t *)count;
+}
+
+static size_t symbols_in(struct image *image)
+{
+	size_t count = 0;
+
+	pthread_mutex_lock(&image->lock);
+	image_each_symbol(image, count_symbol, &count);
+	pthread_mutex_unlock(&image->lock);
+	return count;
+}
+
+/* strip may leave some symbols. A copy of the same size that differs is damaged. */
+static bool holds_as_much(struct image *stored, struct image *image)
+{
+	enum completeness old = image_completeness(stored), new = image_completeness(image);
+
+	if (old != new)
+		return old > new;
+	if (stored->size != image->size)
+		return symbols_in(stored) >= symbols_in(image);
+	return (image->path && is_same_file(stored->path, image->path)) ||
+	       checksum_of(stored) == checksum_of(image);
+}
+
 static bool is_as_good(const char *path, struct image *image)
 {
 	struct image *stored = image_open(path, IMAGE_PLAIN);
@@ -110,10 +138,7 @@ static bool is_as_good(const char *path, struct image *image)
 		return true;
 	}
 	result = stored && build_id_equal(&stored->build_id, &image->build_id) &&
-		 (image->lacks_code || !stored->lacks_code) &&
-		 image_completeness(stored) >= image_completeness(image) &&
-		 (stored->size != image->size || (image->path && is_same_file(path, image->path)) ||
-		  checksum_of(stored) == checksum_of(image));
+		 (image->lacks_code || !stored->lacks_code) && holds_as_much(stored, image);
 	image_free(stored);
 	return result;
 }
