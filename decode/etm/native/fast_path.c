@@ -98,16 +98,18 @@ static inline uint32_t edge_of_token(const struct timing_list *list, size_t toke
 	return list->first_edge + atoms_before_token(list->scan, token);
 }
 
-static inline struct timing_chunk timing_of(const struct timing_list *list,
-					    const struct chunk *chunk, const uint8_t *bytes)
+/* Field by field: a whole struct is copied through the stack, and its loads wait for the stores. */
+static inline void set_timing(struct timing_chunk *timing, const struct timing_list *list,
+			      const struct chunk *chunk, const uint8_t *bytes)
 {
-	return (struct timing_chunk){ .bytes = bytes,
-				      .atoms = chunk->atoms,
-				      .timestamps = chunk->timestamps & list->timestamps,
-				      .cycles = chunk->cycles & list->cycles,
-				      .timestamp = chunk->timestamp,
-				      .edge = edge_of_token(list, chunk->tokens_before),
-				      .cycle_threshold = list->cycle_threshold };
+	timing->bytes = bytes;
+	timing->atoms = chunk->atoms;
+	timing->timestamps = chunk->timestamps & list->timestamps;
+	timing->cycles = chunk->cycles & list->cycles;
+	timing->places = 0;
+	timing->timestamp = chunk->timestamp;
+	timing->edge = edge_of_token(list, chunk->tokens_before);
+	timing->cycle_threshold = list->cycle_threshold;
 }
 
 static void add_plain_timings(struct flow *flow, struct timing_list list, size_t chunk_count)
@@ -119,7 +121,7 @@ static void add_plain_timings(struct flow *flow, struct timing_list list, size_t
 
 	for (const uint8_t *bytes = list.scan->bytes; chunk < end; chunk++, bytes += stride) {
 		if ((chunk->timestamps & list.timestamps) | (chunk->cycles & list.cycles))
-			*next++ = timing_of(&list, chunk, bytes);
+			set_timing(next++, &list, chunk, bytes);
 	}
 	flow->lazy.timings.count = (size_t)(next - first);
 }
@@ -173,7 +175,10 @@ static void add_marked_timings(struct flow *flow, struct timing_list list, size_
 	uint32_t edge = 0;
 
 	for (const uint8_t *bytes = list.scan->bytes; chunk < end; chunk++, bytes += stride) {
-		struct timing_chunk timing = timing_of(&list, chunk, bytes);
+		struct timing_chunk timing;
+
+		set_timing(&timing, &list, chunk, bytes);
+
 		uint64_t starts = chunk->markers | is_open, others = ~timing.timestamps;
 		/* A carry runs from each marker up to the next timestamp. */
 		uint64_t open = ((others + starts) ^ others) | starts;
