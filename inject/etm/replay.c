@@ -133,17 +133,9 @@ static uint64_t start_of_part(const struct replay *replay, size_t part, size_t p
 	return 1 + muldiv(replay->instructions, part, parts);
 }
 
-void replay_make_part(const struct replay *replay, size_t part, size_t parts, struct batch *batch)
+static void take_turns(const struct replay *replay, struct source_state **sources,
+		       struct part range)
 {
-	const struct part range = { .batch = batch,
-				    .first = start_of_part(replay, part, parts),
-				    .end = start_of_part(replay, part + 1, parts) };
-	struct source_state **sources = xcalloc(replay->sources.count, sizeof(*sources));
-	struct stack_set stacks;
-
-	stack_set_copy(&stacks, &replay->stacks);
-	for (size_t i = 0; i < replay->sources.count; i++)
-		sources[i] = source_copy(replay->sources.items[i], &stacks);
 	for (size_t i = 0; i < replay->turns.count && replay->turns.items[i].position < range.end;
 	     i++) {
 		const struct noted_turn *noted = &replay->turns.items[i];
@@ -153,8 +145,36 @@ void replay_make_part(const struct replay *replay, size_t part, size_t parts, st
 		source->sampler.position = noted->position;
 		source_take_turn(source, range, &(struct turn){ .is_due = noted->is_due });
 	}
+}
+
+static void make_on_copies(const struct replay *replay, struct part range)
+{
+	struct source_state **sources = xcalloc(replay->sources.count, sizeof(*sources));
+	struct stack_set stacks;
+
+	stack_set_copy(&stacks, &replay->stacks);
+	for (size_t i = 0; i < replay->sources.count; i++)
+		sources[i] = source_copy(replay->sources.items[i], &stacks);
+	take_turns(replay, sources, range);
 	for (size_t i = 0; i < replay->sources.count; i++)
 		source_free(sources[i]);
 	free(sources);
-	stack_set_end_copy(&stacks, batch);
+	stack_set_report_self(&stacks, range.batch);
+	stack_set_free(&stacks);
+}
+
+/* An only part may use up what was saved. */
+void replay_make_part(struct replay *replay, size_t part, size_t parts, struct batch *batch)
+{
+	const struct part range = { .batch = batch,
+				    .first = start_of_part(replay, part, parts),
+				    .end = start_of_part(replay, part + 1, parts) };
+
+	if (parts > 1) {
+		make_on_copies(replay, range);
+		return;
+	}
+	replay->stacks.next_label = replay->stacks.thread_labels.items;
+	take_turns(replay, replay->sources.items, range);
+	stack_set_report_self(&replay->stacks, batch);
 }

@@ -29,6 +29,6 @@ bool replay_is_too_early(const struct replay *replay);
 size_t replay_count_parts(const struct replay *replay);
 
 /* Several threads may each make one at once. */
-void replay_make_part(const struct replay *replay, size_t part, size_t parts, struct batch *batch);
+void replay_make_part(struct replay *replay, size_t part, size_t parts, struct batch *batch);
 
 #endif

@@ -47,11 +47,10 @@ void stack_set_copy(struct stack_set *copy, const struct stack_set *start)
 		table_put(&copy->by_thread, slot->key, stack_copy(slot->value));
 }
 
-void stack_set_end_copy(struct stack_set *copy, struct batch *batch)
+void stack_set_report_self(struct stack_set *set, struct batch *batch)
 {
-	table_for_each(slot, &copy->by_thread)
+	table_for_each(slot, &set->by_thread)
 		stack_report_self(slot->value, batch);
-	stack_set_free(copy);
 }
 
 /* Every CPU has an idle thread 0 of its own, and a guest's stack is not its host thread's. */

@@ -37,8 +37,8 @@ void stack_set_save(struct stack_set *set, struct stack *stack);
 /* Of a start, which must outlive the copy. */
 void stack_set_copy(struct stack_set *copy, const struct stack_set *start);
 
-/* Reports what the original has not kept track of, and frees the copy. */
-void stack_set_end_copy(struct stack_set *copy, struct batch *batch);
+/* After a replay, reports what the original has not kept track of. */
+void stack_set_report_self(struct stack_set *set, struct batch *batch);
 
 /* The stack in use at a site. It reports to `batch`, which may be NULL. */
 struct stack *stack_set_at(struct stack_set *set, const struct site *site, uint32_t cpu,
