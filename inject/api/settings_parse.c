@@ -90,7 +90,7 @@ static struct code_settings parse_code(const struct ti_settings *given)
 static int check_outputs(const struct settings *settings)
 {
 	if (callbacks_are_set(&settings->callbacks) &&
-	    (settings->output || settings->given->format))
+	    (settings->output || settings->format->medium != MEDIUM_RECORDING))
 		return refuse("with callbacks for the trace there can be no output and no dump");
 	if (settings->format->medium == MEDIUM_DUMP && !settings->given->dump_file)
 		return refuse("a dump needs a dump_file");
