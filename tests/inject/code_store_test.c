@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "inject/code/extent.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/tiny_elf.h"
@@ -257,8 +258,7 @@ TEST(code_store, loads_each_file_once_for_all_threads)
 	given = (struct ti_settings){ .on_log = count_line, .context = &loads };
 	prepare();
 	for (size_t i = 0; i < THREADS; i++)
-		ck_assert_int_eq(pthread_create(&threads[i], NULL, read_all_words, paths[i % 2]),
-				 0);
+		ck_assert(thread_start(&threads[i], read_all_words, paths[i % 2]));
 	for (size_t i = 0; i < THREADS; i++) {
 		void *result;
 
