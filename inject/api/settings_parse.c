@@ -96,7 +96,7 @@ static int check_outputs(const struct settings *settings)
 		return refuse("a dump needs a dump_file");
 	if (settings->format->medium == MEDIUM_TEXT && !settings->output)
 		return refuse("this format needs an output");
-	if (settings_index(settings) && strcmp(settings->output, "-") == 0)
+	if (settings_index(settings) && settings->output && strcmp(settings->output, "-") == 0)
 		return refuse("a profile is of one binary: name it with --binary, or name a folder "
 			      "with -o to get a profile of each");
 	if (settings->given->save_code && !settings->given->save_code[0])
