@@ -61,11 +61,20 @@ TEST_LOOP(etm_long_run, loses_no_code_however_late_a_dead_process_s_trace_comes,
 	ck_assert_uint_eq(summary_number(".instructions"), 2 * CALLS * count);
 }
 
-static long peak_kib(int children, const char *letters)
+/* The highest of so many runs. How far one decodes ahead depends on how its threads are run. */
+static long peak_kib(int children, const char *letters, int runs)
 {
+	long peak = 0;
+
 	record_children(children, children, 1, false);
-	return must(run_traceinject("-i perf.data -o out.data --threads 2 --itrace=%s", letters))
-		.peak_kib;
+	while (runs--) {
+		long kib = must(run_traceinject("-i perf.data -o out.data --threads 2 --itrace=%s",
+						letters))
+				   .peak_kib;
+
+		peak = kib > peak ? kib : peak;
+	}
+	return peak;
 }
 
 TEST_WITH(etm_long_run, takes_no_memory_for_processes_that_have_exited, .iterations = 2,
@@ -73,7 +82,7 @@ TEST_WITH(etm_long_run, takes_no_memory_for_processes_that_have_exited, .iterati
 {
 	const char *letters = iteration ? "i100000ig" : "i100000i";
 	/* Enough to fill what is decoded ahead. */
-	long few = peak_kib(15000, letters);
+	long few = peak_kib(15000, letters, 5);
 
-	ck_assert_int_lt(peak_kib(60000, letters), few + (8 << 10));
+	ck_assert_int_lt(peak_kib(60000, letters, 1), few + (8 << 10));
 }
