@@ -97,7 +97,7 @@ static struct command command_for(const struct binary *binary, const struct sett
 /* The profile may not be there yet, but its folder is. */
 static bool is_in_current_folder(const char *path)
 {
-	char *folder = xprintf("%.*s.", (int)(base_name(path) - path), path);
+	char *folder = folder_of(path);
 	bool result = is_same_file(folder, ".");
 
 	free(folder);
