@@ -4,7 +4,7 @@ const char *gap_reason_name(enum gap_reason reason)
 {
 	static const char *const names[GAP_REASON_COUNT] = {
 		"trace_on",	"overflow",	 "truncated",	  "bad_trace",
-		"missing_code", "code_mismatch", "untraced_path",
+		"missing_code", "code_mismatch", "untraced_path", "undecided",
 	};
 
 	return names[reason];

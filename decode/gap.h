@@ -10,6 +10,8 @@ enum gap_reason {
 	GAP_MISSING_CODE,
 	GAP_CODE_MISMATCH,
 	GAP_UNTRACED_PATH,
+	/* A few instructions at a patch site, with no call, return or exception among them. */
+	GAP_UNDECIDED,
 	GAP_REASON_COUNT,
 };
 

@@ -131,6 +131,7 @@ static void print_losses(const struct report *report, FILE *out)
 		[GAP_MISSING_CODE] = { "gap in missing code", "gaps in missing code" },
 		[GAP_CODE_MISMATCH] = { "code mismatch", "code mismatches" },
 		[GAP_UNTRACED_PATH] = { "untraced path", "untraced paths" },
+		[GAP_UNDECIDED] = { "undecided patch site", "undecided patch sites" },
 	};
 	const struct conversion *conversion = report->conversion;
 	const struct losses *losses = &report->losses;
