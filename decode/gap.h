@@ -10,12 +10,18 @@ enum gap_reason {
 	GAP_MISSING_CODE,
 	GAP_CODE_MISMATCH,
 	GAP_UNTRACED_PATH,
-	/* A few instructions at a patch site, with no call, return or exception among them. */
-	GAP_UNDECIDED,
+	GAP_UNDECIDED, /* a few instructions after a patch site, with no exception among them */
 	GAP_REASON_COUNT,
 };
 
 const char *gap_reason_name(enum gap_reason reason);
+
+/* What the instructions in a GAP_UNDECIDED did to the call stack. */
+enum gap_passage {
+	PASSES_UNKNOWN, /* as in any other gap */
+	PASSES_NOTHING,
+	PASSES_RETURN, /* the innermost function returned to its caller */
+};
 
 /* Why bytes of trace gave no instruction or record. */
 enum loss_cause {

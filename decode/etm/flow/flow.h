@@ -28,7 +28,8 @@ struct mark {
 	uint32_t edge;	  /* how many edges come before it */
 	uint32_t cycles;
 	uint8_t type, detail;
-	bool is_repeat; /* for the flow's user: a gap that only goes on with the loss before */
+	uint8_t passage; /* of a gap: an enum gap_passage */
+	bool is_repeat;	 /* for the flow's user: a gap that only goes on with the loss before */
 };
 
 /* From `edge` on, as after a MARK_REGION. */
