@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/scope.h"
 
@@ -38,6 +39,19 @@ void *xcalloc(size_t count, size_t item_size)
 void *xaligned_alloc(size_t alignment, size_t size)
 {
 	return checked(aligned_alloc(alignment, size));
+}
+
+void *xcalloc_table(size_t count, size_t item_size)
+{
+	const size_t huge_page = 2 << 20;
+	size_t size;
+	void *memory;
+
+	if (__builtin_mul_overflow(count, item_size, &size) || size < huge_page)
+		return xcalloc(count, item_size);
+	memory = xaligned_alloc(huge_page, (size + huge_page - 1) / huge_page * huge_page);
+	madvise(memory, size, MADV_HUGEPAGE);
+	return memset(memory, 0, size);
 }
 
 void *xrealloc(void *memory, size_t size)

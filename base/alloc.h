@@ -14,6 +14,8 @@ _Noreturn void give_up(const char *cause);
 void *xzalloc(size_t size) NEVER_NULL;
 void *xcalloc(size_t count, size_t item_size) NEVER_NULL;
 void *xaligned_alloc(size_t alignment, size_t size) NEVER_NULL;
+/* As xcalloc(), for an array that is used all over. A large one gets huge pages if it can. */
+void *xcalloc_table(size_t count, size_t item_size) NEVER_NULL;
 void *xrealloc(void *memory, size_t size) NEVER_NULL;
 char *xstrdup(const char *text) NEVER_NULL;
 char *xprintf(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;

@@ -1,13 +1,14 @@
 /*
- * The tracker follows a flow from branch to branch: it keeps the branch history, and makes
- * the branch samples, the ranges and their counts. A branch takes effect only when its target is
- * seen, so until then the tracker still describes the last instruction.
+ * The tracker follows a flow from branch to branch. It keeps the branch history, and makes the
+ * branch samples. A branch takes effect only when its target is seen, so until then the tracker
+ * still describes the last instruction.
  */
 #ifndef INJECT_ETM_BRANCHES_H
 #define INJECT_ETM_BRANCHES_H
 
 #include "format/branch.h"
 #include "inject/etm/clock.h"
+#include "inject/etm/cursor.h"
 #include "inject/etm/part.h"
 
 enum {
@@ -80,26 +81,17 @@ enum tracker_state {
 struct tracker {
 	const struct plan *plan;
 	uint32_t cpu;
-	bool makes_branches, makes_ranges, counts_ranges;
-	bool makes_samples;	   /* or else needs the time of every branch */
-	struct sideband *sideband; /* these two are for a target that the trace does not reach */
-	struct query fragment;
+	bool makes_branches; /* as samples, so it needs the time of each */
 
-	const struct flow *flow;
+	struct flow_cursor cursor;
 	const struct part *part;
 	const struct stretch *subinterval; /* that dates the samples */
-	struct flow_point at;		   /* its `instructions` only for samples */
-	uint64_t base;
-	const struct site *region_site;
 
 	enum tracker_state state;
 	const struct site *site; /* of the last instruction, or NULL */
 	uint64_t ip, time;	 /* likewise */
 	uint64_t flags;		 /* of the branch under way */
-	enum instruction_kind kind;
-	uint64_t cycles; /* since the last branch */
-	uint64_t range_first, range_length;
-	bool range_follows_return;
+	uint64_t cycles;	 /* since the last branch */
 
 	struct history history;
 };
@@ -109,20 +101,12 @@ void tracker_free(struct tracker *tracker);
 
 static inline bool tracker_is_needed(const struct tracker *tracker)
 {
-	return tracker->makes_samples || tracker->counts_ranges || tracker->history.depth;
-}
-
-/* Whether it has to see every edge of its part, though not the time of each. */
-static inline bool tracker_never_skips(const struct tracker *tracker)
-{
-	return tracker->counts_ranges && !tracker->makes_samples && tracker->part->batch;
+	return tracker->makes_branches || tracker->history.depth;
 }
 
 /* How many taken branches back it has to look from a sample. */
 static inline size_t tracker_reach(const struct tracker *tracker)
 {
-	if (tracker_never_skips(tracker))
-		return SIZE_MAX;
 	/* The newest branch may lack its target, and the oldest will lack some of its cycles. */
 	return tracker_is_needed(tracker) ? tracker->history.depth + 2 : 0;
 }

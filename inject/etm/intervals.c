@@ -224,7 +224,7 @@ static void read_marks(struct source_state *source)
 	bool is_before_part = sampler->position + 1 < sampler->part.first;
 
 	if (plan_needs_every_mark(sampler->plan) ||
-	    (sampler->tracker.makes_samples && !is_before_part)) {
+	    (sampler_dates_branches(sampler) && !is_before_part)) {
 		edge = edge_ahead(reader, sampler->part.end - sampler->position);
 	} else if (can_skip(source)) {
 		edge = next_needed_edge(source, is_before_part);
@@ -262,7 +262,7 @@ static void release_pieces(struct source_state *source)
 static void open_flow(struct source_state *source)
 {
 	const struct mark_needs needs = { source->clock.is_dated, source->clock.counts_cycles,
-					  tracker_reach(&source->sampler.tracker) };
+					  sampler_reach(&source->sampler) };
 
 	mark_reader_open(&source->reader, flow_at(source, source->flow_index), needs);
 	source->read = (struct flow_point){ 0 };

@@ -78,7 +78,7 @@ static uint64_t bytes_of_turn(const struct sampler *sampler, const struct turn *
 	};
 	uint64_t bytes = sampler->passed_over * sample_max_size(&like);
 
-	if (sampler->tracker.makes_samples && !sampler->tracker.counts_ranges)
+	if (sampler->tracker.makes_branches || !sampler->ranges.only_counts)
 		bytes += turn->edges * sample_max_size(&(struct sample){ 0 }) / 2;
 	return bytes;
 }

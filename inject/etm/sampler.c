@@ -9,8 +9,9 @@ enum {
 static void point_at_self(struct sampler *sampler)
 {
 	sampler->waiting_end = &sampler->waiting;
-	sampler->tracker.part = &sampler->part;
-	sampler->tracker.subinterval = &sampler->subinterval;
+	sampler->tracker.part = sampler->ranges.part = &sampler->part;
+	sampler->tracker.subinterval = sampler->ranges.subinterval = &sampler->subinterval;
+	sampler->ranges.branches = &sampler->tracker;
 }
 
 void sampler_init(struct sampler *sampler, const struct output *output, struct counters *counters,
@@ -20,6 +21,7 @@ void sampler_init(struct sampler *sampler, const struct output *output, struct c
 		.plan = output->plan, .counters = counters, .cpu = cpu, .tid = NO_TASK
 	};
 	tracker_init(&sampler->tracker, output, cpu);
+	ranges_init(&sampler->ranges, output, cpu);
 	if (stacks)
 		follower_init(&sampler->follower, stacks, cpu);
 	point_at_self(sampler);
@@ -82,6 +84,13 @@ void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *sampl
 	serve(sampler, sample);
 	if (is_in_gap(sampler))
 		sampler->tracker.site = sampler->follower.site = NULL;
+}
+
+/* A range comes before the branch that ends it. */
+static void follow_branches(struct sampler *sampler, struct flow_point to)
+{
+	ranges_advance(&sampler->ranges, to);
+	tracker_advance(&sampler->tracker, to);
 }
 
 /* Takes the stack past the flow's instruction number `count`. */
@@ -181,8 +190,8 @@ static void put_loss(struct sampler *sampler, const struct mark *mark)
 	};
 
 	/* The branches before the gap come first. */
-	if (sampler->tracker.makes_samples)
-		tracker_advance(&sampler->tracker, sampler->at);
+	if (sampler_dates_branches(sampler))
+		follow_branches(sampler, flow_after_mark(sampler->flow, sampler->at.marks));
 	batch_put_loss(sampler->part.batch, mark->detail, &place);
 }
 
@@ -320,9 +329,11 @@ static void approach_part(struct sampler *sampler)
 		min64(counter_skip(&counters->instructions, count),
 		      count * MAX_SAMPLES_PER_INSTRUCTION) +
 		min64(counter_skip(&counters->cycles, count), count * MAX_SAMPLES_PER_INSTRUCTION);
-	/* This lets the tracker skip too. */
-	if (count < length && sampler->tracker.makes_samples)
+	/* This lets the trackers skip too. */
+	if (count < length && sampler_dates_branches(sampler)) {
 		seek(sampler, begin + count);
+		ranges_advance(&sampler->ranges, sampler->at);
+	}
 }
 
 static void date_calls(struct sampler *sampler)
@@ -352,16 +363,16 @@ static void take_subinterval(struct sampler *sampler)
 	while (sampler->at.marks < subinterval->end.marks)
 		pass_mark(sampler);
 	sampler->at = subinterval->end;
-	if (sampler->tracker.makes_samples)
-		tracker_advance(&sampler->tracker, sampler->at);
+	if (sampler_dates_branches(sampler))
+		follow_branches(sampler, sampler->at);
 	if (sampler->follower.has_calls)
 		follow_stack(sampler, sampler->at.instructions);
 }
 
 void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flow_point at)
 {
-	sampler->flow = sampler->tracker.flow = flow;
-	sampler->at = sampler->tracker.at = at;
+	sampler->flow = sampler->tracker.cursor.flow = sampler->ranges.cursor.flow = flow;
+	sampler->at = sampler->tracker.cursor.at = sampler->ranges.cursor.at = at;
 	sampler->last_edge = at.edges;
 	sampler->part.origin = sampler->position - at.instructions;
 	sampler->origin = follower_position(&sampler->follower) - at.instructions;
@@ -384,7 +395,7 @@ void sampler_take(struct sampler *sampler, const struct stretch *interval)
 void sampler_detach(struct sampler *sampler)
 {
 	remember_last(sampler);
-	tracker_advance(&sampler->tracker, sampler->at);
+	follow_branches(sampler, sampler->at);
 	follow_stack(sampler, sampler->at.instructions);
 	while (sampler->waiting && (is_in_gap(sampler) || sampler->waiting->entry.origin.time <=
 								  sampler->subinterval.to.time))

@@ -6,6 +6,7 @@
 #define INJECT_ETM_SAMPLER_H
 
 #include "inject/etm/period_counter.h"
+#include "inject/etm/ranges.h"
 #include "inject/etm/recorded_sample.h"
 #include "inject/stacks/follower.h"
 
@@ -22,6 +23,7 @@ struct sampler {
 	uint64_t position;    /* at the end of the last interval */
 	uint64_t passed_over; /* samples of the period counters, before the part */
 	struct tracker tracker;
+	struct range_tracker ranges;
 	struct follower follower;
 	struct recorded_sample *waiting, **waiting_end; /* oldest first */
 
@@ -61,6 +63,18 @@ void sampler_await(struct sampler *sampler, struct recorded_sample *sample);
 
 /* Serves a sample from the trace before the current gap, which only one sample can claim. */
 void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *sample);
+
+/* Whether it needs the time of every branch in its part. */
+static inline bool sampler_dates_branches(const struct sampler *sampler)
+{
+	return sampler->tracker.makes_branches || sampler->ranges.needs_times;
+}
+
+/* How many taken branches back it has to look from a sample; SIZE_MAX: all. */
+static inline size_t sampler_reach(const struct sampler *sampler)
+{
+	return max64(tracker_reach(&sampler->tracker), ranges_reach(&sampler->ranges));
+}
 
 /* Whether it is in the middle of one thread's trace, so that no other CPU can have its stack. */
 static inline bool sampler_is_in_thread(const struct sampler *sampler)

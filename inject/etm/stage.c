@@ -155,8 +155,8 @@ static struct source_state *start_source(struct etm_stage *stage, const struct p
 	sampler_init(&source->sampler, stage->output, &source->buffer->counters,
 		     needs_stacks(stage->output) ? &stage->stacks : NULL, piece->unit->cpu);
 	source->sampler.tid = fragment->tid;
-	source->sampler.tracker.sideband = source->sampler.follower.sideband = stage->sideband;
-	source->sampler.tracker.fragment = source->sampler.follower.fragment =
+	source->sampler.ranges.sideband = source->sampler.follower.sideband = stage->sideband;
+	source->sampler.ranges.fragment = source->sampler.follower.fragment =
 		lookup_query(fragment, fragment->tid, MODE_UNKNOWN, 0);
 	return source;
 }

@@ -28,6 +28,7 @@ static void end_worker(const struct output *output, struct worker *worker)
 	if (worker->state)
 		output->consumer->free_worker(worker->state);
 	free(worker->functions);
+	block_counts_empty(&worker->block_counts, NULL);
 }
 
 static void free_contents(struct batch *batch)
@@ -67,6 +68,7 @@ int output_open(struct output *output, const struct plan *plan, const struct ing
 
 int output_finish(struct output *output, const struct header *input)
 {
+	block_counts_empty(&output->worker.block_counts, &output->range_counts);
 	return output->consumer->finish ? output->consumer->finish(output, input) : 0;
 }
 
@@ -212,6 +214,7 @@ void output_commit_last(struct output *output, struct batch *batch)
 
 void output_merge_worker(struct output *output, struct worker *worker)
 {
+	block_counts_empty(&worker->block_counts, &output->range_counts);
 	if (output->consumer->merge_worker)
 		output->consumer->merge_worker(output, worker->state);
 }

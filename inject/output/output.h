@@ -5,14 +5,15 @@
 #ifndef INJECT_OUTPUT_OUTPUT_H
 #define INJECT_OUTPUT_OUTPUT_H
 
+#include "inject/output/block_counts.h"
 #include "inject/output/consumer.h"
-#include "inject/output/range_counts.h"
 #include "inject/stats.h"
 
 /* What one thread keeps from batch to batch. */
 struct worker {
 	void *state;			  /* the consumer's */
 	struct function_cache *functions; /* once it has followed calls */
+	struct block_counts block_counts;
 };
 
 /* What one thread has made of a stretch of trace. */

@@ -2,7 +2,6 @@
 
 enum {
 	LOOKAHEAD = 16,
-	AT_ONCE = 128,
 	FIRST_CAPACITY = 256,
 	LARGE_CAPACITY = 64 << 10,
 	/* The flags that say nothing of where a branch leads. */
@@ -48,7 +47,7 @@ static void move_all(struct range_counts *counts, struct range_counts *more)
 	}
 }
 
-static void make_room(struct range_counts *counts, size_t more)
+void range_counts_reserve(struct range_counts *counts, size_t more)
 {
 	struct range_counts old = *counts;
 	size_t capacity = max64(old.capacity, FIRST_CAPACITY);
@@ -58,38 +57,25 @@ static void make_room(struct range_counts *counts, size_t more)
 		capacity *= 2;
 	if (capacity == old.capacity)
 		return;
-	*counts = (struct range_counts){ xcalloc(capacity, sizeof(*old.slots)), 0, capacity };
+	*counts = (struct range_counts){ xcalloc_table(capacity, sizeof(*old.slots)), 0, capacity };
 	move_all(counts, &old);
 	free(old.slots);
 }
 
 void range_counts_merge(struct range_counts *counts, struct range_counts *more)
 {
-	make_room(counts, more->count);
+	range_counts_reserve(counts, more->count);
 	move_all(counts, more);
 }
 
 /* The slots are fetched together first, as most are not in the nearest cache. */
-static void add_few(struct range_counts *counts, const struct range *ranges, size_t count)
+void range_counts_add(struct range_counts *counts, const struct range_count *more, size_t count)
 {
-	struct range_counts own = *counts;
-	size_t homes[AT_ONCE];
-
-	for (size_t i = 0; i < count; i++) {
-		homes[i] = home_of(&own, &ranges[i]);
-		__builtin_prefetch(&own.slots[homes[i]].range);
-		__builtin_prefetch(&own.slots[homes[i]].count);
-	}
+	range_counts_reserve(counts, count);
 	for (size_t i = 0; i < count; i++)
-		add(&own, &ranges[i], homes[i], 1);
-	*counts = own;
-}
-
-void range_counts_add(struct range_counts *counts, const struct range *ranges, size_t count)
-{
-	make_room(counts, count);
-	for (size_t i = 0; i < count; i += AT_ONCE)
-		add_few(counts, ranges + i, min64(count - i, AT_ONCE));
+		__builtin_prefetch(&counts->slots[home_of(counts, &more[i].range)]);
+	for (size_t i = 0; i < count; i++)
+		add(counts, &more[i].range, home_of(counts, &more[i].range), more[i].count);
 }
 
 static bool is_same_binary(const struct code_file *a, const struct code_file *b)
@@ -110,7 +96,7 @@ void range_counts_add_between(struct range_counts *counts, struct range range,
 					     .target = target,
 					     .flags = range.flags & ~OF_SOURCE };
 
-		range_counts_add(counts, &entry, 1);
+		range_counts_add(counts, &(struct range_count){ entry, 1 }, 1);
 		target = OUTSIDE;
 	}
 	if (!site)
@@ -119,5 +105,5 @@ void range_counts_add_between(struct range_counts *counts, struct range range,
 	range.first = range.flags & RANGE_RAN ? range.first - site->bias : 0;
 	range.last -= site->bias;
 	range.target = branches ? target : 0;
-	range_counts_add(counts, &range, 1);
+	range_counts_add(counts, &(struct range_count){ range, 1 }, 1);
 }

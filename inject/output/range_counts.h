@@ -39,10 +39,13 @@ struct range_counts {
 	size_t count, capacity;
 };
 
-/* Counts each once. */
-void range_counts_add(struct range_counts *counts, const struct range *ranges, size_t count);
+/* Makes room for so many more ranges. */
+void range_counts_reserve(struct range_counts *counts, size_t more);
 
-/* The same, with the addresses at which it ran. Either site may be NULL, if it is unknown. */
+/* For a few at a time, none of whose counts is 0. */
+void range_counts_add(struct range_counts *counts, const struct range_count *more, size_t count);
+
+/* Counts it once, by the addresses at which it ran. Either site may be NULL, if it is unknown. */
 void range_counts_add_between(struct range_counts *counts, struct range range,
 			      const struct site *site, const struct site *target_site);
 

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/digits.h"
 #include "base/search.h"
+#include "base/sort.h"
 #include "base/thread.h"
 
 enum {
@@ -83,14 +85,26 @@ bool binary_depends_on_autofdo(const struct binary *binary)
 	return false;
 }
 
-static int compare_lines(const void *left, const void *right)
+static int by_target(const void *left, const void *right)
 {
-	const struct line *a = left, *b = right;
-	/* OUTSIDE is printed as 0, and adding 1 puts it first. */
-	uint64_t x = (a->from != b->from ? a->from : a->to) + 1;
-	uint64_t y = (a->from != b->from ? b->from : b->to) + 1;
+	uint64_t a = ((const struct line *)left)->to + 1, b = ((const struct line *)right)->to + 1;
 
-	return (x > y) - (x < y);
+	return (a > b) - (a < b);
+}
+
+/* OUTSIDE is printed as 0, and adding 1 puts it first. Few lines start at the same address. */
+static void sort_by_addresses(struct line *items, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		items[i].from++;
+	sort_by_key(items, count, sizeof(*items), offsetof(struct line, from));
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		for (uint64_t from = items[first].from; end < count && items[end].from == from;
+		     end++)
+			items[end].from--;
+		if (end - first > 1)
+			qsort(items + first, end - first, sizeof(*items), by_target);
+	}
 }
 
 void lines_sort(struct lines *lines)
@@ -100,9 +114,10 @@ void lines_sort(struct lines *lines)
 
 	if (lines->sorted == lines->list.count)
 		return;
-	qsort(items, lines->list.count, sizeof(*items), compare_lines);
+	sort_by_addresses(items, lines->list.count);
 	for (size_t i = 0; i < lines->list.count; i++) {
-		if (kept && compare_lines(&items[kept - 1], &items[i]) == 0) {
+		if (kept && items[kept - 1].from == items[i].from &&
+		    items[kept - 1].to == items[i].to) {
 			items[kept - 1].count += items[i].count;
 			items[kept - 1].subtotal += items[i].subtotal;
 		} else {
@@ -161,20 +176,26 @@ static uint64_t printed(const struct printer *printer, uint64_t address)
 }
 
 /* Without a `separator`, a line has one address. */
+static void print_line(const struct printer *printer, const struct line *line,
+		       const char *separator)
+{
+	char text[4 * MAX_DIGITS], *at = text;
+
+	if (separator)
+		at = stpcpy(put_hex(at, printed(printer, line->from)), separator);
+	at = put_hex(at, printed(printer, line->to));
+	*at++ = ':';
+	at = put_decimal(at, line->count);
+	*at++ = '\n';
+	fwrite_unlocked(text, 1, (size_t)(at - text), printer->out);
+}
+
 static void print_list(const struct printer *printer, const struct lines *lines,
 		       const char *separator)
 {
 	fprintf(printer->out, "%zu\n", lines->list.count);
-	for (size_t i = 0; i < lines->list.count; i++) {
-		const struct line *line = &lines->list.items[i];
-		uint64_t from = printed(printer, line->from), to = printed(printer, line->to);
-
-		if (separator)
-			fprintf(printer->out, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n", from,
-				separator, to, line->count);
-		else
-			fprintf(printer->out, "%" PRIx64 ":%" PRIu64 "\n", to, line->count);
-	}
+	for (size_t i = 0; i < lines->list.count; i++)
+		print_line(printer, &lines->list.items[i], separator);
 }
 
 static void print_bolt(const struct printer *printer)
