@@ -6,6 +6,7 @@
 #include "decode/isa/instruction.h"
 #include "format/decompressor.h"
 #include "inject/code/debug_file.h"
+#include "inject/code/demangle.h"
 
 #define BTI_C 0xd503245fU
 
@@ -425,4 +426,15 @@ struct function *functions_find(const struct functions *functions, uint64_t addr
 
 	PARTITION(next, functions->list.count, functions->list.items[next].start <= address);
 	return &functions->list.items[next - 1];
+}
+
+char *function_name(const struct function *function, const char *path)
+{
+	char *name = function->name   ? demangle(function->name)
+		     : path[0] == '[' ? xstrdup(path)
+				      : xprintf("[%s]", base_name(path));
+	char *whole = xprintf("%s%s", name, !function->is_stub ? "" : name[0] ? "@plt" : "[plt]");
+
+	free(name);
+	return whole;
 }

@@ -24,4 +24,7 @@ void functions_free(struct functions *functions);
 
 struct function *functions_find(const struct functions *functions, uint64_t address) NEVER_NULL;
 
+/* As the formats show it, for a function of the file that is listed as `path`. To be freed. */
+char *function_name(const struct function *function, const char *path) NEVER_NULL;
+
 #endif

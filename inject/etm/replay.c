@@ -74,7 +74,10 @@ static uint64_t bytes_of_turn(const struct sampler *sampler, const struct turn *
 	const struct plan *plan = sampler->plan;
 	const struct sample like = {
 		.branch_count = sampler->tracker.history.depth,
-		.chain_length = plan->call_chains ? plan->settings->itrace.chain_depth : 0,
+		.chain_length =
+			plan->call_chains && plan->settings->format->medium == MEDIUM_RECORDING
+				? plan->settings->itrace.chain_depth
+				: 0,
 	};
 	uint64_t bytes = sampler->passed_over * sample_max_size(&like);
 

@@ -100,10 +100,40 @@ static void follow_stack(struct sampler *sampler, uint64_t count)
 		follower_run(&sampler->follower, sampler->origin + count);
 }
 
+static uint64_t counted_amount(const struct sampler *sampler)
+{
+	const struct stretch *subinterval = &sampler->subinterval;
+	enum period_unit unit = sampler->plan->unit;
+
+	if (unit == UNIT_INSTRUCTIONS)
+		return stretch_length(subinterval);
+	if (!subinterval->to.ticks) {
+		if (sampler->part.batch && stretch_length(subinterval))
+			sampler->part.batch->counts.counted_without_time = true;
+		return stretch_length(subinterval);
+	}
+	return unit == UNIT_TICKS ? subinterval->to.ticks - subinterval->from.ticks
+				  : subinterval->to.time - subinterval->from.time;
+}
+
+/* A sample falls only in a subinterval that has some of the period's unit. */
+static struct period_worth worth_of(const struct sampler *sampler, uint64_t period)
+{
+	const struct stretch *subinterval = &sampler->subinterval;
+	uint64_t whole = max64(counted_amount(sampler), 1);
+
+	return (struct period_worth){
+		(uint64_t)((__uint128_t)period * stretch_length(subinterval) / whole),
+		(uint64_t)((__uint128_t)period * (subinterval->to.time - subinterval->from.time) /
+			   whole),
+	};
+}
+
 /* The tracker and the follower have reached the instruction. */
 static void put_sample(struct sampler *sampler, enum sample_kind kind, struct sample *sample)
 {
 	const struct plan *plan = sampler->plan;
+	struct batch *batch = sampler->part.batch;
 	const struct tracker *tracker = &sampler->tracker;
 	const struct stack *stack = sampler->follower.stack;
 	uint64_t chain[2 * ITRACE_MAX_DEPTH];
@@ -119,8 +149,12 @@ static void put_sample(struct sampler *sampler, enum sample_kind kind, struct sa
 		sample->chain = chain;
 		is_cut = stack_chain_is_cut(stack, &request);
 	}
-	if (batch_put_sample(sampler->part.batch, kind, sample) && plan->call_chains)
-		batch_count_chain(sampler->part.batch, is_cut);
+	if (batch_put_sample(batch, kind, sample) && plan->call_chains) {
+		batch_count_chain(batch, is_cut);
+		if (batch->output->needs.chains)
+			batch->output->consumer->add_chain(batch, sample, sampler->site,
+							   worth_of(sampler, sample->period));
+	}
 	sample->chain = NULL;
 }
 
@@ -299,22 +333,6 @@ static void make_samples(struct sampler *sampler)
 	}
 }
 
-static uint64_t counted_amount(const struct sampler *sampler)
-{
-	const struct stretch *subinterval = &sampler->subinterval;
-	enum period_unit unit = sampler->plan->unit;
-
-	if (unit == UNIT_INSTRUCTIONS)
-		return stretch_length(subinterval);
-	if (!subinterval->to.ticks) {
-		if (sampler->part.batch && stretch_length(subinterval))
-			sampler->part.batch->counts.counted_without_time = true;
-		return stretch_length(subinterval);
-	}
-	return unit == UNIT_TICKS ? subinterval->to.ticks - subinterval->from.ticks
-				  : subinterval->to.time - subinterval->from.time;
-}
-
 /* Passes over the subinterval's instructions before the part. */
 static void approach_part(struct sampler *sampler)
 {
@@ -382,6 +400,8 @@ void sampler_take(struct sampler *sampler, const struct stretch *interval)
 {
 	struct subintervals subintervals = subintervals_of(interval);
 
+	if (sampler->part.batch)
+		sampler->part.batch->when = &sampler->ranges.fragment;
 	if (sampler->part.batch && interval->to.ticks)
 		sampler->part.batch->counts.used_trace_time = true;
 	sampler->position += stretch_length(interval);

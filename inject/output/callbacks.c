@@ -25,8 +25,7 @@ static struct needs needs(const struct settings *settings)
 			       .spe_records = callbacks->on_spe_record };
 }
 
-static void add_sample(const struct output *output, struct buffer *batch, enum sample_kind kind,
-		       const struct sample *sample)
+static void add_sample(struct batch *batch, enum sample_kind kind, const struct sample *sample)
 {
 	struct call call = { CALL_BRANCH, .branch = { .from = sample->ip,
 						      .to = sample->address,
@@ -36,18 +35,17 @@ static void add_sample(const struct output *output, struct buffer *batch, enum s
 						      .cpu = sample->cpu } };
 	enum branch_type type;
 
-	if (!output->needs.branches || (kind != ETM_BRANCHES && kind != BRBE_BRANCHES))
+	if (!batch->output->needs.branches || (kind != ETM_BRANCHES && kind != BRBE_BRANCHES))
 		return;
 	type = branch_type(sample->branches);
 	if (type == TYPE_EXTENDED)
 		call.branch.type = TI_BRANCH_EXCEPTION;
 	else if (type <= TYPE_SYSTEM_ERROR)
 		call.branch.type = (enum ti_branch_type)type;
-	put_bytes(batch, &call, sizeof(call));
+	put_bytes(&batch->bytes, &call, sizeof(call));
 }
 
-static void add_range(const struct output *output, struct buffer *batch, uint64_t first,
-		      const struct sample *sample)
+static void add_range(struct batch *batch, uint64_t first, const struct sample *sample)
 {
 	const struct call call = { CALL_RANGE, .range = { .first = first,
 							  .last = sample->ip,
@@ -58,13 +56,11 @@ static void add_range(const struct output *output, struct buffer *batch, uint64_
 							  .cpu = sample->cpu,
 							  .mode = (enum ti_mode)sample->mode } };
 
-	(void)output;
-	put_bytes(batch, &call, sizeof(call));
+	put_bytes(&batch->bytes, &call, sizeof(call));
 }
 
-static void add_spe_record(const struct output *output, struct buffer *batch,
-			   const struct spe_record *record, const struct site *site,
-			   const struct sample *place)
+static void add_spe_record(struct batch *batch, const struct spe_record *record,
+			   const struct site *site, const struct sample *place)
 {
 	const struct call call = {
 		CALL_SPE_RECORD,
@@ -83,8 +79,8 @@ static void add_spe_record(const struct output *output, struct buffer *batch,
 				.issue_latency = record->issue_latency },
 	};
 
-	(void)output, (void)site;
-	put_bytes(batch, &call, sizeof(call));
+	(void)site;
+	put_bytes(&batch->bytes, &call, sizeof(call));
 }
 
 static int make_call(const struct callbacks *callbacks, const struct call *call)

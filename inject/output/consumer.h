@@ -23,13 +23,19 @@ struct stack;
 
 /* The plan follows from these. */
 struct needs {
-	bool samples;			    /* those that --itrace asks for */
-	bool call_stacks;		    /* on them, which takes all CPUs in the order of time */
+	bool samples;	  /* those that --itrace asks for */
+	bool call_stacks; /* on them, which takes all CPUs in the order of time */
+	bool chains; /* for add_chain(): ETM's instruction samples, each with all its callers */
 	bool branches, ranges, spe_records; /* every one */
 	bool range_counts;		    /* finish() finds them in the output */
 	bool calls;			    /* ETM's. open() sets the output's `names` for them */
 	bool call_times, recursion, thread_names; /* what their stacks and frames must tell */
 	bool pieces;				  /* whole, with all timestamps and counters */
+};
+
+/* At the pace of the trace around a sample. Without trace time, `nanoseconds` is 0. */
+struct period_worth {
+	uint64_t instructions, nanoseconds;
 };
 
 /* A piece of trace as it was decoded. */
@@ -58,17 +64,16 @@ struct consumer {
 	void (*merge_worker)(struct output *output, void *worker);
 	void (*free_worker)(void *worker);
 
-	void (*add_sample)(const struct output *output, struct buffer *batch, enum sample_kind kind,
-			   const struct sample *sample);
+	void (*add_sample)(struct batch *batch, enum sample_kind kind, const struct sample *sample);
+	/* `worth` is what the sample's period stands for. */
+	void (*add_chain)(struct batch *batch, const struct sample *sample, const struct site *site,
+			  struct period_worth worth);
 	/* `first` is the first instruction's address; the sample is of the last, and counts them.
 	 */
-	void (*add_range)(const struct output *output, struct buffer *batch, uint64_t first,
-			  const struct sample *sample);
-	void (*add_spe_record)(const struct output *output, struct buffer *batch,
-			       const struct spe_record *record, const struct site *site,
-			       const struct sample *place);
-	void (*add_loss)(const struct output *output, struct buffer *batch, enum gap_reason reason,
-			 const struct sample *place);
+	void (*add_range)(struct batch *batch, uint64_t first, const struct sample *sample);
+	void (*add_spe_record)(struct batch *batch, const struct spe_record *record,
+			       const struct site *site, const struct sample *sample);
+	void (*add_loss)(struct batch *batch, enum gap_reason reason, const struct sample *place);
 	/* The function ends, or is hidden, at the stack's time. Its callers' come later. */
 	void (*add_call)(struct batch *batch, struct stack *stack, struct activation *call);
 	/* The function goes on, but its `self` starts again from 0. */

@@ -139,22 +139,27 @@ bool batch_admits(struct batch *batch, const struct sample *sample)
 
 void batch_put_range(struct batch *batch, uint64_t first, const struct sample *sample)
 {
-	if (batch_keeps(batch, sample))
-		batch->output->consumer->add_range(batch->output, batch_room(batch), first, sample);
+	if (!batch_keeps(batch, sample))
+		return;
+	batch_room(batch);
+	batch->output->consumer->add_range(batch, first, sample);
 }
 
 void batch_put_spe_record(struct batch *batch, const struct spe_record *record,
-			  const struct site *site, const struct sample *place)
+			  const struct site *site, const struct sample *sample)
 {
-	if (batch_keeps(batch, place))
-		batch->output->consumer->add_spe_record(batch->output, batch_room(batch), record,
-							site, place);
+	if (!batch_keeps(batch, sample))
+		return;
+	batch_room(batch);
+	batch->output->consumer->add_spe_record(batch, record, site, sample);
 }
 
 void batch_put_loss(struct batch *batch, enum gap_reason reason, const struct sample *place)
 {
-	if (batch->output->consumer->add_loss)
-		batch->output->consumer->add_loss(batch->output, batch_room(batch), reason, place);
+	if (!batch->output->consumer->add_loss)
+		return;
+	batch_room(batch);
+	batch->output->consumer->add_loss(batch, reason, place);
 }
 
 static void add_counts(struct output *output, const struct batch_counts *counts)

@@ -19,9 +19,10 @@ struct worker {
 /* What one thread has made of a stretch of trace. */
 struct batch {
 	const struct output *output;
-	struct output *in_turn;	       /* the same, if all that comes before has been committed */
-	struct worker *worker;	       /* of the thread that adds to it */
-	struct buffer bytes;	       /* the consumer's */
+	struct output *in_turn;	  /* the same, if all that comes before has been committed */
+	struct worker *worker;	  /* of the thread that adds to it */
+	const struct query *when; /* the times and the horizon of the trace that is being added */
+	struct buffer bytes;	  /* the consumer's */
 	VEC(struct code_file *) files; /* that ran */
 	/* These need no order, so they stay over many commits. */
 	struct range_counts range_counts;
@@ -94,14 +95,14 @@ static inline bool batch_put_sample(struct batch *batch, enum sample_kind kind,
 	counts->first_time = min64(counts->first_time, sample->time);
 	counts->last_time = max64(counts->last_time, sample->time);
 	if (output->consumer->add_sample)
-		output->consumer->add_sample(output, &batch->bytes, kind, sample);
+		output->consumer->add_sample(batch, kind, sample);
 	return true;
 }
 
 /* These three are as in struct consumer. */
 void batch_put_range(struct batch *batch, uint64_t first, const struct sample *sample);
 void batch_put_spe_record(struct batch *batch, const struct spe_record *record,
-			  const struct site *site, const struct sample *place);
+			  const struct site *site, const struct sample *sample);
 void batch_put_loss(struct batch *batch, enum gap_reason reason, const struct sample *place);
 
 static inline void batch_count_chain(struct batch *batch, bool is_cut)

@@ -88,19 +88,17 @@ static int open_output(struct output *output, const struct ingest *ingest)
 	return writer_start(&perf->writer);
 }
 
-static void add_sample(const struct output *output, struct buffer *batch, enum sample_kind kind,
-		       const struct sample *sample)
+static void add_sample(struct batch *batch, enum sample_kind kind, const struct sample *sample)
 {
-	const struct perf_data *perf = output->state;
+	const struct perf_data *perf = batch->output->state;
 
-	batch->size += sample_encode(perf->attrs.events[kind], sample,
-				     buffer_room(batch, sample_max_size(sample)));
+	batch->bytes.size += sample_encode(perf->attrs.events[kind], sample,
+					   buffer_room(&batch->bytes, sample_max_size(sample)));
 }
 
-static void add_loss(const struct output *output, struct buffer *batch, enum gap_reason reason,
-		     const struct sample *place)
+static void add_loss(struct batch *batch, enum gap_reason reason, const struct sample *place)
 {
-	const struct perf_data *perf = output->state;
+	const struct perf_data *perf = batch->output->state;
 	const struct trace_error error = {
 		.code = reason,
 		.cpu = place->cpu,
@@ -111,10 +109,10 @@ static void add_loss(const struct output *output, struct buffer *batch, enum gap
 		.message = gap_reason_name(reason),
 	};
 
-	if (!output->plan->settings->itrace.letters['e'])
+	if (!batch->output->plan->settings->itrace.letters['e'])
 		return;
-	batch->big_endian = perf->writer.header.big_endian;
-	put_trace_error(batch, &error);
+	batch->bytes.big_endian = perf->writer.header.big_endian;
+	put_trace_error(&batch->bytes, &error);
 }
 
 static int check_writer(const struct perf_data *perf)

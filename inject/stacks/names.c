@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "inject/code/demangle.h"
-
 struct named_file {
 	const struct names *names;
 	const struct code_file *file;
@@ -36,15 +34,10 @@ const struct named_file *names_of_file(struct names *names, const struct code_fi
 
 static uint32_t label_function(const struct named_file *file, const struct function *function)
 {
-	const char *path = file_listed_name(file->file);
-	char *name = function->name   ? demangle(function->name)
-		     : path[0] == '[' ? xstrdup(path)
-				      : xprintf("[%s]", base_name(path));
-	char *whole = xprintf("%s%s", name, !function->is_stub ? "" : name[0] ? "@plt" : "[plt]");
-	uint32_t label = file->names->add_label(file->names->labels, whole, file->file);
+	char *name = function_name(function, file_listed_name(file->file));
+	uint32_t label = file->names->add_label(file->names->labels, name, file->file);
 
 	free(name);
-	free(whole);
 	return label;
 }
 

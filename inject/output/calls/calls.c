@@ -114,14 +114,12 @@ static void count_hit(struct output *output, const struct hit *hit)
 	output->consumer->add_call(&output->batch, &stack, &call);
 }
 
-void calls_add_spe_record(const struct output *output, struct buffer *batch,
-			  const struct spe_record *record, const struct site *site,
-			  const struct sample *place)
+void calls_add_spe_record(struct batch *batch, const struct spe_record *record,
+			  const struct site *site, const struct sample *place)
 {
 	const struct hit hit = { *site, record->pc, place->time };
 
-	(void)output;
-	put_bytes(batch, &hit, sizeof(hit));
+	put_bytes(&batch->bytes, &hit, sizeof(hit));
 }
 
 int calls_commit_spe_records(struct output *output, const struct buffer *batch)

@@ -30,9 +30,8 @@ void calls_suggest_viewer(const struct aggregate *aggregate, FILE *out);
 MUST_CHECK int calls_open(struct output *output, const struct ingest *ingest, const char *timed_by);
 
 /* Steps of a consumer. SPE and BRBE show no calls, so each record is a stack of one frame. */
-void calls_add_spe_record(const struct output *output, struct buffer *batch,
-			  const struct spe_record *record, const struct site *site,
-			  const struct sample *place);
+void calls_add_spe_record(struct batch *batch, const struct spe_record *record,
+			  const struct site *site, const struct sample *place);
 int calls_commit_spe_records(struct output *output, const struct buffer *batch);
 int calls_take_sample(struct output *output, const struct entry *entry, uint64_t replace,
 		      const struct sample *changes);

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/digits.h"
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/readable.h"
@@ -151,19 +152,6 @@ static const char *name_of(struct slicer *slicer, uint32_t label)
 	return slicer->names.items[label];
 }
 
-/* With at least that many digits. sprintf() would take most of the run's time. */
-static char *put_decimal(char *at, uint64_t number, size_t width)
-{
-	char digits[20];
-	size_t count = 0;
-
-	for (; number || count < width; number /= 10)
-		digits[count++] = (char)('0' + number % 10);
-	while (count)
-		*at++ = digits[--count];
-	return at;
-}
-
 /* In microseconds. A time with negative ticks must be above zero. */
 static char *put_time(char *at, uint64_t nanoseconds, int ticks)
 {
@@ -171,9 +159,9 @@ static char *put_time(char *at, uint64_t nanoseconds, int ticks)
 		nanoseconds--;
 		ticks += TICKS_PER_NS;
 	}
-	at = put_decimal(at, nanoseconds / 1000, 1);
+	at = put_padded_decimal(at, nanoseconds / 1000, 1);
 	*at++ = '.';
-	return put_decimal(at, nanoseconds % 1000 * TICKS_PER_NS + (unsigned)ticks, 7);
+	return put_padded_decimal(at, nanoseconds % 1000 * TICKS_PER_NS + (unsigned)ticks, 7);
 }
 
 /*
@@ -189,8 +177,8 @@ static void put_slice_text(struct slicer *slicer, struct buffer *text, const str
 	char *at = (char *)buffer_room(text, MAX_EVENT_BYTES + strlen(name));
 
 	at = stpcpy(stpcpy(at, ",\n{\"name\":"), name);
-	at = put_decimal(stpcpy(at, ",\"ph\":\"X\",\"pid\":"), slice->track.pid, 1);
-	at = stpcpy(put_decimal(stpcpy(at, ",\"tid\":"), slice->track.tid, 1), ",\"ts\":");
+	at = put_padded_decimal(stpcpy(at, ",\"ph\":\"X\",\"pid\":"), slice->track.pid, 1);
+	at = stpcpy(put_padded_decimal(stpcpy(at, ",\"tid\":"), slice->track.tid, 1), ",\"ts\":");
 	at = slice->begin < start ? put_time(stpcpy(at, "-"), start - slice->begin, -margin)
 				  : put_time(at, slice->begin - start, margin);
 	at = put_time(stpcpy(at, ",\"dur\":"), slice->end - slice->begin, -2 * margin);
