@@ -86,6 +86,8 @@ has_package() {
 	gcc-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc ;;
 	libc6-dev-arm64-cross) [ -e "$(aarch64-linux-gnu-gcc -print-file-name=libc.a)" ] ;;
 	qemu-user) has_command qemu-aarch64 ;;
+	qemu-system-arm) has_command qemu-system-aarch64 ;;
+	e2fsprogs) [ -x /sbin/debugfs ] ;;
 	xz-utils) has_command xz ;;
 	time) type -P time ;;
 	autofdo | bolt-19 | bolt-22 | llvm-19 | llvm-22 | dpkg-dev | libopencsd-bin | fonts-*)
@@ -153,8 +155,8 @@ set_up_tests() {
 	set_up check libjson-c-dev jq zstd xz-utils gzip bzip2 "$@"
 }
 
-# Downloads packages and all they depend on, with an apt state of its own.
-download_for_arm64() {
+# Gives apt a state of its own in this folder, for arm64. It takes `-c FOLDER/apt.conf` to use it.
+apt_for_arm64() {
 	local state=$1
 
 	mkdir -p "$state/lists/partial" "$state/archives/partial"
@@ -173,7 +175,6 @@ download_for_arm64() {
 	END
 	# A source without arm64 is no obstacle.
 	apt-get -qq -c "$state/apt.conf" update || true
-	apt-get -qq -c "$state/apt.conf" install --download-only --no-install-recommends "${@:2}"
 }
 
 # arm64_sysroot FOLDER PACKAGE...: unpacks these there, unless that has been done. They come from
@@ -185,7 +186,8 @@ arm64_sysroot() {
 	[ "$(cat "$sysroot/packages" 2>/dev/null)" != "$*" ] || return 0
 	say "Fetching for arm64: $*"
 	state=$(fresh_folder arm64-apt)
-	download_for_arm64 "$state" libc6-dev "$@"
+	apt_for_arm64 "$state"
+	apt-get -qq -c "$state/apt.conf" install --download-only --no-install-recommends libc6-dev "$@"
 	rm -rf "$sysroot"
 	mkdir -p "$sysroot/usr/lib"
 	ln -s usr/lib "$sysroot/lib"

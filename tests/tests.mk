@@ -13,14 +13,14 @@ UNIT_OBJECTS := $(call objects_of,tests/main.c tests/base/*.c tests/format/*.c \
 E2E_OBJECTS  := $(BUILD)/tests/main.o \
 		$(patsubst tests/e2e/%.c,$(BUILD)/tests/e2e-objects/%.o,$(wildcard tests/e2e/*.c))
 TEST_TOOLS   := $(patsubst $(BUILD)/tests/tools/%.o,$(BUILD)/tests/%,$(TOOL_OBJECTS))
-PRELOADS     := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/preload/*.c))
+LOADABLES    := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/preload/*.c tests/plugins/*.c))
 ARM_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
 # Expanded only when used, so that building the product needs neither.
 TEST_LDLIBS = $(shell $(PKG_CONFIG) --libs check json-c)
 
 .PHONY: test-programs test-tools arm-programs
-test-programs: all test-tools arm-programs $(PRELOADS) $(BUILD)/tests/unit $(BUILD)/tests/e2e
+test-programs: all test-tools arm-programs $(LOADABLES) $(BUILD)/tests/unit $(BUILD)/tests/e2e
 test-tools: $(TEST_TOOLS)
 arm-programs: $(ARM_PROGRAMS)
 
@@ -34,9 +34,9 @@ $(RIG): $(RIG_OBJECTS)
 $(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/tests/tools/%.o $(RIG)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^
 
-$(PRELOADS): $(BUILD)/%.so: %.c
+$(LOADABLES): $(BUILD)/%.so: %.c
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -fPIC -shared -o $@ $<
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -MMD -MP -fPIC -shared -o $@ $<
 
 $(BUILD)/tests/e2e-objects/%.o: tests/e2e/%.c
 	@mkdir -p $(@D)
@@ -59,9 +59,11 @@ ARM_CFLAGS  = -I. -O2 -g -gdwarf-4 -Wall -Wextra $(if $(WERROR),-Werror) -pthrea
 	      --param case-values-threshold=4
 ARM_LINKAGE = -static -fno-pie -no-pie -Wl,--emit-relocs
 $(BUILD)/tests/programs/dynamic: ARM_LINKAGE = -fpie -pie
+$(BUILD)/tests/programs/system: tests/rig/emulate/system_path.h
 
 $(BUILD)/tests/programs/%: tests/programs/%.c $(wildcard tests/programs/*.h)
 	@mkdir -p $(@D)
 	$(CROSS_CC) $(ARM_CFLAGS) $(ARM_LINKAGE) -o $@ $<
 
--include $(patsubst %.o,%.d,$(RIG_OBJECTS) $(TOOL_OBJECTS) $(UNIT_OBJECTS) $(E2E_OBJECTS))
+-include $(patsubst %.o,%.d,$(RIG_OBJECTS) $(TOOL_OBJECTS) $(UNIT_OBJECTS) $(E2E_OBJECTS)) \
+	 $(LOADABLES:.so=.d)

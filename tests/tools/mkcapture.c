@@ -7,6 +7,7 @@
 
 #include "tests/rig/check/profile.h"
 #include "tests/rig/emulate/encode_etm.h"
+#include "tests/rig/emulate/encode_system.h"
 #include "tests/rig/write/repeat.h"
 
 enum {
@@ -19,11 +20,14 @@ static const char usage_text[] =
 	"       mkcapture etm [OPTION...] -o perf.data X.run\n"
 	"       mkcapture repeat --size N -i in.data -o out.data\n"
 	"       mkcapture profile [--turn-steps N] X.run\n"
+	"       mkcapture system [OPTION...] -o perf.data --traced X.traced REAL.data X.path\n"
 	"\n"
 	"run     records what an arm64 program executes under qemu-aarch64, up to about N\n"
 	"etm     encodes a run as a CoreSight recording\n"
 	"repeat  repeats the AUX data of a recording up to N bytes\n"
 	"profile prints the program's true counts, in BOLT's format\n"
+	"system  adds the trace of a whole machine's path to what perf recorded there, and\n"
+	"        writes which steps it holds\n"
 	"\n"
 	"Options of etm (N may end in K, M or G):\n"
 	"  --ete                 ETE instead of ETMv4\n"
@@ -47,7 +51,12 @@ static const char usage_text[] =
 	"  --turn-steps N        or after N blocks (20000 if there is a choice of thread or CPU)\n"
 	"  --processes N         N copies of the run, as many at a time as there are CPUs\n"
 	"  --max-steps N         cut every thread short after N blocks\n"
-	"  --size N              stop at about N bytes of trace, repeating the run if need be\n";
+	"  --size N              stop at about N bytes of trace, repeating the run if need be\n"
+	"\n"
+	"Options of system: --ete, --raw, --cycles, --return-stack, --pipe, --aux-size, and\n"
+	"  --no-kernel, --no-user, --switch-records\n"
+	"  --per-task            as without -a\n"
+	"  --sink-size N         a longer AUX record has wrapped\n";
 
 /* An option, and the one place its value goes. A list ends with a zeroed entry. */
 struct setting {
@@ -194,6 +203,39 @@ static void make_etm(int argc, char **argv)
 		options.scene.path, totals.instructions, totals.packet_bytes, totals.aux_records);
 }
 
+static void make_system(int argc, char **argv)
+{
+	struct system_etm_options options = { .aux_size = 1 << 20 };
+	const char *traced = NULL;
+	uint64_t cycles = 0;
+	bool ete = false;
+	const struct setting settings[] = {
+		{ "output", 'o', .text = &options.scene.path },
+		{ "traced", .text = &traced },
+		{ "ete", .flag = &ete },
+		{ "raw", .flag = &options.scene.raw },
+		{ "cycles", .number = &cycles },
+		{ "return-stack", .flag = &options.scene.return_stack },
+		{ "pipe", .flag = &options.scene.pipe },
+		{ "aux-size", .number = &options.aux_size },
+		{ "no-kernel", .flag = &options.no_kernel },
+		{ "no-user", .flag = &options.no_user },
+		{ "switch-records", .flag = &options.no_thread_ids },
+		{ "per-task", .flag = &options.per_task },
+		{ "sink-size", .number = &options.sink_size },
+		{ 0 },
+	};
+	char **inputs = parse_options(argc, argv, settings);
+	struct system_path path;
+
+	if (!options.scene.path || !traced || !inputs[0] || !inputs[1] || inputs[2])
+		usage();
+	options.scene.unit = ete ? UNIT_ETE : UNIT_ETMV4;
+	options.scene.cycle_threshold = cycles;
+	path = system_path_load(inputs[1]);
+	rig_write_file(traced, rig_keep(system_to_etm(path, inputs[0], options)), path.count);
+}
+
 static void make_repeat(int argc, char **argv)
 {
 	const char *input = NULL;
@@ -229,10 +271,8 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*make)(int argc, char **argv);
 	} commands[] = {
-		{ "run", make_run },
-		{ "etm", make_etm },
-		{ "repeat", make_repeat },
-		{ "profile", make_profile },
+		{ "run", make_run },	   { "etm", make_etm },		{ "system", make_system },
+		{ "repeat", make_repeat }, { "profile", make_profile },
 	};
 
 	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++) {

@@ -156,9 +156,25 @@ struct readback *readback_open(const char *path)
 	return file;
 }
 
+struct readback *readback_command(const char *command)
+{
+	struct readback *file = rig_alloc(sizeof(*file));
+	uint64_t header[2];
+
+	file->pipe = true;
+	file->stream = popen(command, "r");
+	if (!file->stream || !fread(header, sizeof(header), 1, file->stream) ||
+	    header[0] != RIG_PERF_MAGIC || header[1] != RIG_PIPE_HEADER_SIZE)
+		rig_fail("no perf.data from: %s", command);
+	return file;
+}
+
 void readback_close(struct readback *file)
 {
-	munmap((void *)file->file.data, file->file.size);
+	if (!file->stream)
+		munmap((void *)file->file.data, file->file.size);
+	else if (pclose(file->stream))
+		rig_fail("the command that wrote a perf.data has failed");
 	free(file->events);
 	free(file);
 }
@@ -168,10 +184,29 @@ void readback_rewind(struct readback *file)
 	file->unread = file->data;
 }
 
+/* Makes the stream's next record the file, or nothing at the end. */
+static void read_from_stream(struct readback *file)
+{
+	struct perf_event_header header;
+	uint8_t *bytes = file->streamed_record;
+	size_t size = fread_unlocked(bytes, 1, sizeof(header), file->stream);
+
+	memcpy(&header, bytes, sizeof(header));
+	if (size == sizeof(header) && header.size > size)
+		size += fread_unlocked(bytes + size, 1, header.size - size, file->stream);
+	file->file = file->unread = (struct rig_span){ bytes, size };
+	if (size > sizeof(header) && header.type == RIG_RECORD_ATTR)
+		read_pipe_record(
+			file, header.type,
+			(struct rig_span){ bytes + sizeof(header), size - sizeof(header) });
+}
+
 bool readback_next_record(struct readback *file, struct rig_record *record)
 {
 	struct perf_event_header header;
 
+	if (file->stream)
+		read_from_stream(file);
 	if (!file->unread.size)
 		return false;
 	*record = (struct rig_record){ .offset = file->unread.data - file->file.data };
@@ -365,6 +400,28 @@ const struct rig_event *readback_event(const struct readback *file, const char *
 		if (!strcmp(file->events[i].name, name))
 			return &file->events[i];
 	return NULL;
+}
+
+bool readback_is_instruction(const struct readback *file, const struct rig_sample *sample)
+{
+	const struct perf_event_attr *attr = &file->events[sample->event].attr;
+
+	return attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_INSTRUCTIONS;
+}
+
+struct rig_clock readback_clock(struct readback *file)
+{
+	struct rig_record record;
+	struct rig_clock clock;
+
+	readback_rewind(file);
+	do
+		if (!readback_next_record(file, &record))
+			rig_fail("the recording has no TIME_CONV record");
+	while (record.type != RIG_RECORD_TIME_CONV);
+	memcpy(&clock, span_take(&record.body, sizeof(clock)).data, sizeof(clock));
+	readback_rewind(file);
+	return clock;
 }
 
 uint64_t count_records(const char *path, uint32_t type)

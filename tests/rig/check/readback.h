@@ -5,7 +5,9 @@
 #ifndef TESTS_RIG_CHECK_READBACK_H
 #define TESTS_RIG_CHECK_READBACK_H
 
-#include "tests/rig/perf_abi.h"
+#include <stdio.h>
+
+#include "tests/rig/write/capture.h"
 
 struct rig_record {
 	uint32_t type;
@@ -24,10 +26,17 @@ struct readback {
 	struct rig_span file;
 	struct rig_span data;
 	struct rig_span unread;
+	FILE *stream; /* instead of the file */
+	uint8_t streamed_record[UINT16_MAX];
 	uint64_t aligned_sample[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
 
 struct readback *readback_open(const char *path);
+/*
+ * Reads what a shell command writes in pipe mode, as it comes. A record lasts until the next, no
+ * features are kept, and events have no names. Closing fails unless the command succeeded.
+ */
+struct readback *readback_command(const char *command);
 void readback_close(struct readback *file);
 void readback_rewind(struct readback *file);
 
@@ -40,6 +49,10 @@ struct rig_sample readback_parse_sample(struct readback *file, const struct rig_
 struct stamp readback_stamp(const struct readback *file, const struct rig_record *record);
 /* The first event of that name, or NULL. */
 const struct rig_event *readback_event(const struct readback *file, const char *name);
+/* Whether the sample is of the hardware event `instructions`, whatever that is called. */
+bool readback_is_instruction(const struct readback *file, const struct rig_sample *sample);
+/* That of the first TIME_CONV record. It rewinds the file. */
+struct rig_clock readback_clock(struct readback *file);
 
 uint64_t count_records(const char *path, uint32_t type);
 

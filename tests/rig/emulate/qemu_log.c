@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "tests/rig/elf_facts.h"
+#include "tests/rig/emulate/opcodes.h"
 
 enum {
 	PAGE = 0x1000,
@@ -83,30 +84,6 @@ static uint32_t block_at(struct qemu_log *log, uint64_t address)
 	return run->block_count - 1;
 }
 
-static enum run_kind kind_of(uint32_t opcode)
-{
-	static const struct {
-		uint32_t mask;
-		uint32_t value;
-		enum run_kind kind;
-	} encodings[] = {
-		{ 0xfc000000, 0x14000000, RUN_JUMP },
-		{ 0xfc000000, 0x94000000, RUN_CALL },
-		{ 0xff000000, 0x54000000, RUN_CONDITIONAL }, /* b.cond */
-		{ 0x7c000000, 0x34000000, RUN_CONDITIONAL }, /* cbz, cbnz, tbz, tbnz */
-		{ 0xfeff0000, 0xd61f0000, RUN_INDIRECT_JUMP },
-		{ 0xfeff0000, 0xd63f0000, RUN_INDIRECT_CALL },
-		{ 0xffff0000, 0xd65f0000, RUN_RETURN },
-		{ 0xffe0001f, 0xd4000001, RUN_SYSCALL },
-		{ 0xfffff0ff, 0xd50330df, RUN_ISB },
-	};
-
-	for (size_t i = 0; i < COUNT_OF(encodings); i++)
-		if ((opcode & encodings[i].mask) == encodings[i].value)
-			return encodings[i].kind;
-	return RUN_PLAIN;
-}
-
 static void read_instruction(struct qemu_log *log, const char *line)
 {
 	struct run_block *block = &log->translating;
@@ -123,7 +100,7 @@ static void read_instruction(struct qemu_log *log, const char *line)
 		block->syscall = opcode >> 5 & 0xffff;
 	block->count++;
 	block->last_opcode = opcode;
-	block->kind = kind_of(opcode);
+	block->kind = run_kind_of(opcode);
 }
 
 static void end_translation(struct qemu_log *log)

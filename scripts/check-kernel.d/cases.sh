@@ -1,0 +1,254 @@
+# shellcheck shell=bash
+# The recordings, and what must hold for each. A case runs in a folder of its own, for $machine.
+# tests/programs/system.c has the phases, and tests/rig/check/system_match.h the findings.
+
+CASES=(changing plain frames wraps kernel-only user-only per-task probed kpti)
+DEBUG_CASES=(changing-both changing-vmlinux vmlinux vmlinux-frames vmlinux-pipe vmlinux-per-task
+	probed-both kpti-vmlinux)
+
+# record PHASE OPTION...: writes perf.data, with the kcore, and has `decode` read it.
+record() {
+	boot=$BOOTS/$machine path=$boot/$1.path
+	rm -rf perf.data
+	mkdir perf.data
+	ln -s "$boot/real.data/kcore_dir" perf.data
+	"$BUILT/tests/mkcapture" system "${@:2}" -o perf.data/data --traced traced \
+		"$boot/real.data" "$path"
+	decoder=("$TRACEINJECT" -q --code-dir "$boot/root" --code-dir "$boot/build-ids" -i perf.data)
+}
+
+add_vmlinux() {
+	decoder+=(-k "$CACHE/${machine%-kpti}/vmlinux")
+}
+
+replace_kcore_with_vmlinux() {
+	mv perf.data/data data
+	rm -r perf.data
+	mv data perf.data
+	add_vmlinux
+}
+
+decode() {
+	"${decoder[@]}" "$@"
+}
+
+# compare [COMMAND]: the command must end with traceinject and its options.
+compare() {
+	echo "${1:-${decoder[*]@Q}}" >traceinject-command
+	"$BUILT/tests/compare_system" "$boot/real.data" "$path" traced "$(cat traceinject-command)" \
+		>findings
+	grep '^#' findings || true
+}
+
+note() {
+	echo "$1 $2" >>findings
+}
+
+finding() {
+	awk -v name="$1" '$1 == name { value = $2 } END { print value + 0 }' findings
+}
+
+# Each argument is a condition in the shell's arithmetic, with findings in braces.
+expect() {
+	local condition figures
+
+	for condition; do
+		figures=$condition
+		while [[ $figures =~ \{([^}]*)\} ]]; do
+			figures=${figures/"${BASH_REMATCH[0]}"/$(finding "${BASH_REMATCH[1]}")}
+		done
+		((figures)) || echo "expected $condition, but it is $figures" | tee -a failed
+	done
+}
+
+outline() {
+	awk '/^(kernel|user)\.(ran|lost|invented) / { sub(/.*\./, "", $1); sum[$1] += $2 }
+	     /^(chains\.right|stacks\.right|calls\.ran|main\.|worker\.|entries\.)[a-z_]* / { more = more ", " $0 }
+	     END { if (sum["ran"]) printf "%d instructions, %d lost, %d invented%s", sum["ran"], sum["lost"], sum["invented"], more
+		   else printf "%s", substr(more, 3) }' findings
+}
+
+nothing_is_invented() {
+	expect '{kernel.invented} + {user.invented} == 0' '{misplaced} == 0' '{wrong_thread} == 0' \
+		'{chains.wrong} == 0' '{stacks.wrong} == 0' '{calls.invented} == 0'
+}
+
+instructions_are_exact() {
+	nothing_is_invented
+	expect '{kernel.ran} + {user.ran} > 0' '{kernel.lost} + {user.lost} == 0'
+}
+
+kernel_is_exact() {
+	instructions_are_exact
+	expect '{calls.lost} == 0' '{chains.right} > 10000' '{stacks.right} > 10'
+}
+
+all_is_exact() {
+	kernel_is_exact
+	expect '{chains.short} == 0' '{stacks.empty} == 0' '{calls.decoded.__arm64_sys_getppid} >= 1000'
+}
+
+little_is_lost() {
+	local ran='{calls.ran.__arm64_sys_getppid}' decoded='{calls.decoded.__arm64_sys_getppid}'
+
+	expect '100 * {kernel.lost} < {kernel.ran}' '{user.lost} == 0' '{chains.right} > 10000' \
+		"$ran >= 1000" "100 * $decoded >= 99 * $ran" "100 * $decoded <= 101 * $ran"
+}
+
+# A patch that the trace does not contradict at once can mislead for a moment.
+little_is_invented() {
+	expect "{kernel.invented} <= $1" '{user.invented} == 0' \
+		'{misplaced} > 0 || {wrong_thread} + {chains.wrong} == 0'
+}
+
+workers_are_unbroken() {
+	decode --format=timeline --min-duration 0 -o timeline.json
+	note worker.slices "$(jq '[.traceEvents[] | select(.name == "worker" and .ph == "X")] | length' timeline.json)"
+	rm timeline.json
+	expect '{worker.slices} == 4'
+}
+
+# table_cell ROW COLUMN: of the function table. The row is a regular expression.
+table_cell() {
+	decode --format=functions -o - | awk -F, -v row="$1" -v column="$2" '$0 ~ row { print $column }'
+}
+
+# main_total COMMAND: the command changes where the code comes from.
+main_total() {
+	record steady --ete --raw
+	"$@"
+	table_cell '^main,/system,' 5
+}
+
+kpti_leaves_main_whole() {
+	note main.with_kpti "$(main_total "$@")"
+	note main.without "$(machine=${machine%-kpti} main_total "$@")"
+	expect '{main.without} > 1000000' '100 * {main.with_kpti} >= 85 * {main.without}' \
+		'100 * {main.with_kpti} <= 115 * {main.without}'
+}
+
+# As from TRBE.
+case_plain() {
+	record steady --ete --raw
+	compare
+	all_is_exact
+	note bpf.calls "$(table_cell '^bpf_prog_.*_keep_all,' 3)"
+	expect '{bpf.calls} == 40'
+}
+
+# As from an ETR.
+case_frames() {
+	record steady --return-stack --cycles 64 --aux-size 100K
+	compare
+	all_is_exact
+}
+
+case_wraps() {
+	record steady --aux-size 100K --sink-size 70K
+	compare
+	kernel_is_exact
+}
+
+case_kernel_only() {
+	record steady --ete --raw --no-user --return-stack
+	compare
+	kernel_is_exact
+	expect '{chains.short} == 0'
+}
+
+case_user_only() {
+	record steady --no-kernel --switch-records
+	compare
+	instructions_are_exact
+}
+
+case_per_task() {
+	record steady --ete --raw --per-task
+	compare
+	kernel_is_exact
+	workers_are_unbroken
+}
+
+case_kpti() {
+	kpti_leaves_main_whole true
+}
+
+# A kcore alone cannot show what was patched later, so some of that is taken for other code.
+case_changing() {
+	record changing --ete --raw
+	compare
+	little_is_lost
+	little_is_invented '{kernel.ran} / 100'
+	expect '{calls.ran.__seccomp_filter} > 0' '{calls.ran.trace_event_raw_event_kmalloc} > 0'
+}
+
+case_probed() {
+	record probed --ete --raw
+	compare
+	little_is_lost
+	little_is_invented '{kernel.ran} / 100'
+	expect '{calls.ran.kprobe_dispatcher} > 0' '{calls.ran.function_trace_call} > 0'
+}
+
+case_changing_both() {
+	record changing --return-stack
+	add_vmlinux
+	compare
+	little_is_lost
+	little_is_invented 100
+}
+
+case_probed_both() {
+	record probed --ete --raw
+	add_vmlinux
+	compare
+	little_is_lost
+	little_is_invented 100
+}
+
+case_changing_vmlinux() {
+	record changing --ete --raw --no-user
+	replace_kcore_with_vmlinux
+	compare
+	little_is_lost
+	little_is_invented 100
+}
+
+# As the kernel's guide to AutoFDO records.
+case_vmlinux() {
+	record steady --ete --raw --no-user
+	replace_kcore_with_vmlinux
+	compare
+	little_is_lost
+	nothing_is_invented
+}
+
+case_vmlinux_frames() {
+	record steady --return-stack --cycles 64 --aux-size 100K --sink-size 70K
+	replace_kcore_with_vmlinux
+	compare
+	expect '100 * {kernel.lost} < {kernel.ran}' '{user.lost} == 0'
+	nothing_is_invented
+}
+
+case_vmlinux_pipe() {
+	record steady --ete --raw --pipe
+	replace_kcore_with_vmlinux
+	decoder=("${decoder[@]/#perf.data/-}")
+	compare "cat perf.data | ${decoder[*]@Q}"
+	little_is_lost
+	nothing_is_invented
+}
+
+case_vmlinux_per_task() {
+	record steady --ete --raw --per-task
+	replace_kcore_with_vmlinux
+	compare
+	little_is_lost
+	nothing_is_invented
+	workers_are_unbroken
+}
+
+case_kpti_vmlinux() {
+	kpti_leaves_main_whole replace_kcore_with_vmlinux
+}
