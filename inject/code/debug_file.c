@@ -8,19 +8,41 @@
 struct finder {
 	struct search *search;
 	const struct image *code;
-	uint32_t checksum; /* from .gnu_debuglink */
+	struct build_id id; /* that is wanted, if it has a size */
+	bool needs_dwarf;   /* or else symbols */
+	uint32_t checksum;  /* from .gnu_debuglink */
 	struct image *found;
 };
+
+/* What dwz has moved to a shared file may be only strings. It reads none of them. */
+static bool has_dwarf(const struct image *image)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	for (Elf_Scn *section = NULL; image_section_names(image, &names) &&
+				      (section = elf_nextscn(image->elf, section)) &&
+				      gelf_getshdr(section, &header);) {
+		const char *name = elf_strptr(image->elf, names, header.sh_name);
+
+		if (name && header.sh_type == SHT_PROGBITS &&
+		    (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0 ||
+		     strcmp(name, ".debug_str") == 0))
+			return true;
+	}
+	return false;
+}
 
 static bool belongs(const struct finder *finder, const struct image *image)
 {
 	size_t names;
 
-	if (!image->elf || !image_symbol_table(image, &names) ||
+	if (!image->elf ||
+	    !(finder->needs_dwarf ? has_dwarf(image) : !!image_symbol_table(image, &names)) ||
 	    (finder->code->path && strcmp(image->path, finder->code->path) == 0))
 		return false;
-	if (finder->code->build_id.size)
-		return build_id_equal(&finder->code->build_id, &image->build_id);
+	if (finder->id.size)
+		return build_id_equal(&finder->id, &image->build_id);
 	return crc32_z(0, image_read(image, 0, image->size), image->size) == finder->checksum;
 }
 
@@ -44,7 +66,7 @@ static void try_build_id(struct finder *finder, const char *root)
 {
 	const struct search *search = finder->search;
 	const char *store = search->settings->given->save_code;
-	const struct build_id *id = &finder->code->build_id;
+	const struct build_id *id = &finder->id;
 	char text[BUILD_ID_TEXT_SIZE];
 
 	build_id_text(id, text);
@@ -82,20 +104,69 @@ static void try_link(struct finder *finder, const char *root, const char *record
 					 (int)(base_name(recorded) - recorded), recorded, name));
 }
 
-struct image *debug_file_find(struct search *search, const struct code_file *file)
+static const char *root_of(const struct search *search)
 {
-	const char *root = search->settings->symfs ? search->settings->symfs : "";
+	return search->settings->symfs ? search->settings->symfs : "";
+}
+
+static struct image *try_elsewhere(struct finder *finder)
+{
+	if (finder->id.size && !finder->found)
+		try_build_id(finder, root_of(finder->search));
+	if (!finder->found && finder->search->settings->given->debuginfod)
+		try_path(finder, debuginfod_fetch(&finder->id, DEBUGINFOD_DEBUG_FILE));
+	return finder->found;
+}
+
+static struct image *find(struct search *search, const struct code_file *file, bool needs_dwarf)
+{
 	struct image *code = image_elf(file->image);
-	struct finder finder = { .search = search, .code = code };
+	struct finder finder = { search, code, code->build_id, needs_dwarf, 0, NULL };
 
 	if (!code->elf)
 		return NULL;
 	pthread_mutex_lock(&code->lock);
-	try_link(&finder, root, file->path);
+	if (needs_dwarf && has_dwarf(code))
+		finder.found = image_hold(code);
+	else
+		try_link(&finder, root_of(search), file->path);
 	pthread_mutex_unlock(&code->lock);
-	if (code->build_id.size && !finder.found)
-		try_build_id(&finder, root);
-	if (!finder.found && search->settings->given->debuginfod)
-		try_path(&finder, debuginfod_fetch(&code->build_id, DEBUGINFOD_DEBUG_FILE));
+	return try_elsewhere(&finder);
+}
+
+struct image *debug_file_find(struct search *search, const struct code_file *file)
+{
+	return find(search, file, false);
+}
+
+struct image *debug_file_find_dwarf(struct search *search, const struct code_file *file)
+{
+	return find(search, file, true);
+}
+
+/* The section has a path and a build ID. */
+struct image *debug_file_find_shared(struct search *search, struct image *debug)
+{
+	struct finder finder = { .search = search, .code = debug, .needs_dwarf = true };
+	const char *own = debug->path ? debug->path : "", *name;
+	const uint8_t *link;
+	struct cursor cursor;
+	GElf_Shdr header;
+	size_t index;
+
+	pthread_mutex_lock(&debug->lock);
+	link = image_section(debug, ".gnu_debugaltlink", &header, &index);
+	pthread_mutex_unlock(&debug->lock);
+	cursor = cursor_over(link, link ? header.sh_size : 0, false);
+	name = take_text(&cursor);
+	if (cursor.overrun || !cursor.left)
+		return NULL;
+	finder.id = build_id_from(cursor.at, cursor.left);
+	try_path(&finder, name[0] == '/'
+				  ? xprintf("%s%s", root_of(search), name)
+				  : xprintf("%.*s%s", (int)(base_name(own) - own), own, name));
+	if (!try_elsewhere(&finder))
+		note("the debug information in %s needs %s too, which was not found, so some names are missing",
+		     own, name);
 	return finder.found;
 }
