@@ -6,6 +6,7 @@ BUILD      ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS     ?= -O2 -g
 INSTALL    ?= install
+PROTOC_C   ?= protoc-c
 OBJCOPY    ?= $(shell $(CC) -print-prog-name=objcopy)
 
 PREFIX        ?= /usr/local
@@ -16,7 +17,7 @@ PKGCONFIGDIR  ?= $(LIBDIR)/pkgconfig
 MANDIR        ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
-LIBRARIES := libzstd libtraceevent libelf libdw liblzma zlib libminizip
+LIBRARIES := libzstd libtraceevent libelf libdw liblzma zlib libminizip libprotobuf-c
 # The scripts take Debian's package names from that list; pkg-config spells one of them otherwise.
 MODULES   := $(LIBRARIES:libminizip=minizip)
 WARNINGS  := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-arith -Wwrite-strings \
@@ -34,7 +35,7 @@ endif
 library_cflags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(1)))
 
 # WERROR=1 is for development; a newer compiler's warnings must not stop a user's build.
-ALL_CFLAGS := -std=c11 -pthread -I. $(DEFINES) $(WARNINGS) $(if $(WERROR),-Werror) \
+ALL_CFLAGS := -std=c11 -pthread -I. -isystem $(BUILD)/generated $(DEFINES) $(WARNINGS) $(if $(WERROR),-Werror) \
 	      $(call library_cflags,$(MODULES) $(HEADERS_ONLY)) $(CPPFLAGS) $(CFLAGS)
 # OpenCSD and libiberty ship no pkg-config file. CPPFLAGS and LDFLAGS find them in other prefixes.
 ALL_LDLIBS := -pthread -lopencsd_c_api -lopencsd $(shell $(PKG_CONFIG) --libs $(MODULES)) \
@@ -42,7 +43,10 @@ ALL_LDLIBS := -pthread -lopencsd_c_api -lopencsd $(shell $(PKG_CONFIG) --libs $(
 
 SOURCES := $(wildcard base/*.c format/*.c decode/*.c decode/*/*.c decode/*/*/*.c \
 		      inject/*.c inject/*/*.c inject/*/*/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+# protoc-c makes the code for pprof's messages.
+PROTO   := inject/output/pprof/profile
+PROTO_C := $(BUILD)/generated/$(PROTO).pb-c.c
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_C:.c=.o)
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/inject/cli/%,$(OBJECTS))
 SHARED  := libtraceinject.so.$(VERSION)
 
@@ -74,6 +78,16 @@ $(OBJECTS): Makefile
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(PROTO_C): $(PROTO).proto
+	@mkdir -p $(@D)
+	$(PROTOC_C) --c_out=$(BUILD)/generated $<
+
+$(PROTO_C:.c=.o): $(PROTO_C)
+	$(CC) $(ALL_CFLAGS) -c -o $@ $<
+
+PPROF_SOURCES := $(filter $(dir $(PROTO))%,$(SOURCES))
+$(PPROF_SOURCES:%.c=$(BUILD)/%.o) $(PPROF_SOURCES:%=tidy/%): $(PROTO_C)
 
 below_prefix = $(patsubst $(PREFIX)/%,$${prefix}/%,$(1))
 

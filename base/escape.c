@@ -32,8 +32,11 @@ static void print_with(FILE *out, const char *text, const char *quoted, char quo
 		       const char *byte_prefix)
 {
 	while (*text) {
-		size_t length = printable_length((const unsigned char *)text);
+		size_t length = 0, more;
 
+		while (text[length] && (!length || !strchr(quoted, text[length])) &&
+		       (more = printable_length((const unsigned char *)text + length)))
+			length += more;
 		if (strchr(quoted, *text))
 			fputc(quote, out);
 		if (length)

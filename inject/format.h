@@ -16,6 +16,7 @@ struct format {
 	const char *help;
 	const struct consumer *consumer;
 	enum medium medium;
+	bool is_binary;		/* and so not for a terminal */
 	bool adds_up;		/* several recordings make one output */
 	const char *index;	/* without --binary, the output is a folder with this file */
 	const char *extension;	/* that an output's name would suggest it by, or NULL */

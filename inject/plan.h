@@ -39,7 +39,8 @@ struct plan {
 	uint64_t periods[SAMPLE_KIND_COUNT]; /* 0 for an event that is not made */
 	enum period_unit unit;		     /* of ETM_INSTRUCTIONS */
 	uint64_t spe_period;
-	bool only_calls, only_returns;		   /* both: either kind */
+	uint32_t spe_groups;	       /* whose records are wanted, a bit for each kind of sample */
+	bool only_calls, only_returns; /* both: either kind */
 	bool branch_stacks, call_chains;	   /* on the samples that we make */
 	bool adds_branch_stacks, adds_call_chains; /* on the recording's own */
 

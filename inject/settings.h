@@ -23,6 +23,7 @@ struct callbacks {
 	int (*on_range)(void *context, const struct ti_range *range);
 	int (*on_branch)(void *context, const struct ti_branch *branch);
 	int (*on_spe_record)(void *context, const struct ti_spe_record *record);
+	int (*on_gap)(void *context, const struct ti_gap *gap);
 	int (*on_progress)(void *context, uint64_t done, uint64_t total);
 	void *context;
 };
@@ -30,7 +31,8 @@ struct callbacks {
 /* Whether any is set that receives trace. */
 static inline bool callbacks_are_set(const struct callbacks *callbacks)
 {
-	return callbacks->on_range || callbacks->on_branch || callbacks->on_spe_record;
+	return callbacks->on_range || callbacks->on_branch || callbacks->on_spe_record ||
+	       callbacks->on_gap;
 }
 
 struct settings {

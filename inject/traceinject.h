@@ -34,6 +34,9 @@ enum ti_mode {
 	TI_MODE_GUEST_USER
 };
 
+/* For ti_locate(). It knows the code of the thread that a callback is about, at that time. */
+struct ti_locator;
+
 /* Instructions that ran one after the other, with no taken branch before the last. */
 struct ti_range {
 	uint64_t first, last; /* the addresses of the first and the last instruction */
@@ -41,6 +44,7 @@ struct ti_range {
 	uint64_t time;
 	uint32_t pid, tid, cpu;
 	enum ti_mode mode;
+	struct ti_locator *locator;
 };
 
 /* Up to TI_BRANCH_SYSTEM_ERROR, the values are those of perf's branch types. */
@@ -68,6 +72,7 @@ struct ti_branch {
 	uint64_t time;
 	uint32_t pid, tid, cpu;
 	enum ti_branch_type type;
+	struct ti_locator *locator;
 };
 
 enum ti_spe_operation {
@@ -87,7 +92,32 @@ struct ti_spe_record {
 	uint32_t pid, tid, cpu;
 	enum ti_mode mode;
 	enum ti_spe_operation operation;
-	uint32_t total_latency, issue_latency; /* in cycles */
+	uint32_t total_latency, issue_latency, translation_latency; /* in cycles */
+	uint64_t data_source;	      /* a union perf_mem_data_src of <linux/perf_event.h> */
+	const char *data_source_name; /* its level, such as "L2" or "RAM"; or NULL */
+	struct ti_locator *locator;
+};
+
+/* A place where trace was lost. A pause in tracing is none. */
+struct ti_gap {
+	const char *reason; /* as in the summary's `gaps`, such as "overflow" or "missing_code" */
+	uint64_t address;   /* of the code at fault, or else of the last instruction; or 0 */
+	uint64_t time;
+	uint32_t pid, tid, cpu;
+	struct ti_locator *locator;
+};
+
+/* Where an instruction is. A text that is not known is NULL. */
+struct ti_location {
+	const char *file;     /* as recorded; never NULL */
+	const char *build_id; /* in hexadecimal */
+	uint64_t address;     /* as objdump shows it */
+	/* The file's segment of code that holds it, likewise; both 0 if the file was not found. */
+	uint64_t code_start, code_end;
+	const char *function; /* the symbol, demangled */
+	const char *inlined;  /* the innermost function that was inlined there */
+	const char *source;   /* the path of that one's source, or else of the symbol's */
+	uint32_t line;	      /* 0 if it has none */
 };
 
 /* Settings. */
@@ -101,7 +131,10 @@ enum ti_format {
 	TI_FORMAT_BOLT,
 	TI_FORMAT_FOLDED,
 	TI_FORMAT_FUNCTIONS,
-	TI_FORMAT_TIMELINE
+	TI_FORMAT_TIMELINE,
+	TI_FORMAT_INSTRUCTIONS,
+	TI_FORMAT_RECORDS,
+	TI_FORMAT_PPROF
 };
 
 enum ti_weight {
@@ -169,8 +202,8 @@ struct ti_settings {
 	 */
 	void *context;
 	/*
-	 * These three are called one at a time, in the order of each CPU's or thread's trace. With
-	 * any of them set, there can be no `output` and no dump.
+	 * These three and on_gap are called one at a time, in the order of each CPU's or thread's
+	 * trace. With any of them set, there can be no `output` and no dump.
 	 */
 	int (*on_range)(void *context, const struct ti_range *range);
 	int (*on_branch)(void *context, const struct ti_branch *branch);
@@ -196,6 +229,7 @@ struct ti_settings {
 	void (*on_recording_end)(void *context, const char *path);
 
 	bool old_autofdo; /* --autofdo=0.19 */
+	int (*on_gap)(void *context, const struct ti_gap *gap);
 };
 
 /* Results. Messages, notes and log lines may hold any bytes of the input. */
@@ -264,6 +298,14 @@ TI_API void ti_conversion_abandon(struct ti_conversion *conversion);
 
 /* Adds a note of the caller's to the summaries, before the run or from a callback. */
 TI_API void ti_conversion_add_note(struct ti_conversion *conversion, const char *text);
+
+/*
+ * Within a callback, with the locator that it was shown: where the code at any address of that
+ * thread is. NULL if nothing is mapped there, or a found file's data is. Symbols and debug
+ * information are read when they are first needed. The result is valid until the next call, and its
+ * texts until the run returns.
+ */
+TI_API const struct ti_location *ti_locate(struct ti_locator *locator, uint64_t address);
 
 /* Call these before or after the run. What they return lasts until the conversion is freed. */
 

@@ -82,6 +82,7 @@ has_package() {
 	linux-perf | linux-tools-generic) has_perf ;;
 	gcc-11-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc-11 ;;
 	g++-aarch64-linux-gnu) has_command aarch64-linux-gnu-g++ ;;
+	protobuf-c-compiler) has_command protoc-c ;;
 	lld) has_command ld.lld ;;
 	gcc-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc ;;
 	libc6-dev-arm64-cross) [ -e "$(aarch64-linux-gnu-gcc -print-file-name=libc.a)" ] ;;
@@ -126,7 +127,7 @@ library_packages() {
 }
 
 product_packages() {
-	echo gcc libc6-dev make pkg-config "$(library_packages)" libdebuginfod-dev
+	echo gcc libc6-dev make pkg-config "$(library_packages)" libdebuginfod-dev protobuf-c-compiler
 }
 
 # What making a capture and reading the result take.

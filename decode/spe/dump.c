@@ -26,10 +26,8 @@ static void print_counters(const struct spe_counters *counters, FILE *out)
 static void print_record(const struct spe_record *record, const struct spe_counters *counters,
 			 FILE *out)
 {
-	static const char *const operations[] = { "other", "simd", "load", "store", "branch" };
-
 	fprintf(out, "%s pc=0x%" PRIx64 " EL%u events=0x%" PRIx64 " latency=%u",
-		operations[record->operation], record->pc, record->level, record->events,
+		spe_operation_name(record->operation), record->pc, record->level, record->events,
 		record->latency);
 	if (counters)
 		print_counters(counters, out);

@@ -9,8 +9,8 @@ static enum spe_field field_of(uint8_t header, unsigned index)
 {
 	if ((header & 0xf8) == SPE_HEADER_PC)
 		return index <= FIELD_PREVIOUS_TARGET ? index : FIELD_UNKNOWN;
-	if ((header & 0xf8) == SPE_HEADER_COUNTER) /* the total latency, then that of issue */
-		return index <= 1 ? FIELD_LATENCY + index : FIELD_UNKNOWN;
+	if ((header & 0xf8) == SPE_HEADER_COUNTER) /* the latencies are in that order */
+		return index <= 2 ? FIELD_LATENCY + index : FIELD_UNKNOWN;
 	if (index > 7)
 		return FIELD_COUNT;
 	if ((header & 0xcf) == 0x42)
@@ -40,6 +40,9 @@ static enum spe_outcome take_payload(struct spe_layout *layout, uint8_t header, 
 {
 	static const uint8_t presence[FIELD_COUNT] = {
 		[FIELD_PC] = SPE_HAS_PC,
+		[FIELD_LATENCY] = SPE_HAS_LATENCY,
+		[FIELD_ISSUE_LATENCY] = SPE_HAS_ISSUE_LATENCY,
+		[FIELD_TRANSLATION_LATENCY] = SPE_HAS_TRANSLATION_LATENCY,
 		[FIELD_SOURCE] = SPE_HAS_SOURCE,
 		[FIELD_CONTEXT_EL1] = SPE_HAS_CONTEXT_EL1,
 		[FIELD_CONTEXT_EL2] = SPE_HAS_CONTEXT_EL2,

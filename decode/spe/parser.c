@@ -10,6 +10,13 @@ enum {
 	USUAL_RECORD_SIZE = 64
 };
 
+const char *spe_operation_name(enum spe_operation operation)
+{
+	static const char *const names[] = { "other", "simd", "load", "store", "branch" };
+
+	return names[operation];
+}
+
 /* Bit 55 selects the upper half of the address space; the top byte holds other things. */
 static inline uint64_t virtual_address(uint64_t word)
 {
@@ -41,6 +48,8 @@ extract(struct spe_record *record, const struct spe_layout *layout, const uint8_
 	record->context[1] = (uint32_t)layout_payload(layout, bytes, FIELD_CONTEXT_EL2);
 	record->latency = (uint16_t)layout_payload(layout, bytes, FIELD_LATENCY);
 	record->issue_latency = (uint16_t)layout_payload(layout, bytes, FIELD_ISSUE_LATENCY);
+	record->translation_latency =
+		(uint16_t)layout_payload(layout, bytes, FIELD_TRANSLATION_LATENCY);
 	record->source = (uint16_t)layout_payload(layout, bytes, FIELD_SOURCE);
 	record->has = layout->has;
 	record->detail = (uint8_t)layout_payload(layout, bytes, FIELD_OPERATION);

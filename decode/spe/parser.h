@@ -33,6 +33,8 @@ enum spe_operation {
 	SPE_BRANCH
 };
 
+const char *spe_operation_name(enum spe_operation operation);
+
 /* The payload of a branch's operation packet. */
 enum {
 	SPE_BRANCH_CONDITIONAL = 1 << 0,
@@ -48,6 +50,9 @@ enum {
 	SPE_HAS_SOURCE = 1 << 1,
 	SPE_HAS_CONTEXT_EL1 = 1 << 2,
 	SPE_HAS_CONTEXT_EL2 = 1 << 3,
+	SPE_HAS_LATENCY = 1 << 4,
+	SPE_HAS_ISSUE_LATENCY = 1 << 5,
+	SPE_HAS_TRANSLATION_LATENCY = 1 << 6,
 };
 
 struct spe_record {
@@ -59,7 +64,7 @@ struct spe_record {
 	uint8_t has;
 	uint8_t operation;   /* an enum spe_operation */
 	uint32_t context[2]; /* CONTEXTIDR_EL1 and _EL2 */
-	uint16_t latency, issue_latency;
+	uint16_t latency, issue_latency, translation_latency;
 	uint8_t detail; /* the operation packet's payload */
 	uint8_t level, target_level;
 };

@@ -10,6 +10,7 @@
 #include "format/recognise.h"
 #include "inject/api/options.h"
 #include "inject/conversion/overwrite.h"
+#include "inject/output/consumer.h"
 
 #define refuse(...) fail_as(FAILURE_SETTINGS, __VA_ARGS__)
 
@@ -185,13 +186,15 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.format = format_of(given->format),
 		.weighs_time = given->weight == TI_WEIGHT_TIME,
 		.callbacks = { given->on_range, given->on_branch, given->on_spe_record,
-			       given->on_progress, given->context },
+			       given->on_gap, given->on_progress, given->context },
 		.threads = count_threads(given->threads),
 	};
 	if (parse_itrace(&settings->itrace, given->itrace) ||
 	    parse_filter(&settings->filter, given) ||
 	    parse_min_duration(settings, given->min_duration) || parse_operands(settings, given))
 		return -1;
+	if (needs_of(settings).chains && !settings->itrace.letters['g'])
+		settings->itrace.chain_depth = ITRACE_MAX_DEPTH;
 	options_list_words(settings);
 	return check_outputs(settings);
 }

@@ -11,6 +11,7 @@
 #include "inject/api/settings_parse.h"
 #include "inject/archive/archive.h"
 #include "inject/archive/summary.h"
+#include "inject/output/locator.h"
 
 /* The engine's state lasts only for the run. This is what is kept of it. */
 struct ti_conversion {
@@ -190,6 +191,11 @@ void ti_conversion_add_note(struct ti_conversion *conversion, const char *text)
 
 	note("%s", text);
 	scope_enter(outer);
+}
+
+const struct ti_location *ti_locate(struct ti_locator *locator, uint64_t address)
+{
+	return locator_find(locator, address);
 }
 
 const struct ti_error *ti_conversion_error(const struct ti_conversion *conversion)

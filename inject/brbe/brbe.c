@@ -336,6 +336,7 @@ struct brbe {
 	struct sideband *sideband;
 	struct output *output;
 	struct brbe_stack stack;
+	struct query when;
 	uint64_t instructions; /* since the last sample of them, from stack to stack */
 	uint8_t mended[RECORD_MAX_SIZE];
 };
@@ -370,6 +371,8 @@ int brbe_take(struct brbe *brbe, struct entry *entry)
 	if (sample_view_open(&view, &entry->record, entry->origin.event))
 		return -1;
 	stack->sample = entry;
+	brbe->when = (struct query){ .since = entry->view.time, .view = entry->view };
+	brbe->output->batch.when = &brbe->when;
 	stack->count = sample_branches(&view, &entries);
 	branches_load(stack->entries, entries, stack->count, entry->record.big_endian);
 	memset(stack->follows_removal, 0, stack->count * sizeof(*stack->follows_removal));

@@ -306,8 +306,8 @@ int arguments_check(const struct arguments *arguments, const struct ti_error *er
 		return complain("%s", error->message);
 	if (settings->input && strcmp(settings->input, "-") == 0 && isatty(STDIN_FILENO))
 		return complain("standard input is a terminal; name the recording with -i");
-	if (format_of(settings->format)->medium == MEDIUM_RECORDING &&
-	    strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO))
+	if (format_of(settings->format)->is_binary && strcmp(settings->output, "-") == 0 &&
+	    isatty(STDOUT_FILENO))
 		return complain(
 			"standard output is a terminal, and the output is binary; name a file with -o");
 	return GO_ON;

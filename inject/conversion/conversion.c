@@ -30,7 +30,9 @@ static int take_prescan(struct conversion *conversion)
 	struct settings *settings = conversion->settings;
 	struct filter *filter = &settings->filter;
 	struct prescan *prescan = &conversion->prescan;
-	bool picks_period = needs_of(settings).samples && itrace_is_automatic(&settings->itrace);
+	const struct needs needs = needs_of(settings);
+	bool picks_period = needs.chains ? !settings->itrace.letters['i']
+					 : needs.samples && itrace_is_automatic(&settings->itrace);
 
 	if ((aux_info_has_trace(&conversion->ingest.aux_info) || filter_needs_span(filter)) &&
 	    prescan_take(prescan, &conversion->ingest, picks_period))

@@ -77,20 +77,29 @@ static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
 		       (plan->call_chains || plan->adds_branch_stacks || plan->adds_call_chains);
 }
 
-static void plan_spe(struct plan *plan)
+#define SPE_LETTERS "fmtaMbcri"
+
+/* A format that makes no samples takes the records of the same groups, and by default all. */
+static void plan_spe(struct plan *plan, bool makes_samples)
 {
 	static const char *const letters[] = { "f",   "f",   "m", "m", "t", "t",
 					       "bcr", "bcr", "a", "M", "i" };
 	const struct itrace *itrace = &plan->settings->itrace;
 	bool counts = itrace->period && itrace->unit == UNIT_INSTRUCTIONS;
+	bool takes_all =
+		makes_samples ? itrace_is_automatic(itrace) : !itrace_has(itrace, SPE_LETTERS);
 
+	plan->only_calls = itrace->letters['c'];
+	plan->only_returns = itrace->letters['r'];
 	plan->spe_period = counts ? itrace->period : 1;
 	if (itrace->period && !counts)
 		note("SPE has no periods in time, so every record is kept; i1000i keeps every "
 		     "1000th");
 	for (size_t i = 0; i < ARRAY_SIZE(letters); i++) {
-		if (itrace_is_automatic(itrace) || itrace_has(itrace, letters[i]))
-			plan->periods[SPE_GROUP_L1D_MISS + i] = plan->spe_period;
+		if (!takes_all && !itrace_has(itrace, letters[i]))
+			continue;
+		plan->spe_groups |= 1U << (SPE_GROUP_L1D_MISS + i);
+		plan->periods[SPE_GROUP_L1D_MISS + i] = makes_samples ? plan->spe_period : 0;
 	}
 }
 
@@ -187,7 +196,7 @@ static void plan_samples(struct plan *plan, const struct ingest *ingest,
 	if (plan->has_etm)
 		plan_etm(plan, &ingest->aux_info.etm, prescan);
 	if (plan->has_spe)
-		plan_spe(plan);
+		plan_spe(plan, true);
 	if (plan->has_brbe)
 		plan_brbe(plan, reader_header(ingest->reader));
 }
@@ -211,6 +220,18 @@ static void plan_calls(struct plan *plan, const struct etm_metadata *etm, struct
 	for (size_t i = 0; i < etm->unit_count; i++)
 		plan->dates_calls_by_cycles |=
 			needs.call_times && plan->etm_is_dated && etm->units[i].cycle_counts;
+}
+
+static void plan_chains(struct plan *plan, const struct prescan *prescan)
+{
+	const struct itrace *itrace = &plan->settings->itrace;
+
+	plan->periods[ETM_INSTRUCTIONS] =
+		itrace->letters['i'] ? or_default(itrace->period) : automatic_period(prescan);
+	if (itrace->period && plan->etm_is_dated)
+		plan->unit = itrace->unit;
+	plan->call_chains = true;
+	plan->merges = plan->timed;
 }
 
 static bool applies(const struct plan *plan, int letter)
@@ -280,6 +301,22 @@ static void note_letters(const struct plan *plan, const struct aux_info *aux_inf
 		note_etm_letters(plan, aux_info, header);
 }
 
+static void note_letters_of_text(const struct plan *plan)
+{
+	const struct itrace *itrace = &plan->settings->itrace;
+	bool chooses = plan->spe_groups, has_chains = plan->call_chains;
+
+	for (const char *letter = "iybcrlLgGsefmtaM"; *letter; letter++) {
+		if (!itrace->letters[(int)*letter] || (chooses && strchr(SPE_LETTERS, *letter)) ||
+		    (has_chains && strchr("ig", *letter)))
+			continue;
+		if (!chooses && !has_chains)
+			note("--itrace has no effect: this format takes all of the trace, and only Z and T apply");
+		else if (!itrace->bare)
+			note("--itrace=%c does not apply to this format and is ignored", *letter);
+	}
+}
+
 /* The output's name does not choose the format, though a user may well think so. */
 static void note_misleading_name(const char *output)
 {
@@ -299,8 +336,7 @@ static void note_idle_options(const struct plan *plan, const struct aux_info *au
 	const struct settings *settings = plan->settings;
 
 	if (settings->format->medium == MEDIUM_TEXT)
-		note_if(itrace_has(&settings->itrace, "iybcrlLgGsefmtaM"), "--itrace",
-			"this format takes all of the trace, and only Z and T apply");
+		note_letters_of_text(plan);
 	else
 		note_letters(plan, aux_info, header);
 	if (settings_write_recording(settings))
@@ -343,13 +379,17 @@ void plan_make(struct plan *plan, const struct settings *settings, const struct 
 		plan_calls(plan, &ingest->aux_info.etm, needs);
 	if (needs.samples)
 		plan_samples(plan, ingest, prescan);
+	if (needs.chains && plan->has_etm)
+		plan_chains(plan, prescan);
+	if (needs.chooses_spe_records && plan->has_spe)
+		plan_spe(plan, false);
 	if (needs.branches) {
 		plan->periods[ETM_BRANCHES] = plan->has_etm;
 		plan->periods[BRBE_BRANCHES] = plan->has_brbe;
 	}
 	plan->samples_need_code =
-		settings->given->build_ids ||
-		(plan->has_brbe && (needs.range_counts || needs.calls)) ||
+		settings->given->build_ids || needs.chains ||
+		(plan->has_brbe && (needs.range_counts || needs.calls || needs.branches)) ||
 		(plan->has_brbe && (!settings->given->keep_brbe || plan->arch_is_unknown ||
 				    plan->periods[BRBE_INSTRUCTIONS]));
 	note_idle_options(plan, &ingest->aux_info, header);

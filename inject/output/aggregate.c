@@ -1,5 +1,7 @@
 #include "inject/output/aggregate.h"
 
+#include "base/escape.h"
+#include "base/readable.h"
 #include "inject/output/consumer.h"
 
 int aggregate_open(struct aggregate *aggregate, const struct settings *settings)
@@ -79,4 +81,21 @@ int aggregate_report_empty(const struct aggregate *aggregate, const char *cause)
 		return fail_as(FAILURE_LOSS, "%s%s", before, cause);
 	note("%s%s", before, cause);
 	return 0;
+}
+
+void aggregate_print_count(FILE *out, uint64_t count, const char *noun)
+{
+	print_label(out, "Wrote");
+	print_number(out, count);
+	fprintf(out, " %s%s", noun, count == 1 ? "" : "s");
+}
+
+void aggregate_suggest(const struct aggregate *aggregate, const char *command, FILE *out)
+{
+	if (aggregate->destination->is_stream)
+		return;
+	print_label(out, "Next");
+	fprintf(out, "%s ", command);
+	print_shell_word(out, aggregate->settings->output);
+	fputc('\n', out);
 }

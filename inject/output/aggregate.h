@@ -42,4 +42,9 @@ void aggregate_count_recording(struct aggregate *aggregate, bool has_trace, bool
  */
 MUST_CHECK int aggregate_report_empty(const struct aggregate *aggregate, const char *cause);
 
+/* For a format's print_text(): the start of the line on what was written, and a way to open that.
+ */
+void aggregate_print_count(FILE *out, uint64_t count, const char *noun);
+void aggregate_suggest(const struct aggregate *aggregate, const char *command, FILE *out);
+
 #endif

@@ -28,7 +28,9 @@ struct needs {
 	bool chains; /* for add_chain(): ETM's instruction samples, each with all its callers */
 	bool branches, ranges, spe_records; /* every one */
 	bool range_counts;		    /* finish() finds them in the output */
-	bool calls;			    /* ETM's. open() sets the output's `names` for them */
+	bool record_counts;	  /* likewise in its worker; SPE's records then give no ranges */
+	bool chooses_spe_records; /* only those of the events that --itrace asks for */
+	bool calls;		  /* ETM's. open() sets the output's `names` for them */
 	bool call_times, recursion, thread_names; /* what their stacks and frames must tell */
 	bool pieces;				  /* whole, with all timestamps and counters */
 };
@@ -116,6 +118,7 @@ extern const struct consumer callback_consumer;
 
 /* For the table of formats too. */
 #define PROFILE_INDEX "index.csv"
+bool is_record_table(const char *path, uint64_t size);
 bool is_timeline(const char *path, uint64_t size);
 
 const struct consumer *consumer_for(const struct settings *settings) NEVER_NULL;

@@ -4,14 +4,15 @@
 #include "inject/output/provenance.h"
 
 extern const struct consumer perf_data_consumer, profile_consumer, folded_consumer,
-	function_table_consumer, timeline_consumer, dump_consumer;
+	function_table_consumer, timeline_consumer, instruction_table_consumer,
+	record_table_consumer, pprof_consumer, dump_consumer;
 
 #define PROFILE .consumer = &profile_consumer, MEDIUM_TEXT, .adds_up = true, .index = PROFILE_INDEX
 
 /* clang-format off */
 const struct format formats[] = {
 	{ TI_FORMAT_PERF_DATA, "perf", "samples for perf report (the default)",
-	  &perf_data_consumer, MEDIUM_RECORDING, .options = { "compression-level" },
+	  &perf_data_consumer, MEDIUM_RECORDING, .is_binary = true, .options = { "compression-level" },
 	  .recognises = is_plain_converted_recording },
 	{ TI_FORMAT_AUTOFDO, "autofdo", "exact counts for create_gcov and create_llvm_prof",
 	  PROFILE, .options = { "binary", "autofdo" } },
@@ -25,6 +26,12 @@ const struct format formats[] = {
 	{ TI_FORMAT_TIMELINE, "timeline", "a slice for each call, as Trace Event JSON",
 	  &timeline_consumer, MEDIUM_TEXT, .extension = ".json", .options = { "min-duration" },
 	  .recognises = is_timeline },
+	{ TI_FORMAT_INSTRUCTIONS, "instructions", "each instruction's line, count and latency, as CSV",
+	  &instruction_table_consumer, MEDIUM_TEXT, .adds_up = true, .options = { "binary" } },
+	{ TI_FORMAT_RECORDS, "records", "each SPE record, as CSV",
+	  &record_table_consumer, MEDIUM_TEXT, .recognises = is_record_table },
+	{ TI_FORMAT_PPROF, "pprof", "samples with their lines, for pprof and go build -pgo",
+	  &pprof_consumer, MEDIUM_TEXT, .is_binary = true, .adds_up = true, .extension = ".pprof" },
 	/* A dump may be added to any command for perf.data. */
 	{ TI_FORMAT_DUMP_PACKETS, "packets", "the trace's packets",
 	  &dump_consumer, MEDIUM_DUMP, .options = { "compression-level" } },

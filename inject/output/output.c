@@ -29,13 +29,14 @@ static void end_worker(const struct output *output, struct worker *worker)
 		output->consumer->free_worker(worker->state);
 	free(worker->functions);
 	block_counts_empty(&worker->block_counts, NULL);
+	record_counts_free(&worker->record_counts);
 }
 
 static void free_contents(struct batch *batch)
 {
 	buffer_free(&batch->bytes);
 	vec_free(&batch->files);
-	free(batch->range_counts.slots);
+	range_counts_free(&batch->range_counts);
 }
 
 int output_open(struct output *output, const struct plan *plan, const struct ingest *ingest,
@@ -59,7 +60,8 @@ int output_open(struct output *output, const struct plan *plan, const struct ing
 		.to_skip = needs_of(settings).samples ? settings->itrace.skip : 0,
 		.first_time = FOREVER,
 	};
-	output->needs.spe_records |= output->needs.calls && !plan->has_etm;
+	output->needs.spe_records |=
+		output->needs.calls && !plan->has_etm && !output->needs.record_counts;
 	if (consumer->open && consumer->open(output, ingest))
 		return -1;
 	start_worker(output, &output->worker);
@@ -69,6 +71,7 @@ int output_open(struct output *output, const struct plan *plan, const struct ing
 int output_finish(struct output *output, const struct header *input)
 {
 	block_counts_empty(&output->worker.block_counts, &output->range_counts);
+	record_counts_flush(&output->worker.record_counts);
 	return output->consumer->finish ? output->consumer->finish(output, input) : 0;
 }
 
@@ -78,7 +81,7 @@ void output_close(struct output *output)
 		output->consumer->close(output);
 	end_worker(output, &output->worker);
 	free_contents(&output->batch);
-	free(output->range_counts.slots);
+	range_counts_free(&output->range_counts);
 }
 
 struct worker *worker_new(const struct output *output)
@@ -220,6 +223,7 @@ void output_commit_last(struct output *output, struct batch *batch)
 void output_merge_worker(struct output *output, struct worker *worker)
 {
 	block_counts_empty(&worker->block_counts, &output->range_counts);
+	record_counts_merge(&output->worker.record_counts, &worker->record_counts);
 	if (output->consumer->merge_worker)
 		output->consumer->merge_worker(output, worker->state);
 }

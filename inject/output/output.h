@@ -7,6 +7,7 @@
 
 #include "inject/output/block_counts.h"
 #include "inject/output/consumer.h"
+#include "inject/output/record_counts.h"
 #include "inject/stats.h"
 
 /* What one thread keeps from batch to batch. */
@@ -14,6 +15,7 @@ struct worker {
 	void *state;			  /* the consumer's */
 	struct function_cache *functions; /* once it has followed calls */
 	struct block_counts block_counts;
+	struct record_counts record_counts;
 };
 
 /* What one thread has made of a stretch of trace. */

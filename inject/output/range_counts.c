@@ -107,3 +107,16 @@ void range_counts_add_between(struct range_counts *counts, struct range range,
 	range.target = branches ? target : 0;
 	range_counts_add(counts, &(struct range_count){ range, 1 }, 1);
 }
+
+void range_counts_free(struct range_counts *counts)
+{
+	free(counts->slots);
+	*counts = (struct range_counts){ 0 };
+}
+
+void note_if_mixed(int kinds_of_trace)
+{
+	if (kinds_of_trace > 1)
+		note("counts from more than one of ETM, SPE and BRBE were added up as if they were "
+		     "one unit, though ETM counts all that ran and the others only samples");
+}

@@ -52,4 +52,10 @@ void range_counts_add_between(struct range_counts *counts, struct range range,
 /* Empties `more`. */
 void range_counts_merge(struct range_counts *counts, struct range_counts *more);
 
+/* Leaves an empty one. */
+void range_counts_free(struct range_counts *counts);
+
+/* Warns if a sum has counts from more than one of ETM, SPE and BRBE. */
+void note_if_mixed(int kinds_of_trace);
+
 #endif

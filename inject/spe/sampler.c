@@ -32,16 +32,15 @@ static uint32_t groups_of_operation(enum spe_operation operation)
 
 static bool needs_every_record(const struct output *output)
 {
-	return output->needs.spe_records || output->needs.range_counts;
+	return (output->needs.spe_records || output->needs.range_counts) &&
+	       !output->needs.chooses_spe_records;
 }
 
 void spe_select(struct spe_selection *wanted, const struct output *output)
 {
-	uint32_t groups = 0;
+	uint32_t groups = output->plan->spe_groups;
 
 	*wanted = (struct spe_selection){ 0 };
-	for (unsigned group = SPE_GROUP_L1D_MISS; group <= SPE_GROUP_INSTRUCTIONS; group++)
-		groups |= output->plan->periods[group] ? 1U << group : 0;
 	for (uint32_t events = 0; events < SPE_GROUPED_EVENTS; events++)
 		wanted->groups_by_events[events] = (uint16_t)(groups_of_events(events) & groups);
 	for (uint32_t event = 1; event < SPE_GROUPED_EVENTS; event <<= 1)
@@ -187,6 +186,30 @@ static void describe(struct spe_sampler *sampler, const struct plan *plan,
 	sample->data_source = spe_data_source(&sampler->data_sources, record);
 }
 
+/* `groups` are the wanted ones that it is in. With c or r, a branch must be of that type too. */
+static bool is_chosen(const struct plan *plan, const struct spe_record *record,
+		      const struct code_region *region, uint32_t groups)
+{
+	return groups & ~BRANCH_GROUPS || !needs_branch_types(plan) ||
+	       type_is_wanted(plan, record->operation == SPE_BRANCH ? type_of(record, region)
+								    : TYPE_UNKNOWN);
+}
+
+static void put_chosen(struct spe_sampler *sampler, const struct spe_record *record)
+{
+	struct batch *batch = sampler->batch;
+	const struct site *site = sampler->site;
+	const struct sample *sample = &sampler->sample;
+
+	if (batch->output->needs.spe_records)
+		batch_put_spe_record(batch, record, site, sample);
+	else if (!batch->output->filter || batch_keeps(batch, sample))
+		record_counts_add(&batch->worker->record_counts,
+				  (struct counted_record){
+					  site->file, record->pc - site->bias, record->latency,
+					  (uint8_t)spe_facts_of(record, sample->data_source) });
+}
+
 static void take_record(struct spe_sampler *sampler, const struct spe_record *record)
 {
 	struct batch *batch = sampler->batch;
@@ -209,6 +232,11 @@ static void take_record(struct spe_sampler *sampler, const struct spe_record *re
 		enter_site(sampler, region->site);
 	sampler->ambiguous_mappings += sampler->site->ambiguous;
 	describe(sampler, output->plan, record, sample_time);
+	if (output->needs.chooses_spe_records) {
+		if (is_chosen(output->plan, record, region, groups))
+			put_chosen(sampler, record);
+		return;
+	}
 	if (output->needs.spe_records)
 		batch_put_spe_record(batch, record, sampler->site, sample);
 	if (needs_branch_types(output->plan))

@@ -221,6 +221,7 @@ static void sample(const void *state, const struct task *task, size_t part, stru
 {
 	const struct spe_stage *stage = state;
 	struct spe_task *work = task->work;
+	const struct query when = lookup_query(&task->piece.fragment, NO_TASK, MODE_UNKNOWN, 0);
 	struct spe_sampler sampler = {
 		.batch = batch,
 		.wanted = &stage->wanted,
@@ -231,9 +232,11 @@ static void sample(const void *state, const struct task *task, size_t part, stru
 	};
 
 	(void)part;
+	batch->when = &when;
 	spe_sampler_take(&sampler, &work->records, work->skipped);
 	if (work->ending != GAP_TRACE_ON)
 		spe_sampler_put_loss(&sampler, work->ending);
+	batch->when = NULL;
 	work->warnings = sampler.record_lookup.warnings;
 	work->ambiguous_mappings = sampler.ambiguous_mappings;
 }

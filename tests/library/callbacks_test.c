@@ -28,6 +28,7 @@ static int keep_range(void *context, const struct ti_range *range)
 	struct calls *calls = context;
 
 	*RIG_APPEND(calls->ranges, calls->range_count) = *range;
+	calls->ranges[calls->range_count - 1].locator = NULL; /* which differs from run to run */
 	return call_count(calls) == calls->cancel_at;
 }
 
@@ -36,6 +37,7 @@ static int keep_branch(void *context, const struct ti_branch *branch)
 	struct calls *calls = context;
 
 	*RIG_APPEND(calls->branches, calls->branch_count) = *branch;
+	calls->branches[calls->branch_count - 1].locator = NULL;
 	return call_count(calls) == calls->cancel_at;
 }
 

@@ -116,7 +116,7 @@ static const struct {
 	struct ti_settings settings;
 	const char *part;
 } wrong[] = {
-	{ { FILES, .format = (enum ti_format)(TI_FORMAT_TIMELINE + 1) }, "format" },
+	{ { FILES, .format = (enum ti_format)(TI_FORMAT_PPROF + 1) }, "format" },
 	{ { FILES, .decoder = (enum ti_decoder)3 }, "decoder" },
 	{ { FILES, .format = TI_FORMAT_DUMP_FLOW }, "dump_file" },
 	{ { FILES, .threads = TI_MAX_THREADS + 1 }, "threads" },

@@ -1,4 +1,5 @@
 /* The consumer behind --format=autofdo, llvm and bolt. It sorts the counts by binary. */
+#include "inject/output/named_binary.h"
 #include "inject/output/output.h"
 #include "inject/output/profile/intake.h"
 #include "inject/output/profile/profile.h"
@@ -23,13 +24,6 @@ static bool is_binary(const void *value, const void *wanted)
 	if (file->id.size || binary->id.size)
 		return build_id_equal(&binary->id, &file->id);
 	return strcmp(binary->path, file_listed_name(file)) == 0;
-}
-
-static bool is_named(const struct image *named, const struct code_file *file)
-{
-	if (named->build_id.size || file->id.size)
-		return build_id_equal(&named->build_id, &file->id);
-	return file->is_named_binary;
 }
 
 static struct binary *add_binary(struct profiles *profiles, const struct code_file *file)
@@ -69,7 +63,7 @@ static struct binary *take_binary(struct profiles *profiles, const struct code_f
 {
 	struct binary *binary = find_binary(profiles, file);
 
-	binary->is_named |= profiles->named && is_named(profiles->named, file);
+	binary->is_named |= profiles->named && named_binary_is(profiles->named, file);
 	binary->omission = (enum omission)max64(binary->omission, omission_of(file));
 	binary->is_kernel = file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
 	if (file->image)
@@ -119,8 +113,7 @@ static int finish(struct output *output, const struct header *input)
 	(void)input;
 	pthread_mutex_lock(&output->aggregate->lock);
 	add_counts(profiles, &output->range_counts, output->plan->settings->format->id);
-	free(output->range_counts.slots); /* as sorting takes memory too */
-	output->range_counts = (struct range_counts){ 0 };
+	range_counts_free(&output->range_counts); /* as sorting takes memory too */
 	for (size_t i = 0; i < store->files.count; i++) {
 		const struct code_file *file = store->files.items[i];
 

@@ -7,6 +7,7 @@
 
 #include "base/escape.h"
 #include "base/io.h"
+#include "inject/output/named_binary.h"
 #include "inject/output/profile/profile.h"
 #include "inject/output/profile/receipts.h"
 
@@ -24,15 +25,8 @@ static int open_file(struct profiles *profiles, const struct binary *binary, cha
 
 static int open_named(struct profiles *profiles, const struct settings *settings)
 {
-	const char *path = settings->given->binary;
-
-	profiles->named = image_open(path, IMAGE_MAY_BE_PACKED);
-	if (!profiles->named)
-		return fail_as(FAILURE_SETTINGS, "--binary %s: %s", path,
-			       errno == EINVAL ? shortfall_text(NOT_A_REGULAR_FILE)
-					       : strerror(errno));
-	if (!profiles->named->elf)
-		return fail_as(FAILURE_SETTINGS, "--binary %s: not an ELF file", path);
+	if (named_binary_open(settings, &profiles->named))
+		return -1;
 	return open_file(profiles, NULL, xstrdup(settings->output));
 }
 
@@ -81,16 +75,9 @@ static bool has_profile(const struct binary *binary)
 	return binary->ranges.list.count || binary->branches.list.count;
 }
 
-static void note_mixture(const struct binary *binary)
-{
-	if (binary->sources & (binary->sources - 1))
-		note("counts from more than one of ETM, SPE and BRBE were added up as if they were "
-		     "one unit, though ETM counts all that ran and the others only samples");
-}
-
 static int print_profile(const struct aggregate *aggregate, struct profile_file *file)
 {
-	note_mixture(file->binary);
+	note_if_mixed(__builtin_popcount(file->binary->sources));
 	binary_print(file->binary, aggregate->settings, file->output.file);
 	return text_output_finish(&file->output);
 }
