@@ -17,6 +17,7 @@ const char *loss_cause_name(enum loss_cause cause)
 		[LOSS_UNTRACED_PATH] = "untraced_path",	  [LOSS_BAD_TRACE] = "bad_trace",
 		[LOSS_TRUNCATED] = "truncated",		  [LOSS_UNSYNCED] = "unsynced",
 		[LOSS_UNKNOWN_SOURCE] = "unknown_source", [LOSS_NOT_IN_FILE] = "not_in_file",
+		[LOSS_UNDECIDED] = "undecided",
 	};
 
 	return names[cause];

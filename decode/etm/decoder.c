@@ -89,6 +89,23 @@ static void discard_ahead(struct etm_work *work)
 	work->ahead = AHEAD_NOT;
 }
 
+/* As native_decode(), into an empty flow. */
+static size_t decode_natively(struct etm_work *work, struct native_state *state, size_t from,
+			      size_t to, struct flow *flow, struct etm_counts *counts)
+{
+	const struct native_state state_before = *state;
+	const struct etm_counts counts_before = *counts;
+	size_t stop = native_decode(state, &work->piece, from, to, flow, counts);
+
+	if (stop != MET_LIVE_PATCHING)
+		return stop;
+	*state = state_before;
+	*counts = counts_before;
+	flow_clear(flow);
+	work->piece.expects_live_patching = true;
+	return native_decode(state, &work->piece, from, to, flow, counts);
+}
+
 /* False if it meets trace for OpenCSD before the join. */
 static bool decode_ahead_natively(struct etm_work *work)
 {
@@ -98,12 +115,12 @@ static bool decode_ahead_natively(struct etm_work *work)
 	size_t stop;
 
 	work->at_join = (struct native_state){ 0 };
-	if (native_decode(&work->at_join, piece, 0, work->join, flow, &ignored) != work->join)
+	if (decode_natively(work, &work->at_join, 0, work->join, flow, &ignored) != work->join)
 		return false;
 	flow_clear(flow);
 	work->at_end.native = work->at_join;
-	stop = native_decode(&work->at_end.native, piece, work->join, piece->size, flow,
-			     &work->counts);
+	stop = decode_natively(work, &work->at_end.native, work->join, piece->size, flow,
+			       &work->counts);
 	decode_rest(work, &work->at_end, stop);
 	return true;
 }
@@ -145,6 +162,9 @@ void etm_decode_ahead(struct etm_work *work)
 	struct flow *flow = &work->flows[1];
 
 	discard_ahead(work);
+	work->view = capabilities_view(work->capabilities);
+	work->piece.capabilities = &work->view;
+	work->piece.expects_live_patching = false;
 	work->join = piece->first ? 0 : JOIN_OFFSET;
 	if (piece->size <= work->join ||
 	    (!piece->first && !packet_find_sync(piece->bytes, ASYNC_SIZE)))
@@ -182,15 +202,15 @@ static void go_on_natively(struct etm_work *work, struct etm_source *source)
 	struct native_state *state = &source->native;
 	struct etm_counts lead_in = { 0 };
 	size_t join = work->ahead == AHEAD_NATIVELY ? work->join : 0;
-	size_t stop = native_decode(state, piece, 0, join, &work->flows[0], &lead_in);
+	size_t stop = decode_natively(work, state, 0, join, &work->flows[0], &lead_in);
 
 	if (join && stop == join && native_state_matches(state, &work->at_join)) {
 		adopt_ahead(work, source);
 	} else {
 		discard_ahead(work);
 		if (stop == join)
-			stop = native_decode(state, piece, join, piece->size, &work->flows[1],
-					     &work->counts);
+			stop = decode_natively(work, state, join, piece->size, &work->flows[1],
+					       &work->counts);
 		decode_rest(work, source, stop);
 	}
 	etm_counts_add(&work->counts, &lead_in);
@@ -254,6 +274,10 @@ static void end_fragment(struct etm_work *work, struct etm_source *source)
 
 void etm_decode_in_turn(struct etm_work *work, struct etm_source *source)
 {
+	work->is_redone = capabilities_outdate(work->capabilities, &work->view);
+	if (work->is_redone)
+		etm_decode_ahead(work);
+	work->view.known = capabilities_view(work->capabilities).known;
 	flow_clear(&work->flows[0]);
 	if (work->piece.first && work->ahead != AHEAD_NOT) {
 		adopt_ahead(work, source);
@@ -267,6 +291,9 @@ void etm_decode_in_turn(struct etm_work *work, struct etm_source *source)
 	} else {
 		go_on_natively(work, source);
 	}
+	work->is_redone |= work->ahead == AHEAD_NOT;
+	if (!work->piece.expects_live_patching)
+		capabilities_add(work->capabilities, &work->view.learnt);
 	if (work->piece.last)
 		end_fragment(work, source);
 }

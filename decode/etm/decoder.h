@@ -4,7 +4,8 @@
  * A piece that starts at a sync point is decoded ahead, on any thread, as if nothing came before
  * it. In its turn, its first bytes are decoded again from the real state. If both have reached the
  * same state by then, as they do with any sound trace, the work done ahead stands; if not, it is
- * done again. So the result is always that of decoding straight through.
+ * done again. It is also done again if it lacked what the pieces before it have since shown of a
+ * kernel's patches. So the result is always that of decoding the pieces one after the other.
  */
 #ifndef DECODE_ETM_DECODER_H
 #define DECODE_ETM_DECODER_H
@@ -25,12 +26,15 @@ enum ahead {
 	AHEAD_WITH_OPENCSD
 };
 
-/* Zeros and the first two make a new one. */
+/* Zeros and the first three make a new one. */
 struct etm_work {
 	struct etm_piece piece;
 	struct flow flows[2]; /* the result: one, then the other. Their caller sets their store */
+	struct capabilities *capabilities; /* of the recording, or NULL */
 	struct etm_counts counts;
+	bool is_redone; /* the second flow is not the one that was decoded ahead */
 
+	struct capability_view view;
 	enum ahead ahead; /* how it was decoded up to the join */
 	size_t join;
 	struct native_state at_join;

@@ -49,20 +49,40 @@ static bool is_wait(uint32_t opcode)
 	       (opcode & 0xffffffc0) == 0xd5031000;   /* WFET, WFIT */
 }
 
+static const struct encoding *encoding_of(uint32_t opcode)
+{
+	for (size_t i = 0; i < sizeof(encodings) / sizeof(encodings[0]); i++) {
+		if ((opcode & encodings[i].mask) == encodings[i].value)
+			return &encodings[i];
+	}
+	return NULL;
+}
+
 struct a64_instruction a64_classify(uint32_t opcode, bool waits_are_waypoints)
 {
+	const struct encoding *encoding;
 	bool in_branch_group = (opcode & 0x1c000000) == 0x14000000;
 
 	if (!in_branch_group)
 		return (struct a64_instruction){ KIND_PLAIN, 0 };
-	for (size_t i = 0; i < sizeof(encodings) / sizeof(encodings[0]); i++) {
-		if ((opcode & encodings[i].mask) == encodings[i].value)
-			return (struct a64_instruction){ encodings[i].kind,
-							 displacement(opcode, &encodings[i]) };
-	}
+	encoding = encoding_of(opcode);
+	if (encoding)
+		return (struct a64_instruction){ encoding->kind, displacement(opcode, encoding) };
 	return (struct a64_instruction){ waits_are_waypoints && is_wait(opcode) ? KIND_WAYPOINT
 										: KIND_PLAIN,
 					 0 };
+}
+
+uint32_t a64_retarget(uint32_t opcode, uint64_t distance)
+{
+	const struct encoding *encoding = encoding_of(opcode);
+	uint64_t reach = encoding ? BIT64(encoding->width + 1) : 0;
+	uint32_t mask;
+
+	if (!encoding || !encoding->width || distance + reach >= 2 * reach || distance % 4)
+		return A64_UDF;
+	mask = ((1U << encoding->width) - 1) << encoding->shift;
+	return (opcode & ~mask) | ((uint32_t)(distance >> 2) << encoding->shift & mask);
 }
 
 static uint32_t older_equivalent(uint32_t opcode)

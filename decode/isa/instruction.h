@@ -36,6 +36,12 @@ static inline bool kind_is_call(enum instruction_kind kind)
 	return kind == KIND_CALL || kind == KIND_INDIRECT_CALL;
 }
 
+#define A64_UDF 0x00000000U
+#define A64_NOP 0xd503201fU
+#define A64_B 0x14000000U
+#define A64_BL 0x94000000U
+#define A64_BR_X16 0xd61f0200U
+
 struct a64_instruction {
 	enum instruction_kind kind;
 	int32_t displacement; /* of a direct branch */
@@ -54,6 +60,9 @@ static inline bool a64_is_undefined(uint32_t opcode)
 }
 
 struct a64_instruction a64_classify(uint32_t opcode, bool waits_are_waypoints);
+
+/* The direct branch with another displacement. UDF if it is no such branch, or cannot reach. */
+uint32_t a64_retarget(uint32_t opcode, uint64_t distance);
 
 /*
  * Rewrites the most recent branches as older ones that are traced alike: CB<cc>,

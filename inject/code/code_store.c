@@ -1,18 +1,10 @@
 #include "inject/code/code_store.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/dependencies.h"
-#include "base/io.h"
 #include "base/text.h"
-#include "inject/code/cached_kcore.h"
 #include "inject/code/jitdump.h"
-#include "inject/code/module.h"
-#include "inject/code/patch_sites.h"
+#include "inject/code/kernel.h"
 
 /* An entry of the recording's build-ID table. */
 struct listing {
@@ -21,30 +13,6 @@ struct listing {
 	bool has_rival;	   /* another file had the same path, as in two containers */
 	char path[];
 };
-
-/* What a kernel shares with its modules. Each part is made when it is first needed. */
-struct kernel_data {
-	struct once kcore_search, symbol_reading;
-	struct cached_kcore kcore;
-	struct symbols symbols; /* of its vmlinux */
-};
-
-static struct kernel_data *kernel_data_new(void)
-{
-	struct kernel_data *data = xzalloc(sizeof(*data));
-
-	data->kcore_search = data->symbol_reading = ONCE_INIT;
-	return data;
-}
-
-static void kernel_data_free(struct kernel_data *data)
-{
-	if (!data)
-		return;
-	cached_kcore_free(&data->kcore);
-	symbols_free(&data->symbols);
-	free(data);
-}
 
 void code_store_init(struct code_store *store, const struct code_settings *settings)
 {
@@ -69,75 +37,17 @@ void code_store_free(struct code_store *store)
 	search_free(&store->search);
 }
 
-static void open_kcore(struct code_store *store, const char *directory)
-{
-	char *kcore = xprintf("%s/kcore", directory), *kallsyms = xprintf("%s/kallsyms", directory);
-
-	depend_on_file(kcore);
-	depend_on_file(kallsyms);
-	store->kcore = image_open(kcore, IMAGE_PLAIN);
-	if (!store->kcore)
-		note("%s: %s", kcore, strerror(errno));
-	if (!store->has_kallsyms)
-		store->has_kallsyms = symbols_add_kallsyms(&store->own_kallsyms,
-							   open_regular(kallsyms), kallsyms);
-	free(kcore);
-	free(kallsyms);
-}
-
-/* As perf does. The running kernel's pair is left alone: it may not be the one that was traced. */
-static void open_kcore_beside(struct code_store *store, const char *kallsyms)
-{
-	char *directory = folder_of(kallsyms);
-	char *kcore = xprintf("%s/kcore", directory);
-
-	if (strcmp(directory, "/proc") != 0) {
-		depend_on_file(kcore);
-		if (access(kcore, F_OK) == 0)
-			open_kcore(store, directory);
-	}
-	free(kcore);
-	free(directory);
-}
-
-/* It may be a pipe, as from <(ssh target cat /proc/kallsyms). */
-static int read_named_kallsyms(struct code_store *store, const char *path)
-{
-	struct shared_code *shared = store->settings->shared;
-	struct stat status;
-
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
-		return fail_as(FAILURE_SETTINGS, "%s: not a regular file or a pipe", path);
-	if (once_begin(&shared->kallsyms_reading)) {
-		shared->kallsyms_state = file_state(path);
-		if (!symbols_add_kallsyms(&shared->kallsyms, open(path, O_RDONLY | O_CLOEXEC),
-					  path))
-			shared->kallsyms_error = errno;
-		once_end(&shared->kallsyms_reading);
-	}
-	if (shared->kallsyms_error)
-		return fail_as(FAILURE_SETTINGS, "%s: %s", path, strerror(shared->kallsyms_error));
-	depend_on(ASK_FILE, path, strlen(path) + 1, shared->kallsyms_state);
-	store->kallsyms = &shared->kallsyms;
-	store->has_kallsyms = true;
-	return 0;
-}
-
 int code_store_prepare(struct code_store *store, const struct header *header,
 		       const char *kcore_directory, bool any_machine)
 {
 	const struct code_settings *settings = store->settings;
 
 	if (search_init(&store->search, settings, header, any_machine) ||
-	    (settings->given->kallsyms && read_named_kallsyms(store, settings->given->kallsyms)))
+	    kernel_read_symbols(store, kcore_directory))
 		return -1;
 	bpf_programs_read(&store->bpf_programs,
 			  buffer_cursor(&header->features[FEATURE_BPF_PROGRAMS]));
 	code_store_add_build_ids(store, buffer_cursor(&header->features[FEATURE_BUILD_ID]), 0);
-	if (kcore_directory)
-		open_kcore(store, kcore_directory);
-	else if (settings->given->kallsyms)
-		open_kcore_beside(store, settings->given->kallsyms);
 	store->is_prepared = true;
 	return 0;
 }
@@ -210,7 +120,7 @@ static const struct listing *listing_of(const struct code_store *store,
 	return file->late_listing ? file->late_listing : listing_in(&store->listed_ids, file);
 }
 
-static struct build_id recorded_id(const struct code_store *store, const struct code_file *file)
+struct build_id code_store_recorded_id(const struct code_store *store, const struct code_file *file)
 {
 	const struct listing *listing = listing_of(store, file);
 
@@ -255,8 +165,8 @@ static struct code_file *add_file(struct code_store *store, const struct code_fi
 
 	*file = *like;
 	file->path = xstrdup(path);
-	file->loading = ONCE_INIT;
-	file->kernel_data = file->kind == FILE_KERNEL ? kernel_data_new() : NULL;
+	file->loading = file->live_search = ONCE_INIT;
+	file->kernel_data = file_is_kernel(file) ? kernel_data_new() : NULL;
 	*vec_add(&store->files) = file;
 	return file;
 }
@@ -326,14 +236,6 @@ struct code_file *code_store_bpf(struct code_store *store, const struct mmap_rec
 	struct code_file like = { .kind = FILE_BPF, .mode = MODE_KERNEL, .start = mmap->start };
 
 	return intern(store, &like, mmap->path);
-}
-
-struct code_file *code_store_patch_site(struct code_store *store, enum cpu_mode mode)
-{
-	struct code_file like = { .kind = FILE_PATCH_SITE, .mode = mode };
-
-	return intern(store, &like,
-		      mode == MODE_KERNEL ? "[kernel patch sites]" : "[guest kernel patch sites]");
 }
 
 struct code_file *code_store_moved(struct code_store *store, struct code_file *file)
@@ -419,125 +321,16 @@ static struct code_file *unmapped_file(struct code_store *store, enum cpu_mode m
 			     mode == MODE_GUEST_USER ? "[guest user code]" : "[unmapped]");
 }
 
-/* The symbol whose address is a kernel's `reference`. */
-static const char *reference_symbol(const struct code_file *kernel)
-{
-	const char *suffix = strchr(kernel->path, ']');
-
-	return suffix && suffix[1] ? suffix + 1 : "_text";
-}
-
-/* With KASLR the kernel runs at an offset, which one symbol known on both sides gives away. */
-static uint64_t find_slide(const struct code_store *store, const struct code_file *file)
-{
-	const char *name = reference_symbol(file);
-	uint64_t ran_at = file->reference, linked_at;
-
-	if (!ran_at && file->kind == FILE_KERNEL &&
-	    !symbols_find(store->kallsyms, name, 0, UINT64_MAX))
-		name = "_stext";
-	if (!ran_at && file->kind == FILE_KERNEL)
-		ran_at = symbols_find(store->kallsyms, name, 0, UINT64_MAX);
-	if (!ran_at)
-		return 0;
-	if (image_find_symbol(file->image, name, &linked_at))
-		return ran_at - linked_at;
-	note("the vmlinux has no symbol %s, so it is taken to have run where it was linked", name);
-	return 0;
-}
-
-static const struct code_file *kernel_of(const struct code_file *file)
-{
-	return file->kind == FILE_KERNEL ? file : file->kernel;
-}
-
-static void look_in_cached_kcore(struct code_store *store, struct code_file *file)
-{
-	const struct code_file *kernel = kernel_of(file);
-	struct kernel_data *data;
-
-	if (!kernel || store->kcore || file->mode != MODE_KERNEL)
-		return;
-	data = kernel->kernel_data;
-	if (once_begin(&data->kcore_search)) {
-		struct build_id id = recorded_id(store, kernel);
-
-		cached_kcore_find(&data->kcore, &store->search, &id, reference_symbol(kernel),
-				  kernel->reference);
-		once_end(&data->kcore_search);
-	}
-	file->is_in_cached_kcore = file->kind == FILE_MODULE
-					   ? cached_kcore_has_module(&data->kcore, file)
-					   : data->kcore.image != NULL;
-}
-
-const struct image *file_cached_kcore(const struct code_file *file)
-{
-	return file->is_in_cached_kcore ? kernel_of(file)->kernel_data->kcore.image : NULL;
-}
-
-const struct symbols *code_store_kallsyms(const struct code_store *store,
-					  const struct code_file *file)
-{
-	return file->is_in_cached_kcore && !store->has_kallsyms
-		       ? &kernel_of(file)->kernel_data->kcore.kallsyms
-		       : store->kallsyms;
-}
-
-static void load(struct code_store *store, struct code_file *file);
-
-/* `kernel` may be NULL. */
-static const struct symbols *kernel_symbols(struct code_store *store, struct code_file *kernel)
-{
-	if (store->has_kallsyms || !kernel)
-		return store->kallsyms;
-	if (once_begin(&kernel->kernel_data->symbol_reading)) {
-		load(store, kernel);
-		if (kernel->image) {
-			pthread_mutex_lock(&kernel->image->lock);
-			symbols_add_image(&kernel->kernel_data->symbols, kernel->image,
-					  kernel->slide);
-			pthread_mutex_unlock(&kernel->image->lock);
-		}
-		once_end(&kernel->kernel_data->symbol_reading);
-	}
-	return &kernel->kernel_data->symbols;
-}
-
-static void link_module(struct code_store *store, struct code_file *file)
-{
-	struct image *object = file->image;
-	struct module_load place = { .start = file->start,
-				     .end = file->end,
-				     .kernel = kernel_symbols(store, file->kernel),
-				     .release = store->search.release,
-				     .may_estimate = code_store_may_assume(store) &&
-						     !store->kcore && !file->is_in_cached_kcore };
-	GElf_Shdr text;
-	size_t index;
-
-	file->image = module_link(object, &place);
-	if (image_section(object, ".text", &text, &index))
-		file->text_address = file->image->section_addresses[index];
-	if (place.has_estimated)
-		file->assumption =
-			"its code follows its .plt, whose size is estimated; a copy of /proc/kallsyms would place it";
-}
-
 static void prepare_image(struct code_store *store, struct code_file *file)
 {
 	if (file->image->build_id.size)
 		file->id = file->image->build_id;
-	if (file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL) {
-		pthread_mutex_lock(&file->image->lock);
-		patch_sites_find_in_vmlinux(file->image);
-		file->slide = find_slide(store, file);
-		pthread_mutex_unlock(&file->image->lock);
-	} else if (file->kind == FILE_MODULE && file->image->relocatable) {
-		link_module(store, file);
-	} else if (file->kind == FILE_JITDUMP) {
+	if (file_is_kernel(file))
+		kernel_place(store, file);
+	else if (file->kind == FILE_MODULE && file->image->relocatable)
+		kernel_link_module(store, file);
+	else if (file->kind == FILE_JITDUMP)
 		jitdump_index(file->image);
-	}
 }
 
 static void find_file(struct code_store *store, struct code_file *file)
@@ -545,9 +338,9 @@ static void find_file(struct code_store *store, struct code_file *file)
 	const struct listing *listing = listing_of(store, file);
 	bool has_better_path = listing && file->kind == FILE_MODULE && file->path[0] == '[';
 
-	file->id = recorded_id(store, file);
+	file->id = code_store_recorded_id(store, file);
 	file->id_is_listed = listing && build_id_equal(&listing->id, &file->id);
-	look_in_cached_kcore(store, file);
+	kernel_look_in_cache(store, file);
 	if (listing && !file->id.size)
 		file->shortfall = SEVERAL_BUILD_IDS;
 	else
@@ -561,8 +354,8 @@ static void find_file(struct code_store *store, struct code_file *file)
 		prepare_image(store, file);
 }
 
-/* Does its work once for each file, without the store's lock. */
-static void load(struct code_store *store, struct code_file *file)
+/* Does its work without the store's lock. */
+void code_store_find(struct code_store *store, struct code_file *file)
 {
 	if (file->kind >= FILE_PATCH || !once_begin(&file->loading))
 		return;
@@ -579,6 +372,6 @@ struct code_file *code_store_load(struct code_store *store, struct code_file *fi
 	pthread_mutex_lock(&store->lock);
 	file = version_of(store, file ? file : unmapped_file(store, mode, horizon), horizon);
 	pthread_mutex_unlock(&store->lock);
-	load(store, file);
+	code_store_find(store, file);
 	return file;
 }

@@ -63,9 +63,6 @@ struct code_file *code_store_patch(struct code_store *store, const uint8_t *byte
 /* What stands for a loaded file where its text is taken to have moved to anonymous memory. */
 struct code_file *code_store_moved(struct code_store *store, struct code_file *file) NEVER_NULL;
 
-/* Stands for all of that kernel's patch sites. */
-struct code_file *code_store_patch_site(struct code_store *store, enum cpu_mode mode) NEVER_NULL;
-
 /*
  * The file as the records before the horizon describe it, with its code if that can be found. For
  * NULL, what stands for the unmapped code of that mode. It may wait for that file, but for no
@@ -74,11 +71,11 @@ struct code_file *code_store_patch_site(struct code_store *store, enum cpu_mode 
 struct code_file *code_store_load(struct code_store *store, struct code_file *file,
 				  enum cpu_mode mode, uint64_t horizon) NEVER_NULL;
 
-/* The copy of a running kernel that holds a loaded file's code, or NULL. */
-const struct image *file_cached_kcore(const struct code_file *file);
+/* The build ID that the records give the file; its size is 0 if there is none. */
+struct build_id code_store_recorded_id(const struct code_store *store,
+				       const struct code_file *file);
 
-/* The running kernel's symbols, for a loaded file of it. There may be none. */
-const struct symbols *code_store_kallsyms(const struct code_store *store,
-					  const struct code_file *file);
+/* Looks for the file's code, unless that has been done. */
+void code_store_find(struct code_store *store, struct code_file *file);
 
 #endif

@@ -1,7 +1,7 @@
 #include "inject/code/extent.h"
 
 #include "base/search.h"
-#include "inject/code/patch_sites.h"
+#include "inject/code/kernel.h"
 
 /* Narrows the extent to `size` bytes of code at `start` if they hold `address`, or avoids them. */
 static bool narrow(struct extent *extent, uint64_t address, uint64_t start, uint64_t size,
@@ -19,7 +19,7 @@ static bool narrow(struct extent *extent, uint64_t address, uint64_t start, uint
 	}
 	extent->start = max64(extent->start, start);
 	extent->end = min64(extent->end, end);
-	extent->code = code + (extent->start - start);
+	extent->code = code ? code + (extent->start - start) : NULL;
 	return true;
 }
 
@@ -52,42 +52,60 @@ static void read_jitdump(const struct image *image, uint64_t address, struct ext
 	}
 }
 
-/* Narrows code to what lies between two patch sites. True, and a hole, if `address` is at one. */
-static bool meets_patch_site(const struct code_file *file, uint64_t address, struct extent *extent)
-{
-	const struct image *image = file->image;
-	size_t next = patch_sites_search(image, address - file->slide);
-	struct extent whole = *extent;
-
-	for (size_t i = next ? next - 1 : 0; i <= next && i < image->patch_sites.count; i++) {
-		if (narrow(extent, address, image->patch_sites.items[i] + file->slide, 4,
-			   whole.code)) {
-			extent->code = NULL;
-			return true;
-		}
-	}
-	extent->code = whole.code + (extent->start - whole.start);
-	return false;
-}
-
-/* The stand-in for patch sites counts ETM's gaps. A sample at one belongs to the kernel. */
-static struct code_file *read_kernel_code(struct code_store *store, struct code_file *file,
-					  uint64_t address, struct extent *extent)
-{
-	if (!read_by_address(file->image, file->slide, address, extent) ||
-	    !meets_patch_site(file, address, extent) || !store->has_etm)
-		return file;
-	return code_store_patch_site(store, file->mode);
-}
-
 /* A kcore has the code as it ran, with its patches. Only the recording itself knows better. */
 static const struct image *kcore_for(const struct code_store *store, const struct code_file *file,
-				     enum cpu_mode mode)
+				     const struct code_request *request, uint64_t shift)
 {
-	if (mode != MODE_KERNEL ||
-	    (file->image && (file->kind == FILE_PATCH || file->kind == FILE_BPF)))
+	bool is_from_recording =
+		file->image && (file->kind == FILE_PATCH || file->kind == FILE_BPF);
+
+	if (request->mode != MODE_KERNEL || is_from_recording)
 		return NULL;
-	return store->kcore;
+	/* A copy from the cache is older, and may have other code where no record maps any. */
+	return request->file || shift ? kernel_kcore(store, file) : store->kcore;
+}
+
+/* A kernel's code lies at the addresses of its image, and so does that of a module once linked. */
+static bool has_kernel_image(const struct code_file *file)
+{
+	return file->image && (file_is_kernel(file) || file->image->object);
+}
+
+/* Reads what lies `shift` bytes below the request's address in the running kernel. */
+static bool read_kernel_code(struct code_store *store, struct code_file *file,
+			     const struct code_request *request, uint64_t shift,
+			     struct extent *extent)
+{
+	static const struct patches none;
+	const struct image *kcore = kcore_for(store, file, request, shift);
+	bool is_in_kcore = read_by_address(kcore, shift, request->address, extent);
+
+	if (file_is_kernel(file) || file->kind == FILE_MODULE)
+		extent->patches = &none;
+	if (!is_in_kcore &&
+	    !(has_kernel_image(file) &&
+	      read_by_address(file->image, file->slide + shift, request->address, extent)))
+		return false;
+	/* A file has one list, so the little that its kcore lacks goes without. */
+	if (extent->patches && request->expects_live_patching &&
+	    (is_in_kcore || !kernel_kcore(store, file)))
+		extent->patches = kernel_live_patches(store, file);
+	else if (!is_in_kcore)
+		extent->patches = &file->image->patches;
+	return true;
+}
+
+/* For an address that the kernel's own code does not cover. */
+static void read_trampoline(struct code_store *store, struct code_file *kernel,
+			    const struct code_request *request, struct extent *extent)
+{
+	const struct trampoline *trampoline = kernel_trampoline(store, kernel);
+
+	if (!trampoline->size ||
+	    !narrow(extent, request->address, trampoline->alias, trampoline->size, NULL))
+		return;
+	extent->shift = trampoline->alias - trampoline->address;
+	read_kernel_code(store, kernel, request, extent->shift, extent);
 }
 
 uint32_t extent_owner(const struct code_store *store, const struct code_file *file,
@@ -95,20 +113,21 @@ uint32_t extent_owner(const struct code_store *store, const struct code_file *fi
 {
 	const struct image *image = file->image;
 
-	return image && image->is_cached &&
+	return image && image->is_cached && extent->patches != &file->live_patches &&
 			       (uintptr_t)extent->code - (uintptr_t)image->bytes < image->size
 		       ? 0
 		       : store->search.number;
 }
 
-uint64_t code_file_bias(const struct code_file *file, const struct code_request *request)
+uint64_t code_file_bias(const struct code_file *file, const struct code_request *request,
+			const struct extent *extent)
 {
 	uint64_t bias = request->start - request->file_offset, offset = request->address - bias;
 	const struct image *image = file->image;
 	const struct segment *best = NULL;
 
 	if (file->kind != FILE_PLAIN && file->kind != FILE_VDSO)
-		return file->kind == FILE_MODULE ? file->text_address : file->slide;
+		return file->kind == FILE_MODULE ? file->text_address : file->slide + extent->shift;
 	/* A mapping takes in whole pages, which lld shares between segments. */
 	for (size_t i = 0; image && i < image->segments.count; i++) {
 		const struct segment *segment = &image->segments.items[i];
@@ -124,17 +143,15 @@ struct code_file *extent_find(struct code_store *store, const struct code_reques
 {
 	struct code_file *file =
 		code_store_load(store, request->file, request->mode, request->horizon);
-	bool is_kernel = file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
 	const struct image *image = file->image;
-	const struct image *kcore = request->file ? file_cached_kcore(file) : NULL;
 	uint64_t address = request->address;
 
-	if (read_by_address(kcore ? kcore : kcore_for(store, file, request->mode), 0, address,
-			    extent) ||
-	    !image)
+	if (read_kernel_code(store, file, request, 0, extent))
 		return file;
-	if (is_kernel || (file->kind == FILE_MODULE && !image->elf && image->segments.count))
-		return read_kernel_code(store, file, address, extent);
+	if (file_is_kernel(file))
+		read_trampoline(store, file, request, extent);
+	if (!image || has_kernel_image(file))
+		return file;
 	extent->source = image->file;
 	if (file->kind == FILE_JITDUMP)
 		read_jitdump(image, address, extent);

@@ -10,12 +10,15 @@ struct code_request {
 	enum cpu_mode mode;
 	uint64_t address;
 	uint64_t horizon; /* records from this one on are ignored */
+	bool expects_live_patching;
 };
 
 struct extent {
 	uint64_t start, end;
-	const uint8_t *code;	   /* at `start`; NULL in a hole */
-	struct paged_file *source; /* from which the code may still have to be read, or NULL */
+	const uint8_t *code;	       /* at `start`; NULL in a hole */
+	struct paged_file *source;     /* from which the code may still have to be read, or NULL */
+	const struct patches *patches; /* see struct code_region */
+	uint64_t shift; /* from the address that the kernel has the code at, if this is an alias */
 };
 
 /*
@@ -33,6 +36,7 @@ uint32_t extent_owner(const struct code_store *store, const struct code_file *fi
  * For the file that a request has led to: what to take from an address to get the one that objdump
  * shows. That is the offset in a file that is missing or not ELF, and in a module's .text.
  */
-uint64_t code_file_bias(const struct code_file *file, const struct code_request *request);
+uint64_t code_file_bias(const struct code_file *file, const struct code_request *request,
+			const struct extent *extent);
 
 #endif

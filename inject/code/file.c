@@ -7,6 +7,7 @@ void file_free(struct code_file *file)
 	for (size_t i = 0; i < file->tried.count; i++)
 		free(file->tried.items[i]);
 	vec_free(&file->tried);
+	vec_free(&file->live_patches.list);
 	image_free(file->image);
 	free(file->code_dir_path);
 	free(file->read_error);
@@ -44,8 +45,6 @@ const char *file_shortfall(const struct code_file *file)
 	case FILE_UNMAPPED:
 	case FILE_GUEST_UNMAPPED:
 		return "no mapping was recorded for these addresses";
-	case FILE_PATCH_SITE:
-		return "the kernel may have patched these branches, and its files do not say how";
 	case FILE_BPF:
 		return "the recording does not hold this BPF code";
 	default:

@@ -12,12 +12,11 @@ enum file_kind {
 	FILE_KERNEL,
 	FILE_MODULE,
 	FILE_GUEST_KERNEL,
-	FILE_JITDUMP,	 /* stands for the anonymous memory of the process that wrote it */
-	FILE_BPF,	 /* named by a KSYMBOL record */
-	FILE_PATCH,	 /* the bytes of a TEXT_POKE record */
-	FILE_PATCH_SITE, /* stands for the instructions that a kernel may patch with no record */
-	FILE_ANONYMOUS,	 /* memory that no file backs */
-	FILE_UNMAPPED,	 /* stands for all addresses that no record covers */
+	FILE_JITDUMP,	/* stands for the anonymous memory of the process that wrote it */
+	FILE_BPF,	/* named by a KSYMBOL record */
+	FILE_PATCH,	/* the bytes of a TEXT_POKE record */
+	FILE_ANONYMOUS, /* memory that no file backs */
+	FILE_UNMAPPED,	/* stands for all addresses that no record covers */
 	FILE_GUEST_UNMAPPED,
 };
 
@@ -71,9 +70,11 @@ struct code_file {
 	bool may_be_unrelated;	/* nothing but its path ties this machine's file to the recording */
 	bool is_in_cached_kcore;
 	bool is_named_binary;		 /* its image is the file that --binary names */
-	struct kernel_data *kernel_data; /* of a FILE_KERNEL */
-	struct code_file *moved;	 /* stands for its text in anonymous memory */
-	struct code_file *original;	 /* the other way round */
+	struct kernel_data *kernel_data; /* of a kernel */
+	struct once live_search;
+	struct patches live_patches; /* of a kernel or module, once they have been asked for */
+	struct code_file *moved;     /* stands for its text in anonymous memory */
+	struct code_file *original;  /* the other way round */
 
 	/* For the stage that makes samples. */
 	bool hit;
@@ -87,6 +88,11 @@ const char *shortfall_text(enum shortfall shortfall);
 
 /* Why trace in it could not be decoded. */
 const char *file_shortfall(const struct code_file *file);
+
+static inline bool file_is_kernel(const struct code_file *file)
+{
+	return file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
+}
 
 /* Else only the file that was found gives it, and that may not be what ran. */
 static inline bool file_id_was_recorded(const struct code_file *file)

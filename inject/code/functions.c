@@ -7,6 +7,7 @@
 #include "format/decompressor.h"
 #include "inject/code/debug_file.h"
 #include "inject/code/demangle.h"
+#include "inject/code/kernel.h"
 
 #define BTI_C 0xd503245fU
 

@@ -252,11 +252,11 @@ void image_free(struct image *image)
 	else
 		free(image->bytes);
 	free(image->path);
-	free(image->found_name);
 	image_free(image->object);
 	free(image->section_addresses);
 	vec_free(&image->segments);
-	vec_free(&image->patch_sites);
+	vec_free(&image->patches.list);
+	vec_free(&image->jump_labels);
 	vec_free(&image->landing_pads);
 	table_free(&image->first_landing_pads, NULL);
 	free(image);
@@ -284,16 +284,23 @@ bool image_section_names(const struct image *image, size_t *names)
 	return true;
 }
 
-const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size)
+const uint8_t *image_locate(const struct image *image, uint64_t address, uint64_t size)
 {
 	for (size_t i = 0; i < image->segments.count; i++) {
 		const struct segment *segment = &image->segments.items[i];
 		uint64_t offset = address - segment->address;
 
 		if (offset < segment->size && size <= segment->size - offset)
-			return image_read(image, segment->offset + offset, size);
+			return image->bytes + segment->offset + offset;
 	}
 	return NULL;
+}
+
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size)
+{
+	const uint8_t *bytes = image_locate(image, address, size);
+
+	return bytes ? image_read(image, (uint64_t)(bytes - image->bytes), size) : NULL;
 }
 
 const uint8_t *image_section(const struct image *image, const char *name, GElf_Shdr *header,
@@ -374,18 +381,13 @@ static void match_symbol(void *context, const char *name, const GElf_Sym *symbol
 		*wanted = (struct wanted_symbol){ wanted->name, symbol->st_value, true };
 }
 
-bool image_find_symbol(struct image *image, const char *name, uint64_t *value)
+bool image_find_symbol(const struct image *image, const char *name, uint64_t *value)
 {
 	struct wanted_symbol wanted = { .name = name };
 
-	if (!image->found_name || strcmp(image->found_name, name) != 0) {
-		image_each_symbol(image, match_symbol, &wanted);
-		free(image->found_name);
-		image->found_name = wanted.found ? xstrdup(name) : NULL;
-		image->found_value = wanted.value;
-	}
-	*value = image->found_value;
-	return image->found_name;
+	image_each_symbol(image, match_symbol, &wanted);
+	*value = wanted.value;
+	return wanted.found;
 }
 
 static bool ends_before(const struct image *image, uint64_t offset, uint64_t size)

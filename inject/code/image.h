@@ -7,7 +7,9 @@
 #include "base/alloc.h"
 #include "base/paged_file.h"
 #include "base/table.h"
+#include "decode/patch.h"
 #include "format/build_id.h"
+#include "inject/code/kernel_layout.h"
 
 struct segment {
 	uint64_t address, size, offset;
@@ -18,6 +20,11 @@ struct segment {
 /* An exception from a call that lies from `start` up to `end` leads to `address`. */
 struct landing_pad {
 	uint64_t address, start, end;
+};
+
+/* A static key makes the instruction at `place` a NOP, or a jump to `target`. */
+struct jump_label {
+	uint64_t place, target;
 };
 
 /* Several conversions may share one. After it is opened, only its lock's holder may use `elf`. */
@@ -42,13 +49,13 @@ struct image {
 	bool lacks_code; /* a separate debug file */
 	struct build_id build_id;
 	VEC(struct segment) segments; /* all within `bytes` */
-	VEC(uint64_t) patch_sites;    /* see patch_sites.h */
-	bool has_patch_sites;
+	struct patches patches;	      /* see patch_sites.h */
+	VEC(struct jump_label) jump_labels;
+	struct kernel_layout layout; /* of a vmlinux */
+	bool has_layout;
 	VEC(struct landing_pad) landing_pads; /* see landing_pads.h */
 	struct table first_landing_pads;      /* by address */
 	atomic_bool has_landing_pads;
-	char *found_name; /* the last that image_find_symbol() has found */
-	uint64_t found_value;
 };
 
 enum image_form {
@@ -92,12 +99,15 @@ Elf_Data *image_section_data(const struct image *image, Elf_Scn *section);
 /* The `size` bytes at that address in a segment, or NULL. */
 const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size);
 
+/* The same, without reading them. */
+const uint8_t *image_locate(const struct image *image, uint64_t address, uint64_t size);
+
 /* The contents of the first section of that name, and its index; or NULL. */
 const uint8_t *image_section(const struct image *image, const char *name, GElf_Shdr *header,
 			     size_t *index);
 
 /* The value of the first symbol of that name. */
-bool image_find_symbol(struct image *image, const char *name, uint64_t *value);
+bool image_find_symbol(const struct image *image, const char *name, uint64_t *value);
 
 typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol);
 

@@ -29,6 +29,8 @@ struct linker {
 	size_t names, section_names; /* the sections of the symbols' and the sections' strings */
 	struct table shared_veneers;
 	size_t unshared_veneers;
+	VEC(uint64_t) veneer_words; /* the offsets in `text` of what stands for veneers */
+	uint64_t veneer;	    /* that of the one which all far branches lead to */
 	struct copied_table alternatives, jump_labels;
 };
 
@@ -117,6 +119,18 @@ static void size_veneers(const struct linker *linker, const char *name, const ch
 	header->sh_addralign = is_plt ? PLT_ALIGNMENT : 4;
 }
 
+static uint64_t room_of(const struct linker *linker)
+{
+	return min64(linker->end - linker->start, LIMIT_MODULE_BYTES);
+}
+
+static void note_veneers(struct linker *linker, uint64_t address, uint64_t size)
+{
+	for (uint64_t at = address - linker->start; address && size >= 4 && at < room_of(linker);
+	     size -= 4, at += 4)
+		*vec_add(&linker->veneer_words) = at;
+}
+
 /* The kernel puts code sections in file order. In a module from lld, the veneers come first. */
 static void place_in_order(struct linker *linker, struct module_load *load)
 {
@@ -138,6 +152,7 @@ static void place_in_order(struct linker *linker, struct module_load *load)
 			*address = round_up(next, max64(header.sh_addralign, 1));
 		next = *address ? *address + header.sh_size : 0;
 		if (holds_veneers(name)) {
+			note_veneers(linker, *address, header.sh_size);
 			is_estimate = true;
 			*address = 0;
 		}
@@ -147,7 +162,7 @@ static void place_in_order(struct linker *linker, struct module_load *load)
 
 static void copy_section(struct linker *linker, size_t index)
 {
-	uint64_t room = min64(linker->end - linker->start, LIMIT_MODULE_BYTES);
+	uint64_t room = room_of(linker);
 	uint64_t offset = linker->addresses[index] - linker->start, size;
 	const struct image *object = linker->object;
 	const char *name;
@@ -183,27 +198,41 @@ static uint64_t symbol_address(const struct linker *linker, size_t index)
 	return linker->addresses[symbol.st_shndx] + symbol.st_value;
 }
 
-/*
- * Only branch targets matter to us. One that is unknown, or so far away that it went through a
- * veneer, is sent just past the code that we have, and so leads into a gap.
- */
+/* Which veneer a branch goes through is the kernel's choice, so one word stands for them all. */
+static void add_veneer(struct linker *linker)
+{
+	/* perf's copy of a kcore may end before the last module's real ones. */
+	uint64_t end = linker->veneer_words.count ? *vec_last(&linker->veneer_words) + 4 : 0;
+
+	linker->veneer = round_up(max64(linker->text.size, end), 4);
+	if (linker->veneer + 8 > room_of(linker))
+		linker->veneer = round_up(linker->text.size, 4);
+	if (linker->veneer + 8 > room_of(linker))
+		return;
+	put_zeros(&linker->text, linker->veneer + 4 - linker->text.size);
+	*vec_add(&linker->veneer_words) = linker->veneer;
+}
+
+static bool is_branch_relocation(unsigned type)
+{
+	return type == R_AARCH64_CALL26 || type == R_AARCH64_JUMP26 || type == R_AARCH64_CONDBR19 ||
+	       type == R_AARCH64_TSTBR14;
+}
+
+/* Only branch targets matter to us. An unknown one is put just past the code, and so in a gap. */
 static void relocate(struct linker *linker, uint64_t place, unsigned type, uint64_t target)
 {
-	unsigned width = type == R_AARCH64_CONDBR19 ? 19 : type == R_AARCH64_TSTBR14 ? 14 : 26;
-	unsigned shift = width == 26 ? 0 : 5;
-	uint64_t offset = place - linker->start, distance = target - place,
-		 reach = BIT64(width + 1);
-	uint32_t mask = (uint32_t)(BIT64(width) - 1) << shift, opcode = 0;
+	uint64_t offset = place - linker->start;
+	uint32_t opcode, branch;
 
-	if ((width == 26 && type != R_AARCH64_CALL26 && type != R_AARCH64_JUMP26) ||
-	    linker->text.size < 4 || offset > linker->text.size - 4)
+	if (!is_branch_relocation(type) || linker->text.size < 4 || offset > linker->text.size - 4)
 		return;
-	if (!target || distance + reach >= 2 * reach)
-		distance = round_up(linker->text.size, 4) - offset;
-	if (distance + reach < 2 * reach)
-		opcode = (a64_opcode_at(linker->text.bytes + offset) & ~mask) |
-			 ((uint32_t)(distance >> 2) << shift & mask);
-	store32(linker->text.bytes + offset, opcode, false);
+	opcode = a64_opcode_at(linker->text.bytes + offset);
+	branch = a64_retarget(opcode,
+			      target ? target - place : round_up(linker->text.size, 4) - offset);
+	if (branch == A64_UDF)
+		branch = a64_retarget(opcode, linker->veneer - offset);
+	store32(linker->text.bytes + offset, branch, false);
 }
 
 static void copy_table(const struct linker *linker, const char *name, struct copied_table *table)
@@ -249,9 +278,21 @@ static void link_sections(struct linker *linker, struct module_load *load)
 	place_in_order(linker, load);
 	for (size_t i = 0; i < linker->section_count; i++)
 		copy_section(linker, i);
+	add_veneer(linker);
 	copy_table(linker, ALTERNATIVES_SECTION, &linker->alternatives);
 	copy_table(linker, JUMP_LABELS_SECTION, &linker->jump_labels);
 	each_relocation(linker, apply_relocation);
+}
+
+static void add_veneer_patches(const struct linker *linker, struct image *linked)
+{
+	for (size_t i = 0; i < linker->veneer_words.count; i++) {
+		uint64_t at = linker->veneer_words.items[i];
+
+		if (at + 4 <= linked->size && a64_opcode_at(linked->bytes + at) == A64_UDF)
+			*vec_add(&linked->patches.list) =
+				(struct patch){ linked->bytes + at, A64_BR_X16, PATCH_VENEER, 0 };
+	}
 }
 
 struct image *module_link(struct image *object, struct module_load *load)
@@ -277,10 +318,13 @@ struct image *module_link(struct image *object, struct module_load *load)
 				  .section_addresses = linker.addresses,
 				  .build_id = object->build_id };
 	*vec_add(&linked->segments) = (struct segment){ load->start, linked->size, 0, true, NULL };
+	linked->layout.patch_nops = symbols_find(load->kernel, PATCH_NOPS_SYMBOL, 0, UINT64_MAX);
+	add_veneer_patches(&linker, linked);
 	patch_sites_find(
 		linked,
 		(struct patch_table){ buffer_cursor(&linker.alternatives.bytes), load->start },
 		(struct patch_table){ buffer_cursor(&linker.jump_labels.bytes), load->start });
+	vec_free(&linker.veneer_words);
 	table_free(&linker.shared_veneers, NULL);
 	buffer_free(&linker.alternatives.bytes);
 	buffer_free(&linker.jump_labels.bytes);

@@ -120,11 +120,6 @@ void search_free(struct search *search)
 	free(search->release);
 }
 
-static bool is_kernel(const struct code_file *file)
-{
-	return file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
-}
-
 /* `perf inject --jit` marks the files that it makes as for the machine that it runs on. */
 static bool has_right_machine(const struct code_file *file, const struct image *image)
 {
@@ -138,7 +133,7 @@ static bool has_right_machine(const struct code_file *file, const struct image *
 static bool is_acceptable(const struct search *search, const struct code_file *file,
 			  struct image *image, enum shortfall *why)
 {
-	if (!image->elf && is_kernel(file))
+	if (!image->elf && file_is_kernel(file))
 		*why = NOT_ELF;
 	else if (file->kind == FILE_JITDUMP && !jitdump_recognise(image))
 		*why = NOT_A_JITDUMP;
@@ -575,7 +570,8 @@ static void try_named_binary(struct search *search, struct code_file *file, cons
 	bool has_its_id = file->id.size && build_id_equal(&file->id, &search->binary_id);
 
 	if (!named || file->image ||
-	    (!has_its_id && !is_name_of(named, is_kernel(file) ? file_listed_name(file) : path)))
+	    (!has_its_id &&
+	     !is_name_of(named, file_is_kernel(file) ? file_listed_name(file) : path)))
 		return;
 	try_path(search, file, xstrdup(named));
 	file->is_named_binary = file->image;
@@ -646,7 +642,7 @@ static void try_everywhere(struct search *search, struct code_file *file, const 
 		file->shortfall = VMLINUX_IGNORED;
 	} else if (!file->image) {
 		try_named_binary(search, file, name);
-		if (is_kernel(file))
+		if (file_is_kernel(file))
 			try_named_kernel(search, file);
 		if (file->id.size)
 			try_by_id(search, file, name);

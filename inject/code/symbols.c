@@ -13,6 +13,7 @@ struct symbol {
 void symbols_free(struct symbols *symbols)
 {
 	table_free(&symbols->by_name, free);
+	symbols->layout = (struct kernel_layout){ 0 };
 }
 
 static void add(struct symbols *symbols, const char *name, uint64_t address)
@@ -81,9 +82,11 @@ static void add_line(void *context, char *line)
 			note("%s: lines that are not ADDRESS TYPE NAME are passed over; the first starts with '%.40s'",
 			     file->path, number);
 		file->has_bad_line = true;
-	} else if (address && strchr("tTwW", *type) && *name != '$') {
-		add(file->symbols, name, address);
+		return;
 	}
+	kernel_layout_add(&file->symbols->layout, name, address);
+	if (address && strchr("tTwW", *type) && *name != '$')
+		add(file->symbols, name, address);
 }
 
 bool symbols_add_kallsyms(struct symbols *symbols, int fd, const char *path)

@@ -7,7 +7,8 @@
 
 /* All zeros is an empty one. */
 struct symbols {
-	struct table by_name;
+	struct table by_name;	     /* of its functions */
+	struct kernel_layout layout; /* if they are from kallsyms */
 };
 
 void symbols_free(struct symbols *symbols);

@@ -43,6 +43,7 @@ void code_lookup_find(void *owner, struct region_cache *regions, uint64_t addres
 	struct query query =
 		lookup_query(lookup->fragment, tid, mode_of(&regions->position->context), address);
 
+	query.expects_live_patching = regions->expects_live_patching;
 	*region = sideband_lookup(lookup->sideband, &query);
 	if (region->transient)
 		lookup_exactly(lookup->sideband, query, time_now(lookup, regions), region);

@@ -124,6 +124,7 @@ static int decode(void *state, struct task *task)
 	};
 	work->flows[0].store = work->flows[1].store =
 		code_cache_hold_blocks(stage->sideband->store.search.cache);
+	work->capabilities = &stage->capabilities;
 	etm_decode_ahead(work);
 	if (plan_needs_every_mark(output->plan) || output->needs.pieces)
 		flow_write_lazy_marks(&work->flows[1]);
@@ -215,7 +216,7 @@ static int join(const struct etm_stage *stage, struct source_state *source, cons
 	for (size_t i = 0; i < ARRAY_SIZE(work->flows); i++) {
 		if (stage->output->needs.pieces)
 			flow_write_lazy_marks(&work->flows[i]);
-		if (i == 0 || work->ahead == AHEAD_NOT)
+		if (i == 0 || work->is_redone)
 			list_events(stage->output, &task->piece, shared, i);
 		loss_stats_count(&source->loss_stats, &work->flows[i], stats);
 	}

@@ -11,6 +11,7 @@ struct etm_stage {
 
 	/* For the thread that stitches, or that commits a task in its turn. */
 	VEC(struct source_state *) incomplete;
+	struct capabilities capabilities;
 	struct merge merge;
 	struct stack_set stacks;
 	int64_t credit; /* for the work that sharing out adds, in edges */

@@ -111,8 +111,11 @@ void lookup_exactly(struct sideband *sideband, struct query query, uint64_t time
 struct code_region lookup_in_sample(struct sideband *sideband, const struct entry *sample,
 				    enum cpu_mode mode, uint64_t address)
 {
-	const struct query query = { sample->origin.tid, mode, address, sample->view.time,
-				     sample->view };
+	const struct query query = { .tid = sample->origin.tid,
+				     .mode = mode,
+				     .address = address,
+				     .since = sample->view.time,
+				     .view = sample->view };
 
 	return sideband_lookup(sideband, &query);
 }

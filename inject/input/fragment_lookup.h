@@ -27,7 +27,11 @@ enum context_kind lookup_context(struct sideband *sideband, const struct fragmen
 static inline struct query lookup_query(const struct fragment *fragment, uint32_t tid,
 					enum cpu_mode mode, uint64_t address)
 {
-	return (struct query){ tid, mode, address, fragment->since, fragment->view };
+	return (struct query){ .tid = tid,
+			       .mode = mode,
+			       .address = address,
+			       .since = fragment->since,
+			       .view = fragment->view };
 }
 
 /* Makes a transient answer to the query exact, unless that time is before any code. */

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/readable.h"
+#include "inject/code/kernel.h"
 
 enum {
 	LISTED_BUILDS = 3
@@ -36,7 +37,7 @@ static void take_code(struct build *build, const struct code_store *store,
 	const struct image *code = file->image;
 
 	if (!code && file->mode == MODE_KERNEL)
-		code = file_cached_kcore(file) ? file_cached_kcore(file) : store->kcore;
+		code = kernel_kcore(store, file);
 	if (!code || build->is_refuted)
 		return;
 	build->code = image_hold((struct image *)code);

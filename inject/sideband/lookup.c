@@ -1,6 +1,5 @@
 #include "inject/sideband/lookup.h"
 
-#include "decode/isa/instruction.h"
 #include "inject/sideband/anonymous.h"
 
 enum {
@@ -96,7 +95,8 @@ static struct code_region to_region(struct extent extent, uint64_t address)
 				     .size = (uint32_t)size,
 				     .code = extent.code ? extent.code + (start - extent.start)
 							 : NULL,
-				     .source = extent.source };
+				     .source = extent.source,
+				     .patches = extent.patches };
 }
 
 /* All that the records say, copied out so that the code can be loaded without the lock. */
@@ -136,7 +136,7 @@ static struct answer ask_records(const struct sideband *sideband, const struct q
 	return (struct answer){
 		.site = site,
 		.request = { mapping.file, mapping.start, mapping.file_offset, site.mode,
-			     query->address, query->view.horizon },
+			     query->address, query->view.horizon, query->expects_live_patching },
 		.extent = { .start = placement.start, .end = placement.end },
 		.is_moved = placement.is_moved,
 		.is_transient = ambiguous || placement.until <= query->view.time ||
@@ -154,7 +154,7 @@ struct code_region sideband_lookup(struct sideband *sideband, const struct query
 	pthread_mutex_unlock(&sideband->lock);
 
 	answer.site.file = extent_find(&sideband->store, &answer.request, &answer.extent);
-	answer.site.bias = code_file_bias(answer.site.file, &answer.request);
+	answer.site.bias = code_file_bias(answer.site.file, &answer.request, &answer.extent);
 	region = to_region(answer.extent, query->address);
 	region.transient = answer.is_transient;
 	region.owner = extent_owner(&sideband->store, answer.site.file, &answer.extent);
@@ -175,12 +175,4 @@ const struct site *sideband_site_beyond(struct sideband *sideband, struct query 
 	when.mode = from->mode;
 	when.address = target;
 	return target ? sideband_lookup(sideband, &when).site : NULL;
-}
-
-bool region_opcode(const struct code_region *region, uint64_t address, uint32_t *opcode)
-{
-	if (!region_has_instruction_at(region, address))
-		return false;
-	*opcode = a64_opcode_at(region_read(region, (uint32_t)(address - region->start), 4));
-	return true;
 }

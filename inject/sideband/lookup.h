@@ -24,8 +24,9 @@ struct query {
 	uint32_t tid;
 	enum cpu_mode mode; /* MODE_UNKNOWN leaves it to the address */
 	uint64_t address;
-	uint64_t since;	       /* the code ran at some time from this... */
-	struct viewpoint view; /* ...up to this */
+	uint64_t since;		    /* the code ran at some time from this... */
+	struct viewpoint view;	    /* ...up to this */
+	bool expects_live_patching; /* see struct etm_piece */
 };
 
 /* The region's tag is its site. It is transient if the answer changes within the window. */
@@ -42,8 +43,5 @@ static inline uint64_t site_time(const struct site *site, uint64_t time)
 {
 	return max64(min64(time, site->latest), site->earliest);
 }
-
-/* The A64 instruction at `address`. False if the code is not at hand. */
-bool region_opcode(const struct code_region *region, uint64_t address, uint32_t *opcode);
 
 #endif

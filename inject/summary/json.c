@@ -81,6 +81,7 @@ static void put_gaps(struct json *json, const struct stats *stats)
 	for (unsigned reason = 0; reason < GAP_REASON_COUNT; reason++)
 		json_number(json, gap_reason_name(reason), stats->gaps[reason]);
 	json_end(json, '}');
+	json_number(json, "inferred_patch_sites", stats->etm.inferred_sites);
 	json_number(json, "ambiguous_mappings", stats->ambiguous_mappings);
 	json_number(json, "ambiguous_threads", stats->ambiguous_threads);
 	json_number(json, "spe_collisions", stats->spe_collisions);

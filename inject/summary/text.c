@@ -151,6 +151,15 @@ static void print_losses(const struct report *report, FILE *out)
 	end_line(&line);
 }
 
+static void print_inference(const struct stats *stats, FILE *out)
+{
+	struct line line = { out, "Inferred", false };
+
+	add_count(&line, stats->etm.inferred_sites, "path through a kernel patch site",
+		  "paths through kernel patch sites");
+	end_line(&line);
+}
+
 static void print_changes(const struct stats *stats, FILE *out)
 {
 	struct line unsure = { out, "Unsure", false }, mended = { out, "Mended", false };
@@ -321,6 +330,7 @@ void summary_print_text(const void *subject, FILE *out)
 	print_samples(report, out);
 	print_period(conversion, out);
 	print_losses(report, out);
+	print_inference(&conversion->stats, out);
 	print_changes(&conversion->stats, out);
 	print_assumed(report, out);
 	summary_print_missing(report, out);

@@ -1,4 +1,4 @@
-/* Assembled kernel code: modules, and the tables of what is patched when code is loaded. */
+/* Kernel modules, assembled and then linked as the kernel would. */
 #include "tests/rig/test.h"
 #include "tests/rig/write/etm_script.h"
 
@@ -28,10 +28,9 @@ static const char *lacks_module_tools(void)
 	return NULL;
 }
 
-static void record_module(size_t packing)
+static struct scene *scene_with_module_and_kernel(size_t packing, uint64_t slide)
 {
 	struct scene *scene = scene_new(WITH_KERNEL);
-	struct etm_writer *etm = scene_etm(scene);
 	struct tiny_elf kernel = { .address = KERNEL_TEXT,
 				   CODE(ASM_NOP, ASM_RET),
 				   SYMBOLS({ "_text", 0, 0 }, { "exported", 4, 0 }) };
@@ -44,10 +43,18 @@ static void record_module(size_t packing)
 
 	rig_write_text("demo.s", module_source);
 	must(run_shell(CROSS_CC " -c -o demo.ko demo.s && %s demo.ko", packings[packing].command));
-	scene_kernel(scene, "image", kernel, KERNEL_SLIDE);
+	scene_kernel(scene, "image", kernel, slide);
 	capture_mmap(scene->capture, (struct stamp){ .pid = -1, .event = SCENE_DUMMY_EVENT },
 		     module);
 	start_app(scene, LOOP);
+	return scene;
+}
+
+static void record_module(size_t packing)
+{
+	struct scene *scene = scene_with_module_and_kernel(packing, KERNEL_SLIDE);
+	struct etm_writer *etm = scene_etm(scene);
+
 	trace_in_kernel(scene, MODULE_TEXT, 1, "EE");
 	etm_address(etm, MODULE_TEXT + 4);
 	etm_atoms(etm, "EE");
@@ -82,6 +89,31 @@ TEST_WITH(etm_modules, do_not_follow_a_call_that_cannot_be_resolved, .lacks = la
 	assert_samples("--itrace=i1i", "ip",
 		       "ffff800007000000, ffff80000700000c, ffff800007000004, ffff800007000008");
 	ck_assert_str_eq(summary_losses(), "missing_code=1");
+}
+
+/* The kernel is 4 GiB away. A sync point may fall in the veneer, or the trace go straight on. */
+TEST_WITH(etm_modules, keep_their_callers_across_a_veneer, .iterations = 2,
+	  .lacks = lacks_module_tools)
+{
+	const uint64_t slide = UINT64_C(1) << 30, exported = KERNEL_TEXT + slide + 4;
+	struct scene *scene = scene_with_module_and_kernel(0, slide);
+	struct etm_writer *etm = scene_etm(scene);
+
+	trace_in_kernel(scene, MODULE_TEXT + 4, 1, "E");
+	if (iteration)
+		etm_address(etm, MODULE_TEXT + 0x80);
+	else
+		etm_atoms(etm, "E");
+	etm_address(etm, exported);
+	etm_atoms(etm, "E");
+	etm_address(etm, MODULE_TEXT + 8);
+	etm_atom(etm, false);
+	scene_finish(scene);
+	assert_native_samples("--itrace=i1i -k image", "ip",
+			      "ffff800007000004, ffff800048000004, ffff800007000008");
+	ck_assert_str_eq(summary_losses(), "undecided=1");
+	assert_contains(must(run_traceinject("-i perf.data -k image --format=folded")).out,
+			";entry_[k];exported_[k] 1\n");
 }
 
 /* A module at KERNEL_TEXT, in a scene that is still open. */
@@ -132,71 +164,4 @@ TEST_WITH(etm_modules, from_lld_start_after_their_veneers, .iterations = 2,
 	assert_samples("--itrace=i1i --code-dir build --no-code-check --kallsyms symbols", "ip",
 		       laps);
 	ck_assert_ptr_null(strstr(summary_value(".assumed_code"), ".plt"));
-}
-
-#define ALTERNATIVE(replacement, size)                                   \
-	".section .altinstructions, \"a\"; .word site - ., " replacement \
-	" - .; .hword 1; .byte 4, " size
-#define JUMP_LABEL ".word site - ., other - .; .quad 0"
-
-/* The instruction at K+04 of each, and the table that lists it. */
-static const struct {
-	const char *site, *table;
-	bool is_sure;
-} patchings[] = {
-	{ "b other", ALTERNATIVE("other", "0"), false },
-	{ "nop", ALTERNATIVE("other", "0"), false },
-	{ "nop", ALTERNATIVE("a_branch", "4"), false },
-	{ "nop", ALTERNATIVE("a_barrier", "4"), false },
-	{ "b other", ALTERNATIVE("a_load", "4"), false },
-	{ "nop", ALTERNATIVE("a_load", "4"), true },
-	{ "mov x0, 0", ALTERNATIVE("other", "0"), true },
-	{ "nop", ".section __jump_table, \"aw\"; " JUMP_LABEL, false },
-	{ "b other", ".section __jump_table, \"aw\"; " JUMP_LABEL, false },
-	/* Last, as only a vmlinux has this form. */
-	{ "nop",
-	  ".section .rodata; __start___jump_table: " JUMP_LABEL "; __stop___jump_table:", false },
-};
-
-static void expect_patched_code(struct scene *scene, size_t patching, const char *build,
-				const char *options)
-{
-	bool is_sure = patchings[patching].is_sure;
-
-	rig_write_text("code.s",
-		       rig_format("_text: nop; site: %s; b.ne _text; after: nop; b.ne after\n"
-				  "other: nop; b.ne other\n"
-				  "a_branch: b other; a_barrier: isb; a_load: ldr x0, [x1]\n%s\n",
-				  patchings[patching].site, patchings[patching].table));
-	must(run_shell(CROSS_CC " code.s %s", build));
-	trace_in_kernel(scene, KERNEL_TEXT, 1, "E");
-	trace_in_kernel(scene, KERNEL_TEXT + 12, 1, "N");
-	scene_finish(scene);
-	assert_samples(options, "ip",
-		       is_sure ? "1000, 1004, K+00, K+04, K+08, K+0c, K+10"
-			       : "1000, 1004, K+00, K+0c, K+10");
-	ck_assert_str_eq(summary_losses(), is_sure ? "" : "missing_code=1");
-	if (!is_sure)
-		assert_contains(summary_value(".missing_code[0].remedy"), "--kcore");
-}
-
-TEST_WITH(etm_modules, and_the_kernel_stop_where_a_branch_may_have_been_patched,
-	  .iterations = COUNT_OF(patchings), .lacks = lacks_module_tools)
-{
-	struct scene *scene = scene_with_app(WITH_KERNEL, LOOP);
-
-	scene_kernel(scene, "image", placed_at(KERNEL_TEXT - KERNEL_SLIDE, long_loop(16)),
-		     KERNEL_SLIDE);
-	trace_at(scene, 0x1000, "N");
-	expect_patched_code(
-		scene, iteration,
-		"-o image -nostdlib -static -Wl,--build-id=none,-e0,-Ttext=0xffff800007e00000",
-		"--itrace=i1i -k image");
-}
-
-TEST_WITH(etm_modules, stop_where_a_branch_may_have_been_patched,
-	  .iterations = COUNT_OF(patchings) - 1, .lacks = lacks_module_tools)
-{
-	expect_patched_code(scene_with_module(rig_format("%s/demo.ko", rig_absolute("."))),
-			    iteration, "-c -o demo.ko", "--itrace=i1i");
 }

@@ -56,9 +56,9 @@ static struct code_file *map(const char *path)
 static struct code_file *request(struct code_file *file, uint64_t horizon, struct extent *extent)
 {
 	*extent = (struct extent){ .start = START, .end = UINT64_MAX };
-	return extent_find(&store,
-			   &(struct code_request){ file, START, 0, MODE_USER, START, horizon },
-			   extent);
+	return extent_find(
+		&store, &(struct code_request){ file, START, 0, MODE_USER, START, horizon, false },
+		extent);
 }
 
 /* UINT32_MAX if the file is missing. */
@@ -211,9 +211,10 @@ TEST_LOOP(code_store, heeds_a_build_id_from_its_record_on_whoever_asks_first, 2)
 
 static struct code_file *request_kernel(struct code_file *file, uint64_t horizon)
 {
-	return extent_find(&store,
-			   &(struct code_request){ file, 0, 0, MODE_KERNEL, KERNEL_START, horizon },
-			   &(struct extent){ .end = UINT64_MAX });
+	return extent_find(
+		&store,
+		&(struct code_request){ file, 0, 0, MODE_KERNEL, KERNEL_START, horizon, false },
+		&(struct extent){ .end = UINT64_MAX });
 }
 
 TEST(code_store, heeds_the_kernel_mapping_from_its_record_on)

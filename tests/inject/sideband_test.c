@@ -99,7 +99,8 @@ static struct viewpoint view_now(void)
 
 static const struct site *site_of(uint32_t tid, struct viewpoint view)
 {
-	return sideband_lookup(&sideband, &(struct query){ tid, MODE_USER, START, view.time, view })
+	return sideband_lookup(&sideband,
+			       &(struct query){ tid, MODE_USER, START, view.time, view, false })
 		.site;
 }
 

@@ -103,6 +103,7 @@ struct block_store *block_store_new(void)
 
 	store->links = map_zeros(MAX_BLOCKS * sizeof(*store->links), MAP_NORESERVE);
 	store->blocks = map_zeros(MAX_BLOCKS * sizeof(*store->blocks), MAP_NORESERVE);
+	store->versions = map_zeros(MAX_BLOCKS * sizeof(*store->versions), MAP_NORESERVE);
 	store->literals = new_index(store, 32 - FIRST_INDEX_BITS);
 	store->users = 1;
 	pthread_mutex_init(&store->lock, NULL);
@@ -125,6 +126,7 @@ void block_store_release(struct block_store *store)
 	free_index(store->literals);
 	munmap(store->links, MAX_BLOCKS * sizeof(*store->links));
 	munmap(store->blocks, MAX_BLOCKS * sizeof(*store->blocks));
+	munmap(store->versions, MAX_BLOCKS * sizeof(*store->versions));
 	pthread_mutex_destroy(&store->lock);
 	free(store);
 }
@@ -144,14 +146,14 @@ static bool is_same_span(const void *value, const void *wanted)
 	const struct span *a = value, *b = wanted;
 
 	return a->code == b->code && a->size == b->size && a->flavour == b->flavour &&
-	       a->owner == b->owner;
+	       a->owner == b->owner && a->patches == b->patches;
 }
 
 struct span *block_store_span(struct block_store *store, const struct code_region *region,
 			      unsigned flavour)
 {
-	struct span like = { region->code,  region->size, flavour,
-			     region->owner, NULL,	  region->source };
+	struct span like = { region->code, region->size,   flavour,	   region->owner,
+			     NULL,	   region->source, region->patches };
 	uint64_t hash =
 		(uintptr_t)like.code + ((uint64_t)like.size << 32) + ((uint64_t)like.owner << 44);
 	struct span *span;
@@ -228,19 +230,19 @@ static struct block_index *make_room(struct block_store *store,
 	}
 }
 
-static block_id add_block(struct block_store *store, _Atomic(struct block_index *) *index,
-			  uint32_t key, struct block block)
+static block_id add_to_index(struct block_store *store, _Atomic(struct block_index *) *index,
+			     uint32_t key, block_id id)
 {
-	block_id id = new_block(store, block);
-
 	if (id != OVERFLOW_BLOCK)
 		put_slot(make_room(store, index), (struct index_slot){ key, id });
 	return id;
 }
 
-static struct block scan(const struct span *span, uint32_t offset)
+/* Extends a block of plain instructions to its end. */
+static struct block scan(const struct span *span, struct block block)
 {
-	struct block block = { .offset = offset, .kind = KIND_PLAIN };
+	const uint32_t first = block_end(&block);
+	uint32_t offset = first;
 
 	while (block.kind == KIND_PLAIN) {
 		uint32_t opcode;
@@ -251,7 +253,7 @@ static struct block scan(const struct span *span, uint32_t offset)
 		}
 		/* Only a block's first instruction, or one that ends near a page's start, may be
 		 * unread. */
-		if (!block.count || (uintptr_t)(span->code + offset + 3) % FILE_PAGE_SIZE < 4)
+		if (offset == first || (uintptr_t)(span->code + offset + 3) % FILE_PAGE_SIZE < 4)
 			paged_file_need(span->source, span->code + offset, 4);
 		opcode = a64_opcode_at(span->code + offset);
 		if (span->flavour & FLAVOUR_CHECKED && a64_is_undefined(opcode)) {
@@ -265,9 +267,138 @@ static struct block scan(const struct span *span, uint32_t offset)
 	return block;
 }
 
-static int32_t displacement(const struct span *span, const struct block *block)
+/* The first patch in what the block has from `offset` on, or at the instruction that blocks it. */
+static const struct patch *first_patch(const struct span *span, uint32_t offset,
+				       const struct block *block)
 {
-	return a64_classify(a64_opcode_at(span->code + block_last(block)), false).displacement;
+	return patches_within(span->patches, span->code + offset,
+			      span->code + block_end(block) +
+				      (block->flags & BLOCK_BLOCKED ? 4 : 0));
+}
+
+/* The plain instructions from `offset` up to and with the patch's. */
+static struct block up_to(const struct span *span, uint32_t offset, const struct patch *patch)
+{
+	return (struct block){ .offset = offset,
+			       .count = (uint16_t)((patch->at - span->code - offset) / 4 + 1),
+			       .kind = KIND_PLAIN };
+}
+
+/* False if the version has the opposite condition. */
+static bool add_condition(struct version *version, uint8_t condition)
+{
+	for (size_t i = 0; condition && i < MAX_SITES_PER_FORK; i++) {
+		if (version->conditions[i] == (condition ^ 1))
+			return false;
+		if (!version->conditions[i] || version->conditions[i] == condition) {
+			version->conditions[i] = condition;
+			break;
+		}
+	}
+	return true;
+}
+
+/* The last version comes first in the list, so that the fork leads to the longest. */
+static void add_version(struct block_store *store, block_id fork, struct block block,
+			struct version version)
+{
+	block_id id = new_block(store, block);
+
+	if (id == OVERFLOW_BLOCK)
+		return;
+	version.next = block_version(store, fork)->next;
+	store->versions[block_number(id)] = version;
+	store->versions[block_number(fork)].next = id;
+}
+
+/* Adds the versions that end at the site of `patch`. Returns whether `longer` goes on past it. */
+static bool add_site(struct block_store *store, const struct span *span, block_id fork,
+		     const struct patch *patch, struct version *longer)
+{
+	struct block block = up_to(span, block_at(store, fork)->offset, patch);
+	const struct version before = *longer;
+	unsigned passes = 0;
+
+	for (; patch; patch = patch_sibling(span->patches, patch)) {
+		bool is_undefined = patch->form == PATCH_KNOWN && a64_is_undefined(patch->opcode);
+		struct version version = before;
+
+		if (!add_condition(&version, patch->condition))
+			continue;
+		block.kind =
+			(uint8_t)a64_classify(patch->opcode, span->flavour & FLAVOUR_WAITS).kind;
+		if (block.kind == KIND_PLAIN && patch->form == PATCH_KNOWN && !is_undefined) {
+			*longer = passes++ ? before : version;
+			continue;
+		}
+		block.flags = BLOCK_PATCHED | (is_undefined ? BLOCK_BLOCKED : 0);
+		version.opcode = patch->opcode;
+		version.form = patch->form;
+		add_version(store, fork, block, version);
+	}
+	return passes;
+}
+
+static block_id new_fork(struct block_store *store, const struct span *span, uint32_t offset,
+			 const struct patch *patch)
+{
+	struct block block = up_to(span, offset, patch);
+	struct version longer = { 0 };
+	block_id fork;
+
+	block.flags = BLOCK_FORKS;
+	fork = new_block(store, block);
+	for (unsigned sites = 1;
+	     fork != OVERFLOW_BLOCK && add_site(store, span, fork, patch, &longer); sites++) {
+		const struct block passed = up_to(span, offset, patch);
+
+		block = scan(span, passed);
+		patch = first_patch(span, block_end(&passed), &block);
+		if (patch && sites < MAX_SITES_PER_FORK)
+			continue;
+		if (patch) {
+			block = passed;
+			block.flags = BLOCK_CONTINUES;
+		}
+		add_version(store, fork, block, longer);
+		break;
+	}
+	return fork;
+}
+
+uint32_t block_opcode(const struct block_store *store, const struct span *span, block_id id)
+{
+	const struct block *block = block_at(store, id);
+
+	return block->flags & BLOCK_PATCHED ? block_version(store, id)->opcode
+					    : a64_opcode_at(span->code + block_last(block));
+}
+
+static int32_t displacement(const struct block_store *store, const struct span *span, block_id id)
+{
+	return a64_classify(block_opcode(store, span, id), false).displacement;
+}
+
+bool block_may_fall_through(const struct block_store *store, const struct span *span, block_id id)
+{
+	/* Some trace units give N for a branch to the very next instruction. */
+	return block_at(store, id)->kind <= KIND_CONDITIONAL || displacement(store, span, id) == 4;
+}
+
+bool block_can_run(const struct block_store *store, block_id id, uint64_t size)
+{
+	const struct block *block = block_at(store, id);
+
+	if (block->flags & BLOCK_FORKS)
+		block = block_at(store, block_version(store, id)->next);
+	return block->flags & BLOCK_CONTINUES ||
+	       size <= 4 * (uint64_t)(block->count - (block->kind != KIND_PLAIN));
+}
+
+bool block_stands_in(const struct block_store *store, block_id id)
+{
+	return block_at(store, id)->flags & BLOCK_FORKS &&
+	       block_version(store, block_version(store, id)->next)->form == PATCH_VENEER;
 }
 
 /* One of them will soon be needed, and little of it is in the CPU's cache. */
@@ -278,7 +409,9 @@ static void prefetch_successors(const struct span *span, const struct block *blo
 
 	if (!block->count)
 		return;
-	target = block_last(block) + (uint32_t)displacement(span, block);
+	target = block_last(block) +
+		 (uint32_t)a64_classify(a64_opcode_at(span->code + block_last(block)), false)
+			 .displacement;
 	__builtin_prefetch(&index->slots[block_home(index->shift, block_end(block))]);
 	__builtin_prefetch(&index->slots[block_home(index->shift, target)]);
 	if (target < span->size)
@@ -289,6 +422,7 @@ static block_id find_or_scan(struct block_store *store, struct span *span, uint3
 {
 	const struct block_index *index = span_index(span);
 	size_t at = block_home(index->shift, offset);
+	const struct patch *patch;
 	block_id known;
 	struct block block;
 
@@ -296,9 +430,11 @@ static block_id find_or_scan(struct block_store *store, struct span *span, uint3
 	known = search(index, &at, offset);
 	if (known)
 		return known;
-	block = scan(span, offset);
+	block = scan(span, (struct block){ .offset = offset, .kind = KIND_PLAIN });
 	prefetch_successors(span, &block);
-	return add_block(store, &span->index, offset, block);
+	patch = first_patch(span, offset, &block);
+	return add_to_index(store, &span->index, offset,
+			    patch ? new_fork(store, span, offset, patch) : new_block(store, block));
 }
 
 block_id block_find(struct block_store *store, struct span *span, uint32_t offset)
@@ -326,19 +462,17 @@ bool edge_contradicts(const struct block_store *store, const struct span *span, 
 
 	if (block->flags & BLOCK_BLOCKED)
 		return true;
-	if (edge_executed(edge) || !(span->flavour & FLAVOUR_CHECKED) ||
-	    block->kind <= KIND_CONDITIONAL)
-		return false;
-	/* Some trace units give N for a branch to the very next instruction. */
-	return displacement(span, block) != 4;
+	return !edge_executed(edge) && span->flavour & FLAVOUR_CHECKED &&
+	       !block_may_fall_through(store, span, edge);
 }
 
 int64_t edge_target(const struct block_store *store, const struct span *span, edge_id edge)
 {
 	const struct block *block = block_at(store, edge);
 
-	return edge_is_taken(store, edge) ? (int64_t)block_last(block) + displacement(span, block)
-					  : block_end(block);
+	return edge_is_taken(store, edge)
+		       ? (int64_t)block_last(block) + displacement(store, span, edge)
+		       : block_end(block);
 }
 
 block_id block_link(struct block_store *store, struct span *span, edge_id edge)
@@ -385,5 +519,5 @@ block_id block_literal(struct block_store *store, struct block like)
 		    block->flags == like.flags)
 			return id;
 	}
-	return add_block(store, &store->literals, key, like);
+	return add_to_index(store, &store->literals, key, new_block(store, like));
 }

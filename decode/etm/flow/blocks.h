@@ -51,7 +51,22 @@ enum {
 	BLOCK_CONTINUES = 1 << 1,   /* the next block is more of the same straight run */
 	BLOCK_CONDITIONAL = 1 << 2, /* an AArch32 call, return or indirect jump with a condition */
 	BLOCK_BLOCKED = 1 << 3,	    /* it ends before an instruction that cannot be passed */
+	BLOCK_FORKS = 1 << 4,	/* it ends at a patch site: one of its versions runs in its place */
+	BLOCK_PATCHED = 1 << 5, /* a version that ends in a patch */
 	BLOCK_MAX_COUNT = UINT16_MAX,
+	MAX_SITES_PER_FORK = 7,
+};
+
+/*
+ * A fork has a version for each patch that ends a block, and one for where the code itself does.
+ * They start where it starts, and only it leads to them. It is never linked, so that it stops the
+ * fast path, and never stays in a flow.
+ */
+struct version {
+	block_id next;				/* of the fork's versions, or NO_BLOCK */
+	uint32_t opcode;			/* of the patch */
+	uint8_t form;				/* likewise */
+	uint8_t conditions[MAX_SITES_PER_FORK]; /* of the patches in it, up to a 0 */
 };
 
 enum {
@@ -108,12 +123,14 @@ struct span {
 	unsigned flavour;
 	uint32_t owner;			     /* see struct code_region */
 	_Atomic(struct block_index *) index; /* by offset */
-	struct paged_file *source; /* of `code`, which has been read where there are blocks */
+	struct paged_file *source;     /* of `code`, which has been read where there are blocks */
+	const struct patches *patches; /* or NULL */
 };
 
 struct block_store {
 	struct links *links;
 	struct block *blocks;
+	struct version *versions; /* set only for forks and their versions */
 	_Atomic(struct block_index *) literals;
 	atomic_size_t edges_per_byte; /* of trace, lately: a hint for the size of the next flow */
 	char own_cache_line[64];
@@ -141,6 +158,18 @@ struct span *block_store_span(struct block_store *store, const struct code_regio
 
 /* The A64 block at `offset`, where the span has at least four bytes. */
 block_id block_find(struct block_store *store, struct span *span, uint32_t offset);
+
+/* Of the last instruction of a block that has one. */
+uint32_t block_opcode(const struct block_store *store, const struct span *span, block_id id);
+
+/* Whether its last instruction can have an N atom. */
+bool block_may_fall_through(const struct block_store *store, const struct span *span, block_id id);
+
+/* Whether that many bytes of instructions can run from its start without an atom. */
+bool block_can_run(const struct block_store *store, block_id id, uint64_t size);
+
+/* Whether it only stands for a veneer, whose address is unknown. */
+bool block_stands_in(const struct block_store *store, block_id id);
 
 /* Whether the edge cannot have been taken in this code. */
 bool edge_contradicts(const struct block_store *store, const struct span *span, edge_id edge);
@@ -170,6 +199,11 @@ static inline size_t block_number(uint32_t id)
 static inline struct block *block_at(const struct block_store *store, uint32_t id)
 {
 	return &store->blocks[block_number(id)];
+}
+
+static inline const struct version *block_version(const struct block_store *store, block_id id)
+{
+	return &store->versions[block_number(id)];
 }
 
 static inline _Atomic block_id *link_of(const struct links *links, edge_id edge)

@@ -15,6 +15,7 @@ enum etm_loop {
 struct etm_counts {
 	uint64_t unsynced_bytes;
 	uint64_t opencsd_bytes;
+	uint64_t inferred_sites; /* how often the trace showed how a site was patched */
 	uint64_t loop_bytes[LOOP_COUNT];
 	uint64_t lexed_bytes; /* more than the fast loops took, if they often stopped early */
 };
@@ -23,6 +24,7 @@ static inline void etm_counts_add(struct etm_counts *sum, const struct etm_count
 {
 	sum->unsynced_bytes += more->unsynced_bytes;
 	sum->opencsd_bytes += more->opencsd_bytes;
+	sum->inferred_sites += more->inferred_sites;
 	for (unsigned loop = 0; loop < LOOP_COUNT; loop++)
 		sum->loop_bytes[loop] += more->loop_bytes[loop];
 	sum->lexed_bytes += more->lexed_bytes;

@@ -2,6 +2,7 @@
 #ifndef DECODE_ETM_FLOW_PIECE_H
 #define DECODE_ETM_FLOW_PIECE_H
 
+#include "decode/etm/flow/capabilities.h"
 #include "decode/etm/flow/counts.h"
 #include "decode/etm/flow/region_cache.h"
 
@@ -29,6 +30,12 @@ struct etm_piece {
 	size_t size;
 	size_t lookahead; /* readable bytes after `size`, which start the next piece */
 	bool first, last; /* of the fragment */
+	/*
+	 * Ftrace's calls, and the static keys in a kcore, are patch sites too. That loses more, so
+	 * the decoder sets it only when the piece has contradicted the kernel's code.
+	 */
+	bool expects_live_patching;
+	struct capability_view *capabilities; /* or NULL; the decoder sets it */
 	code_finder *find;
 	void *owner;
 };

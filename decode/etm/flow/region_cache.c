@@ -173,8 +173,10 @@ void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason rea
 {
 	struct flow *flow = regions->flow;
 	const struct mark *last = flow->mark_count ? &flow->marks[flow->mark_count - 1] : NULL;
-	const void *site = region_cache_find(regions, address)->region.site;
+	const struct code_region *region = &region_cache_find(regions, address)->region;
+	const void *site = region->site;
 
+	regions->has_met_live_patching |= reason == GAP_CODE_MISMATCH && region->patches;
 	regions->position->loss = loss_for(reason, site);
 	/* Every address in missing code brings us here again. */
 	if (last && last->type == MARK_GAP && last->detail == reason && last->site == site &&
@@ -184,4 +186,12 @@ void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason rea
 					   .detail = (uint8_t)reason,
 					   .value = address,
 					   .site = site });
+}
+
+void region_cache_add_undecided_gap(struct region_cache *regions, enum gap_passage passage)
+{
+	regions->position->loss = (struct loss_state){ .cause = LOSS_UNDECIDED };
+	flow_add_mark(regions->flow, (struct mark){ .type = MARK_GAP,
+						    .detail = GAP_UNDECIDED,
+						    .passage = (uint8_t)passage });
 }

@@ -48,6 +48,8 @@ struct region_cache {
 	const struct etm_config *config;
 	struct flow *flow;
 	struct trace_position *position;
+	bool expects_live_patching; /* see struct etm_piece */
+	bool has_met_live_patching; /* a kernel's code was contradicted */
 
 	/* The packets not yet decoded, in which to look for the next timestamp. */
 	const uint8_t *ahead, *end;
@@ -88,6 +90,9 @@ void region_cache_add_exception(struct region_cache *regions, enum exception_typ
 /* For missing or contradicted code at `address`. It starts a loss. */
 void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason reason,
 			       uint64_t address);
+
+/* For instructions after a patch site. It starts a loss. */
+void region_cache_add_undecided_gap(struct region_cache *regions, enum gap_passage passage);
 
 bool etm_context_equal(const struct etm_context *a, const struct etm_context *b);
 

@@ -4,20 +4,25 @@
  */
 #include "base/search.h"
 #include "decode/etm/native/edge_loop.h"
+#include "decode/etm/native/inference.h"
 
 enum {
 	LANES = 6,		/* more do not fit the registers of x86-64 */
+	MAX_LOOKAHEAD = 62,	/* atoms */
 	PREFETCH_DISTANCE = 24, /* in addresses, and less than SCAN_SLACK */
 };
 
 struct lane {
 	uint32_t first, at, end; /* atoms; one that is not the last ends where an address leads */
 	block_id link;		 /* of the edge before `at` */
-	size_t change; /* the first of the flow's changes of region that it has not passed */
+	size_t change;	/* the first of the flow's changes of region that it has not passed */
+	size_t address; /* likewise, of the scan's addresses */
+	uint32_t inferred_sites;
 };
 
 struct lanes {
 	struct walker *walker;
+	const struct scan *scan;
 	struct block_store *store;
 	edge_id *edges; /* from the scan's first. Before `at`, each holds only what trace says */
 	struct cached_region *first_region;
@@ -70,14 +75,18 @@ static __attribute__((noinline)) size_t place_targets(struct targets *targets,
 static void split(struct lanes *lanes, const uint32_t *positions, size_t count)
 {
 	uint32_t first = 0, all = positions[count];
+	size_t address = 0;
 
 	for (uint32_t i = 0; i < LANES; i++) {
 		size_t index;
 
 		PARTITION(index, count, positions[index] < all * (i + 1) / LANES);
-		lanes->items[i] = (struct lane){ first, first, positions[index],
-						 LINK_AWAITS_ADDRESS, lanes->first_change };
+		lanes->items[i] = (struct lane){
+			first,	 first, positions[index], LINK_AWAITS_ADDRESS, lanes->first_change,
+			address, 0
+		};
 		first = positions[index];
+		address = index;
 	}
 }
 
@@ -102,6 +111,46 @@ static struct cached_region *region_at(const struct lanes *lanes, struct lane *l
 	return region_before(lanes, lane->change = change);
 }
 
+/* The atom of the lane's last edge, and those after it as far as the scan and a pattern go. */
+static struct lookahead look_ahead(const struct lanes *lanes, struct lane *lane)
+{
+	const struct scan *scan = lanes->scan;
+	struct lookahead ahead = { .atoms = 1, .ending = ENDS_LATER };
+	uint32_t end;
+
+	while (scan->atoms_before_address[lane->address] < lane->at)
+		lane->address++;
+	end = scan->atoms_before_address[lane->address];
+	if (end - lane->at >= MAX_LOOKAHEAD) {
+		end = lane->at + MAX_LOOKAHEAD;
+	} else if (lane->address < scan->address_count) {
+		ahead.ending = ENDS_AT_ADDRESS;
+		ahead.address = scan_address(scan, lane->address);
+	}
+	while (end-- >= lane->at)
+		ahead.atoms = ahead.atoms << 1 | edge_executed(lanes->edges[end]);
+	return ahead;
+}
+
+/* Links the lane's last edge. If that is of a fork, it becomes that of the version that ran. */
+static block_id link_last_edge(const struct lanes *lanes, struct lane *lane,
+			       const struct cached_region *cached)
+{
+	edge_id *edge = &lanes->edges[lane->at - 1];
+
+	if (block_at(lanes->store, *edge)->flags & BLOCK_FORKS) {
+		struct lookahead ahead = look_ahead(lanes, lane);
+		struct verdict verdict =
+			infer_patch(lanes->walker, cached, edge_block(*edge), &ahead);
+
+		if (verdict.kind != VERDICT_DECIDED)
+			return LINK_UNKNOWN;
+		*edge = edge_from(verdict.version, edge_executed(*edge));
+		lane->inferred_sites++;
+	}
+	return block_link(lanes->store, cached->span, *edge);
+}
+
 /* The block of the lane's next atom, or NO_BLOCK. */
 static block_id next_block(const struct lanes *lanes, struct lane *lane)
 {
@@ -112,7 +161,7 @@ static block_id next_block(const struct lanes *lanes, struct lane *lane)
 		return traced;
 	cached = region_at(lanes, lane, lane->at - 1);
 	if (link & LINK_UNKNOWN)
-		link = block_link(lanes->store, cached->span, lanes->edges[lane->at - 1]);
+		link = link_last_edge(lanes, lane, cached);
 	if (link == LINK_AWAITS_ADDRESS)
 		return traced;
 	if (!link_is_block(link))
@@ -216,8 +265,12 @@ static void follow_lanes(struct lanes *lanes)
 static uint32_t join_lanes(struct lanes *lanes, uint32_t end)
 {
 	for (struct lane *lane = lanes->items;; lane++) {
-		if (lane->first < lane->end &&
-		    (lane->at < lane->end || lane->at == end || !next_block(lanes, lane)))
+		bool is_last =
+			lane->first < lane->end &&
+			(lane->at < lane->end || lane->at == end || !next_block(lanes, lane));
+
+		lanes->walker->inferred_sites += lane->inferred_sites;
+		if (is_last)
 			return lane->at;
 	}
 }
@@ -238,6 +291,7 @@ uint32_t follow_in_lanes(struct targets *targets, const struct scan *scan)
 	struct walker *walker = targets->walker;
 	struct flow *flow = walker->regions.flow;
 	struct lanes lanes = { .walker = walker,
+			       .scan = scan,
 			       .store = flow->store,
 			       .edges = flow->edges + flow->edge_count,
 			       .first_region = walker->cached,

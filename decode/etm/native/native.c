@@ -253,12 +253,18 @@ static const uint8_t *take_atoms(struct decoder *decoder, const uint8_t *start, 
 
 	if (!state->position.loss.cause)
 		return at;
-	while (state->walk.source == PC_UNKNOWN && !state->walk.return_count && at < end - 1 &&
-	       *at >= FIRST_ATOM_HEADER)
+	while (state->walk.source == PC_UNKNOWN && !state->walk.return_count &&
+	       state->walk.has_lost_returns && at < end - 1 && *at >= FIRST_ATOM_HEADER)
 		at++;
 	if (at != first_lost)
 		count_packets(decoder, (size_t)(at - first_lost));
 	return at;
+}
+
+static bool must_start_again(const struct decoder *decoder)
+{
+	return decoder->walker.regions.has_met_live_patching &&
+	       !decoder->piece->expects_live_patching;
 }
 
 static const uint8_t *run(struct decoder *decoder, const uint8_t *at, const uint8_t *end)
@@ -267,7 +273,7 @@ static const uint8_t *run(struct decoder *decoder, const uint8_t *at, const uint
 
 	if (state->partial_size && !finish_partial(decoder, &at, end))
 		return at;
-	while (at < end) {
+	while (at < end && !must_start_again(decoder)) {
 		size_t used;
 
 		if (state->sync == SYNCED && state->exception.kind != PACKET_EXCEPTION &&
@@ -301,11 +307,15 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 		.walker = { .state = &state->walk,
 			    .check_code = piece->options.check_code,
 			    .flavour = flavour_of(piece),
+			    /* They may be what was contradicted. */
+			    .capabilities =
+				    piece->expects_live_patching ? NULL : piece->capabilities,
 			    .regions = { .find = piece->find,
 					 .owner = piece->owner,
 					 .config = piece->config,
 					 .flow = flow,
 					 .position = &state->position,
+					 .expects_live_patching = piece->expects_live_patching,
 					 .history = &state->history,
 					 .end = piece->bytes + piece->size + piece->lookahead } },
 	};
@@ -317,6 +327,9 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 		decoder.fast_path = fast_path_new(&decoder.walker, piece->options, counts);
 	stop = (size_t)(run(&decoder, piece->bytes + from, piece->bytes + to) - piece->bytes);
 	free(decoder.fast_path);
+	if (must_start_again(&decoder))
+		return MET_LIVE_PATCHING;
+	counts->inferred_sites += decoder.walker.inferred_sites;
 	fast_bytes =
 		counts->loop_bytes[LOOP_LANES] + counts->loop_bytes[LOOP_RETURN_STACK] - fast_bytes;
 	counts->loop_bytes[LOOP_GENERAL] += stop - from - fast_bytes;

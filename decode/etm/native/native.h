@@ -21,10 +21,13 @@ struct native_state {
 	size_t partial_size;
 };
 
+#define MET_LIVE_PATCHING SIZE_MAX
+
 /*
  * Decodes the piece's bytes from `from` up to `to` and returns `to`, unless it meets a packet that
  * only OpenCSD can handle. Then it returns that packet's offset, and `state` has what came before
- * (with the packet's first bytes in `partial`, if they lay before `from`).
+ * (with the packet's first bytes in `partial`, if they lay before `from`). It gives up with
+ * MET_LIVE_PATCHING if the piece should have expected that.
  */
 size_t native_decode(struct native_state *state, const struct etm_piece *piece, size_t from,
 		     size_t to, struct flow *flow, struct etm_counts *counts);

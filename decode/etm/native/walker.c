@@ -1,5 +1,7 @@
 #include "decode/etm/native/walker.h"
 
+#include "decode/etm/native/inference.h"
+
 static void move_to(struct walker *walker, uint64_t pc, enum pc_source source)
 {
 	walker->state->pc = pc;
@@ -13,10 +15,16 @@ static bool pc_is_known(const struct walker *walker)
 }
 
 /* Calls that we do not see change the trace unit's return stack, so ours is void as well. */
+static void lose_returns(struct walker *walker)
+{
+	walker->state->return_count = 0;
+	walker->state->has_lost_returns = true;
+}
+
 static void lose_pc(struct walker *walker)
 {
 	move_to(walker, 0, PC_UNKNOWN);
-	walker->state->return_count = 0;
+	lose_returns(walker);
 }
 
 static void lose_code(struct walker *walker, enum gap_reason reason, uint64_t address)
@@ -29,6 +37,8 @@ void walk_gap(struct walker *walker, enum gap_reason reason)
 {
 	flow_add_gap(walker->regions.flow, reason, walk_next_address(walker->state));
 	lose_pc(walker);
+	/* The trace unit starts with an empty return stack. */
+	walker->state->has_lost_returns = false;
 	region_cache_time_passes(&walker->regions);
 }
 
@@ -129,25 +139,108 @@ static bool enter_block(struct walker *walker)
 	return walker->block;
 }
 
+static bool is_fork(const struct walker *walker, block_id block)
+{
+	return block_at(walker->regions.flow->store, block)->flags & BLOCK_FORKS;
+}
+
+/* What lies before the site has run whatever the patch was, and so has the site itself. */
+static void begin_gap(struct walker *walker, block_id fork, const struct verdict *verdict)
+{
+	struct flow *flow = walker->regions.flow;
+	struct walk_state *state = walker->state;
+	const struct block *block = block_at(flow->store, fork);
+
+	if (!block_stands_in(flow->store, fork))
+		flow_add_run(flow, (struct block){ .offset = block->offset }, block->count, true);
+	region_cache_add_undecided_gap(&walker->regions, verdict->passage);
+	if (verdict->pops == ALL_RETURNS_LOST) {
+		lose_returns(walker);
+	} else {
+		state->return_top = (state->return_top - verdict->pops) % RETURN_STACK_SIZE;
+		state->return_count -= verdict->pops;
+	}
+	move_to(walker, verdict->pc, verdict->atoms ? PC_UNDECIDED : PC_UNKNOWN);
+	state->source_after_gap = verdict->source;
+	state->atoms_in_gap = verdict->atoms;
+}
+
+/* For a walker at a fork. Returns whether it is now at the version that ran. */
+static bool pass_fork(struct walker *walker, uint64_t pattern)
+{
+	struct lookahead ahead = lookahead_from(&walker->regions, pattern);
+	block_id fork = walker->block;
+	struct verdict verdict = infer_patch(walker, walker->cached, fork, &ahead);
+
+	if (verdict.kind == VERDICT_REFUTED || !locate_pc(walker)) {
+		lose_code(walker, GAP_CODE_MISMATCH, walker->state->pc);
+		return false;
+	}
+	if (verdict.kind == VERDICT_UNDECIDED) {
+		begin_gap(walker, fork, &verdict);
+		return false;
+	}
+	walker->block = verdict.version;
+	walker->inferred_sites++;
+	return true;
+}
+
+static void pass_atom_in_gap(struct walk_state *state)
+{
+	if (!--state->atoms_in_gap)
+		state->source = state->source_after_gap;
+}
+
 void walk_atoms(struct walker *walker, uint64_t pattern)
 {
 	struct flow *flow = walker->regions.flow;
 
-	while (pattern > 1 && enter_block(walker)) {
-		flow_add_edge(flow, edge_from(walker->block, pattern & 1));
-		if (!follow_last_edge(walker))
+	while (pattern > 1) {
+		if (walker->state->source == PC_UNDECIDED) {
+			pass_atom_in_gap(walker->state);
 			pattern >>= 1;
+		} else if (!enter_block(walker)) {
+			return;
+		} else if (!is_fork(walker, walker->block) || pass_fork(walker, pattern)) {
+			flow_add_edge(flow, edge_from(walker->block, pattern & 1));
+			pattern >>= !follow_last_edge(walker);
+		}
 	}
 }
 
 void walk_resume(struct walker *walker, uint64_t pattern)
 {
-	const struct flow *flow = walker->regions.flow;
-	bool executed = edge_executed(flow->edges[flow->edge_count - 1]);
+	struct flow *flow = walker->regions.flow;
+	edge_id edge = flow->edges[flow->edge_count - 1];
+	bool has_atom_left = true;
 
-	if (follow_last_edge(walker))
-		walk_atoms(walker, 2 | (uint64_t)executed);
-	walk_atoms(walker, pattern);
+	if (is_fork(walker, edge)) {
+		flow_drop_edge(flow);
+		move_to(walker, walker->cached->region.start + block_at(flow->store, edge)->offset,
+			PC_FOLLOWED);
+		walker->block = edge_block(edge);
+	} else {
+		has_atom_left = follow_last_edge(walker);
+	}
+	walk_atoms(walker, has_atom_left ? pattern << 1 | edge_executed(edge) : pattern);
+}
+
+/* The trace has given an address that the code does not lead to. */
+static void miss_address(struct walker *walker)
+{
+	const uint64_t pc = walker->state->pc;
+	const struct code_region *region = &region_cache_find(&walker->regions, pc)->region;
+	const struct patch *patch = region_patch_at(region, pc);
+
+	/* A module's calls of code that we cannot place lead to made-up addresses. */
+	if (region->patches && !region->code) {
+		lose_code(walker, GAP_MISSING_CODE, pc);
+	} else if (patch && patch->form == PATCH_VENEER) {
+		region_cache_add_undecided_gap(&walker->regions, PASSES_NOTHING);
+		move_to(walker, 0, PC_UNKNOWN);
+	} else {
+		lose_code(walker, GAP_CODE_MISMATCH, pc);
+	}
 }
 
 void walk_address(struct walker *walker, uint64_t address)
@@ -155,7 +248,7 @@ void walk_address(struct walker *walker, uint64_t address)
 	const struct walk_state *state = walker->state;
 
 	if (walker->check_code && state->source == PC_FOLLOWED && state->pc != address)
-		lose_code(walker, GAP_CODE_MISMATCH, state->pc);
+		miss_address(walker);
 	move_to(walker, address, PC_TRACED);
 }
 
@@ -164,15 +257,7 @@ void walk_sync(struct walker *walker)
 	/* The trace unit empties its return stack, but a return just before that has used it. */
 	pop_return(walker);
 	walker->state->return_count = 0;
-}
-
-/* Whether the instructions up to `end` can have run without an atom. */
-static bool can_reach(struct walker *walker, uint64_t end)
-{
-	const struct block *block = block_at(walker->regions.flow->store, walker->block);
-	uint64_t plain = block->count - (block->kind != KIND_PLAIN);
-
-	return block->flags & BLOCK_CONTINUES || end - walker->state->pc <= 4 * plain;
+	walker->state->has_lost_returns = false;
 }
 
 /* Executes the instructions from the program counter up to `end`, with no branch taken. */
@@ -188,8 +273,9 @@ static void run_straight(struct walker *walker, uint64_t end, uint8_t flags, boo
 		struct block like = { .offset = offset,
 				      .flags = count < wanted ? BLOCK_CONTINUES : flags };
 
-		if (check && !can_reach(walker, end)) {
-			lose_code(walker, GAP_CODE_MISMATCH, state->pc);
+		if (check &&
+		    !block_can_run(walker->regions.flow->store, walker->block, end - state->pc)) {
+			miss_address(walker);
 			return;
 		}
 		flow_add_run(walker->regions.flow, like, count, true);
@@ -214,7 +300,7 @@ void walk_exception(struct walker *walker, enum exception_type type, uint64_t re
 	pop_return(walker);
 	run_straight(walker, return_address, 0, walker->check_code);
 	if (walker->check_code && pc_is_known(walker) && walker->state->pc != return_address)
-		lose_code(walker, GAP_CODE_MISMATCH, walker->state->pc);
+		miss_address(walker);
 	if (walker->regions.position->context.known)
 		region_cache_add_exception(&walker->regions, type, return_address);
 	move_to(walker, 0, PC_UNKNOWN);
@@ -227,7 +313,11 @@ uint64_t walk_next_address(const struct walk_state *state)
 
 bool walk_state_equal(const struct walk_state *a, const struct walk_state *b)
 {
-	if (a->source != b->source || a->pc != b->pc || a->return_count != b->return_count)
+	if (a->source != b->source || a->pc != b->pc || a->return_count != b->return_count ||
+	    a->has_lost_returns != b->has_lost_returns)
+		return false;
+	if (a->source == PC_UNDECIDED &&
+	    (a->atoms_in_gap != b->atoms_in_gap || a->source_after_gap != b->source_after_gap))
 		return false;
 	for (unsigned i = 0; i < a->return_count; i++) {
 		if (a->returns[(a->return_top - i) % RETURN_STACK_SIZE] !=

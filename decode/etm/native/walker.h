@@ -11,9 +11,10 @@ enum {
 
 enum pc_source {
 	PC_UNKNOWN,
-	PC_AWAITED,  /* after an indirect branch: an address follows, or the return stack has it */
-	PC_TRACED,   /* from the trace, with no instruction since */
-	PC_FOLLOWED, /* from the code */
+	PC_UNDECIDED, /* in a gap after a patch site, which ends after so many atoms */
+	PC_AWAITED,   /* after an indirect branch: an address follows, or the return stack has it */
+	PC_TRACED,    /* from the trace, with no instruction since */
+	PC_FOLLOWED,  /* from the code */
 };
 
 /* The part that lasts from one piece of a trace to the next. */
@@ -22,6 +23,11 @@ struct walk_state {
 	uint64_t pc;
 	uint64_t returns[RETURN_STACK_SIZE]; /* a ring */
 	unsigned return_top, return_count;
+	bool has_lost_returns; /* the trace unit's return stack may hold more than ours */
+
+	/* While PC_UNDECIDED, `pc` is the one after the gap. */
+	enum pc_source source_after_gap;
+	uint32_t atoms_in_gap;
 };
 
 struct walker {
@@ -31,6 +37,8 @@ struct walker {
 	unsigned flavour;
 	struct cached_region *cached; /* with `block`: where the program counter is, if looked up */
 	block_id block;
+	struct capability_view *capabilities; /* or NULL */
+	uint64_t inferred_sites;
 };
 
 /* `pattern` has up to 63 atoms, as in struct atom_packet, and then a 1. */

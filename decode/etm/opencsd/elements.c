@@ -38,9 +38,15 @@ uint32_t translator_read(struct translator *translator, uint64_t address, uint32
 		&region_cache_find(&translator->regions, address)->region;
 	uint32_t offset = (uint32_t)(address - region->start);
 	uint32_t size = wanted < region->size - offset ? wanted : region->size - offset;
+	const struct patch *patch;
 
 	if (!region->code)
 		return 0;
+	/* Only the native decoder can work out what a patch site held. */
+	patch = patches_within(region->patches, region->code + offset,
+			       region->code + offset + size);
+	if (patch)
+		size = (uint32_t)(patch->at - (region->code + offset));
 	memcpy(buffer, region_read(region, offset, size), size);
 	/* 1.3.3 would walk past them, into code that never ran. It forgets code at each context. */
 	if (translator->is_in_a64)
@@ -73,6 +79,18 @@ static void code_gap(struct translator *translator, uint64_t index, enum gap_rea
 		     uint64_t address)
 {
 	region_cache_add_code_gap(&translator->regions, reason, address);
+	lose(translator, index);
+}
+
+static void on_unreadable_code(struct translator *translator, uint64_t index, uint64_t address)
+{
+	const struct code_region *region =
+		&region_cache_find(&translator->regions, address)->region;
+
+	if (region_patch_at(region, address))
+		region_cache_add_undecided_gap(&translator->regions, PASSES_UNKNOWN);
+	else
+		region_cache_add_code_gap(&translator->regions, GAP_MISSING_CODE, address);
 	lose(translator, index);
 }
 
@@ -280,7 +298,7 @@ void translate_element(struct translator *translator, uint64_t index,
 		break;
 	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
 		if (!translator->lost || translator->address_index > translator->lost_index)
-			code_gap(translator, index, GAP_MISSING_CODE, element->st_addr);
+			on_unreadable_code(translator, index, element->st_addr);
 		break;
 	case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
 	case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
