@@ -22,6 +22,12 @@ bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit)
 	return plan->shares_clock && plan_vouches_for_timestamps(plan, unit);
 }
 
+/* ETM's timestamps say nothing of when SPE's records begin. */
+struct interval plan_span(const struct plan *plan, const struct time_span *span)
+{
+	return time_span_interval(span, plan->etm_is_dated && !plan->has_spe);
+}
+
 uint64_t plan_extension(const struct plan *plan, const struct event *event)
 {
 	const uint64_t needed = SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME;

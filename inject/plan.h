@@ -5,6 +5,7 @@
 #include "decode/etm/packet/config.h"
 #include "format/event.h"
 #include "inject/settings.h"
+#include "inject/time_span.h"
 
 /* The events whose samples we make. */
 enum sample_kind {
@@ -45,7 +46,7 @@ struct plan {
 	bool adds_branch_stacks, adds_call_chains; /* on the recording's own */
 
 	bool dates_calls_by_cycles;
-	uint64_t start_time; /* of the recording, or 0 if that is not known yet */
+	uint64_t start_time; /* of the trace, or 0 if that is not known yet */
 	/* Trace between these records' times may pass --time, and no other. */
 	uint64_t window_first, window_last;
 
@@ -56,6 +57,7 @@ struct plan {
 bool plan_makes_samples(const struct plan *plan);
 bool plan_vouches_for_timestamps(const struct plan *plan, const struct etm_config *unit);
 bool plan_dates_unit(const struct plan *plan, const struct etm_config *unit);
+struct interval plan_span(const struct plan *plan, const struct time_span *span);
 
 /* The SAMPLE_* fields that the event's samples get from the trace. */
 uint64_t plan_extension(const struct plan *plan, const struct event *event);

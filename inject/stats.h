@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "decode/etm/flow/counts.h"
 #include "decode/gap.h"
+#include "inject/time_span.h"
 
 struct stats {
 	/* Counted while reading. */
@@ -16,6 +17,7 @@ struct stats {
 	uint64_t late_fragments; /* that came after a merge had passed their time */
 	uint64_t unwanted_bytes; /* outside the window of --time, and so not decoded */
 	uint64_t lost_bytes, unknown_source_bytes;
+	uint64_t unclaimed_bytes;		  /* decoded, though no CPU has their trace ID */
 	uint64_t spe_aux_records, spe_collisions; /* how many of those report one */
 
 	/* Each is counted either while stitching or while committing. */
@@ -23,6 +25,7 @@ struct stats {
 	uint64_t source_bytes;			/* that reached a decoder, which frames do not */
 	uint64_t passed_over[LOSS_CAUSE_COUNT]; /* of those */
 	uint64_t chains, cut_chains; /* in the output, and how many of those lack known frames */
+	uint64_t added_fields;	     /* that L and G gave to some sample */
 	uint64_t instructions, spe_records;
 	bool counted_without_time; /* a period in time took instructions for a nanosecond each */
 	uint64_t gaps[GAP_REASON_COUNT];
@@ -31,8 +34,8 @@ struct stats {
 	uint64_t foreign_contexts, unknown_contexts; /* SPE fragments that have such */
 	uint64_t dropped_records;
 	bool used_trace_time;
-	bool has_early_trace;		/* before the window of --time, which was only counted */
-	uint64_t first_time, last_time; /* of the records; 0 if they have none */
+	bool has_early_trace;  /* before the window of --time, which was only counted */
+	struct time_span span; /* for a pipe, which has no prescan */
 	struct {
 		uint64_t samples, entries;
 		uint64_t types_mended, reserved_cleared, entries_removed, runs_refuted;
@@ -41,14 +44,6 @@ struct stats {
 	/* The work that only one thread can do at a time, and all work. These two vary. */
 	double serial_seconds, busy_seconds;
 };
-
-static inline void stats_cover_time(struct stats *stats, uint64_t time)
-{
-	if (time && (!stats->first_time || time < stats->first_time))
-		stats->first_time = time;
-	if (time > stats->last_time)
-		stats->last_time = time;
-}
 
 /* The gaps other than pauses. */
 static inline uint64_t stats_losses(const struct stats *stats)

@@ -45,11 +45,10 @@ static int take_prescan(struct conversion *conversion)
 			filter->times_are_shares
 				? "--time with percentages needs a file: a pipe's length is not known"
 				: "--time from the start needs a file: a pipe's records come in no order of time");
-	if (filter->times_are_relative && !prescan->first_time)
+	if (filter->times_are_relative && !prescan->span.records.first)
 		return fail_as(FAILURE_SETTINGS,
 			       "--time from the start needs times, and %s has none",
 			       reader_name(conversion->reader));
-	filter_set_span(filter, prescan->first_time, prescan->last_time);
 	return 0;
 }
 

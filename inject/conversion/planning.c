@@ -40,17 +40,6 @@ static uint64_t or_default(uint64_t period)
 	return period ? period : ITRACE_DEFAULT_PERIOD;
 }
 
-static void plan_recorded_samples(struct plan *plan)
-{
-	const struct itrace *itrace = &plan->settings->itrace;
-
-	plan->adds_branch_stacks = plan->etm_is_dated && itrace->letters['L'];
-	plan->adds_call_chains = plan->etm_is_dated && itrace->letters['G'];
-	if (!plan->etm_is_dated && itrace_has(itrace, "LG"))
-		note("--itrace=L and G need trace time, which this recording lacks or does not "
-		     "vouch for (see T); its own samples stay as they are");
-}
-
 static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
 		     const struct prescan *prescan)
 {
@@ -71,10 +60,8 @@ static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
 		note("--itrace=y needs cycle counts, which this trace lacks; record with "
 		     "cs_etm/cycacc/");
 	plan->periods[ETM_BRANCHES] = itrace_has(itrace, "bcr");
-	plan->call_chains = itrace->letters['g'];
-	plan_recorded_samples(plan);
-	plan->merges = plan->timed && needs_of(plan->settings).call_stacks &&
-		       (plan->call_chains || plan->adds_branch_stacks || plan->adds_call_chains);
+	plan->call_chains = itrace->letters['g'] &&
+			    (plan->periods[ETM_INSTRUCTIONS] || plan->periods[ETM_CYCLES]);
 }
 
 #define SPE_LETTERS "fmtaMbcri"
@@ -134,7 +121,10 @@ static void plan_brbe(struct plan *plan, const struct header *header)
 	}
 	if (itrace->letters['i'] && !records_every_branch) {
 		plan->periods[BRBE_INSTRUCTIONS] = 0;
-		note("--itrace=i needs branch stacks of every branch; record with -j any");
+		note("%s branch stacks of every branch; record with -j any",
+		     plan->has_etm || plan->has_spe
+			     ? "--itrace=i takes only the trace, as BRBE would need"
+			     : "--itrace=i needs");
 	}
 }
 
@@ -185,6 +175,37 @@ static void plan_time(struct plan *plan, const struct aux_info *aux_info,
 					     : "no TIME_CONV record relates them to perf's clock");
 }
 
+static const char *why_undated(const struct plan *plan)
+{
+	const bool *letters = plan->settings->itrace.letters;
+
+	if (!plan->has_timestamps)
+		return "this recording lacks";
+	if (letters['Z'])
+		return "Z turns off";
+	if (!plan->shares_clock)
+		return "this recording does not relate to its own clock";
+	return letters['T'] ? "its ETM trace lacks" : "this recording does not vouch for (see T)";
+}
+
+/* Whether the samples need what these letters add shows only later; see warnings.c. */
+static void plan_recorded_samples(struct plan *plan)
+{
+	const struct itrace *itrace = &plan->settings->itrace;
+
+	if (!itrace_has(itrace, "LG"))
+		return;
+	if (plan->settings->given->strip && plan_makes_samples(plan)) {
+		note("--itrace=L or G has no effect: --strip drops the recording's own samples");
+	} else if (!plan->etm_is_dated) {
+		note("--itrace=L and G need trace time, which %s; its own samples stay as they are",
+		     why_undated(plan));
+	} else {
+		plan->adds_branch_stacks = itrace->letters['L'];
+		plan->adds_call_chains = itrace->letters['G'];
+	}
+}
+
 static void plan_samples(struct plan *plan, const struct ingest *ingest,
 			 const struct prescan *prescan)
 {
@@ -199,14 +220,22 @@ static void plan_samples(struct plan *plan, const struct ingest *ingest,
 		plan_spe(plan, true);
 	if (plan->has_brbe)
 		plan_brbe(plan, reader_header(ingest->reader));
+	if (plan->has_etm)
+		plan_recorded_samples(plan);
+	plan->merges |= plan->timed && needs_of(plan->settings).call_stacks &&
+			(plan->call_chains || plan->adds_branch_stacks || plan->adds_call_chains);
 }
 
 /* Timestamps that the recording does not vouch for need not lie between their records' times. */
-static void plan_window(struct plan *plan)
+static void plan_window(struct plan *plan, struct filter *filter, struct interval span)
 {
 	const struct settings *settings = plan->settings;
-	struct interval hull = filter_time_hull(&settings->filter);
+	struct interval hull;
 
+	plan->start_time = span.first;
+	if (filter_needs_span(filter))
+		filter_set_span(filter, span.first, span.last);
+	hull = filter_time_hull(filter);
 	if (!plan->timed || settings->itrace.letters['T'] ||
 	    settings->format->medium == MEDIUM_DUMP)
 		hull = (struct interval){ 0, UINT64_MAX };
@@ -241,48 +270,23 @@ static bool applies(const struct plan *plan, int letter)
 	       (plan->has_brbe && strchr("ibcrs", letter));
 }
 
-/* The fields that some event with samples of its own gets from the trace. */
-static uint64_t added_fields(const struct plan *plan, const struct aux_info *aux_info,
-			     const struct header *header)
-{
-	uint64_t fields = 0;
-
-	for (size_t i = 0; i < header->events.count; i++) {
-		const struct event *event = header->events.items[i];
-
-		if (!event_is_dummy(event) && !aux_info_names_event(aux_info, TRACE_ETM, event) &&
-		    !aux_info_names_event(aux_info, TRACE_SPE, event))
-			fields |= plan_extension(plan, event);
-	}
-	return fields;
-}
-
 static void note_if(bool is_idle, const char *option, const char *reason)
 {
 	if (is_idle)
 		note("%s has no effect: %s", option, reason);
 }
 
-static void note_etm_letters(const struct plan *plan, const struct aux_info *aux_info,
-			     const struct header *header)
+static void note_etm_letters(const struct plan *plan)
 {
 	const bool *letters = plan->settings->itrace.letters;
-	uint64_t added = added_fields(plan, aux_info, header);
-	bool strips = plan->settings->given->strip && plan_makes_samples(plan);
 
-	note_if(letters['g'] && !plan->periods[ETM_INSTRUCTIONS] && !plan->periods[ETM_CYCLES],
-		"--itrace=g", "only instructions and cycles samples have call chains");
+	note_if(letters['g'] && !plan->call_chains, "--itrace=g",
+		"only instructions and cycles samples have call chains");
 	note_if(letters['T'] && !plan->has_timestamps, "--itrace=T",
 		"the trace or the records have no times");
-	note_if(plan->adds_branch_stacks && !(added & SAMPLE_BRANCH_STACK), "--itrace=L",
-		"the recording has no samples that lack a branch stack; l is for the trace's");
-	note_if(plan->adds_call_chains && !(added & SAMPLE_CALLCHAIN), "--itrace=G",
-		"the recording has no samples that lack a call chain; g is for the trace's");
-	note_if(added && strips, "--itrace=L or G", "--strip drops the recording's own samples");
 }
 
-static void note_letters(const struct plan *plan, const struct aux_info *aux_info,
-			 const struct header *header)
+static void note_letters(const struct plan *plan)
 {
 	const struct itrace *itrace = &plan->settings->itrace;
 
@@ -298,7 +302,7 @@ static void note_letters(const struct plan *plan, const struct aux_info *aux_inf
 	note_if(itrace->letters['Z'] && applies(plan, 'Z') && !plan->has_timestamps, "--itrace=Z",
 		"the trace or the records have no times");
 	if (plan->has_etm)
-		note_etm_letters(plan, aux_info, header);
+		note_etm_letters(plan);
 }
 
 static void note_letters_of_text(const struct plan *plan)
@@ -330,15 +334,14 @@ static void note_misleading_name(const char *output)
 }
 
 /* Tells the user of each option and --itrace letter that does nothing to this recording. */
-static void note_idle_options(const struct plan *plan, const struct aux_info *aux_info,
-			      const struct header *header)
+static void note_idle_options(const struct plan *plan)
 {
 	const struct settings *settings = plan->settings;
 
 	if (settings->format->medium == MEDIUM_TEXT)
 		note_letters_of_text(plan);
 	else
-		note_letters(plan, aux_info, header);
+		note_letters(plan);
 	if (settings_write_recording(settings))
 		note_misleading_name(settings->output);
 	note_if(settings->given->strip && !plan_makes_samples(plan), "--strip",
@@ -353,7 +356,7 @@ static void note_idle_options(const struct plan *plan, const struct aux_info *au
 		"this recording has no BRBE branch stacks");
 }
 
-void plan_make(struct plan *plan, const struct settings *settings, const struct ingest *ingest,
+void plan_make(struct plan *plan, struct settings *settings, const struct ingest *ingest,
 	       const struct prescan *prescan)
 {
 	const struct header *header = reader_header(ingest->reader);
@@ -369,12 +372,11 @@ void plan_make(struct plan *plan, const struct settings *settings, const struct 
 		.timed = ingest->timed,
 		.shares_clock = ingest->clock.multiplier && !has_other_clock(header),
 		.spe_period = 1,
-		.start_time = prescan->first_time,
 	};
 	for (size_t i = 0; i < header->events.count; i++)
 		plan->has_brbe |= plan_sees_brbe(plan, header->events.items[i]);
 	plan_time(plan, &ingest->aux_info, header);
-	plan_window(plan);
+	plan_window(plan, &settings->filter, plan_span(plan, &prescan->span));
 	if (needs.calls)
 		plan_calls(plan, &ingest->aux_info.etm, needs);
 	if (needs.samples)
@@ -392,5 +394,5 @@ void plan_make(struct plan *plan, const struct settings *settings, const struct 
 		(plan->has_brbe && (needs.range_counts || needs.calls || needs.branches)) ||
 		(plan->has_brbe && (!settings->given->keep_brbe || plan->arch_is_unknown ||
 				    plan->periods[BRBE_INSTRUCTIONS]));
-	note_idle_options(plan, &ingest->aux_info, header);
+	note_idle_options(plan);
 }

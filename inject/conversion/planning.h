@@ -5,8 +5,8 @@
 #include "inject/input/prescan.h"
 #include "inject/plan.h"
 
-/* Notes each part of --itrace that cannot be honoured. */
-void plan_make(struct plan *plan, const struct settings *settings, const struct ingest *ingest,
+/* Notes each part of --itrace that cannot be honoured, and turns a relative --time into times. */
+void plan_make(struct plan *plan, struct settings *settings, const struct ingest *ingest,
 	       const struct prescan *prescan);
 
 #endif

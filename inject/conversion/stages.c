@@ -1,5 +1,6 @@
 #include "inject/conversion/stages.h"
 
+#include "decode/etm/packet/packet.h"
 #include "inject/conversion/pool.h"
 #include "inject/conversion/sample_stage.h"
 #include "inject/conversion/warnings.h"
@@ -82,7 +83,8 @@ static int commit_records(void *state, struct task *task, bool in_turn)
 	stack_list_end(&work->exited, &stages->output->batch);
 	for (size_t offset = 0; offset < task->bytes.size;) {
 		offset = entry_get(&task->bytes, offset, &entry);
-		stats_cover_time(stages->output->stats, entry.origin.time);
+		time_span_add_record(&stages->output->stats->span, entry.record.type,
+				     entry.origin.time);
 		if (anonymous_hides_text(stages->sideband, &entry.record, entry.view))
 			continue;
 		if (entry.record.type == RECORD_FINISHED_ROUND)
@@ -244,12 +246,26 @@ static int commit_part(void *context, size_t slot)
 	return check_output(stages);
 }
 
+static void add_trace_to_span(struct time_span *span, const struct plan *plan,
+			      const struct task *task)
+{
+	const struct piece *piece = &task->piece;
+	uint64_t ticks = 0;
+
+	time_span_add_record(span, RECORD_AUX, piece->fragment.view.time);
+	if (task->kind == TASK_ETM && piece->first && plan_dates_unit(plan, piece->unit) &&
+	    (!span->first_timestamp || piece->fragment.since < span->first_timestamp))
+		ticks = packet_first_timestamp(piece->unit, task->bytes.bytes, task->bytes.size);
+	if (ticks)
+		time_span_add_timestamp(span, time_from_ticks(&piece->fragment.clock, ticks));
+}
+
 static int commit(void *context, struct task *task, bool in_turn)
 {
 	struct stages *stages = context;
 
 	if (task->kind != TASK_RECORDS && stages->output->plan->timed)
-		stats_cover_time(stages->output->stats, task->piece.fragment.view.time);
+		add_trace_to_span(&stages->output->stats->span, stages->output->plan, task);
 	if (task->kind == TASK_ETM && task->piece.first)
 		warnings_check_etm(&stages->warnings, task);
 	if (steps_of[kind_of(task)]->commit(state_of(stages, task), task, in_turn))
@@ -345,9 +361,9 @@ int stages_run(struct task_queue *queue, const struct ingest *ingest, struct out
 	result = run_pool(stages);
 	reader_on_idle(ingest->reader, NULL, NULL);
 	if (!result) {
-		warnings_note(output->stats);
 		etm_stage_finish(&stages->etm);
 		commit_last(stages);
+		warnings_note(&stages->warnings, !reader_size(ingest->reader));
 		result = check_output(stages);
 	}
 	stages_free(stages);

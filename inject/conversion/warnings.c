@@ -4,6 +4,7 @@
 
 #include "decode/etm/packet/packet.h"
 #include "inject/input/fragment_lookup.h"
+#include "inject/input/trace_ids.h"
 
 void warnings_free(struct warnings *warnings)
 {
@@ -39,7 +40,7 @@ void warnings_check_etm(struct warnings *warnings, const struct task *task)
 	if (!task_trace_size(task))
 		return;
 	/* A shared sink gives a CPU's trace to whichever CPU empties it. */
-	until = table_get_or_add(&warnings->traced_until, unit->cpu, sizeof(*until));
+	until = table_get_or_add(&warnings->traced_until, unit_number(unit), sizeof(*until));
 	fragment.since = *until;
 	*until = fragment.view.time;
 	if (lacks_thread_ids(unit, task->bytes.bytes, task->bytes.size) &&
@@ -48,8 +49,36 @@ void warnings_check_etm(struct warnings *warnings, const struct task *task)
 		warnings->output->stats->ambiguous_threads++;
 }
 
-void warnings_note(const struct stats *stats)
+static void note_stacks(const struct output *output, bool is_pipe)
 {
+	const struct plan *plan = output->plan;
+	const struct stats *stats = output->stats;
+
+	if (plan->adds_branch_stacks && !(stats->added_fields & SAMPLE_BRANCH_STACK))
+		note("--itrace=L has no effect: it met no recorded sample that lacks a branch stack; "
+		     "l is for the trace's");
+	if (plan->adds_call_chains && !(stats->added_fields & SAMPLE_CALLCHAIN))
+		note("--itrace=G has no effect: it met no recorded sample that lacks a call chain; g "
+		     "is for the trace's");
+	if (stats->late_fragments &&
+	    (stats->added_fields || plan->call_chains || output->needs.calls))
+		note("the trace of %" PRIu64
+		     " AUX record(s) came too late to be merged by time, so "
+		     "samples of that time may lack their stacks (--itrace=g, G and L); %srecord "
+		     "with a smaller AUX buffer",
+		     stats->late_fragments,
+		     is_pipe ? "convert a file rather than a pipe, or " : "");
+}
+
+void warnings_note(const struct warnings *warnings, bool is_pipe)
+{
+	const struct stats *stats = warnings->output->stats;
+
+	if (stats->unclaimed_bytes)
+		note("%" PRIu64
+		     " bytes of trace have IDs that no CPU claims; all trace units are set "
+		     "up alike, so they were taken as trace of an unknown CPU (-1)",
+		     stats->unclaimed_bytes);
 	if (stats->ambiguous_threads)
 		note("some samples may have the wrong thread and code: several threads share an AUX "
 		     "record, and the trace has neither context IDs nor usable time and switch "
@@ -60,12 +89,7 @@ void warnings_note(const struct stats *stats)
 	if (stats->unknown_contexts)
 		note("some samples may have the wrong thread: SPE's context packets name threads "
 		     "that no record knows; in a PID namespace, record with --switch-events");
-	if (stats->late_fragments)
-		note("the trace of %" PRIu64
-		     " AUX record(s) came too late to be merged by time, so "
-		     "samples of that time may lack their stacks (--itrace=g, G and L); convert a "
-		     "file rather than a pipe, or record with a smaller AUX buffer",
-		     stats->late_fragments);
+	note_stacks(warnings->output, is_pipe);
 	if (stats->spe_collisions)
 		note("%" PRIu64 " of %" PRIu64 " AUX records report SPE collisions: samples were "
 		     "dropped, which can bias the profile; record with a longer period (-c)",

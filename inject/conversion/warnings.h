@@ -18,6 +18,6 @@ void warnings_free(struct warnings *warnings);
 void warnings_check_etm(struct warnings *warnings, const struct task *task);
 
 /* After the last task, tells the user of all that were counted. */
-void warnings_note(const struct stats *stats);
+void warnings_note(const struct warnings *warnings, bool is_pipe);
 
 #endif

@@ -53,6 +53,7 @@ void sampler_free(struct sampler *sampler)
 	while (sampler->waiting)
 		free(take_waiting(sampler));
 	tracker_free(&sampler->tracker);
+	interruptions_free(&sampler->interruptions);
 	follower_free(&sampler->follower);
 }
 
@@ -76,7 +77,8 @@ static void serve(struct sampler *sampler, struct recorded_sample *sample)
 	recorded_sample_serve(
 		sample, sampler->part.batch->in_turn,
 		(struct trace_moment){ follower->set ? follower->site : sampler->tracker.site,
-				       &sampler->tracker.history, follower->stack });
+				       &sampler->tracker.history, &sampler->interruptions,
+				       follower->stack });
 }
 
 void sampler_serve_in_gap(struct sampler *sampler, struct recorded_sample *sample)
@@ -238,6 +240,15 @@ static void on_gap(struct sampler *sampler, const struct mark *mark)
 		put_loss(sampler, mark);
 }
 
+/* A sample is never of a system call's instruction. */
+static void note_interruption(struct sampler *sampler, const struct mark *mark)
+{
+	if (mark->type != MARK_EXCEPTION || mark->detail == EXCEPTION_CALL)
+		return;
+	follow_branches(sampler, flow_after_mark(sampler->flow, sampler->at.marks));
+	interruptions_add(&sampler->interruptions, &sampler->tracker);
+}
+
 static void pass_mark(struct sampler *sampler)
 {
 	const struct mark *mark = &sampler->flow->marks[sampler->at.marks];
@@ -256,6 +267,8 @@ static void pass_mark(struct sampler *sampler)
 			on_gap(sampler, mark);
 		else if (sampler->can_flush && leads_to_gap(sampler->flow, mark))
 			flush(sampler);
+		if (sampler->plan->adds_branch_stacks)
+			note_interruption(sampler, mark);
 		if (sampler->follower.set)
 			follower_take_mark(&sampler->follower);
 	}

@@ -25,6 +25,7 @@ struct sampler {
 	struct tracker tracker;
 	struct range_tracker ranges;
 	struct follower follower;
+	struct interruptions interruptions;		/* for the recording's own samples */
 	struct recorded_sample *waiting, **waiting_end; /* oldest first */
 
 	const struct flow *flow; /* NULL while it is detached */

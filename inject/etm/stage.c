@@ -7,6 +7,7 @@
 #include "inject/etm/stage.h"
 
 #include "inject/etm/code_lookup.h"
+#include "inject/input/trace_ids.h"
 
 enum {
 	/* Each part would copy it. */
@@ -139,8 +140,9 @@ static struct source_state *start_source(struct etm_stage *stage, const struct p
 	struct source_state *source = xzalloc(sizeof(*source));
 
 	source->id = piece->source;
-	source->buffer = merge_buffer(&stage->merge, fragment->per_thread,
-				      fragment->per_thread ? fragment->tid : piece->unit->cpu);
+	source->buffer =
+		merge_buffer(&stage->merge, fragment->per_thread,
+			     fragment->per_thread ? fragment->tid : unit_number(piece->unit));
 	source->since = piece->earliest;
 	source->until = fragment->view.time;
 	source->horizon = fragment->view.horizon;
@@ -156,6 +158,7 @@ static struct source_state *start_source(struct etm_stage *stage, const struct p
 	sampler_init(&source->sampler, stage->output, &source->buffer->counters,
 		     needs_stacks(stage->output) ? &stage->stacks : NULL, piece->unit->cpu);
 	source->sampler.tid = fragment->tid;
+	source->sampler.follower.cpu = unit_number(piece->unit);
 	source->sampler.ranges.sideband = source->sampler.follower.sideband = stage->sideband;
 	source->sampler.ranges.fragment = source->sampler.follower.fragment =
 		lookup_query(fragment, fragment->tid, MODE_UNKNOWN, 0);

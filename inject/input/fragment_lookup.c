@@ -61,6 +61,8 @@ bool lookup_is_unsure(struct sideband *sideband, const struct fragment *fragment
 
 	if (follows_thread(fragment))
 		return false;
+	if (cpu == NO_CPU)
+		return true;
 	last = sideband_thread_on(sideband, cpu, fragment->view);
 	return start_is_outdated(fragment, cpu, last) ||
 	       (!is_dated && others_ran(sideband, fragment, cpu, last.source,

@@ -7,6 +7,8 @@
 enum {
 	/* Room for the usual distance to a sync point, and then for enough packets. */
 	EXCERPT_BYTES = 8 << 10,
+	/* A sink that many CPUs share takes longer to bring one CPU's sync point. */
+	OPENING_BYTES = 64 << 10,
 	/* Excerpts get rarer, so that a thousand times the trace takes some sixty more. */
 	EXCERPT_SPACING = 8,
 };
@@ -37,26 +39,31 @@ static void density_free(struct density *density)
 	vec_free(&density->excerpts);
 }
 
-static int read_excerpt(struct buffer *excerpt, struct reader *reader)
+static int read_excerpt(struct buffer *excerpt, struct reader *reader, size_t limit)
 {
 	const uint8_t *bytes;
 	ssize_t size = 0;
 
-	while (excerpt->size < EXCERPT_BYTES && (size = reader_take_payload(reader, &bytes)) > 0)
-		put_bytes(excerpt, bytes, min64((size_t)size, EXCERPT_BYTES - excerpt->size));
+	while (excerpt->size < limit && (size = reader_take_payload(reader, &bytes)) > 0)
+		put_bytes(excerpt, bytes, min64((size_t)size, limit - excerpt->size));
 	return size < 0 ? -1 : 0;
 }
 
-/* For each AUXTRACE record, just after it was read. */
-static int density_add(struct density *density, struct reader *reader)
+/* For each AUXTRACE record, just after it was read. `opening` is what has been read of it. */
+static int density_add(struct density *density, struct reader *reader, const struct buffer *opening)
 {
+	struct buffer *excerpt;
+
 	if (density->payloads++ < density->next_excerpt) {
 		vec_last(&density->excerpts)->payloads++;
 		return 0;
 	}
 	density->next_excerpt = density->payloads + density->payloads / EXCERPT_SPACING;
 	*vec_add(&density->excerpts) = (struct excerpt){ .payloads = 1 };
-	return read_excerpt(&vec_last(&density->excerpts)->bytes, reader);
+	excerpt = &vec_last(&density->excerpts)->bytes;
+	if (opening->size)
+		put_bytes(excerpt, opening->bytes, min64(opening->size, EXCERPT_BYTES));
+	return read_excerpt(excerpt, reader, EXCERPT_BYTES);
 }
 
 /* Leaves the bytes of the first source in the frames. */
@@ -141,6 +148,7 @@ struct prescanner {
 	bool is_packed, is_padded; /* the file holds fewer bytes than the trace has, or more */
 	bool takes_excerpts, etm_is_raw;
 	struct density density;
+	struct table opened; /* the AUX buffers that have had a payload */
 };
 
 static struct activity *activity_of(struct prescanner *prescanner, const struct origin *origin,
@@ -183,12 +191,48 @@ static int count_aux(struct prescanner *prescanner, const struct record *record,
 	return 0;
 }
 
-static void cover_time(struct prescan *prescan, uint64_t time)
+static bool opens_stamped_buffer(struct prescanner *prescanner, const struct auxtrace_record *where)
 {
-	if (!time)
-		return;
-	prescan->first_time = prescan->first_time ? min64(prescan->first_time, time) : time;
-	prescan->last_time = max64(prescan->last_time, time);
+	const struct etm_metadata *etm = &prescanner->ingest->aux_info.etm;
+	uint64_t key = (uint64_t)where->cpu << 32 | (where->cpu == NO_CPU ? where->tid : 0);
+
+	if (!etm->unit_count || !etm->units->timestamps || table_get(&prescanner->opened, key))
+		return false;
+	table_put(&prescanner->opened, key, prescanner);
+	return true;
+}
+
+/* It uses up the bytes. */
+static void date_opening(struct prescanner *prescanner, struct buffer *opening)
+{
+	const struct ingest *ingest = prescanner->ingest;
+	uint64_t ticks;
+
+	if (!prescanner->etm_is_raw)
+		unpack_first_source(opening);
+	ticks = packet_first_timestamp(ingest->aux_info.etm.units, opening->bytes, opening->size);
+	if (ticks)
+		time_span_add_timestamp(&prescanner->prescan->span,
+					time_from_ticks(&ingest->clock, ticks));
+}
+
+static int look_at_trace(struct prescanner *prescanner, struct reader *reader,
+			 const struct record *record)
+{
+	struct auxtrace_record where;
+	struct buffer opening = { 0 };
+	int result = parse_auxtrace(record, &where);
+
+	prescanner->prescan->trace_bytes += reader_payload(reader).size;
+	prescanner->is_packed |= reader_payload(reader).is_packed;
+	if (!result && opens_stamped_buffer(prescanner, &where))
+		result = read_excerpt(&opening, reader, OPENING_BYTES);
+	if (!result && prescanner->takes_excerpts)
+		result = density_add(&prescanner->density, reader, &opening);
+	if (!result && opening.size)
+		date_opening(prescanner, &opening);
+	buffer_free(&opening);
+	return result;
 }
 
 static int look_at(struct prescanner *prescanner, struct reader *reader,
@@ -196,20 +240,17 @@ static int look_at(struct prescanner *prescanner, struct reader *reader,
 {
 	struct origin origin;
 
-	if (record->type == RECORD_AUXTRACE) {
-		prescanner->prescan->trace_bytes += reader_payload(reader).size;
-		prescanner->is_packed |= reader_payload(reader).is_packed;
-		return prescanner->takes_excerpts ? density_add(&prescanner->density, reader) : 0;
-	}
+	if (record->type == RECORD_AUXTRACE)
+		return look_at_trace(prescanner, reader, record);
 	if (record->type >= RECORD_FIRST_TOOL_TYPE)
 		return 0;
 	if (record_origin(reader_header(reader), record, &origin))
 		return -1;
 	if (record->type == RECORD_SAMPLE && origin.event->sample_type & SAMPLE_AUX)
 		prescanner->prescan->trace_bytes += record->size;
-	/* Trace begins long before the AUX record that ends it, so there every record counts. */
+	/* Any record may have to stand for the start of the trace. */
 	if (record->type == RECORD_SAMPLE || aux_info_has_trace(&prescanner->ingest->aux_info))
-		cover_time(prescanner->prescan, origin.time);
+		time_span_add_record(&prescanner->prescan->span, record->type, origin.time);
 	for (unsigned per_thread = 0; record->type == RECORD_ITRACE_START && per_thread < 2;
 	     per_thread++)
 		activity_of(prescanner, &origin, per_thread)->was_announced = true;
@@ -250,5 +291,6 @@ int prescan_take(struct prescan *prescan, struct ingest *ingest, bool estimates)
 	if (estimates && has[TRACE_ETM])
 		prescan->etm_instructions = estimate_instructions(&prescanner);
 	density_free(&prescanner.density);
+	table_free(&prescanner.opened, NULL);
 	return result;
 }

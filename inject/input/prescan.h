@@ -3,12 +3,13 @@
 #define INJECT_INPUT_PRESCAN_H
 
 #include "inject/input/ingest.h"
+#include "inject/time_span.h"
 
 struct prescan {
 	bool done; /* never for a pipe */
 	uint64_t trace_bytes;
 	uint64_t etm_instructions; /* an estimate, if one was asked for */
-	uint64_t first_time, last_time;
+	struct time_span span;
 	size_t buffer_counts[2];      /* with AUX records: if they follow CPUs; if threads */
 	size_t unannounced_counts[2]; /* of those, the ones that start without a record */
 };

@@ -297,6 +297,8 @@ static void deliver(struct splitter *splitter, const struct slice *slice)
 		splitter->shared->stats->unknown_source_bytes += slice->size;
 		return;
 	}
+	if (source->unit->cpu == NO_CPU)
+		splitter->shared->stats->unclaimed_bytes += slice->size;
 	frame_block_hold(slice->block);
 	*vec_add(&source->slices) = *slice;
 	source->size += slice->size;

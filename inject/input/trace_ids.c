@@ -4,6 +4,7 @@ void trace_ids_free(struct trace_ids *trace_ids)
 {
 	table_free(&trace_ids->by_cpu, NULL);
 	table_free(&trace_ids->announced, free);
+	table_free(&trace_ids->unclaimed, free);
 }
 
 int trace_ids_announce(struct trace_ids *trace_ids, const struct record *record, uint32_t cpu)
@@ -54,6 +55,33 @@ static bool has_legacy_id(const struct trace_ids *trace_ids, const struct etm_co
 	return unit->trace_id == trace_id && !table_get(&trace_ids->announced, unit->cpu);
 }
 
+static bool are_alike(const struct etm_config *one, const struct etm_config *other)
+{
+	return one->protocol == other->protocol && one->configr == other->configr &&
+	       one->idr0 == other->idr0 && one->idr1 == other->idr1 && one->idr2 == other->idr2 &&
+	       one->idr8 == other->idr8 && one->devarch == other->devarch &&
+	       one->virtual_timestamps == other->virtual_timestamps;
+}
+
+/* Some vendors' drivers give the units other IDs than those that perf lists. */
+static const struct etm_config *unclaimed_unit(struct trace_ids *trace_ids, unsigned trace_id)
+{
+	const struct etm_metadata *metadata = trace_ids->metadata;
+	struct etm_config *unit = table_get(&trace_ids->unclaimed, trace_id);
+
+	if (unit)
+		return unit;
+	for (size_t i = 1; i < metadata->unit_count; i++) {
+		if (!are_alike(&metadata->units[0], &metadata->units[i]))
+			return NULL;
+	}
+	unit = table_get_or_add(&trace_ids->unclaimed, trace_id, sizeof(*unit));
+	*unit = metadata->units[0];
+	unit->cpu = NO_CPU;
+	unit->trace_id = (uint8_t)trace_id;
+	return unit;
+}
+
 const struct etm_config *trace_ids_unit(struct trace_ids *trace_ids, uint32_t cpu,
 					unsigned trace_id)
 {
@@ -76,5 +104,5 @@ const struct etm_config *trace_ids_unit(struct trace_ids *trace_ids, uint32_t cp
 		if (has_legacy_id(trace_ids, &metadata->units[i], trace_id))
 			return &metadata->units[i];
 	}
-	return NULL;
+	return unclaimed_unit(trace_ids, trace_id);
 }

@@ -17,6 +17,7 @@ static void put_trace(struct json *json, const struct stats *stats)
 	json_number(json, "unwanted_bytes", stats->unwanted_bytes);
 	json_number(json, "lost_bytes", stats->lost_bytes);
 	json_number(json, "unknown_source_bytes", stats->unknown_source_bytes);
+	json_number(json, "unclaimed_bytes", stats->unclaimed_bytes);
 	json_number(json, "unsynced_bytes", stats->etm.unsynced_bytes);
 	json_number(json, "opencsd_bytes", stats->etm.opencsd_bytes);
 	json_begin(json, "native_bytes", '{');

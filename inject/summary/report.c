@@ -106,10 +106,11 @@ static void explain_empty_filter(const struct conversion *conversion, struct int
 	if (span.first)
 		first = min64(first, span.first);
 	if (conversion->plan.timed && last)
-		note("%s matched no sample; the recording runs from %" PRIu64 ".%09" PRIu64
-		     " to %" PRIu64 ".%09" PRIu64 " s",
-		     unmatched_option(outcome), first / second, first % second, last / second,
-		     last % second);
+		note("%s matched no sample; the %s runs from %" PRIu64 ".%09" PRIu64 " to %" PRIu64
+		     ".%09" PRIu64 " s",
+		     unmatched_option(outcome),
+		     conversion->plan.has_etm || conversion->plan.has_spe ? "trace" : "recording",
+		     first / second, first % second, last / second, last % second);
 	else
 		note("%s matched no sample; the recording has no times", unmatched_option(outcome));
 }
@@ -134,11 +135,9 @@ void report_gather(struct report *report, const struct conversion *conversion)
 	*report = (struct report){ .conversion = conversion,
 				   .losses = losses_of(&conversion->stats) };
 	if (conversion->prescan.done)
-		report->span = (struct interval){ conversion->prescan.first_time,
-						  conversion->prescan.last_time };
+		report->span = plan_span(&conversion->plan, &conversion->prescan.span);
 	else if (conversion->plan.timed)
-		report->span = (struct interval){ conversion->stats.first_time,
-						  conversion->stats.last_time };
+		report->span = plan_span(&conversion->plan, &conversion->stats.span);
 	gather_files(report, &conversion->sideband.store);
 	for (unsigned kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
 		if (conversion->plan.periods[kind])
@@ -198,9 +197,11 @@ static int explain_nothing_decoded(const struct report *report)
 			       "the bytes that its AUX records announce are missing",
 			       input);
 	if (stats->unknown_source_bytes > stats->etm.unsynced_bytes)
-		return fail_as(FAILURE_LOSS,
-			       NOTHING_DECODED "its trace IDs belong to no CPU in the metadata",
-			       input);
+		return fail_as(
+			FAILURE_LOSS,
+			NOTHING_DECODED
+			"its trace IDs belong to no CPU in the metadata, and the CPUs' trace units differ",
+			input);
 	if (stats->gaps[GAP_CODE_MISMATCH])
 		return fail_as(FAILURE_LOSS,
 			       NOTHING_DECODED "it contradicts the code that was found", input);

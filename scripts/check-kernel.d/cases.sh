@@ -85,7 +85,9 @@ kernel_is_exact() {
 
 all_is_exact() {
 	kernel_is_exact
-	expect '{chains.short} == 0' '{stacks.empty} == 0' '{calls.decoded.__arm64_sys_getppid} >= 1000'
+	expect '{chains.short} == 0' '{calls.decoded.__arm64_sys_getppid} >= 1000'
+	# The branches before an interrupt are gone if an AUX record ends in its handler.
+	expect '20 * {stacks.empty} < {stacks.right}'
 }
 
 little_is_lost() {

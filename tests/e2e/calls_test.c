@@ -295,9 +295,9 @@ TEST(calls, relative_times_count_from_the_start_that_the_summary_gives)
 	start_app(scene, LOOP);
 	trace_between(scene, 0x1000, "EEEE", 5001000000, 5001008000);
 	scene_finish(scene);
-	ck_assert_str_eq(decoded("--itrace=i1i --time +1.002ms,+1003us", "time"),
+	ck_assert_str_eq(decoded("--itrace=i1i --time +0.002ms,+3us", "time"),
 			 "5001002000, 5001003000");
-	assert_contains(must(try_options("")).err, " ms, from 5.000000 s\n");
+	assert_contains(must(try_options("")).err, " ms, from 5.001000 s\n");
 	for (const char *bad = "+1\0+1ms,2\0+2ms,+1ms\0+ms\0001,+1ms\0"; *bad;
 	     bad += strlen(bad) + 1)
 		ck_assert_int_eq(try_options(rig_format("--time %s", bad)).status, 2);

@@ -3,6 +3,7 @@
 #include "tests/rig/check/expect.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/brbe_scene.h"
+#include "tests/rig/write/etm_script.h"
 #include "tests/rig/write/spe_scene.h"
 
 /*
@@ -217,8 +218,8 @@ TEST_LOOP(cli_filter, one_that_matches_nothing_is_named_with_the_time_span, 2 * 
 	ck_assert_str_eq(
 		summary_after(empty[iteration / 2].options, ".notes[]"),
 		rig_format(
-			"%s matched no sample; the recording runs from 1.000000000 to 2.000000000 s",
-			empty[iteration / 2].blamed));
+			"%s matched no sample; the trace runs from 1.0%d0000000 to 1.950000001 s",
+			empty[iteration / 2].blamed, iteration % 2 ? 0 : 5));
 	ck_assert_str_eq(summary_after("--cpu 1", ".notes"), "[]");
 }
 
@@ -252,4 +253,48 @@ TEST_LOOP(cli_filter, a_bad_value_is_wrong_usage, COUNT_OF(bad))
 {
 	expect_usage_error(rig_format("%s '%s'", bad[iteration].option, bad[iteration].value),
 			   bad[iteration].option);
+}
+
+/* perf lists the processes and copies the kernel before it starts the trace, and stays on after. */
+static void record_late_trace(struct scene_options options, uint64_t announced_at)
+{
+	struct scene *scene = scene_with_app(options, LOOP);
+
+	scene->now.time = announced_at;
+	if (announced_at)
+		capture_itrace_start(scene->capture, scene->now);
+	trace_between(scene, 0x1000, "EEEN", 2000000, 2008000);
+	scene_aux(scene, 0);
+	scene->now.time = 9000000;
+	capture_comm(scene->capture, scene->now, "later");
+	scene_finish(scene);
+}
+
+TEST_LOOP(cli_filter, times_count_from_the_first_timestamp, 4)
+{
+	struct scene_options options = SYSTEM_WIDE(1);
+
+	options.raw = iteration & 1;
+	record_late_trace(options, iteration & 2 ? 1000000 : 0);
+	ck_assert_str_eq(decoded("--itrace=i1i --time +2us,+3us", "time"), "2002000, 2003000");
+	ck_assert_str_eq(summary_value(".span[]"), "2000000, 2008001");
+	ck_assert_str_eq(decoded("--itrace=i1i --time 75%-100%", "time"),
+			 "2006000, 2007000, 2008000");
+}
+
+TEST(cli_filter, a_pipe_has_the_span_of_its_trace)
+{
+	struct scene_options options = SYSTEM_WIDE(1);
+
+	options.pipe = true;
+	record_late_trace(options, 1000000);
+	must(run_shell("cat perf.data | %s -i - -o out.data --summary summary.json",
+		       traceinject_path()));
+	ck_assert_str_eq(summary_value(".span[]"), "2000000, 2008001");
+}
+
+TEST(cli_filter, without_trace_time_the_span_begins_when_tracing_starts)
+{
+	record_late_trace(SYSTEM_WIDE(1), 1000000);
+	ck_assert_str_eq(summary_after("--itrace=i1iZ", ".span.first_ns"), "1000000");
 }

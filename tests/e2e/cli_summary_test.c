@@ -14,8 +14,9 @@ static void expect_every_key(void)
 		       "time samples gaps ambiguous_mappings ambiguous_threads spe_collisions "
 		       "missing_code assumed_code brbe "
 		       "dropped_records notes" },
-		{ ".trace", "bytes fragments lost_bytes unknown_source_bytes unsynced_bytes "
-			    "opencsd_bytes" },
+		{ ".trace",
+		  "bytes fragments lost_bytes unknown_source_bytes unclaimed_bytes unsynced_bytes "
+		  "opencsd_bytes" },
 		{ ".samples", "total by_event" },
 		{ ".gaps", "trace_on overflow truncated bad_trace missing_code code_mismatch "
 			   "untraced_path" },

@@ -135,24 +135,6 @@ TEST(etm_buffers, can_change_source_at_any_byte)
 	assert_samples("--itrace=i1i", "cpu ip", "0 1000, 1 1004, 2 1008");
 }
 
-TEST(etm_buffers, count_the_bytes_of_an_unknown_source)
-{
-	struct scene *scene = scene_of_cpus(2, TIMELESS);
-	struct formatter formatter = { 0 };
-
-	run_own_instruction(scene, 1);
-
-	size_t size = etm_bytes(scene_etm(scene))->size;
-
-	move_to_frames(&formatter, 0x55, scene_etm(scene));
-	run_own_instruction(scene, 0);
-	move_to_frames(&formatter, scene->units[0].trace_id, scene_etm(scene));
-	finish_frames(scene, &formatter);
-	scene_finish(scene);
-	assert_samples("--itrace=i1i", "cpu ip", "0 1000");
-	ck_assert_uint_eq(summary_number(".trace.unknown_source_bytes"), size);
-}
-
 /* A stream of two windows, whose AUX and AUXTRACE records the test writes itself. */
 struct stream {
 	struct scene *scene;

@@ -69,6 +69,74 @@ TEST(etm_own_samples, get_both_beside_synthesized_samples)
 			 "1004 [] []\n");
 }
 
+/* K+00 loops, K+08 calls K+10, which loops and returns, and K+0c is the `eret`. */
+#define LONG_HANDLER KERNEL(ASM_NOP, ASM_B_NE(-4), ASM_BL(8), ASM_ERET, ASM_B_NE(0), ASM_RET)
+
+static void spin(struct etm_writer *etm, unsigned turns)
+{
+	while (turns--)
+		etm_atom(etm, true);
+	etm_atom(etm, false);
+}
+
+/* The sample is dated late in the second loop of the handler, after so many turns of each. */
+static void record_interrupt(bool traces_user, unsigned turns, uint64_t ip)
+{
+	struct scene_options options = SYSTEM_WIDE(1);
+
+	options.kernel = true;
+
+	struct scene *scene = scene_new(options);
+	unsigned event = add_sampling_event(scene, 0);
+	struct etm_writer *etm = scene_etm(scene);
+	struct rig_sample sample;
+
+	scene_kernel(scene, "vmlinux", LONG_HANDLER, 0);
+	start_app(scene, LOOP_OF_3);
+	if (traces_user) {
+		trace_between(scene, 0x1000, "EE", 1000, 1100);
+		etm_exception(etm, EXC_IRQ, 0x1004);
+		etm_address_context(etm, KERNEL_TEXT, current_context(scene, 1));
+	} else {
+		trace_in_kernel(scene, KERNEL_TEXT, 1, "");
+	}
+	etm_timestamp(etm, 1200);
+	spin(etm, turns);
+	etm_atom(etm, true);
+	spin(etm, turns);
+	etm_timestamp(etm, 1300);
+	etm_atom(etm, true);
+	etm_address(etm, KERNEL_TEXT + 0xc);
+	etm_timestamp(etm, 1400);
+	scene->now.time = 1300;
+	sample = sample_now(scene, event, ip);
+	sample.cpumode = ip < KERNEL_TEXT ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL;
+	capture_sample(scene->capture, &sample);
+	scene->now.time = 2000;
+	scene_finish(scene);
+}
+
+TEST_LOOP(etm_own_samples, get_the_branches_before_their_interrupt, 2)
+{
+	record_interrupt(true, iteration ? 5000 : 1, 0x1004);
+	ck_assert_str_eq(own_samples("--itrace=L8 -k vmlinux", "branches"),
+			 "[1008>1000 1008>1000]");
+	ck_assert_str_eq(own_samples("--itrace=i1iblL1G -k vmlinux", "branches"), "[1008>1000]");
+}
+
+TEST(etm_own_samples, get_no_branches_of_the_handler_if_only_that_was_traced)
+{
+	record_interrupt(false, 1, 0x1004);
+	ck_assert_str_eq(own_samples("--itrace=L -k vmlinux", "branches"), "[]");
+}
+
+TEST(etm_own_samples, of_a_tracepoint_get_the_branches_up_to_its_call)
+{
+	record_interrupt(false, 2, KERNEL_TEXT + 0xc);
+	ck_assert_str_eq(own_samples("--itrace=L -k vmlinux", "branches"),
+			 "[K+08>K+10 K+04>K+00 K+04>K+00]");
+}
+
 TEST(etm_own_samples, stay_as_they_are_without_trace_time)
 {
 	record_sampled_calls((struct scene_options){ .record_times = true });
