@@ -54,6 +54,11 @@ struct dwarf_file *dwarf_file_find(struct search *search, const struct code_file
 	return file;
 }
 
+struct dwarf_file *dwarf_file_of(struct image *image)
+{
+	return new_file(image_hold(image), "");
+}
+
 void dwarf_file_free(struct dwarf_file *file)
 {
 	if (!file)

@@ -14,6 +14,9 @@ struct dwarf_file;
 /* Of a file that has its image, or NULL. It reads little, and outlives the search. */
 struct dwarf_file *dwarf_file_find(struct search *search, const struct code_file *file);
 
+/* The DWARF in a linked ELF file itself. */
+struct dwarf_file *dwarf_file_of(struct image *image) NEVER_NULL;
+
 /* `file` may be NULL. */
 void dwarf_file_free(struct dwarf_file *file);
 

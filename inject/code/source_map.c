@@ -72,6 +72,14 @@ struct source_map *source_map_new(struct search *search, const struct code_file 
 	return map;
 }
 
+struct source_map *source_map_of(struct image *image)
+{
+	struct source_map *map = xzalloc(sizeof(*map));
+
+	map->file = dwarf_file_of(image);
+	return map;
+}
+
 void source_map_free(struct source_map *map)
 {
 	if (!map)

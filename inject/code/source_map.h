@@ -18,6 +18,9 @@ struct source_map;
 /* NULL if no debug information is found for the file. It outlives the search. */
 struct source_map *source_map_new(struct search *search, const struct code_file *file);
 
+/* From the debug information in a linked ELF file itself. */
+struct source_map *source_map_of(struct image *image) NEVER_NULL;
+
 /* `map` may be NULL. */
 void source_map_free(struct source_map *map);
 

@@ -72,6 +72,24 @@ TEST_WITH(profile_recipes, clang_gets_the_true_entry_counts, .iterations = LINKA
 		"\"function_entry_count\", i64 681}");
 }
 
+/* Whether GCC's debug information leaves the NOPs out depends on its release. */
+TEST_WITH(profile_recipes, the_summary_says_if_patchable_entries_spoil_the_entry_counts,
+	  .iterations = 4, .lacks = lacks_llvm)
+{
+	bool is_clang = iteration % 2;
+
+	record(rig_format("%s -fpatchable-function-entry=2 -mbranch-protection=%s",
+			  is_clang ? CROSS_CLANG : CROSS_GCC, iteration / 2 ? "bti" : "none"),
+	       0);
+
+	const char *said =
+		must(run_traceinject("-i perf.data --format=llvm --binary app -o c")).err;
+	bool is_spoilt = !strstr(llvm_entry_counts("app"), "rare:680");
+
+	ck_assert(!is_spoilt || !is_clang);
+	ck_assert_int_eq(strstr(said, "Caution  llvm-profgen will give") != NULL, is_spoilt);
+}
+
 TEST_WITH(profile_recipes, gcc_gets_the_true_entry_count, .iterations = LINKAGE_COUNT,
 	  .lacks = lacks_gcc)
 {

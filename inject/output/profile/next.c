@@ -2,13 +2,18 @@
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/readable.h"
+#include "inject/output/profile/entries.h"
 #include "inject/output/profile/profile.h"
+
+#define LATE_ENTRIES                                                                 \
+	"llvm-profgen will give most functions an entry count of 0, as their debug " \
+	"information starts after their patchable NOPs; profile a build by clang"
 
 /* In the text, %b stands for the binary, %p for the profile and %o for the tool's output. */
 struct command {
 	const char *text;   /* NULL if there is none */
 	const char *ending; /* of the output's name */
-	const char *obstacle;
+	const char *obstacle, *caution;
 };
 
 static struct command none(const char *obstacle)
@@ -64,7 +69,7 @@ static struct command autofdo_command(const struct binary *binary, const struct 
 				 .ending = "gcov" };
 }
 
-static struct command command_for_file(const struct binary *binary, const struct image *image,
+static struct command command_for_file(const struct binary *binary, struct image *image,
 				       const struct settings *settings)
 {
 	if (image->relocatable)
@@ -77,7 +82,8 @@ static struct command command_for_file(const struct binary *binary, const struct
 		return autofdo_command(binary, settings);
 	return (struct command){
 		.text = "llvm-profgen --binary=%b --unsymbolized-profile=%p --use-offset=0 --output=%o",
-		.ending = "prof"
+		.ending = "prof",
+		.caution = binary_has_late_entries(binary, image) ? LATE_ENTRIES : NULL,
 	};
 }
 
@@ -130,6 +136,10 @@ static void print_command(struct command command, const struct profile_file *fil
 {
 	char *output = output_name(file, command.ending);
 
+	if (command.caution) {
+		print_label(out, "Caution");
+		fprintf(out, "%s\n", command.caution);
+	}
 	print_label(out, "Next");
 	for (const char *at = command.text; *at; at++) {
 		if (*at != '%')
