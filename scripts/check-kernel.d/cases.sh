@@ -3,7 +3,7 @@
 # tests/programs/system.c has the phases, and tests/rig/check/system_match.h the findings.
 
 CASES=(changing plain frames wraps kernel-only user-only per-task probed kpti)
-DEBUG_CASES=(changing-both changing-vmlinux vmlinux vmlinux-frames vmlinux-pipe vmlinux-per-task
+DEBUG_CASES=(autofdo changing-both changing-vmlinux vmlinux vmlinux-frames vmlinux-pipe vmlinux-per-task
 	probed-both kpti-vmlinux)
 
 # record PHASE OPTION...: writes perf.data, with the kcore, and has `decode` read it.
@@ -73,14 +73,16 @@ nothing_is_invented() {
 		'{chains.wrong} == 0' '{stacks.wrong} == 0' '{calls.invented} == 0'
 }
 
+# The kcore can lack the last module's veneers, of three instructions each.
 instructions_are_exact() {
 	nothing_is_invented
-	expect '{kernel.ran} + {user.ran} > 0' '{kernel.lost} + {user.lost} == 0'
+	expect '{kernel.ran} + {user.ran} > 0' '{user.lost} == 0' \
+		'{kernel.lost} <= {kernel.just_past_kcore}'
 }
 
 kernel_is_exact() {
 	instructions_are_exact
-	expect '{calls.lost} == 0' '{chains.right} > 10000' '{stacks.right} > 10'
+	expect '3 * {calls.lost} <= {kernel.just_past_kcore}' '{chains.right} > 10000' '{stacks.right} > 10'
 }
 
 all_is_exact() {
@@ -216,7 +218,6 @@ case_changing_vmlinux() {
 	little_is_invented 100
 }
 
-# As the kernel's guide to AutoFDO records.
 case_vmlinux() {
 	record steady --ete --raw --no-user
 	replace_kcore_with_vmlinux
@@ -253,4 +254,36 @@ case_vmlinux_per_task() {
 
 case_kpti_vmlinux() {
 	kpti_leaves_main_whole replace_kcore_with_vmlinux
+}
+
+# Holds the entry counts in llvm-profgen's text against the true calls. Those that are not 0 are of
+# the functions without patchable NOPs, if GCC 12.2 has built the kernel.
+note_entry_counts() {
+	awk -F'[: ]' 'FILENAME == "findings" { truth[$1] = $2; next }
+		!/^ / && $3 && ("calls.ran." $1) in truth {
+			functions++; ran = truth["calls.ran." $1]; all += ran
+			wrong += $3 > ran ? $3 - ran : ran - $3
+		}
+		END { printf "entries.functions %d\nentries.ran %d\nentries.wrong %d\n", functions, all, wrong }' \
+		findings vmlinux.prof >entries
+	cat entries >>findings
+}
+
+# The recipe of docs/recipes.md. The summary gives its last command.
+case_autofdo() {
+	local ran='{calls.ran.__arm64_sys_getppid}'
+
+	record steady --no-user --no-timestamps
+	replace_kcore_with_vmlinux
+	compare
+	expect '100 * {kernel.lost} < {kernel.ran}' '{kernel.invented} + {misplaced} == 0'
+	"$TRACEINJECT" -i perf.data -o vmlinux.counts --format=llvm --binary "$CACHE/${machine%-kpti}/vmlinux" 2>summary
+	sed -n 's/^Next *llvm-profgen\(.*\)/llvm-profgen-19\1 --format=text/p' summary | sh -e
+	note_entry_counts
+	note getppid.entries "$(sed -n 's/^__arm64_sys_getppid:.*://p' vmlinux.prof)"
+	note getppid.first_line "$(sed -n '/^__arm64_sys_getppid:/ { n; s/.*: //p }' vmlinux.prof)"
+	note cautions "$(grep -c '^Caution' summary)"
+	expect '{entries.functions} > 100' '100 * {entries.wrong} <= {entries.ran}' \
+		"100 * {getppid.first_line} >= 99 * $ran" "{getppid.first_line} <= $ran" \
+		'{cautions} == ({getppid.entries} == 0)'
 }

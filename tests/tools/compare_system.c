@@ -1,9 +1,31 @@
 /* Prints the findings of tests/rig/check/system_match.h. */
+#include <elf.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/rig/check/readback.h"
 #include "tests/rig/check/system_match.h"
+
+/* perf copies modules up to their last symbol, and the last module's veneers come after that. */
+static void count_uncopied(const struct system_match *match, const char *recording)
+{
+	const uint64_t veneer_room = 1 << 16;
+	struct rig_span kcore = rig_map_file(rig_format("%s/kcore_dir/kcore", recording));
+	const Elf64_Ehdr *header = (const void *)kcore.data;
+	const Elf64_Phdr *segments = (const void *)(kcore.data + header->e_phoff);
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < match->path.count; i++) {
+		const struct system_step *step = &match->path.steps[i];
+
+		for (unsigned k = 0; match->traced[i] && k < header->e_phnum; k++)
+			if (step->address - (segments[k].p_vaddr + segments[k].p_memsz) <
+			    veneer_room)
+				count += step->count;
+	}
+	printf("kernel.just_past_kcore %" PRIu64 "\n", count);
+}
 
 int main(int argc, char **argv)
 {
@@ -20,6 +42,7 @@ int main(int argc, char **argv)
 				       .command = argv[4] };
 	readback_close(real);
 	system_compare_instructions(&match);
+	count_uncopied(&match, argv[1]);
 	system_compare_chains(&match);
 	system_compare_branch_stacks(&match);
 	system_compare_calls(&match);

@@ -54,7 +54,7 @@ static const char usage_text[] =
 	"  --size N              stop at about N bytes of trace, repeating the run if need be\n"
 	"\n"
 	"Options of system: --ete, --raw, --cycles, --return-stack, --pipe, --aux-size, and\n"
-	"  --no-kernel, --no-user, --switch-records\n"
+	"  --no-kernel, --no-user, --no-timestamps, --switch-records\n"
 	"  --per-task            as without -a\n"
 	"  --sink-size N         a longer AUX record has wrapped\n";
 
@@ -221,6 +221,7 @@ static void make_system(int argc, char **argv)
 		{ "no-kernel", .flag = &options.no_kernel },
 		{ "no-user", .flag = &options.no_user },
 		{ "switch-records", .flag = &options.no_thread_ids },
+		{ "no-timestamps", .flag = &options.no_timestamps },
 		{ "per-task", .flag = &options.per_task },
 		{ "sink-size", .number = &options.sink_size },
 		{ 0 },

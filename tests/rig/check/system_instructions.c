@@ -43,12 +43,17 @@ struct findings {
 	size_t difference_count;
 };
 
-static void read_decoded(struct system_match *match)
+static void read_decoded(struct system_match *match, const char *letters)
 {
 	struct readback *output =
-		readback_command(rig_format("%s --itrace=i1i -o -", match->command));
+		readback_command(rig_format("%s --itrace=%s -o -", match->command, letters));
 	struct rig_sample sample;
 
+	for (unsigned cpu = 0; cpu < SYSTEM_CPUS; cpu++) {
+		free(match->decoded[cpu]);
+		match->decoded[cpu] = NULL;
+		match->decoded_count[cpu] = 0;
+	}
 	while (readback_next_sample(output, &sample)) {
 		if (!readback_is_instruction(output, &sample))
 			continue;
@@ -223,7 +228,7 @@ static void sum_by_address(struct findings *found)
 	qsort(list, count, sizeof(*list), by_surplus);
 }
 
-static void report(struct findings *found, const struct rig_kallsyms *kallsyms)
+static void count_differences(struct findings *found, const struct rig_kallsyms *kallsyms)
 {
 	for (size_t i = 0; i < found->difference_count; i++) {
 		struct difference one = found->differences[i];
@@ -235,22 +240,14 @@ static void report(struct findings *found, const struct rig_kallsyms *kallsyms)
 			printf("# %s %ld times: %s\n", is_lost ? "lost" : "invented",
 			       labs(one.surplus), rig_kallsyms_describe(kallsyms, one.address));
 	}
-	for (int kernel = 0; kernel < 2; kernel++) {
-		const char *level = kernel ? "kernel" : "user";
-
-		printf("%s.ran %" PRIu64 "\n", level, found->ran[kernel]);
-		printf("%s.lost %" PRIu64 "\n", level, found->lost[kernel]);
-		printf("%s.invented %" PRIu64 "\n", level, found->invented[kernel]);
-	}
-	printf("misplaced %" PRIu64 "\nwrong_thread %" PRIu64 "\n", found->misplaced,
-	       found->wrong_thread);
 }
 
-void system_compare_instructions(struct system_match *match)
+static struct findings compare(struct system_match *match, const char *letters)
 {
 	struct findings found = { 0 };
 
-	read_decoded(match);
+	printf("# with --itrace=%s:\n", letters);
+	read_decoded(match, letters);
 	for (unsigned cpu = 0; cpu < SYSTEM_CPUS; cpu++) {
 		struct sequences both = sequences_of(match, cpu);
 
@@ -261,6 +258,31 @@ void system_compare_instructions(struct system_match *match)
 		free(both.ran);
 	}
 	sum_by_address(&found);
-	report(&found, &match->kallsyms);
+	count_differences(&found, &match->kallsyms);
 	free(found.differences);
+	return found;
+}
+
+static void print_worse(const char *level, const char *name, uint64_t one, uint64_t other)
+{
+	printf("%s%s %" PRIu64 "\n", level, name, one > other ? one : other);
+}
+
+void system_compare_instructions(struct system_match *match)
+{
+	struct findings plain = compare(match, "i1i"), merged = plain;
+
+	/* Following the CPUs in step cuts the trace elsewhere, and so leaves other patches
+	 * undecided. */
+	if (plain.difference_count)
+		merged = compare(match, "i1ig1");
+	for (int kernel = 0; kernel < 2; kernel++) {
+		const char *level = kernel ? "kernel." : "user.";
+
+		print_worse(level, "ran", plain.ran[kernel], merged.ran[kernel]);
+		print_worse(level, "lost", plain.lost[kernel], merged.lost[kernel]);
+		print_worse(level, "invented", plain.invented[kernel], merged.invented[kernel]);
+	}
+	print_worse("", "misplaced", plain.misplaced, merged.misplaced);
+	print_worse("", "wrong_thread", plain.wrong_thread, merged.wrong_thread);
 }

@@ -307,7 +307,8 @@ static struct scene *open_scene(const struct encoder *encoder, struct readback *
 	struct scene *scene;
 
 	wanted.cpus = SYSTEM_CPUS;
-	wanted.per_cpu = wanted.virtual_time = true;
+	wanted.per_cpu = true;
+	wanted.virtual_time = !options->no_timestamps;
 	wanted.kernel = !options->no_kernel;
 	wanted.vmids = !options->no_thread_ids && kernel_level(encoder->path) == 2;
 	wanted.context_ids = !options->no_thread_ids && !wanted.vmids;
