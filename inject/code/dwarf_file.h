@@ -12,7 +12,7 @@
 struct dwarf_file;
 
 /* Of a file that has its image, or NULL. It reads little, and outlives the search. */
-struct dwarf_file *dwarf_file_find(struct search *search, const struct code_file *file);
+struct dwarf_file *dwarf_file_find(struct search *search, const struct code_file *code);
 
 /* The DWARF in a linked ELF file itself. */
 struct dwarf_file *dwarf_file_of(struct image *image) NEVER_NULL;
