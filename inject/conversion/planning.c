@@ -284,6 +284,8 @@ static void note_etm_letters(const struct plan *plan)
 		"only instructions and cycles samples have call chains");
 	note_if(letters['T'] && !plan->has_timestamps, "--itrace=T",
 		"the trace or the records have no times");
+	note_if(letters['T'] && plan->has_timestamps && letters['Z'], "--itrace=T",
+		"Z turns trace time off");
 }
 
 static void note_letters(const struct plan *plan)

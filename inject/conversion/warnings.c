@@ -72,6 +72,7 @@ static void note_stacks(const struct output *output, bool is_pipe)
 
 void warnings_note(const struct warnings *warnings, bool is_pipe)
 {
+	const struct plan *plan = warnings->output->plan;
 	const struct stats *stats = warnings->output->stats;
 
 	if (stats->unclaimed_bytes)
@@ -82,7 +83,10 @@ void warnings_note(const struct warnings *warnings, bool is_pipe)
 	if (stats->ambiguous_threads)
 		note("some samples may have the wrong thread and code: several threads share an AUX "
 		     "record, and the trace has neither context IDs nor usable time and switch "
-		     "records; record with --per-thread, or as root outside a container");
+		     "records; %srecord with --per-thread, or as root outside a container",
+		     plan->has_timestamps && plan->settings->itrace.letters['Z']
+			     ? "leave out --itrace=Z, or "
+			     : "");
 	if (stats->foreign_contexts)
 		note("SPE's context packets name threads that no record knows, as in a PID "
 		     "namespace; those samples have the thread that the records give");

@@ -20,6 +20,7 @@ static const struct {
 	{ ETM_TIMED, "--itrace=bg", "--itrace=g has no effect" },
 	{ ETM_TIMELESS, "--itrace=iT", "--itrace=T has no effect" },
 	{ ETM_TIMELESS, "--itrace=iZ", "--itrace=Z has no effect" },
+	{ ETM_TIMED, "--itrace=iZT", "--itrace=T has no effect: Z" },
 	{ SPE, "--itrace=iZ", "[]" },
 	{ ETM_TIMED, "--itrace=iL", "--itrace=L has no effect" },
 	{ ETM_TIMED, "--itrace=iG", "--itrace=G has no effect" },
