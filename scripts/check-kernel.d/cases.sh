@@ -2,71 +2,10 @@
 # The recordings, and what must hold for each. A case runs in a folder of its own, for $machine.
 # tests/programs/system.c has the phases, and tests/rig/check/system_match.h the findings.
 
+# The slowest come first.
 CASES=(changing plain frames wraps kernel-only user-only per-task probed kpti)
-DEBUG_CASES=(autofdo changing-both changing-vmlinux vmlinux vmlinux-frames vmlinux-pipe vmlinux-per-task
-	probed-both kpti-vmlinux)
-
-# record PHASE OPTION...: writes perf.data, with the kcore, and has `decode` read it.
-record() {
-	boot=$BOOTS/$machine path=$boot/$1.path
-	rm -rf perf.data
-	mkdir perf.data
-	ln -s "$boot/real.data/kcore_dir" perf.data
-	"$BUILT/tests/mkcapture" system "${@:2}" -o perf.data/data --traced traced \
-		"$boot/real.data" "$path"
-	decoder=("$TRACEINJECT" -q --code-dir "$boot/root" --code-dir "$boot/build-ids" -i perf.data)
-}
-
-add_vmlinux() {
-	decoder+=(-k "$CACHE/${machine%-kpti}/vmlinux")
-}
-
-replace_kcore_with_vmlinux() {
-	mv perf.data/data data
-	rm -r perf.data
-	mv data perf.data
-	add_vmlinux
-}
-
-decode() {
-	"${decoder[@]}" "$@"
-}
-
-# compare [COMMAND]: the command must end with traceinject and its options.
-compare() {
-	echo "${1:-${decoder[*]@Q}}" >traceinject-command
-	"$BUILT/tests/compare_system" "$boot/real.data" "$path" traced "$(cat traceinject-command)" \
-		>findings
-	grep '^#' findings || true
-}
-
-note() {
-	echo "$1 $2" >>findings
-}
-
-finding() {
-	awk -v name="$1" '$1 == name { value = $2 } END { print value + 0 }' findings
-}
-
-# Each argument is a condition in the shell's arithmetic, with findings in braces.
-expect() {
-	local condition figures
-
-	for condition; do
-		figures=$condition
-		while [[ $figures =~ \{([^}]*)\} ]]; do
-			figures=${figures/"${BASH_REMATCH[0]}"/$(finding "${BASH_REMATCH[1]}")}
-		done
-		((figures)) || echo "expected $condition, but it is $figures" | tee -a failed
-	done
-}
-
-outline() {
-	awk '/^(kernel|user)\.(ran|lost|invented) / { sub(/.*\./, "", $1); sum[$1] += $2 }
-	     /^(chains\.right|stacks\.right|calls\.ran|main\.|worker\.|entries\.)[a-z_]* / { more = more ", " $0 }
-	     END { if (sum["ran"]) printf "%d instructions, %d lost, %d invented%s", sum["ran"], sum["lost"], sum["invented"], more
-		   else printf "%s", substr(more, 3) }' findings
-}
+DEBUG_CASES=(autofdo changing-both changing-vmlinux vmlinux vmlinux-frames vmlinux-pipe
+	vmlinux-per-task probed-both kpti-vmlinux)
 
 nothing_is_invented() {
 	expect '{kernel.invented} + {user.invented} == 0' '{misplaced} == 0' '{wrong_thread} == 0' \
@@ -105,16 +44,20 @@ little_is_invented() {
 		'{misplaced} > 0 || {wrong_thread} + {chains.wrong} == 0'
 }
 
+# The kallsyms of 6.1 lacks the symbols that lead to the static keys in a kcore.
+kcore_misleads_little() {
+	if [ "${machine%-kpti}" = 6.1 ]; then
+		little_is_invented '{kernel.ran} / 1000'
+	else
+		little_is_invented 100
+	fi
+}
+
 workers_are_unbroken() {
 	decode --format=timeline --min-duration 0 -o timeline.json
 	note worker.slices "$(jq '[.traceEvents[] | select(.name == "worker" and .ph == "X")] | length' timeline.json)"
 	rm timeline.json
 	expect '{worker.slices} == 4'
-}
-
-# table_cell ROW COLUMN: of the function table. The row is a regular expression.
-table_cell() {
-	decode --format=functions -o - | awk -F, -v row="$1" -v column="$2" '$0 ~ row { print $column }'
 }
 
 # main_total COMMAND: the command changes where the code comes from.
@@ -177,12 +120,11 @@ case_kpti() {
 	kpti_leaves_main_whole true
 }
 
-# A kcore alone cannot show what was patched later, so some of that is taken for other code.
 case_changing() {
 	record changing --ete --raw
 	compare
 	little_is_lost
-	little_is_invented '{kernel.ran} / 100'
+	kcore_misleads_little
 	expect '{calls.ran.__seccomp_filter} > 0' '{calls.ran.trace_event_raw_event_kmalloc} > 0'
 }
 
@@ -190,7 +132,7 @@ case_probed() {
 	record probed --ete --raw
 	compare
 	little_is_lost
-	little_is_invented '{kernel.ran} / 100'
+	kcore_misleads_little
 	expect '{calls.ran.kprobe_dispatcher} > 0' '{calls.ran.function_trace_call} > 0'
 }
 
