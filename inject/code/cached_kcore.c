@@ -14,7 +14,7 @@ static bool has_symbol_at(struct cached_kcore *kcore, const char *folder, const 
 
 	depend_on_file(path);
 	found = symbols_add_kallsyms(&kcore->kallsyms, open_regular(path), path) &&
-		symbols_find(&kcore->kallsyms, symbol, address, address + 1);
+		symbols_find(&kcore->kallsyms, symbol) == address;
 	free(path);
 	return found;
 }

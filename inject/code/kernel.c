@@ -118,11 +118,10 @@ static uint64_t find_slide(const struct code_store *store, const struct code_fil
 	const struct kernel_layout *layout = &file->image->layout;
 	uint64_t ran_at = file->reference, linked_at;
 
-	if (!ran_at && file->kind == FILE_KERNEL &&
-	    !symbols_find(store->kallsyms, name, 0, UINT64_MAX))
+	if (!ran_at && file->kind == FILE_KERNEL && !symbols_find(store->kallsyms, name))
 		name = "_stext";
 	if (!ran_at && file->kind == FILE_KERNEL)
-		ran_at = symbols_find(store->kallsyms, name, 0, UINT64_MAX);
+		ran_at = symbols_find(store->kallsyms, name);
 	if (!ran_at)
 		return 0;
 	linked_at = strcmp(name, "_text") == 0	  ? layout->text
@@ -202,13 +201,14 @@ static const struct symbols *kernel_symbols(struct code_store *store, struct cod
 
 void kernel_link_module(struct code_store *store, struct code_file *file)
 {
+	const struct image *kcore = kernel_kcore(store, file);
 	struct image *object = file->image;
 	struct module_load place = { .start = file->start,
 				     .end = file->end,
 				     .kernel = kernel_symbols(store, file->kernel),
 				     .release = store->search.release,
-				     .may_estimate = code_store_may_assume(store) &&
-						     !store->kcore && !file->is_in_cached_kcore };
+				     .is_in_kcore = kcore && image_locate(kcore, file->start, 4),
+				     .may_estimate = code_store_may_assume(store) && !kcore };
 	GElf_Shdr text;
 	size_t index;
 

@@ -32,6 +32,7 @@ static uint64_t *field_of(struct kernel_layout *layout, size_t symbol)
 
 void kernel_layout_add(struct kernel_layout *layout, const char *name, uint64_t address)
 {
+#pragma GCC unroll 16
 	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++) {
 		if (name[0] == symbols[i].name[0] && name[1] == symbols[i].name[1] &&
 		    !*field_of(layout, i) && strcmp(name, symbols[i].name) == 0)

@@ -20,7 +20,8 @@ struct copied_table {
 
 struct linker {
 	const struct image *object;
-	const struct symbols *kernel;
+	const struct symbols *kernel; /* or NULL */
+	struct symbols own;	      /* those of the kernel's that lie in the module */
 	uint64_t start, end;
 	uint64_t *addresses; /* by section; 0 if it is not placed */
 	size_t section_count;
@@ -62,7 +63,7 @@ static void place_by_symbol(void *context, const char *name, const GElf_Sym *sym
 	if (symbol->st_shndx >= linker->section_count || linker->addresses[symbol->st_shndx] ||
 	    GELF_ST_TYPE(symbol->st_info) != STT_FUNC)
 		return;
-	address = symbols_find(linker->kernel, name, linker->start, linker->end);
+	address = symbols_find(&linker->own, name);
 	if (address)
 		linker->addresses[symbol->st_shndx] = address - symbol->st_value;
 }
@@ -191,7 +192,7 @@ static uint64_t symbol_address(const struct linker *linker, size_t index)
 		return 0;
 	if (symbol.st_shndx == SHN_UNDEF) {
 		name = elf_strptr(linker->object->elf, linker->names, symbol.st_name);
-		return name ? symbols_find(linker->kernel, name, 0, UINT64_MAX) : 0;
+		return name && linker->kernel ? symbols_find(linker->kernel, name) : 0;
 	}
 	if (symbol.st_shndx >= linker->section_count || !linker->addresses[symbol.st_shndx])
 		return 0;
@@ -297,9 +298,11 @@ static void add_veneer_patches(const struct linker *linker, struct image *linked
 
 struct image *module_link(struct image *object, struct module_load *load)
 {
-	struct linker linker = {
-		.object = object, .kernel = load->kernel, .start = load->start, .end = load->end
-	};
+	struct linker linker = { .object = object,
+				 .kernel = load->is_in_kcore ? NULL : load->kernel,
+				 .own = symbols_within(load->kernel, load->start, load->end),
+				 .start = load->start,
+				 .end = load->end };
 	struct image *linked = xzalloc(sizeof(*linked));
 
 	if (elf_getshdrnum(object->elf, &linker.section_count) ||
@@ -318,12 +321,14 @@ struct image *module_link(struct image *object, struct module_load *load)
 				  .section_addresses = linker.addresses,
 				  .build_id = object->build_id };
 	*vec_add(&linked->segments) = (struct segment){ load->start, linked->size, 0, true, NULL };
-	linked->layout.patch_nops = symbols_find(load->kernel, PATCH_NOPS_SYMBOL, 0, UINT64_MAX);
+	linked->layout.patch_nops =
+		linker.kernel ? symbols_find(linker.kernel, PATCH_NOPS_SYMBOL) : 0;
 	add_veneer_patches(&linker, linked);
 	patch_sites_find(
 		linked,
 		(struct patch_table){ buffer_cursor(&linker.alternatives.bytes), load->start },
 		(struct patch_table){ buffer_cursor(&linker.jump_labels.bytes), load->start });
+	symbols_free(&linker.own);
 	vec_free(&linker.veneer_words);
 	table_free(&linker.shared_veneers, NULL);
 	buffer_free(&linker.alternatives.bytes);

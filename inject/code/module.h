@@ -8,6 +8,7 @@ struct module_load {
 	uint64_t start, end;
 	const struct symbols *kernel;
 	const char *release;
+	bool is_in_kcore; /* then its calls of the kernel need not be resolved */
 	/* Code after a section that the kernel sizes itself, with no symbol to say where it is. */
 	bool may_estimate, has_estimated;
 };

@@ -38,7 +38,7 @@ static void check_segments(const struct image *image)
 
 static void check_module(struct image *object, const struct symbols *kernel)
 {
-	struct module_load load = { MODULE_START, MODULE_END, kernel, "6.1", true, false };
+	struct module_load load = { MODULE_START, MODULE_END, kernel, "6.1", false, true, false };
 	struct image *linked = module_link(object, &load);
 
 	REQUIRE(linked->size <= MODULE_END - MODULE_START);

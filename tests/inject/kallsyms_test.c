@@ -12,7 +12,7 @@ static void read_kallsyms(const char *text)
 
 static uint64_t address_of(const char *name)
 {
-	return symbols_find(&symbols, name, 0, UINT64_MAX);
+	return symbols_find(&symbols, name);
 }
 
 static const char *const spellings[] = {
