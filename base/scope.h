@@ -32,6 +32,7 @@ struct scope {
 	void (*on_fatal)(void *context, const char *cause);
 	void *fatal_context;
 	struct dependencies *dependencies; /* see base/dependencies.h */
+	const char *earlier_output; /* that the new one replaces, whatever kind of file it is */
 
 	atomic_bool is_cancelled;
 	struct draft *_Atomic drafts; /* only grows */

@@ -203,6 +203,15 @@ static void begin(struct destination *destination, const char *name)
 	};
 }
 
+/* A file takes the place of a directory only if that is known to be an earlier output. */
+static bool may_replace_directory(const char *path, bool is_directory)
+{
+	const char *own = scope_current()->earlier_output;
+
+	return (is_directory || (own && is_same_file(own, path))) &&
+	       directory_is_kcore_recording(path);
+}
+
 static int open_path(struct destination *destination, const char *path, const char *kcore,
 		     bool is_text)
 {
@@ -216,7 +225,7 @@ static int open_path(struct destination *destination, const char *path, const ch
 	if (standard)
 		return open_stream(destination, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
 	if (exists && S_ISDIR(status.st_mode)) {
-		if (!kcore || !directory_is_kcore_recording(path))
+		if (!may_replace_directory(path, kcore))
 			return fail_as(FAILURE_OUTPUT, "%s is a directory", path);
 	} else if (exists && !S_ISREG(status.st_mode)) {
 		return open_stream(destination, open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY));
@@ -311,10 +320,11 @@ static bool has_lost_draft(const struct destination *destination)
 static int rename_draft(struct destination *destination)
 {
 	struct draft *draft = destination->draft;
-	/* A directory cannot be renamed over anything. After the swap the old one is a dead draft.
-	 */
+	/* A directory and a file cannot be renamed over each other. The old one becomes a dead
+	 * draft. */
 	bool has_swapped =
-		destination->is_directory &&
+		(destination->is_directory || (is_folder(destination->path) &&
+					       may_replace_directory(destination->path, false))) &&
 		renameat2(AT_FDCWD, draft->path, AT_FDCWD, destination->path, RENAME_EXCHANGE) == 0;
 
 	if (!has_swapped && rename(draft->path, destination->path))

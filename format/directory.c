@@ -3,8 +3,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -144,8 +146,10 @@ static int copy_file(const char *from, const char *to)
 				       : fail_as(FAILURE_INPUT, "%s: %s", from, strerror(errno));
 	target = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (target >= 0) {
-		while ((count = sendfile(target, source, NULL, 1 << 30)) > 0)
-			continue;
+		/* On XFS and Btrfs the two can share their blocks. */
+		count = ioctl(target, FICLONE, source) == 0 ? 0 : 1;
+		while (count > 0)
+			count = sendfile(target, source, NULL, 1 << 30);
 		if (close(target))
 			count = -1;
 	}

@@ -91,17 +91,7 @@ int folder_check(struct folder *folder, const struct recording *recording, const
 	return stamp_lock(stamp, recording) ? -1 : is_current(folder, stamp);
 }
 
-/* A file cannot take the place of a directory. */
-static void remove_unfit_directory(const struct settings *settings)
-{
-	char *kcore = xprintf("%s/kcore_dir", settings->input);
-
-	if (!settings_write_recording(settings) || access(kcore, F_OK))
-		directory_remove_kcore_recording(settings->output);
-	free(kcore);
-}
-
-static int prepare_output(const struct stamp *stamp, const struct job *job)
+static int prepare_output(const struct stamp *stamp)
 {
 	if (refuse_if_foreign(stamp))
 		return -1;
@@ -112,7 +102,6 @@ static int prepare_output(const struct stamp *stamp, const struct job *job)
 			       stamp->output, stamp->stored.source);
 	if (make_folders_above(stamp->output))
 		return fail_as(FAILURE_OUTPUT, "%s: %s", stamp->output, strerror(errno));
-	remove_unfit_directory(&job->settings);
 	return 0;
 }
 
@@ -193,7 +182,7 @@ static int publish_output(struct stamp *stamp, struct job *job)
 static int make_output(struct stamp *stamp, struct job *job)
 {
 	const struct code_file *lost = NULL;
-	bool failed = prepare_output(stamp, job) || job_run(job);
+	bool failed = prepare_output(stamp) || job_run(job);
 
 	if (!failed || scope_current()->failure == FAILURE_LOSS)
 		lost = find_lost_code(stamp, job);
@@ -208,7 +197,9 @@ int folder_make(struct stamp *stamp, struct job *job)
 	int result;
 
 	scope->dependencies = dependencies_new();
+	scope->earlier_output = stamp->output;
 	result = make_output(stamp, job);
+	scope->earlier_output = NULL;
 	dependencies_free(scope->dependencies);
 	scope->dependencies = NULL;
 	return result;

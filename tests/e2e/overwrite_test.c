@@ -215,6 +215,20 @@ TEST(drafts, two_runs_at_once_share_the_work)
 			 "[[0,1],[1,0]]\n");
 }
 
+TEST(overwrite, a_directory_stays_until_the_file_that_replaces_it_is_whole)
+{
+	loop_record(TIMELESS, 1, 5);
+	must(run_shell("mkdir -p in/a/kcore_dir && mv perf.data in/a/data && "
+		       "cp app in/a/kcore_dir/kcore"));
+	must(run_traceinject("-o out in && mv in/a/data whole && rm -r in/a"));
+	must(run_shell("head -c 120 whole > in/a"));
+	expect_kept("out/a", "-o out in", "in/a");
+	expect_kept("out/a", "-o out/a -i whole", "is a directory");
+	must(run_shell("mv whole in/a"));
+	must(run_traceinject("-o out in && test -f out/a"));
+	ck_assert_str_eq(drafts(), "");
+}
+
 TEST(overwrite, the_output_of_a_recording_that_is_gone_stays)
 {
 	record_archive();
