@@ -63,6 +63,7 @@ static struct etm_options options_for(const struct output *output, const struct 
 		.timestamps = is_dated || output->needs.pieces,
 		.cycles = unit->cycle_counts && (is_dated || plan->branch_stacks ||
 						 plan->periods[ETM_CYCLES] || output->needs.pieces),
+		.skips_lost_time = !output->needs.pieces,
 		.opencsd = settings->given->decoder == TI_DECODER_OPENCSD,
 		.variant = settings->given->decoder == TI_DECODER_PORTABLE ? VARIANT_PORTABLE
 									   : VARIANT_FASTEST,

@@ -35,6 +35,45 @@ TEST_LOOP(etm_losses, in_missing_code_are_counted_to_the_byte, 4)
 	ck_assert_uint_eq(summary_number(".missing_code[0].loss.bytes"), lost);
 }
 
+/* The loop's two instructions take 100 ns, and each of its calls of missing code 30,000. */
+static void record_timed_detours(void)
+{
+	struct scene *scene = scene_with_app(TIMED, APP(ASM_BLR(1), ASM_B_NE(-4)));
+	struct etm_writer *etm = scene_etm(scene);
+	uint64_t time = 1000;
+
+	trace_at(scene, 0x1000, "");
+	etm_timestamp(etm, time);
+	for (unsigned call = 0; call < 3; call++) {
+		etm_atoms(etm, "E");
+		etm_timestamp(etm, time += 50);
+		etm_address(etm, 0x50000);
+		for (unsigned i = 0; i < 3000; i++) {
+			if (i % 7 == 0 && i < 2000)
+				etm_address(etm, 0x50000 + 4 * i);
+			etm_atoms(etm, "EN");
+			etm_timestamp(etm, time += 10);
+		}
+		etm_address(etm, 0x1004);
+		etm_atoms(etm, "E");
+		etm_timestamp(etm, time += 50);
+	}
+	scene->now.time = time + 100;
+	scene_finish(scene);
+}
+
+TEST(etm_losses, in_missing_code_keep_their_time_from_the_code_around_them)
+{
+	const char *lost;
+
+	record_timed_detours();
+	assert_samples("--itrace=i1i", "time", "1050, 31100, 31150, 61200, 61250, 91300");
+	assert_samples("--itrace=i50ns", "ip", "1000, 1004, 1000, 1004, 1000, 1004");
+	lost = summary_value(".loss.bytes");
+	must(try_decoding("--decoder=opencsd"));
+	ck_assert_str_eq(summary_value(".loss.bytes"), lost);
+}
+
 TEST(etm_losses, above_the_limit_fail_the_run)
 {
 	record_detour(30);

@@ -8,6 +8,7 @@
 void flow_clear(struct flow *flow)
 {
 	flow->edge_count = flow->mark_count = flow->marker = flow->losses.count = 0;
+	flow->first_lost_timestamp = 0;
 	flow->instructions = 0;
 	flow->lazy.regions.count = flow->lazy.timings.count = flow->lazy.milestones.count = 0;
 	flow->lazy.timestamp = 0;

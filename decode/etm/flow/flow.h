@@ -29,7 +29,7 @@ struct mark {
 	uint32_t cycles;
 	uint8_t type, detail;
 	uint8_t passage; /* of a gap: an enum gap_passage */
-	bool is_repeat;	 /* for the flow's user: a gap that only goes on with the loss before */
+	bool is_repeat;	 /* a gap that only goes on with the loss before */
 };
 
 /* From `edge` on, as after a MARK_REGION. */
@@ -84,7 +84,8 @@ struct flow {
 	size_t edge_count, edge_capacity;
 	struct mark *marks;
 	size_t mark_count, mark_capacity;
-	size_t marker; /* 1 + the index of its only MARK_TIMESTAMP_MARKER, or 0 */
+	size_t marker;		     /* 1 + the index of its only MARK_TIMESTAMP_MARKER, or 0 */
+	size_t first_lost_timestamp; /* likewise; see region_cache_add_timestamp() */
 	struct lazy_marks lazy;
 	VEC(struct loss) losses; /* of the trace that it was decoded from; never copied */
 	uint64_t instructions;
@@ -123,6 +124,8 @@ static inline void flow_add_mark(struct flow *flow, struct mark mark)
 {
 	mark.edge = (uint32_t)flow->edge_count;
 	mark.instructions = flow->instructions;
+	if (mark.type == MARK_EXCEPTION || (mark.type == MARK_GAP && !mark.is_repeat))
+		flow->first_lost_timestamp = 0;
 	if (flow->marker || mark.type == MARK_TIMESTAMP_MARKER)
 		flow_place_mark(flow, &mark);
 	else

@@ -19,6 +19,7 @@ struct etm_options {
 	bool check_code;	  /* treat trace that contradicts the code as a gap */
 	bool timestamps;	  /* mark them in the flow */
 	bool cycles;		  /* likewise */
+	bool skips_lost_time;	  /* leave out the timestamps in missing code that date nothing */
 	bool opencsd;		  /* never use the native decoder */
 	enum etm_variant variant; /* one that this machine has */
 };

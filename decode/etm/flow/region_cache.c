@@ -43,6 +43,7 @@ struct cached_region *region_cache_find(struct region_cache *regions, uint64_t a
 void region_cache_mark(struct region_cache *regions, const struct cached_region *cached)
 {
 	regions->position->loss = (struct loss_state){ 0 };
+	regions->flow->first_lost_timestamp = 0;
 	if (regions->marked == cached)
 		return;
 	regions->marked = cached;
@@ -168,24 +169,64 @@ static struct loss_state loss_for(enum gap_reason reason, const void *site)
 	};
 }
 
+static bool is_gap_in(const struct mark *mark, enum gap_reason reason, const void *site)
+{
+	return mark->type == MARK_GAP && mark->detail == reason && mark->site == site;
+}
+
 void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason reason,
 			       uint64_t address)
 {
 	struct flow *flow = regions->flow;
 	const struct mark *last = flow->mark_count ? &flow->marks[flow->mark_count - 1] : NULL;
 	const struct code_region *region = &region_cache_find(regions, address)->region;
-	const void *site = region->site;
+	struct loss_state *loss = &regions->position->loss;
+	bool is_repeat = reason == GAP_MISSING_CODE && loss->cause == LOSS_MISSING_CODE &&
+			 loss->site == region->site;
 
 	regions->has_met_live_patching |= reason == GAP_CODE_MISMATCH && region->patches;
-	regions->position->loss = loss_for(reason, site);
+	*loss = loss_for(reason, region->site);
 	/* Every address in missing code brings us here again. */
-	if (last && last->type == MARK_GAP && last->detail == reason && last->site == site &&
-	    last->edge == flow->edge_count)
+	if (last && is_gap_in(last, reason, region->site) && last->edge == flow->edge_count)
 		return;
 	flow_add_mark(flow, (struct mark){ .type = MARK_GAP,
 					   .detail = (uint8_t)reason,
 					   .value = address,
-					   .site = site });
+					   .site = region->site,
+					   .is_repeat = is_repeat });
+}
+
+bool region_cache_is_in_missing_code(const struct region_cache *regions)
+{
+	const struct flow *flow = regions->flow;
+	size_t count = flow->mark_count;
+
+	while (count && flow->marks[count - 1].type == MARK_CYCLES)
+		count--;
+	return count &&
+	       is_gap_in(&flow->marks[count - 1], GAP_MISSING_CODE, regions->position->loss.site);
+}
+
+void region_cache_add_timestamp(struct region_cache *regions, uint64_t timestamp, uint32_t cycles)
+{
+	const struct loss_state *loss = &regions->position->loss;
+	struct flow *flow = regions->flow;
+	size_t first = flow->first_lost_timestamp;
+
+	if (!regions->skips_lost_time || loss->cause != LOSS_MISSING_CODE) {
+		first = 0;
+	} else if (first && timestamp >= flow->lazy.timestamp) {
+		flow->mark_count = first;
+		flow->marker = 0;
+		flow_add_mark(flow, (struct mark){ .type = MARK_GAP,
+						   .detail = GAP_MISSING_CODE,
+						   .site = loss->site });
+	} else {
+		flow_void_marker(flow);
+		first = region_cache_is_in_missing_code(regions) ? flow->mark_count + 1 : 0;
+	}
+	flow_add_timestamp(flow, timestamp, cycles);
+	flow->first_lost_timestamp = first;
 }
 
 void region_cache_add_undecided_gap(struct region_cache *regions, enum gap_passage passage)

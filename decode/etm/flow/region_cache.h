@@ -48,6 +48,7 @@ struct region_cache {
 	const struct etm_config *config;
 	struct flow *flow;
 	struct trace_position *position;
+	bool skips_lost_time;
 	bool expects_live_patching; /* see struct etm_piece */
 	bool has_met_live_patching; /* a kernel's code was contradicted */
 
@@ -90,6 +91,15 @@ void region_cache_add_exception(struct region_cache *regions, enum exception_typ
 /* For missing or contradicted code at `address`. It starts a loss. */
 void region_cache_add_code_gap(struct region_cache *regions, enum gap_reason reason,
 			       uint64_t address);
+
+/* Whether the flow ends in the gap of the loss under way, but for cycle counts. */
+bool region_cache_is_in_missing_code(const struct region_cache *regions);
+
+/*
+ * Of those in missing code, the first dates what ran before and the last what runs next. With
+ * `skips_lost_time` the marks between them are dropped, and a gap keeps that time from any code.
+ */
+void region_cache_add_timestamp(struct region_cache *regions, uint64_t timestamp, uint32_t cycles);
 
 /* For instructions after a patch site. It starts a loss. */
 void region_cache_add_undecided_gap(struct region_cache *regions, enum gap_passage passage);

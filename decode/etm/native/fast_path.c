@@ -1,6 +1,7 @@
 #include "decode/etm/native/fast_path.h"
 
 #include "base/bytes.h"
+#include "base/search.h"
 #include "decode/etm/native/edge_loop.h"
 
 enum {
@@ -20,6 +21,8 @@ struct fast_path {
 	struct etm_counts *counts;
 	size_t scan_size; /* what is lexed beyond a stop is wasted, so this adapts */
 	uintptr_t paused_until;
+	size_t skip_size; /* likewise, in missing code */
+	uintptr_t skip_paused_until;
 	struct scan scan;
 };
 
@@ -33,7 +36,8 @@ struct fast_path *fast_path_new(struct walker *walker, struct etm_options option
 	path->options = options;
 	path->counts = counts;
 	path->scan_size = FIRST_SCAN_BYTES;
-	path->paused_until = 0;
+	path->skip_size = MIN_SCAN_BYTES;
+	path->paused_until = path->skip_paused_until = 0;
 	path->scan.config = walker->regions.config;
 	return path;
 }
@@ -254,14 +258,19 @@ static void take_edges(const struct fast_path *path, size_t count)
 	}
 }
 
+static void parse_addresses(struct fast_path *path, const struct packet_history *history)
+{
+	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
+		path->scan.addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
+	path->variant->parse_addresses(&path->scan);
+}
+
 static void follow(struct fast_path *path, const struct packet_history *history)
 {
 	struct walker *walker = path->walker;
 	struct targets targets = { walker, walker->cached };
 
-	for (size_t i = 0; i < ADDRESS_HISTORY; i++)
-		path->scan.addresses[i] = history->addresses[ADDRESS_HISTORY - 1 - i];
-	path->variant->parse_addresses(&path->scan);
+	parse_addresses(path, history);
 	path->variant->unpack(&path->scan, walker->regions.flow);
 	take_edges(path, path->scan.config->return_stack
 				 ? follow_with_return_stack(&targets, &path->scan)
@@ -307,21 +316,126 @@ static size_t decode_scan(struct fast_path *path, struct packet_history *history
 	return end.offset;
 }
 
+/* False if the trace is too short, or `at` is no atom packet. */
+static bool place_scan(struct fast_path *path, const uint8_t *at, const uint8_t *end, size_t size)
+{
+	const uint8_t *readable = path->walker->regions.end;
+
+	if (at >= end || *at < FIRST_ATOM_HEADER || readable - at <= SCAN_OVERRUN)
+		return false;
+	path->scan.bytes = at;
+	path->scan.size =
+		min64(min64((size_t)(end - at), (size_t)(readable - at) - SCAN_OVERRUN), size);
+	return true;
+}
+
 const uint8_t *fast_path_run(struct fast_path *path, struct packet_history *history,
 			     const uint8_t *at, const uint8_t *end)
 {
 	struct walker *walker = path->walker;
 
-	while (at < end && (uintptr_t)at >= path->paused_until && *at >= FIRST_ATOM_HEADER &&
-	       walker->regions.end - at > SCAN_OVERRUN) {
-		size_t readable = (size_t)(walker->regions.end - at) - SCAN_OVERRUN;
-
+	while ((uintptr_t)at >= path->paused_until && place_scan(path, at, end, path->scan_size)) {
 		walker->regions.ahead = at;
 		if (!walk_find_block(walker))
 			break;
-		path->scan.bytes = at;
-		path->scan.size = min64(min64((size_t)(end - at), readable), path->scan_size);
 		at += decode_scan(path, history);
 	}
 	return at;
+}
+
+/* The hole that the walker is lost in, if trace there would leave no mark; or NULL. */
+static const struct code_region *quiet_hole(const struct fast_path *path, uint64_t address)
+{
+	struct walker *walker = path->walker;
+	const struct walk_state *state = walker->state;
+	const struct loss_state *loss = &walker->regions.position->loss;
+	const struct cached_region *cached;
+
+	if (loss->cause != LOSS_MISSING_CODE || walker->regions.has_transient ||
+	    state->return_count)
+		return NULL;
+	if (state->source != PC_UNKNOWN && (state->source != PC_TRACED || state->pc != address))
+		return NULL;
+	if (path->options.timestamps
+		    ? !walker->regions.flow->first_lost_timestamp
+		    : path->options.cycles || !region_cache_is_in_missing_code(&walker->regions))
+		return NULL;
+	cached = region_cache_peek(&walker->regions, address);
+	return cached && !cached->region.code && cached->region.site == loss->site ? &cached->region
+										   : NULL;
+}
+
+/* The offset of the last packet before `offset` that one of a chunk's masks has, or 0. */
+static size_t last_before(const struct scan *scan, size_t mask, size_t offset)
+{
+	const size_t stride = chunk_size(scan->config);
+	uint64_t wanted = BIT64(offset % stride) - 1;
+
+	for (size_t i = offset / stride + 1; i--; wanted = UINT64_MAX) {
+		uint64_t bits =
+			i < scan->chunk_count
+				? *(const uint64_t *)((const char *)&scan->chunks[i] + mask) &
+					  wanted
+				: 0;
+
+		if (bits)
+			return i * stride + 63 - (size_t)__builtin_clzll(bits);
+	}
+	return 0;
+}
+
+/*
+ * Where the general parser takes over. That is before the first address outside the hole, at a
+ * packet that makes up for all that was skipped: a timestamp replaces the marks of those before it.
+ */
+static size_t end_of_skip(const struct fast_path *path, const struct code_region *hole)
+{
+	const struct scan *scan = &path->scan;
+	size_t index = 0, end;
+
+	while (index < scan->address_count && scan_address(scan, index) - hole->start < hole->size)
+		index++;
+	end = last_before(scan, offsetof(struct chunk, atoms),
+			  index < scan->address_count ? scan->address_offsets[index] : scan->size);
+	return path->options.timestamps ? last_before(scan, offsetof(struct chunk, timestamps), end)
+					: end;
+}
+
+/* Puts the history and the walker where the packet at `offset` starts. */
+static void skip_to(struct fast_path *path, struct packet_history *history, size_t offset)
+{
+	struct scan *scan = &path->scan;
+	const size_t stride = chunk_size(scan->config),
+		     token = last_before(scan, offsetof(struct chunk, tokens), offset);
+	struct scan_end end = { .chunk = offset / stride };
+
+	PARTITION(end.addresses, scan->address_count,
+		  scan->address_offsets[end.addresses] < offset);
+	scan->chunks[end.chunk].timestamps &= BIT64(offset % stride) - 1;
+	update_history(path, history, end);
+	walk_lost_atom(path->walker);
+	if (scan->bytes[token] < FIRST_ATOM_HEADER)
+		walk_address(path->walker, history->addresses[0]);
+}
+
+const uint8_t *fast_path_skip(struct fast_path *path, struct packet_history *history,
+			      const uint8_t *at, const uint8_t *end)
+{
+	const struct code_region *hole;
+	size_t size;
+
+	if ((uintptr_t)at < path->skip_paused_until ||
+	    !(hole = quiet_hole(path, history->addresses[0])) ||
+	    !place_scan(path, at, end, path->skip_size))
+		return at;
+	lex(path, history);
+	parse_addresses(path, history);
+	size = end_of_skip(path, hole);
+	path->skip_size = 2 * size > path->scan.size ? min64(4 * path->skip_size, SCAN_BYTES)
+						     : max64(path->skip_size / 2, MIN_SCAN_BYTES);
+	if (size < SHORT_SCAN_BYTES)
+		path->skip_paused_until = (uintptr_t)at + MIN_SCAN_BYTES;
+	if (size)
+		skip_to(path, history, size);
+	return at + size;
 }

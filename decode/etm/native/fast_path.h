@@ -17,4 +17,8 @@ struct fast_path *fast_path_new(struct walker *walker, struct etm_options option
 const uint8_t *fast_path_run(struct fast_path *path, struct packet_history *history,
 			     const uint8_t *at, const uint8_t *end);
 
+/* Likewise, for trace in code that is missing. Its caller counts the bytes as lost. */
+const uint8_t *fast_path_skip(struct fast_path *path, struct packet_history *history,
+			      const uint8_t *at, const uint8_t *end);
+
 #endif

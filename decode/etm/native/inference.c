@@ -10,6 +10,7 @@ enum {
 	MAX_BLOCKS_PER_ATOM = 4 * MAX_PATHS,
 
 	USUAL_FUNCTION_BYTES = 2048,
+	DECISION_BITS = 10,
 
 	/* Of two paths that fit the trace, the cheaper is taken. */
 	COST_UNLIKELY_PATCH = 1,
@@ -512,4 +513,36 @@ struct verdict infer_patch(struct walker *walker, const struct cached_region *ca
 	if (verdict->kind == VERDICT_DECIDED && !search.has_weighed)
 		learn(walker, block_version(search.store, verdict->version));
 	return *verdict;
+}
+
+/* A kernel takes the same few paths again and again. */
+struct decision {
+	uint64_t atoms, distance; /* from the region's start to the address ahead, or 0 */
+	block_id fork, version;
+};
+
+block_id infer_version(struct walker *walker, const struct cached_region *cached, block_id fork,
+		       struct lookahead ahead)
+{
+	const struct decision like = { ahead.atoms,
+				       ahead.ending == ENDS_LATER
+					       ? 0
+					       : ~(ahead.address - cached->region.start),
+				       fork, NO_BLOCK };
+	uint64_t hash = (like.atoms + like.distance + ((uint64_t)fork << 20)) *
+			UINT64_C(0x9e3779b97f4a7c15);
+	struct decision *decision;
+	struct verdict verdict;
+
+	if (!walker->decisions)
+		walker->decisions = xzalloc(sizeof(*decision) << DECISION_BITS);
+	decision = &walker->decisions[hash >> (64 - DECISION_BITS)];
+	if (decision->fork == fork && decision->atoms == like.atoms &&
+	    decision->distance == like.distance)
+		return decision->version;
+	verdict = infer_patch(walker, cached, fork, &ahead);
+	if (verdict.kind == VERDICT_DEFERRED)
+		return NO_BLOCK;
+	*decision = like;
+	return decision->version = verdict.kind == VERDICT_DECIDED ? verdict.version : NO_BLOCK;
 }

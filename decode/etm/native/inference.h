@@ -40,4 +40,8 @@ enum {
 struct verdict infer_patch(struct walker *walker, const struct cached_region *cached, block_id fork,
 			   struct lookahead *ahead);
 
+/* The same for a lookahead without packets, if that decides it; else NO_BLOCK. */
+block_id infer_version(struct walker *walker, const struct cached_region *cached, block_id fork,
+		       struct lookahead ahead);
+
 #endif

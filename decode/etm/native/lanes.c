@@ -139,13 +139,12 @@ static block_id link_last_edge(const struct lanes *lanes, struct lane *lane,
 	edge_id *edge = &lanes->edges[lane->at - 1];
 
 	if (block_at(lanes->store, *edge)->flags & BLOCK_FORKS) {
-		struct lookahead ahead = look_ahead(lanes, lane);
-		struct verdict verdict =
-			infer_patch(lanes->walker, cached, edge_block(*edge), &ahead);
+		block_id version = infer_version(lanes->walker, cached, edge_block(*edge),
+						 look_ahead(lanes, lane));
 
-		if (verdict.kind != VERDICT_DECIDED)
+		if (!version)
 			return LINK_UNKNOWN;
-		*edge = edge_from(verdict.version, edge_executed(*edge));
+		*edge = edge_from(version, edge_executed(*edge));
 		lane->inferred_sites++;
 	}
 	return block_link(lanes->store, cached->span, *edge);

@@ -47,7 +47,7 @@ static void on_timestamp(struct decoder *decoder, const struct packet *packet)
 {
 	if (!decoder->piece->options.timestamps)
 		return;
-	flow_add_timestamp(decoder->walker.regions.flow, packet->value, packet->cycles);
+	region_cache_add_timestamp(&decoder->walker.regions, packet->value, packet->cycles);
 	if (packet->value)
 		decoder->state->position.timestamp = packet->value;
 	if (region_cache_time_passes(&decoder->walker.regions))
@@ -253,6 +253,7 @@ static const uint8_t *take_atoms(struct decoder *decoder, const uint8_t *start, 
 
 	if (!state->position.loss.cause)
 		return at;
+	at = fast_path_skip(decoder->fast_path, &state->history, at, end);
 	while (state->walk.source == PC_UNKNOWN && !state->walk.return_count &&
 	       state->walk.has_lost_returns && at < end - 1 && *at >= FIRST_ATOM_HEADER)
 		at++;
@@ -315,6 +316,7 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 					 .config = piece->config,
 					 .flow = flow,
 					 .position = &state->position,
+					 .skips_lost_time = piece->options.skips_lost_time,
 					 .expects_live_patching = piece->expects_live_patching,
 					 .history = &state->history,
 					 .end = piece->bytes + piece->size + piece->lookahead } },
@@ -327,6 +329,7 @@ size_t native_decode(struct native_state *state, const struct etm_piece *piece, 
 		decoder.fast_path = fast_path_new(&decoder.walker, piece->options, counts);
 	stop = (size_t)(run(&decoder, piece->bytes + from, piece->bytes + to) - piece->bytes);
 	free(decoder.fast_path);
+	free(decoder.walker.decisions);
 	if (must_start_again(&decoder))
 		return MET_LIVE_PATCHING;
 	counts->inferred_sites += decoder.walker.inferred_sites;

@@ -42,6 +42,11 @@ void walk_gap(struct walker *walker, enum gap_reason reason)
 	region_cache_time_passes(&walker->regions);
 }
 
+void walk_lost_atom(struct walker *walker)
+{
+	lose_pc(walker);
+}
+
 static void push_return(struct walk_state *state, uint64_t address)
 {
 	state->return_top = (state->return_top + 1) % RETURN_STACK_SIZE;

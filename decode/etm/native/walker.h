@@ -38,6 +38,7 @@ struct walker {
 	struct cached_region *cached; /* with `block`: where the program counter is, if looked up */
 	block_id block;
 	struct capability_view *capabilities; /* or NULL */
+	struct decision *decisions;	      /* NULL, or a cache of them for its user to free */
 	uint64_t inferred_sites;
 };
 
@@ -49,6 +50,9 @@ void walk_exception(struct walker *walker, enum exception_type type, uint64_t re
 		    bool address_is_branch_target);
 void walk_sync(struct walker *walker);
 void walk_gap(struct walker *walker, enum gap_reason reason);
+
+/* As walk_atoms(), in missing code whose gap has been marked. */
+void walk_lost_atom(struct walker *walker);
 
 /* Looks up the block at the program counter, if it is known and its code is there. */
 bool walk_find_block(struct walker *walker);

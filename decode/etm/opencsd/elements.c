@@ -240,8 +240,8 @@ static void on_timestamp(struct translator *translator, const ocsd_generic_trace
 {
 	if (!translator->options.timestamps)
 		return;
-	flow_add_timestamp(translator->regions.flow, element->timestamp,
-			   element->has_cc ? element->cycle_count : 0);
+	region_cache_add_timestamp(&translator->regions, element->timestamp,
+				   element->has_cc ? element->cycle_count : 0);
 	if (!etm_has_v4_packets(translator->regions.config) && element->timestamp) {
 		translator->regions.position->timestamp = element->timestamp;
 		region_cache_time_passes(&translator->regions);

@@ -401,6 +401,7 @@ static void attach(struct opencsd *decoder, const struct etm_piece *piece, struc
 {
 	decoder->translator.options = piece->options;
 	decoder->translator.regions = (struct region_cache){
+		.skips_lost_time = piece->options.skips_lost_time,
 		.find = piece->find,
 		.owner = piece->owner,
 		.config = piece->config,
