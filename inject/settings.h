@@ -47,7 +47,6 @@ struct settings {
 	struct filter filter;
 	struct code_settings code;
 	const struct format *format;
-	bool weighs_time;
 	uint64_t min_duration; /* in nanoseconds */
 	struct callbacks callbacks;
 	unsigned threads;

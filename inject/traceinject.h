@@ -139,7 +139,8 @@ enum ti_format {
 
 enum ti_weight {
 	TI_WEIGHT_INSTRUCTIONS,
-	TI_WEIGHT_TIME
+	TI_WEIGHT_TIME,
+	TI_WEIGHT_WALL
 };
 
 enum ti_decoder {

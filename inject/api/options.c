@@ -23,7 +23,7 @@ const struct option_entry option_table[] = {
 	  FIELD(TEXT, binary), .record = IN_SUMMARY },
 	{ "autofdo", 0, "=current|0.19", "which create_gcov will read it; Debian 12 has 0.19",
 	  FIELD(EITHER, old_autofdo) },
-	{ "weight", 0, "=instructions|time", "of folded stacks (default: instructions)",
+	{ "weight", 0, "=instructions|time|wall", "of folded stacks (default: instructions)",
 	  FIELD(CHOICE, weight) },
 	{ "min-duration", 0, " TIME", "leave shorter calls out of a timeline, such as 1us",
 	  FIELD(TEXT, min_duration) },

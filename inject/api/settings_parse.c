@@ -184,7 +184,6 @@ int settings_parse(struct settings *settings, const struct ti_settings *given)
 		.output = given->output,
 		.code = parse_code(given),
 		.format = format_of(given->format),
-		.weighs_time = given->weight == TI_WEIGHT_TIME,
 		.callbacks = { given->on_range, given->on_branch, given->on_spe_record,
 			       given->on_gap, given->on_progress, given->context },
 		.threads = count_threads(given->threads),

@@ -1,6 +1,7 @@
 #include "inject/code/functions.h"
 
 #include <elfutils/libdwfl.h>
+#include <fnmatch.h>
 
 #include "base/search.h"
 #include "decode/isa/instruction.h"
@@ -17,25 +18,65 @@ enum {
 	RANK_WITHOUT_SIZE = RANK_UNDERSCORE * (MAX_UNDERSCORES + 1),
 };
 
+static bool ends_with_number(const char *text)
+{
+	return !text[strspn(text, ".0123456789")];
+}
+
+/* Where the name's suffix begins, if that marks a part of a function; else NULL. */
+static const char *part_suffix(const char *name)
+{
+	static const char *const suffixes[] = { ".cold", ".warm", ".__part." };
+
+	for (const char *dot = name; name[0] && (dot = strchr(dot + 1, '.'));) {
+		for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+			if (strncmp(dot, suffixes[i], strlen(suffixes[i])) == 0 &&
+			    ends_with_number(dot + strlen(suffixes[i])))
+				return dot;
+		}
+	}
+	return NULL;
+}
+
+/* Those of GNU ld, lld, mold and Go's linker. */
+static bool is_glue(const char *name)
+{
+	static const char *const patterns[] = {
+		"__*_veneer",	       "__erratum_*_veneer_*", "e843419@*",
+		"__CortexA53843419_*", "__AArch64*Thunk_*",    "*$thunk*",
+		"*[+-]*-tramp[0-9]*",
+	};
+
+	/* Most names are told at a glance, which saves much time. */
+	if (strncmp(name, "__", 2) != 0 && !strpbrk(name, "@$-"))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* An `end` of 0 leaves that to the next function. */
 static struct function *add_function(struct functions *functions, const char *name, uint64_t start,
 				     uint64_t end)
 {
 	/* What follows an @ is a version. */
 	size_t length = strcspn(name, "@");
-	const char *cold = strstr(name, ".cold");
-	bool is_cold = cold && cold > name && !cold[5 + strspn(cold + 5, ".0123456789")];
+	const char *part = part_suffix(name);
 	struct function *function = vec_add(&functions->list);
 
 	*function = (struct function){
 		.start = start,
 		.end = end,
-		.name = strndup(name, is_cold  ? (size_t)(cold - name)
+		.name = strndup(name, part     ? (size_t)(part - name)
 				      : length ? length
 					       : SIZE_MAX),
 		.rank = (end ? 0 : RANK_WITHOUT_SIZE) +
 			RANK_UNDERSCORE * (uint32_t)min64(strspn(name, "_"), MAX_UNDERSCORES),
-		.is_cold = is_cold,
+		.role = part		? FUNCTION_PART
+			: is_glue(name) ? FUNCTION_GLUE
+					: FUNCTION_PLAIN,
 	};
 	if (!function->name)
 		give_up("out of memory");
@@ -224,7 +265,7 @@ static void add_stub(struct functions *functions, const char *name, uint64_t sta
 {
 	struct function *stub = add_function(functions, name, start, end);
 
-	stub->is_stub = true;
+	stub->role = FUNCTION_STUB;
 	stub->rank = rank;
 }
 
@@ -269,7 +310,7 @@ static void add_plt_stubs(struct functions *functions, const struct image *image
 }
 
 static void read_elf(struct functions *functions, struct code_store *store,
-		     const struct code_file *file)
+		     const struct code_file *file, bool finds_debug_file)
 {
 	struct image *image = file->image, *debug;
 	size_t names;
@@ -278,7 +319,7 @@ static void read_elf(struct functions *functions, struct code_store *store,
 	pthread_mutex_lock(&image->lock);
 	is_stripped = !image_symbol_table(image, &names);
 	pthread_mutex_unlock(&image->lock);
-	debug = is_stripped ? debug_file_find(&store->search, file) : NULL;
+	debug = is_stripped && finds_debug_file ? debug_file_find(&store->search, file) : NULL;
 
 	pthread_mutex_lock(&image->lock);
 	add_elf_symbols(functions, file->path, debug ? debug : image);
@@ -345,8 +386,8 @@ static int by_address(const void *left, const void *right)
 
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
-	if (a->is_stub != b->is_stub)
-		return a->is_stub ? -1 : 1;
+	if ((a->role == FUNCTION_STUB) != (b->role == FUNCTION_STUB))
+		return a->role == FUNCTION_STUB ? -1 : 1;
 	if (a->rank != b->rank)
 		return a->rank < b->rank ? -1 : 1;
 	if (strlen(a->name) != strlen(b->name))
@@ -392,13 +433,14 @@ static void cover_all_addresses(struct functions *functions)
 	vec_free(&found.list);
 }
 
-struct functions *functions_read(struct code_store *store, const struct code_file *file)
+struct functions *functions_read_from(struct code_store *store, const struct code_file *file,
+				      enum symbol_sources sources)
 {
 	struct functions *functions = xzalloc(sizeof(*functions));
-	const struct image *image = file_is_refuted(file) ? NULL : file->image;
+	const struct image *image = sources == SYMBOLS_NOT_IN_FILE ? NULL : file->image;
 
 	if (image && image->elf && !image->relocatable)
-		read_elf(functions, store, file);
+		read_elf(functions, store, file, sources == SYMBOLS_ANYWHERE);
 	functions->has_run_addresses = !functions->list.count;
 	if (image && image->object)
 		read_module(functions, image);
@@ -411,6 +453,12 @@ struct functions *functions_read(struct code_store *store, const struct code_fil
 			     &(struct kallsyms_reader){ functions, file });
 	cover_all_addresses(functions);
 	return functions;
+}
+
+struct functions *functions_read(struct code_store *store, const struct code_file *file)
+{
+	return functions_read_from(store, file,
+				   file_is_refuted(file) ? SYMBOLS_NOT_IN_FILE : SYMBOLS_ANYWHERE);
 }
 
 void functions_free(struct functions *functions)
@@ -434,7 +482,10 @@ char *function_name(const struct function *function, const char *path)
 	char *name = function->name   ? demangle(function->name)
 		     : path[0] == '[' ? xstrdup(path)
 				      : xprintf("[%s]", base_name(path));
-	char *whole = xprintf("%s%s", name, !function->is_stub ? "" : name[0] ? "@plt" : "[plt]");
+	char *whole = xprintf("%s%s", name,
+			      function->role != FUNCTION_STUB ? ""
+			      : name[0]			      ? "@plt"
+							      : "[plt]");
 
 	free(name);
 	return whole;

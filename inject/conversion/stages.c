@@ -50,6 +50,8 @@ static void follow_threads(struct stages *stages, const struct task *task)
 		entry.view.time = min64(entry.view.time, work->etm_watermark);
 		if (output->needs.thread_names)
 			thread_names_add(&output->names->threads, &entry);
+		if (stages->etm.stacks.names)
+			stack_set_add_record(&stages->etm.stacks, &entry);
 		if (entry.record.type == RECORD_FINISHED_ROUND && output->plan->merges)
 			stack_set_take_exited(&stages->etm.stacks, stages->sideband, entry.view,
 					      &work->exited);
@@ -63,7 +65,7 @@ static int stitch_records(void *state, struct task *task, size_t *parts)
 
 	(void)parts;
 	((struct records_work *)task->work)->etm_watermark = etm_stage_watermark(&stages->etm);
-	if (output->plan->merges || (output->plan->has_etm && output->needs.thread_names))
+	if (output->plan->merges || (output->plan->has_etm && stages->etm.stacks.names))
 		follow_threads(stages, task);
 	return 0;
 }

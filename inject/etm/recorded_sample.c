@@ -2,6 +2,7 @@
 
 #include "format/sample_view.h"
 #include "inject/output/branch_types.h"
+#include "inject/stacks/chain.h"
 
 struct recorded_sample *recorded_sample_new(const struct entry *entry)
 {

@@ -162,7 +162,7 @@ static void make_on_copies(const struct replay *replay, struct part range)
 	for (size_t i = 0; i < replay->sources.count; i++)
 		source_free(sources[i]);
 	free(sources);
-	stack_set_report_self(&stacks, range.batch);
+	stack_set_hand_over(&stacks, range.batch);
 	stack_set_free(&stacks);
 }
 
@@ -177,7 +177,7 @@ void replay_make_part(struct replay *replay, size_t part, size_t parts, struct b
 		make_on_copies(replay, range);
 		return;
 	}
-	replay->stacks.next_label = replay->stacks.thread_labels.items;
+	stack_set_use_up(&replay->stacks);
 	take_turns(replay, replay->sources.items, range);
-	stack_set_report_self(&replay->stacks, batch);
+	stack_set_hand_over(&replay->stacks, batch);
 }

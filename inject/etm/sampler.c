@@ -1,6 +1,7 @@
 #include "inject/etm/sampler.h"
 
 #include "inject/output/place.h"
+#include "inject/stacks/chain.h"
 
 enum {
 	MAX_SAMPLES_PER_INSTRUCTION = 64
@@ -208,7 +209,7 @@ static bool leads_to_gap(const struct flow *flow, const struct mark *mark)
 {
 	for (const struct mark *next = mark, *end = flow->marks + flow->mark_count;
 	     next < end && next->edge == mark->edge; next++) {
-		if (next->type == MARK_GAP)
+		if (next->type == MARK_GAP && next->detail != GAP_UNDECIDED)
 			return true;
 	}
 	return false;
@@ -233,8 +234,11 @@ static void put_loss(struct sampler *sampler, const struct mark *mark)
 
 static void on_gap(struct sampler *sampler, const struct mark *mark)
 {
-	flush(sampler);
-	sampler->counters->instructions.carried = sampler->counters->cycles.carried = 0;
+	/* An undecided gap is a few instructions long, and there is one at many patch sites. */
+	if (mark->detail != GAP_UNDECIDED) {
+		flush(sampler);
+		sampler->counters->instructions.carried = sampler->counters->cycles.carried = 0;
+	}
 	if (mark->detail != GAP_TRACE_ON && !mark->is_repeat &&
 	    part_has(&sampler->part, mark->instructions))
 		put_loss(sampler, mark);

@@ -8,6 +8,7 @@
 
 #include "inject/etm/code_lookup.h"
 #include "inject/input/trace_ids.h"
+#include "inject/stacks/links.h"
 
 enum {
 	/* Each part would copy it. */
@@ -24,6 +25,11 @@ struct etm_task {
 	bool is_early; /* before the window of --time */
 };
 
+static bool needs_stacks(const struct output *output)
+{
+	return output->plan->call_chains || output->plan->adds_call_chains || output->needs.calls;
+}
+
 void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output)
 {
 	*stage = (struct etm_stage){ .sideband = sideband,
@@ -31,6 +37,9 @@ void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct o
 				     .merge.output = output,
 				     .stacks.output = output,
 				     .credit = MAX_CREDIT };
+	if (needs_stacks(output))
+		stage->stacks.names =
+			output->needs.calls ? output->names : names_new(sideband, NULL);
 }
 
 static void free_sources(struct etm_stage *stage)
@@ -45,11 +54,8 @@ void etm_stage_free(struct etm_stage *stage)
 {
 	free_sources(stage);
 	stack_set_free(&stage->stacks);
-}
-
-static bool needs_stacks(const struct output *output)
-{
-	return output->plan->call_chains || output->plan->adds_call_chains || output->needs.calls;
+	if (stage->stacks.names != stage->output->names)
+		names_free(stage->stacks.names);
 }
 
 static struct etm_options options_for(const struct output *output, const struct etm_config *unit)
@@ -84,9 +90,10 @@ static bool steps_over_calls(const struct output *output)
 	       (!output->needs.calls || output->filter || output->plan->settings->threads > 1);
 }
 
-static void list_events(const struct output *output, const struct piece *piece,
+static void list_events(const struct etm_stage *stage, const struct piece *piece,
 			struct shared_piece *shared, size_t flow)
 {
+	const struct output *output = stage->output;
 	const struct plan *plan = output->plan;
 	bool needs_times = output->needs.call_times && plan_dates_unit(plan, piece->unit) &&
 			   !plan_needs_every_mark(plan) &&
@@ -94,7 +101,7 @@ static void list_events(const struct output *output, const struct piece *piece,
 
 	if (!needs_stacks(output))
 		return;
-	stack_events_begin(&shared->events[flow], &shared->work.flows[flow], output->needs.calls,
+	stack_events_begin(&shared->events[flow], &shared->work.flows[flow], stage->stacks.names,
 			   needs_times ? &piece->fragment.clock : NULL);
 	if (steps_over_calls(output))
 		stack_events_link(&shared->events[flow]);
@@ -130,7 +137,7 @@ static int decode(void *state, struct task *task)
 	etm_decode_ahead(work);
 	if (plan_needs_every_mark(output->plan) || output->needs.pieces)
 		flow_write_lazy_marks(&work->flows[1]);
-	list_events(output, piece, etm->piece, 1);
+	list_events(stage, piece, etm->piece, 1);
 	return check_store(work);
 }
 
@@ -194,18 +201,6 @@ static void add_piece(struct etm_stage *stage, struct source_state *source,
 		stage->incomplete.items[index] = stage->incomplete.items[--stage->incomplete.count];
 }
 
-/* Which symbols a file has depends on the losses so far, so they are read in order. */
-static void end_events(const struct output *output, struct stack_events *events)
-{
-	stack_events_end(events);
-	for (size_t i = 0; output->names && i < events->places.count; i++) {
-		struct event_place *place = &events->places.items[i];
-
-		if (place->site)
-			place->file = names_of_file(output->names, place->site->file);
-	}
-}
-
 static int join(const struct etm_stage *stage, struct source_state *source, const struct task *task)
 {
 	struct shared_piece *shared = ((struct etm_task *)task->work)->piece;
@@ -221,11 +216,11 @@ static int join(const struct etm_stage *stage, struct source_state *source, cons
 		if (stage->output->needs.pieces)
 			flow_write_lazy_marks(&work->flows[i]);
 		if (i == 0 || work->is_redone)
-			list_events(stage->output, &task->piece, shared, i);
+			list_events(stage, &task->piece, shared, i);
 		loss_stats_count(&source->loss_stats, &work->flows[i], stats);
 	}
 	for (size_t i = 0; needs_stacks(stage->output) && i < ARRAY_SIZE(work->flows); i++)
-		end_events(stage->output, &shared->events[i]);
+		stack_events_end(&shared->events[i]);
 	return check_store(work);
 }
 

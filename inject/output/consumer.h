@@ -20,6 +20,8 @@ struct activation;
 struct batch;
 struct output;
 struct stack;
+struct ledger;
+struct ledger_end;
 
 /* The plan follows from these. */
 struct needs {
@@ -38,6 +40,20 @@ struct needs {
 /* At the pace of the trace around a sample. Without trace time, `nanoseconds` is 0. */
 struct period_worth {
 	uint64_t instructions, nanoseconds;
+};
+
+#define ABOVE_NOTHING SIZE_MAX
+
+/* A time in which a thread runs none of the code of the function that it is in. */
+struct absence {
+	enum absence_kind {
+		ABSENCE_HANDLED, /* an exception, whose handler is reported too */
+		ABSENCE_BUSY,	 /* it runs code that the trace does not show */
+		ABSENCE_IDLE,	 /* it does not run, or is not known to */
+	} kind;
+	uint32_t label;
+	size_t above; /* that many of the stack's activations; or ABOVE_NOTHING, nor any root */
+	uint64_t since, until;
 };
 
 /* A piece of trace as it was decoded. */
@@ -80,10 +96,14 @@ struct consumer {
 	void (*add_call)(struct batch *batch, struct stack *stack, struct activation *call);
 	/* The function goes on, but its `self` starts again from 0. */
 	void (*add_self)(struct batch *batch, struct stack *stack, struct activation *call);
-	/* From `since` to the stack's time, an exception or a pause lay below the frame at `depth`.
+	void (*add_absence)(struct batch *batch, struct stack *stack,
+			    const struct absence *absence);
+	/*
+	 * What those three have put in a root's ledger goes to the worker's state, or else to
+	 * `outer`. Such a consumer's commit() calls ledgers_commit().
 	 */
-	void (*add_absence)(struct batch *batch, const struct stack *stack, uint32_t label,
-			    size_t depth, uint64_t since);
+	void (*add_ledger)(void *worker, const struct ledger *ledger, const struct ledger_end *end,
+			   struct ledger *outer);
 	int (*commit)(struct output *output, const struct buffer *batch);
 
 	int (*take_piece)(struct output *output, const struct decoded_piece *decoded);

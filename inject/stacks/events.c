@@ -1,13 +1,11 @@
 #include "inject/stacks/events.h"
 
 #include "base/search.h"
-#include "inject/code/landing_pads.h"
 
 enum {
 	BURST = 256,
 	WORD_BITS = 64,
 	TIMESTAMPS_AT_ONCE = 4,
-	RECENT_LANDINGS = 64,
 };
 
 /* Up to BURST edges of one region. The arrays tell of the run so far, after each edge. */
@@ -110,8 +108,14 @@ static void list_runs(struct stack_events *events, size_t end, uint32_t *totals)
 
 static uint32_t add_place(struct stack_events *events, const struct site *site, uint64_t address)
 {
-	*vec_add(&events->places) = (struct event_place){ .site = site, .address = address };
+	struct named_file *file = site ? names_find_file(events->names, site->file) : NULL;
+
+	*vec_add(&events->places) = (struct event_place){ site, address, file };
 	if (site) {
+		clues_prepare(file);
+		/* Here no other thread need wait for that. */
+		if (events->extents.count)
+			named_file_read(file);
 		events->earliest = max64(events->earliest, site->earliest);
 		events->latest = min64(events->latest, site->latest);
 	}
@@ -144,6 +148,7 @@ static void list_mark(struct stack_events *events, const struct mark *mark)
 		.place = add_place(events, is_gap ? NULL : mark->site, mark->value),
 		.kind = is_gap ? EVENT_GAP : EVENT_EXCEPTION,
 		.detail = mark->detail,
+		.passage = mark->passage,
 	};
 	if (events->extents.count)
 		*vec_add(&events->extents) = (struct event_extent){ .end_edge = mark->edge };
@@ -184,107 +189,60 @@ static void list_marks(struct stack_events *events, size_t end, uint32_t *totals
 	events->marked_edges = end;
 }
 
-static bool is_landing_pad(const struct event_place *place, uint32_t offset)
+static struct target target_at(const struct event_place *place, uint32_t offset)
 {
-	struct image *image = file_original(place->site->file)->image;
+	return (struct target){ .address = place->address + offset,
+				.site = place->site,
+				.file = place->file };
+}
+
+/* `known` is a function that such a jump has stayed in, as an interpreter's does again and again.
+ */
+static void examine_jump(const struct stack_events *events, struct stack_event *run,
+			 struct bounds *known)
+{
+	const struct event_place *place = &events->places.items[run->place];
+	const struct target from = target_at(place, run->after - 4);
+	const struct target to = target_at(&events->places.items[run[1].place], run[1].first);
+	bool may_stay = run[1].place == run->place;
 	size_t count;
 
-	return image && landing_pads_at(image, place->address + offset - place->site->bias, &count);
-}
-
-/* Whether the run's branch, or what follows it, may do to the stack what no call or return does. */
-static bool is_surprise(const struct stack_events *events, struct stack_event *run)
-{
-	const struct event_place *from = &events->places.items[run->place];
-	const struct event_place *to = &events->places.items[run[1].place];
-
-	if (run->kind >= KIND_EXCEPTION_RETURN || run[1].kind >= EVENT_EXCEPTION ||
-	    !sites_share_stack(from->site, to->site))
-		return true;
-	if (run->kind == KIND_INDIRECT_JUMP && !is_landing_pad(to, run[1].first))
+	if (may_stay && !(bounds_have(*known, from.address) && bounds_have(*known, to.address)))
+		*known = target_bounds(&to);
+	if (may_stay && bounds_have(*known, from.address) && bounds_have(*known, to.address))
 		run->kind = KIND_JUMP;
-	return run->kind == KIND_INDIRECT_JUMP;
+	else if (!target_landing_pads(&to, &count) &&
+		 (target_is_start(&to) || !target_bounds(&to).size))
+		run->detail = RUN_CALLS_TAIL;
 }
 
-/* After a surprise, only the whole stack can tell what has become of the calls that were open. */
-static void pair_calls(struct stack_events *events)
+static void examine_runs(struct stack_events *events)
 {
-	const uint32_t unusual = 1 << KIND_INDIRECT_JUMP | ~0U << KIND_EXCEPTION_RETURN;
-	const uint32_t count = (uint32_t)events->list.count;
-	struct stack_event *list = events->list.items;
-	struct open_call {
-		uint64_t target;
-		uint32_t run;
-	} *open = xrealloc(NULL, (count + 1) * sizeof(*open));
-	uint32_t *calls = xcalloc(count, sizeof(*calls)); /* that return to each run */
-	size_t depth = 0, height = 0;
+	struct stack_event *run = events->list.items + events->examined;
+	const struct stack_event *last = vec_last(&events->list);
+	struct bounds known = { 0 };
+	uint32_t place_of_known = 0;
 
-	open[0] = (struct open_call){ 0 };
-	for (uint32_t i = 1; i + 1 < count; i++) {
-		struct stack_event *run = &list[i];
-		uint64_t returns = (run->kind >= KIND_LINK_JUMP) & (depth > 0);
-		uint64_t target = (uint64_t)run[1].place << 32 | run[1].first;
+	for (; run <= last; run++) {
+		const struct event_place *place = &events->places.items[run->place];
+		enum branch_clue clue;
 
-		if ((((unusual >> run->kind & 1) | (run[1].place != run->place)) &&
-		     is_surprise(events, run)) ||
-		    ((open[depth].target ^ target) & -returns)) {
-			depth = 0;
+		if (run->kind < KIND_CALL || run->kind >= KIND_EXCEPTION_RETURN)
 			continue;
+		clue = clue_of(place->file, place->site, place->address + run->after - 4,
+			       run->kind);
+		if (clue == CLUE_LOADS_SP) {
+			run->detail = RUN_LOADS_SP;
+		} else if (clue == CLUE_DISPATCHES) {
+			run->kind = KIND_JUMP;
+		} else if (run->kind == KIND_INDIRECT_JUMP && run < last &&
+			   run[1].kind < KIND_COUNT) {
+			known.size *= place_of_known == run->place;
+			place_of_known = run->place;
+			examine_jump(events, run, &known);
 		}
-		/* Calls and returns come at random, so this too has no branch. */
-		calls[i + 1] = open[depth].run & (uint32_t)-returns;
-		open[depth + 1] = (struct open_call){ (uint64_t)run->place << 32 | run->after, i };
-		depth += kind_is_call(run->kind) - returns;
-		height = max64(height, depth);
 	}
-	for (uint32_t i = 1; i < count; i++)
-		list[calls[i]].resumes = i;
-	events->height = height;
-	free(open);
-	free(calls);
-}
-
-static void widen(struct event_extent *extent, const struct event_extent *more)
-{
-	extent->lowest = (uint32_t)min64(extent->lowest, more->lowest);
-	extent->highest = (uint32_t)max64(extent->highest, more->highest);
-}
-
-/* A loop may make thousands of calls from a frame that outlasts the flow, but from few places. */
-static void find_repeats(struct stack_events *events)
-{
-	struct stack_event *list = events->list.items;
-	struct {
-		uint32_t after, level;
-	} landings[RECENT_LANDINGS] = { 0 };
-	uint32_t level = 1, first = 0,
-		 place = 0; /* of the frame, and the call that others repeat */
-	struct event_extent hull = { 0 };
-
-	for (uint32_t i = 1; i < events->list.count;
-	     i = list[i].resumes ? list[i].resumes : i + 1) {
-		const struct stack_event *run = &list[i];
-		size_t slot = run->after / 4 % RECENT_LANDINGS;
-
-		if (run->place != place || (run->kind >= KIND_CALL && !run->resumes))
-			level++;
-		place = run->place;
-		if (events->extents.count)
-			widen(&hull, &events->extents.items[i]);
-		if (!run->resumes)
-			continue;
-		if (landings[slot].level != level || landings[slot].after != run->after) {
-			landings[slot].level = level;
-			landings[slot].after = run->after;
-			hull.lowest = UINT32_MAX;
-			hull.highest = 0;
-			first = i;
-			continue;
-		}
-		list[first].repeats = run->resumes;
-		if (events->extents.count)
-			widen(&events->extents.items[first], &hull);
-	}
+	events->examined = events->list.count;
 }
 
 static void list_timestamps(struct stack_events *events, uint32_t *totals, struct time_conv clock)
@@ -323,17 +281,19 @@ static void date_events(struct stack_events *events)
 	}
 }
 
-void stack_events_begin(struct stack_events *events, const struct flow *flow, bool has_extents,
+void stack_events_begin(struct stack_events *events, const struct flow *flow, struct names *names,
 			const struct time_conv *clock)
 {
 	uint32_t *totals = NULL;
 
 	stack_events_free(events);
 	events->flow = flow;
+	events->names = names;
+	events->examined = 1;
 	events->latest = FOREVER;
 	vec_reserve(&events->list, flow->edge_count / 3 + 4); /* as growing means copying */
 	*vec_add(&events->list) = (struct stack_event){ 0 };
-	if (has_extents) {
+	if (names->labels) {
 		vec_reserve(&events->extents, events->list.capacity);
 		*vec_add(&events->extents) = (struct event_extent){ 0 };
 	}
@@ -345,6 +305,7 @@ void stack_events_begin(struct stack_events *events, const struct flow *flow, bo
 	}
 	list_marks(events, flow->edge_count, totals);
 	list_changes(events, flow->edge_count - 1, totals);
+	examine_runs(events);
 	if (totals) {
 		list_timestamps(events, totals, *clock);
 		date_events(events);
@@ -352,16 +313,17 @@ void stack_events_begin(struct stack_events *events, const struct flow *flow, bo
 	free(totals);
 }
 
-void stack_events_link(struct stack_events *events)
-{
-	pair_calls(events);
-	find_repeats(events);
-}
-
 void stack_events_end(struct stack_events *events)
 {
 	list_marks(events, SIZE_MAX, NULL);
 	list_changes(events, events->flow->edge_count, NULL);
+	examine_runs(events);
+	for (size_t i = 0; events->extents.count && i < events->places.count; i++) {
+		struct event_place *place = &events->places.items[i];
+
+		if (place->site)
+			place->file = names_of_file(events->names, place->site->file);
+	}
 }
 
 void stack_events_free(struct stack_events *events)

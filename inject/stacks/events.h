@@ -8,7 +8,7 @@
 #include "base/muldiv.h"
 #include "decode/etm/flow/mark_reader.h"
 #include "format/record.h"
-#include "inject/sideband/lookup.h"
+#include "inject/stacks/clues.h"
 
 /* An event's kind is one of these, or an enum instruction_kind. */
 enum {
@@ -16,11 +16,17 @@ enum {
 	EVENT_GAP,
 };
 
+/* The `detail` of a run. */
+enum {
+	RUN_LOADS_SP = 1, /* see CLUE_LOADS_SP */
+	RUN_CALLS_TAIL,	  /* its indirect jump leads to no older frame */
+};
+
 /* A region of code, or where an exception or a gap is. */
 struct event_place {
 	const struct site *site;
-	uint64_t address;	       /* as the `value` of its mark */
-	const struct named_file *file; /* for the list's user: the site's functions */
+	uint64_t address;	 /* as the `value` of its mark */
+	struct named_file *file; /* the site's */
 };
 
 /*
@@ -37,8 +43,12 @@ struct stack_event {
 	 * such run, or 0: the calls up to there add no new landing.
 	 */
 	uint32_t resumes, repeats;
-	uint8_t kind;	/* of a run: that of its last instruction if that branches, else plain */
-	uint8_t detail; /* as in a mark */
+	/*
+	 * Of a run: that of its last instruction if that branches, else plain. An indirect jump
+	 * that stays in its function counts as a direct one.
+	 */
+	uint8_t kind;
+	uint8_t detail, passage; /* as in a mark, if it is one */
 };
 
 /* What the formats of calls need of an event too. */
@@ -53,6 +63,7 @@ struct event_extent {
 /* All zeros is an empty one. */
 struct stack_events {
 	const struct flow *flow;
+	struct names *names;
 	VEC(struct stack_event) list;	  /* the first stands for the start of the flow */
 	VEC(struct event_extent) extents; /* one for each, if they are wanted */
 	VEC(struct event_place) places;
@@ -62,22 +73,20 @@ struct stack_events {
 
 	/* How far the listing has got. */
 	size_t edges, changes;
+	size_t examined;     /* the events before it have their clues */
 	size_t marked_edges; /* the marks before that edge are listed */
 	uint32_t region;
 	struct table regions;
 };
 
 /*
- * Lists all but the flow's last edge, which the decoder may still change. Without a `clock` it
- * lists no timestamps.
+ * Lists all but the flow's last edge, which the decoder may still change. It lists extents if the
+ * names have labels, and timestamps if there is a `clock`.
  */
-void stack_events_begin(struct stack_events *events, const struct flow *flow, bool has_extents,
+void stack_events_begin(struct stack_events *events, const struct flow *flow, struct names *names,
 			const struct time_conv *clock);
 
-/* Sets `resumes` and `repeats`, without which a follower only takes longer. */
-void stack_events_link(struct stack_events *events);
-
-/* Lists the rest, once the flow is whole. */
+/* Lists the rest, once the flow is whole, and in the order of the recording. */
 void stack_events_end(struct stack_events *events);
 void stack_events_free(struct stack_events *events);
 

@@ -1,11 +1,7 @@
 #include "inject/stacks/follower.h"
 
-#include "inject/output/branch_types.h"
-#include "inject/output/place.h"
-
-/* Tracks for those that are no thread of their own, above the highest thread ID. */
-#define TRACK_OF_CPU (UINT32_C(1) << 24)
-#define TRACK_OF_GUEST (UINT32_C(1) << 25)
+#include "inject/stacks/counting.h"
+#include "inject/stacks/crossing.h"
 
 enum {
 	RUNS_AHEAD = 8
@@ -50,362 +46,6 @@ void follower_add(struct follower *follower, const struct stack_events *events)
 	*vec_add(&follower->lists) = events;
 }
 
-/* When things happened. Counts are of the instructions of the first list. */
-
-/* The clock has skipped most timestamps, so the two around `count` are looked up. */
-static uint64_t search_time(struct follower *follower, uint64_t count)
-{
-	const struct timestamps *timestamps = &(*queue_front(&follower->lists))->timestamps;
-	const struct timestamp *list = timestamps->list.items;
-	size_t next = follower->next_timestamp, end = timestamps->list.count;
-
-	while (next < end && list[next].instructions < count)
-		next++;
-	while (next && list[next - 1].instructions >= count)
-		next--;
-	follower->next_timestamp = next;
-	if (next && next < end)
-		return time_between(&list[next - 1], &list[next], count);
-	if (follower->origin + count >= follower->to.instructions)
-		return follower->to.time;
-	return time_between(&follower->from, &follower->to, follower->origin + count);
-}
-
-/* A gap may lie between those two, and then the clock knows better. */
-static inline uint64_t within_subinterval(const struct follower *follower, uint64_t time)
-{
-	return min64(max64(time, follower->from.time), follower->to.time);
-}
-
-static inline uint64_t time_at(struct follower *follower, uint64_t count)
-{
-	uint64_t time = follower->known.instructions == count && follower->known.time
-				? follower->known.time
-				: search_time(follower, count);
-
-	return within_subinterval(follower, time);
-}
-
-/* What the filters keep. */
-
-static bool is_kept(const struct follower *follower, uint64_t time)
-{
-	struct filter_outcome unused = { 0 };
-	struct sample place;
-
-	sample_place(&place, follower->plan, follower->site, follower->cpu, time);
-	return filter_passes(follower->set->output->filter,
-			     follower->batch ? &follower->batch->counts.filter_outcome : &unused,
-			     place.time, place.cpu, place.pid, place.tid);
-}
-
-/* It is due whenever the subinterval or the site changes. */
-static enum kept judge(const struct follower *follower)
-{
-	const struct filter *filter = follower->set->output->filter;
-
-	if (!filter || !follower->has_calls)
-		return KEPT_ALL;
-	if (!filter_times_are_alike(filter, site_time(follower->site, follower->from.time),
-				    site_time(follower->site, follower->to.time)))
-		return KEPT_SOME;
-	if (is_kept(follower, follower->to.time))
-		return KEPT_ALL;
-	return plan_is_before_window(follower->plan, follower->to.time) ? KEPT_NONE_YET : KEPT_NONE;
-}
-
-void follower_date(struct follower *follower, struct timestamp from, struct timestamp to)
-{
-	bool was_early = follower->kept == KEPT_NONE_YET;
-
-	follower->from = from;
-	follower->to = to;
-	if (follower_is_in_gap(follower))
-		return;
-	follower->kept = judge(follower);
-	/* The thread's time stands still before the window, and that must not count for what is in
-	 * it. */
-	if (was_early && follower->kept != KEPT_NONE_YET && follower->is_dated)
-		follower->stack->time = max64(follower->stack->time, from.time);
-}
-
-static inline bool keeps_next(struct follower *follower)
-{
-	return follower->kept == KEPT_ALL ||
-	       (follower->kept == KEPT_SOME &&
-		is_kept(follower, time_at(follower, follower->at + 1)));
-}
-
-/* The thread has run `length` instructions, up to that time. Returns what they amount to. */
-static inline struct amounts count_run(const struct follower *follower, struct stack *stack,
-				       uint64_t length, uint64_t time, bool keeps)
-{
-	struct amounts amounts = { keeps ? length : 0, keeps ? length : 0 };
-	uint64_t before = stack->time;
-
-	follower->set->instructions += amounts.instructions;
-	stack->time = max64(before, follower->is_dated ? time : follower->set->instructions);
-	if (keeps && follower->is_dated)
-		amounts.nanoseconds = stack->time - before;
-	amounts_add(&stack->kept, amounts);
-	return amounts;
-}
-
-/* The filters treat the instructions up to `end` alike. */
-static inline struct amounts count_up_to(struct follower *follower, uint64_t end)
-{
-	uint64_t length = end - follower->settled, time;
-
-	follower->settled = end;
-	if (follower->kept == KEPT_NONE_YET)
-		return (struct amounts){ 0 };
-	time = follower->has_times ? time_at(follower, end) : 0;
-	return count_run(follower, follower->stack, length, time,
-			 follower->kept == KEPT_ALL ||
-				 (follower->kept == KEPT_SOME && is_kept(follower, time)));
-}
-
-static inline void settle_up_to(struct follower *follower, uint64_t end)
-{
-	struct amounts amounts = count_up_to(follower, end);
-
-	if (follower->batch)
-		amounts_add(&stack_running(follower->stack)->self, amounts);
-}
-
-/* One at a time, if a window of --time starts or ends among them. */
-static void settle_at_edge_of_window(struct follower *follower)
-{
-	uint64_t first = time_at(follower, follower->settled + 1);
-
-	if (filter_times_are_alike(follower->set->output->filter, first,
-				   time_at(follower, follower->at)))
-		return;
-	while (follower->settled + 1 < follower->at)
-		settle_up_to(follower, follower->settled + 1);
-}
-
-/* Gives the instructions that have run since the last time to the running function. */
-static inline void settle(struct follower *follower)
-{
-	if (!follower->has_calls || follower->settled == follower->at)
-		return;
-	if (follower->kept == KEPT_SOME)
-		settle_at_edge_of_window(follower);
-	settle_up_to(follower, follower->at);
-}
-
-/* From one instruction to the next. */
-
-static bool is_jump(unsigned kind)
-{
-	return kind == KIND_CONDITIONAL || kind == KIND_JUMP || kind == KIND_INDIRECT_JUMP;
-}
-
-/* Applies the last branch or exception. `site` is that of the target, or NULL. */
-static inline void branch_to(struct follower *follower, const struct site *site, uint64_t target)
-{
-	struct stack *stack = follower->stack;
-	enum cpu_mode mode = follower->site->mode;
-
-	if (follower->kind == EVENT_EXCEPTION) {
-		stack_push(stack, FRAME_EXCEPTION, mode, follower->return_address);
-		stack->exception = follower->exception;
-	} else if (kind_is_call(follower->kind)) {
-		stack_push(stack, FRAME_CALL, mode, follower->return_address);
-	} else if (kind_is_indirect(follower->kind)) {
-		stack_leave(stack, mode, follower->kind, site, target);
-	}
-	stack->jumps = is_jump(follower->kind);
-}
-
-static inline void enter(struct follower *follower, const struct event_place *place,
-			 uint64_t address)
-{
-	stack_arrive(follower->stack, &(struct arrival){ place->site, place->file, follower->cache,
-							 address, keeps_next(follower) });
-}
-
-static bool is_entry_point(const struct site *site, uint64_t address)
-{
-	const struct image *image = file_original(site->file)->image;
-
-	return site->mode == MODE_USER && image && image->entry &&
-	       address - site->bias == image->entry;
-}
-
-static struct track track_of(const struct site *site, uint32_t cpu)
-{
-	bool is_thread = site->tid && site->tid != NO_TASK;
-
-	return (struct track){ site->pid == NO_TASK ? 0 : site->pid,
-			       (is_thread ? site->tid : TRACK_OF_CPU | (cpu & 0xffff)) |
-				       (mode_is_guest(site->mode) ? TRACK_OF_GUEST : 0) };
-}
-
-static void follow_name(struct follower *follower, uint64_t time)
-{
-	const struct site *site = follower->site;
-	uint32_t name = stack_set_thread_label(follower->set, site->tid, time);
-
-	if (name != follower->stack->name || !follower->stack->activations.count)
-		stack_rename(follower->stack, name,
-			     stack_set_thread_label(follower->set, site->pid, time),
-			     track_of(site, follower->cpu));
-}
-
-/* How execution has got from the last site to one with another stack, program or level. */
-enum crossing {
-	CROSSES_LEVEL, /* or starts another program */
-	CROSSES_INTO_GUEST,
-	CROSSES_OUT_OF_GUEST,
-	CROSSES_THREADS, /* or a gap */
-};
-
-static enum crossing crossing_to(const struct follower *follower, const struct site *site)
-{
-	if (follower_is_in_gap(follower) || site->tid != follower->site->tid)
-		return CROSSES_THREADS;
-	if (mode_is_guest(site->mode) == mode_is_guest(follower->site->mode))
-		return CROSSES_LEVEL;
-	return mode_is_guest(site->mode) ? CROSSES_INTO_GUEST : CROSSES_OUT_OF_GUEST;
-}
-
-static void leave_stack(struct follower *follower, enum crossing crossing, const struct site *site,
-			uint64_t address)
-{
-	/* The host's frames wait for the guest's next exit. */
-	if (crossing != CROSSES_INTO_GUEST)
-		branch_to(follower, site, address);
-	if (crossing == CROSSES_THREADS)
-		follower->stack->paused_at = address;
-	if (crossing != CROSSES_LEVEL)
-		follower->stack->pause = LABEL_SWITCHED_OUT;
-}
-
-/* When the thread goes on, by the clock of the calls. */
-static uint64_t waking_time(const struct follower *follower, enum crossing crossing, uint64_t time)
-{
-	if (crossing == CROSSES_LEVEL && follower->is_dated)
-		return follower->stack->time;
-	return follower->is_dated ? time : follower->set->instructions;
-}
-
-static void cross_to(struct follower *follower, const struct site *site, uint64_t address)
-{
-	enum crossing crossing = crossing_to(follower, site);
-	enum cpu_mode last_mode = follower->site ? follower->site->mode : MODE_UNKNOWN;
-	uint64_t time = FOREVER;
-	bool keeps = false;
-
-	if (!follower_is_in_gap(follower))
-		leave_stack(follower, crossing, site, address);
-	stack_hold(&follower->stack,
-		   stack_set_at(follower->set, site, follower->cpu, follower->batch));
-	follower->site = site;
-	if (follower->has_calls) {
-		follower->kept = judge(follower);
-		keeps = keeps_next(follower);
-		time = follower->plan->timed ? time_at(follower, follower->at) : FOREVER;
-	}
-	if (crossing == CROSSES_THREADS)
-		stack_resume(follower->stack, site->mode, address,
-			     waking_time(follower, crossing, time), keeps);
-	else
-		stack_wake(follower->stack, waking_time(follower, crossing, time), keeps);
-	if (crossing == CROSSES_INTO_GUEST) /* its last exit ends here */
-		stack_end_exception(follower->stack, last_mode, address);
-	if (follower->has_calls && !follower->stack->activations.count)
-		follower->stack->is_whole = is_entry_point(site, address);
-	if (follower->set->output->needs.thread_names)
-		follow_name(follower, time);
-}
-
-/* Execution has reached `address`. */
-static inline void arrive(struct follower *follower, const struct event_place *place,
-			  uint64_t address)
-{
-	const struct site *site = place->site;
-
-	if (follower->kind < KIND_CALL && site == follower->site &&
-	    (!follower->has_calls || activation_has(stack_running(follower->stack), address)))
-		return;
-	settle(follower);
-	if (follower_is_in_gap(follower) || !sites_share_stack(site, follower->site)) {
-		cross_to(follower, site, address);
-	} else {
-		branch_to(follower, site, address);
-		if (site != follower->site) {
-			follower->site = site;
-			follower->kept = judge(follower);
-		}
-	}
-	if (follower->has_calls)
-		enter(follower, place, address);
-}
-
-static uint32_t label_of_exception(enum exception_type type)
-{
-	switch (branch_type(&(struct branch){ .flags = flags_of_exception(type) })) {
-	case TYPE_SYSCALL:
-		return LABEL_SYSTEM_CALL;
-	case TYPE_IRQ:
-		return LABEL_INTERRUPT;
-	default:
-		return LABEL_EXCEPTION;
-	}
-}
-
-static void take_exception(struct follower *follower, const struct event_place *place,
-			   enum exception_type type)
-{
-	if (type != EXCEPTION_CALL || follower->kind != KIND_PLAIN)
-		arrive(follower, place, place->address);
-	follower->kind = EVENT_EXCEPTION;
-	follower->exception = label_of_exception(type);
-	follower->return_address = place->address;
-}
-
-static uint32_t label_of_gap(const struct follower *follower, enum gap_reason reason)
-{
-	if (reason == GAP_TRACE_ON)
-		return follower->kind == EVENT_EXCEPTION ? follower->exception : LABEL_NOT_TRACED;
-	return reason == GAP_MISSING_CODE ? LABEL_MISSING_CODE : LABEL_LOST_TRACE;
-}
-
-/* Execution goes on at `address`, if that is not 0. */
-static void take_gap(struct follower *follower, uint64_t address, enum gap_reason reason)
-{
-	bool may_unwind = follower->kind > KIND_INDIRECT_CALL && follower->kind < KIND_COUNT;
-
-	if (reason == GAP_OVERFLOW || reason == GAP_TRUNCATED || reason == GAP_BAD_TRACE)
-		follower->set->epoch++;
-	if (follower_is_in_gap(follower))
-		return;
-	settle(follower);
-	branch_to(follower,
-		  may_unwind ? sideband_site_beyond(follower->sideband, follower->fragment,
-						    follower->site, address)
-			     : NULL,
-		  address);
-	follower->stack->paused_at = address;
-	follower->stack->pause = label_of_gap(follower, reason);
-	follower->kind = EVENT_GAP;
-}
-
-/* Through the lists. */
-
-static void take_mark(struct follower *follower, const struct stack_events *events)
-{
-	const struct stack_event *event = &events->list.items[follower->next++];
-	const struct event_place *place = &events->places.items[event->place];
-
-	if (event->kind == EVENT_GAP)
-		take_gap(follower, place->address, event->detail);
-	else
-		take_exception(follower, place, event->detail);
-}
-
 /* For a run that leaves its function: by a tail call, for a cold part, or by running on. */
 static void run_by_blocks(struct follower *follower, const struct stack_events *events,
 			  const struct stack_event *run, uint64_t end)
@@ -427,10 +67,14 @@ static void run_by_blocks(struct follower *follower, const struct stack_events *
 
 		if (done < block->count && !activation_has(top, address)) {
 			settle(follower);
-			follower->stack->jumps =
+			follower->stack->way =
 				!done && at->edges > first_edge &&
-				edge_is_taken(flow->store, flow->edges[at->edges - 1]);
-			enter(follower, place, address);
+						edge_is_taken(flow->store,
+							      flow->edges[at->edges - 1])
+					? BY_JUMP
+					: BY_RUNNING_ON;
+			follower_enter(follower, place, address);
+			top = stack_running(follower->stack);
 		}
 		if (done < block->count)
 			follower->at +=
@@ -513,68 +157,53 @@ static inline void follow_run(struct follower *follower, const struct stack_even
 	}
 	move_to(follower, events, follower->next + 1);
 	follower->kind = run->kind;
+	follower->detail = run->detail;
 	follower->return_address = place->address + run->after;
-	if (!can_step_over(follower, events) || !run->resumes)
+	if (!run->resumes)
 		return;
+	if (!can_step_over(follower, events)) {
+		if (run->resumes > follower->linked_until && list[run->resumes - 1].end < end)
+			follower->linked_until = run->resumes;
+		return;
+	}
 	if (run->repeats && stays && list[run->repeats - 1].end < end)
 		step_over(follower, events, run->repeats);
 	else if (list[run->resumes - 1].end < end)
 		step_over(follower, events, run->resumes);
 }
 
-static inline bool is_plain_return(const struct stack *stack, const struct activation *top,
-				   const struct site *site, uint64_t target)
+/* Nearly every run that is reported ends in a call or a return that needs no more than this. */
+static inline bool arrive_plainly(struct follower *follower, const struct event_place *place,
+				  uint64_t address)
 {
-	return vec_last(&stack->frames)->kind == FRAME_CALL &&
-	       vec_last(&stack->frames)->address == target && target && top[-1].is_open &&
-	       activation_has(top - 1, target) && top[-1].file == site->file;
+	struct stack *stack = follower->stack;
+
+	settle(follower);
+	if (kind_is_call(follower->kind))
+		return stack_call_plainly(
+			stack, stack_running(stack), place->site, follower->return_address,
+			function_at(follower->cache, place->file, place->site, address));
+	if (follower->kind != KIND_RETURN ||
+	    !stack_return_plainly(stack, stack_running(stack), place->site, address))
+		return false;
+	if (follower->next >= follower->linked_until)
+		stack_add_landing(stack, address);
+	return true;
 }
 
-/*
- * What follow_run() and arrive() do for most runs, with the state in registers: the run stays in
- * its function and region, and ends in a call or in the return that the stack expects.
- */
-static void report_plain_runs(struct follower *follower, const struct stack_events *events,
-			      uint64_t end)
+static inline void arrive(struct follower *follower, const struct event_place *place,
+			  uint64_t address)
 {
-	const struct stack_event *run = &events->list.items[follower->next], *const first = run;
-	const struct stack_event *const last = vec_last(&events->list);
-	const struct event_extent *extent = &events->extents.items[follower->next];
-	const struct event_place place = events->places.items[run->place];
-	struct stack *stack = follower->stack;
-	const struct activation *full =
-		stack->activations.items +
-		min64(min64(stack->frames.capacity, stack->activations.capacity) - 1, stack->room);
-	struct activation *top = stack_running(stack);
-	const bool needs_times = follower->has_times && follower->is_dated;
-	uint64_t settled = follower->settled;
+	bool is_near = place->site == follower->site;
 
-	for (; run->end < end && run[1].place == run->place; run++, extent++) {
-		uint64_t target = place.address + run[1].first;
-		uint64_t time =
-			follower->has_times ? within_subinterval(follower, extent->time) : 0;
-		bool is_call = kind_is_call(run->kind);
-
-		if (!lies_in(top, place.address, extent) || (needs_times && !extent->time) ||
-		    (is_call ? top == full
-			     : run->kind != KIND_RETURN ||
-				       !is_plain_return(stack, top, place.site, target)))
-			break;
-		if (last - run >= RUNS_AHEAD) {
-			__builtin_prefetch(function_slot(follower->cache, place.site,
-							 place.address + run[RUNS_AHEAD].first));
-			__builtin_prefetch(events->flow->edges + extent[RUNS_AHEAD].end_edge);
-		}
-		amounts_add(&top->self, count_run(follower, stack, run->end - settled, time, true));
-		settled = run->end;
-		top = is_call ? stack_call(stack, top, place.site, place.address + run->after,
-					   function_at(follower->cache, place.file, place.site,
-						       target))
-			      : stack_return(stack, top);
+	if (is_near && follower->kind < KIND_CALL) {
+		if (!follower->has_calls || activation_has(stack_running(follower->stack), address))
+			return;
+	} else if (is_near && follower->kind < KIND_COUNT && !follower->detail &&
+		   reports_calls(follower) && arrive_plainly(follower, place, address)) {
+		return;
 	}
-	follower->settled = settled;
-	if (run != first)
-		move_to(follower, events, (size_t)(run - events->list.items));
+	follower_arrive(follower, place, address);
 }
 
 static void follow_list(struct follower *follower, const struct stack_events *events, uint64_t end)
@@ -585,13 +214,14 @@ static void follow_list(struct follower *follower, const struct stack_events *ev
 
 		follower->steps++;
 		if (event->kind >= EVENT_EXCEPTION) {
-			take_mark(follower, events);
+			follower_cross_mark(follower, events);
 			continue;
 		}
 		if (follower->at == event[-1].end)
 			arrive(follower, place, place->address + event->first);
-		if (reports_calls(follower))
-			report_plain_runs(follower, events, end);
+		if (reports_calls(follower) && follower->next + RUNS_AHEAD < events->list.count)
+			__builtin_prefetch(function_slot(follower->cache, place->site,
+							 place->address + event[RUNS_AHEAD].first));
 		follow_run(follower, events, end);
 	}
 	settle(follower);
@@ -603,7 +233,8 @@ static void drop_spent_lists(struct follower *follower)
 	       follower->next == (*queue_front(&follower->lists))->list.count) {
 		queue_pop(&follower->lists);
 		follower->origin += follower->at;
-		follower->at = follower->settled = follower->next_timestamp = 0;
+		follower->at = follower->settled = follower->next_timestamp =
+			follower->linked_until = 0;
 		follower->block = (struct flow_point){ 0 };
 		follower->known.time = 0;
 		follower->next = 1;
@@ -613,7 +244,7 @@ static void drop_spent_lists(struct follower *follower)
 void follower_take_mark(struct follower *follower)
 {
 	drop_spent_lists(follower);
-	take_mark(follower, *queue_front(&follower->lists));
+	follower_cross_mark(follower, *queue_front(&follower->lists));
 	drop_spent_lists(follower);
 }
 
@@ -629,7 +260,7 @@ void follower_run(struct follower *follower, uint64_t position)
 				follower, events,
 				min64(position - follower->origin, vec_last(&events->list)->end));
 		else
-			take_mark(follower, events);
+			follower_cross_mark(follower, events);
 	}
 	drop_spent_lists(follower);
 }
@@ -642,15 +273,15 @@ void follower_take_turn(struct follower *follower, struct batch *batch)
 	if (follower->has_calls && batch && !batch->worker->functions)
 		batch->worker->functions = xzalloc(sizeof(*batch->worker->functions));
 	if (follower->has_calls)
-		follower->cache =
-			batch ? batch->worker->functions : &follower->set->output->names->cache;
+		follower->cache = batch ? batch->worker->functions : &follower->set->names->cache;
 	if (!stack || follower_is_in_gap(follower))
 		return;
+	stack->set = follower->set;
 	stack->batch = batch;
 	stack->was_used = true;
 	/* Trace that another CPU lost while the thread ran here was not of this thread. */
 	stack->epoch = follower->set->epoch;
 	/* Coarse times may have let another CPU use the stack meanwhile. */
-	if (follower->has_calls)
-		stack_open(stack);
+	if (!stack->root.is_open || !stack->activations.count)
+		activations_begin(stack);
 }

@@ -14,6 +14,11 @@
 #include "inject/stacks/events.h"
 #include "inject/stacks/stack_set.h"
 
+/* A follower's `kind` after a return whose target lies in an undecided gap. */
+enum {
+	EVENT_UNSEEN_RETURN = EVENT_GAP + 1
+};
+
 /* What the filters keep. */
 enum kept {
 	KEPT_ALL,
@@ -41,11 +46,13 @@ struct follower {
 	struct flow_point block; /* in that event, and not after `at` */
 	struct timestamp known;	 /* the time of the last event's end, if the list has that */
 	size_t next_timestamp;
-	uint64_t steps; /* events that it has not stepped over, as a measure of its work */
+	size_t linked_until; /* the calls that return before that event leave no landing that lasts
+			      */
+	uint64_t steps;	     /* events that it has not stepped over, as a measure of its work */
 
 	/* Of the last instruction, exception or gap. */
-	uint8_t kind;
-	uint32_t exception; /* as a label */
+	uint8_t kind, detail;
+	uint8_t exception; /* as a label */
 	uint64_t return_address;
 	const struct site *site; /* or NULL */
 	struct stack *stack;

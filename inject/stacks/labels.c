@@ -14,6 +14,7 @@ void labels_init(struct labels *labels)
 		[LABEL_NOT_TRACED] = "[not traced]",
 		[LABEL_MISSING_CODE] = "[missing code]",
 		[LABEL_LOST_TRACE] = "[lost trace]",
+		[LABEL_DEEPER] = "[more frames]",
 	};
 
 	*labels = (struct labels){ .lock = PTHREAD_MUTEX_INITIALIZER };

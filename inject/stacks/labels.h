@@ -18,6 +18,7 @@ enum {
 	LABEL_NOT_TRACED,
 	LABEL_MISSING_CODE,
 	LABEL_LOST_TRACE,
+	LABEL_DEEPER, /* for frames that a format leaves out of a very deep stack */
 };
 
 struct label {

@@ -2,34 +2,97 @@
 
 #include <stdio.h>
 
-struct named_file {
-	const struct names *names;
-	const struct code_file *file;
-	struct functions *functions;
-};
-
-static void free_file(void *file)
+struct names *names_new(struct sideband *sideband, struct labels *labels)
 {
-	functions_free(((struct named_file *)file)->functions);
+	struct names *names = xzalloc(sizeof(*names));
+
+	names->sideband = sideband;
+	names->labels = labels;
+	pthread_mutex_init(&names->lock, NULL);
+	return names;
+}
+
+static void free_file(void *value)
+{
+	struct named_file *file = value;
+
+	if (file->judged && file->judged != file)
+		free_file(file->judged);
+	if (file->functions)
+		functions_free(file->functions);
+	free(file->clues);
 	free(file);
 }
 
 void names_free(struct names *names)
 {
+	if (!names)
+		return;
 	table_free(&names->files, free_file);
 	thread_names_free(&names->threads);
+	pthread_mutex_destroy(&names->lock);
+	free(names);
 }
 
-const struct named_file *names_of_file(struct names *names, const struct code_file *file)
+static struct named_file *new_file(const struct names *names, const struct code_file *file,
+				   enum symbol_sources sources)
+{
+	struct named_file *named = xzalloc(sizeof(*named));
+
+	named->names = names;
+	named->file = file;
+	named->sources = sources;
+	named->reading = named->preparing = ONCE_INIT;
+	return named;
+}
+
+struct named_file *names_find_file(struct names *names, const struct code_file *file)
 {
 	const struct code_file *original = file_original(file);
-	struct named_file *named =
-		table_get_or_add(&names->files, (uintptr_t)original, sizeof(*named));
+	struct named_file *named;
 
-	if (!named->functions)
-		*named = (struct named_file){ names, original,
-					      functions_read(&names->sideband->store, original) };
+	pthread_mutex_lock(&names->lock);
+	named = table_get(&names->files, (uintptr_t)original);
+	if (!named) {
+		named = new_file(names, original,
+				 names->labels ? SYMBOLS_ANYWHERE : SYMBOLS_IN_FILE);
+		table_put(&names->files, (uintptr_t)original, named);
+	}
+	pthread_mutex_unlock(&names->lock);
 	return named;
+}
+
+struct named_file *names_of_file(struct names *names, const struct code_file *file)
+{
+	struct named_file *named = names_find_file(names, file);
+
+	if (!named->judged)
+		named->judged = file_is_refuted(named->file)
+					? new_file(names, named->file, SYMBOLS_NOT_IN_FILE)
+					: named;
+	return named->judged;
+}
+
+void named_file_read(struct named_file *file)
+{
+	if (!once_begin(&file->reading))
+		return;
+	file->functions =
+		functions_read_from(&file->names->sideband->store, file->file, file->sources);
+	once_end(&file->reading);
+}
+
+struct function *named_file_function(struct named_file *file, const struct site *site,
+				     uint64_t address, uint64_t *start)
+{
+	struct function *function;
+	uint64_t bias;
+
+	named_file_read(file);
+	bias = file->functions->has_run_addresses ? 0 : site->bias;
+	function = functions_find(file->functions, address - bias);
+	*start = function->start + bias;
+	return function;
 }
 
 static uint32_t label_function(const struct named_file *file, const struct function *function)
@@ -41,11 +104,11 @@ static uint32_t label_function(const struct named_file *file, const struct funct
 	return label;
 }
 
-void named_file_look_up(const struct named_file *file, const struct site *site, uint64_t address,
+void named_file_look_up(struct named_file *file, const struct site *site, uint64_t address,
 			struct cached_function *slot)
 {
-	uint64_t bias = file->functions->has_run_addresses ? 0 : site->bias;
-	struct function *function = functions_find(file->functions, address - bias);
+	uint64_t start;
+	struct function *function = named_file_function(file, site, address, &start);
 	uint32_t label = __atomic_load_n(&function->label, __ATOMIC_RELAXED);
 
 	/* Two threads may do this at once, and get the same label. */
@@ -55,9 +118,8 @@ void named_file_look_up(const struct named_file *file, const struct site *site, 
 	}
 	*slot = (struct cached_function){ site->file,
 					  address - site->bias,
-					  { function->start + bias - site->bias,
-					    function->end - function->start, label,
-					    function->is_stub, function->is_cold } };
+					  { start - site->bias, function->end - function->start,
+					    label, function->role } };
 }
 
 uint32_t names_of_thread(struct names *names, uint32_t tid, uint64_t time)

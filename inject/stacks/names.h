@@ -15,7 +15,7 @@ enum {
 struct placed_function {
 	uint64_t start, size;
 	uint32_t label;
-	bool is_stub, is_cold;
+	uint8_t role;
 };
 
 /* For one thread at a time. All zeros is an empty one. */
@@ -27,34 +27,62 @@ struct function_cache {
 	} slots[FUNCTION_CACHE_SIZE];
 };
 
-/*
- * Zeros and the first three make a new one. It is for one thread at a time, in the order of the
- * recording, but any thread may use the files that it has given out.
+/* A file that ran. Any thread may use it. */
+struct named_file {
+	const struct names *names;
+	const struct code_file *file;
+	enum symbol_sources sources;
+	struct once reading;
+	struct functions *functions; /* once they are needed */
+	struct named_file *judged;   /* see names_of_file() */
+
+	/* See clues.h. */
+	struct once preparing;
+	uint64_t clues_start, clue_count;
+	_Atomic uint8_t *clues;
+};
+
+/* It is for one thread at a time, in the order of the recording, unless a function says otherwise.
  */
 struct names {
 	struct sideband *sideband;
-	struct labels *labels;
+	struct labels *labels; /* NULL for call chains, which only ask where functions lie */
 	/* Spells a name as the format has it. `file` is NULL for a thread's. On any thread. */
 	uint32_t (*add_label)(struct labels *labels, const char *name,
 			      const struct code_file *file);
 
+	pthread_mutex_t lock; /* for the next */
 	struct table files;
 	struct function_cache cache;
 	struct thread_names threads;
+	struct table ledgers; /* for the thread that commits: see ledgers_commit() */
 	char last_name[THREAD_NAME_SIZE];
 	uint32_t last_label;
 };
 
+/* With `labels`, set `add_label` too. */
+struct names *names_new(struct sideband *sideband, struct labels *labels) NEVER_NULL;
+
+/* `names` may be NULL. */
 void names_free(struct names *names);
 
-/* Reads the symbols, unless that has been done. */
-const struct named_file *names_of_file(struct names *names,
-				       const struct code_file *file) NEVER_NULL;
+/* For any thread. */
+struct named_file *names_find_file(struct names *names, const struct code_file *file) NEVER_NULL;
+
+/* The same, but without the file's own symbols if by its first use the trace has refuted it. */
+struct named_file *names_of_file(struct names *names, const struct code_file *file) NEVER_NULL;
+
+/* Reads its symbols, unless that has been done. */
+void named_file_read(struct named_file *file);
+
+/* `file` is the site's. `*start` gets the address at which the function ran. */
+struct function *named_file_function(struct named_file *file, const struct site *site,
+				     uint64_t address, uint64_t *start) NEVER_NULL;
 
 uint32_t names_of_thread(struct names *names, uint32_t tid, uint64_t time);
 
 /* Fills a slot of a cache. `file` is the site's. */
-void named_file_look_up(const struct named_file *file, const struct site *site, uint64_t address,
+void named_file_look_up(struct named_file *file, const struct site *site, uint64_t address,
 			struct cached_function *slot);
 
 static inline struct cached_function *function_slot(struct function_cache *cache,
@@ -66,8 +94,8 @@ static inline struct cached_function *function_slot(struct function_cache *cache
 }
 
 static inline struct placed_function function_at(struct function_cache *cache,
-						 const struct named_file *file,
-						 const struct site *site, uint64_t address)
+						 struct named_file *file, const struct site *site,
+						 uint64_t address)
 {
 	struct cached_function *slot = function_slot(cache, site, address);
 	struct placed_function function;

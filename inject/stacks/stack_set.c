@@ -1,6 +1,8 @@
 #include "inject/stacks/stack_set.h"
 
 #include "inject/output/branch_types.h"
+#include "inject/stacks/root.h"
+#include "inject/stacks/switching.h"
 
 #define KEY_BY_CPU BIT64(32)
 #define KEY_OF_GUEST BIT64(33)
@@ -11,15 +13,20 @@ enum {
 
 void stack_set_free(struct stack_set *set)
 {
-	table_for_each(slot, &set->by_thread)
+	table_for_each(slot, &set->by_thread) {
+		switching_free(slot->value);
 		stack_free(slot->value);
+	}
 	table_free(&set->by_thread, NULL);
-	vec_free(&set->thread_labels);
+	table_free(&set->processes, NULL);
+	scheduling_free(&set->scheduling);
+	buffer_free(&set->answers);
 }
 
 static struct stack_set without_stacks(const struct stack_set *set)
 {
 	return (struct stack_set){ .output = set->output,
+				   .names = set->names,
 				   .epoch = set->epoch,
 				   .instructions = set->instructions };
 }
@@ -32,25 +39,62 @@ void stack_set_save_to(struct stack_set *set, struct stack_set *start)
 
 void stack_set_save(struct stack_set *set, struct stack *stack)
 {
+	struct stack *copy;
+
 	if (!set->start || table_get(&set->start->by_thread, stack->key))
 		return;
-	table_put(&set->start->by_thread, stack->key, stack_copy(stack));
+	table_put(&set->start->by_thread, stack->key, copy = stack_copy(stack));
 	set->start->saved_frames += stack->frames.count;
-	stack_report_self(stack, NULL);
+	root_leave_to_copy(stack, copy);
 }
 
 void stack_set_copy(struct stack_set *copy, const struct stack_set *start)
 {
 	*copy = without_stacks(start);
-	copy->next_label = start->thread_labels.items;
+	copy->is_copy = true;
+	copy->next_answer = start->answers.bytes;
 	table_for_each(slot, &start->by_thread)
 		table_put(&copy->by_thread, slot->key, stack_copy(slot->value));
 }
 
-void stack_set_report_self(struct stack_set *set, struct batch *batch)
+void stack_set_use_up(struct stack_set *start)
+{
+	start->is_copy = true;
+	start->next_answer = start->answers.bytes;
+}
+
+const void *stack_set_answer_in_place(struct stack_set *set, const void *answer, size_t size)
+{
+	size_t room = round_up(size, sizeof(uint64_t));
+
+	if (size && set->is_copy) {
+		answer = set->next_answer;
+		set->next_answer += room;
+	} else if (size && set->start) {
+		memcpy(buffer_room(&set->start->answers, room), answer, size);
+		set->start->answers.size += room;
+	}
+	return answer;
+}
+
+void stack_set_answer(struct stack_set *set, void *answer, size_t size)
+{
+	memmove(answer, stack_set_answer_in_place(set, answer, size), size);
+}
+
+void stack_set_hand_over(struct stack_set *set, struct batch *batch)
 {
 	table_for_each(slot, &set->by_thread)
-		stack_report_self(slot->value, batch);
+		root_hand_over(slot->value, batch);
+}
+
+void stack_set_add_record(struct stack_set *set, const struct entry *entry)
+{
+	const struct output *output = set->output;
+	bool needs_switches = output->needs.call_times && output->plan->etm_is_dated;
+
+	scheduling_add(&set->scheduling, entry,
+		       needs_switches ? &set->names->sideband->switch_format : NULL);
 }
 
 /* Every CPU has an idle thread 0 of its own, and a guest's stack is not its host thread's. */
@@ -67,47 +111,55 @@ static struct stack *add_stack(struct stack_set *set, uint64_t key)
 	struct stack *stack = stack_new();
 
 	stack->key = key;
-	stack->naming = ++set->created << 32;
+	stack->naming = stack->roots = ++set->created << 32;
+	stack->has_calls = set->output->needs.calls;
 	stack->finds_recursion = set->output->needs.recursion;
 	table_put(&set->by_thread, key, stack);
 	return stack;
+}
+
+/* A process that is older than the recording has no record of its program's start. */
+static bool has_new_program(const struct stack *stack, const struct site *site)
+{
+	return site->mode == MODE_USER && site->space_born && stack->has_run_user_code &&
+	       stack->space_born != site->space_born;
 }
 
 struct stack *stack_set_at(struct stack_set *set, const struct site *site, uint32_t cpu,
 			   struct batch *batch)
 {
 	struct stack *stack = table_get(&set->by_thread, key_of(site, cpu));
-	bool names_program = site->mode == MODE_USER && site->space_born;
+	bool is_same_thread;
 
 	if (!stack)
 		stack = add_stack(set, key_of(site, cpu));
 	stack_set_save(set, stack);
+	stack->set = set;
 	stack->batch = batch;
-	if (stack->epoch != set->epoch || stack->thread_born != site->thread_born ||
-	    (names_program && stack->space_born && stack->space_born != site->space_born)) {
+	is_same_thread = stack->has_run && stack->thread_born == site->thread_born;
+	if (!is_same_thread || stack->epoch != set->epoch || has_new_program(stack, site)) {
 		stack_clear(stack);
-		stack->pause = stack->epoch != set->epoch && stack->thread_born == site->thread_born
-				       ? LABEL_LOST_TRACE
-				       : NO_LABEL;
+		stack->pause =
+			is_same_thread && stack->epoch != set->epoch ? LABEL_LOST_TRACE : NO_LABEL;
+		stack->has_run_user_code &= is_same_thread;
+	}
+	if (!is_same_thread) {
+		switching_free(stack);
 		stack->space_born = 0;
 	}
-	stack->was_used = true;
+	stack->has_run = stack->was_used = true;
 	stack->epoch = set->epoch;
 	stack->thread_born = site->thread_born;
-	if (names_program)
+	if (site->mode == MODE_USER && site->space_born)
 		stack->space_born = site->space_born;
 	return stack;
 }
 
 uint32_t stack_set_thread_label(struct stack_set *set, uint32_t tid, uint64_t time)
 {
-	uint32_t label;
+	uint32_t label = set->is_copy ? NO_LABEL : names_of_thread(set->names, tid, time);
 
-	if (set->next_label)
-		return *set->next_label++;
-	label = names_of_thread(set->output->names, tid, time);
-	if (set->start)
-		*vec_add(&set->start->thread_labels) = label;
+	stack_set_answer(set, &label, sizeof(label));
 	return label;
 }
 
@@ -116,6 +168,12 @@ static bool is_needed(const struct stack *stack, struct sideband *sideband, stru
 {
 	return stack->holders || stack->was_used || stack->key & KEY_BY_CPU ||
 	       !sideband_has_exited(sideband, (uint32_t)stack->key, stack->thread_born, view);
+}
+
+static void take(struct stack *stack, struct stack_list *taken)
+{
+	switching_free(stack);
+	*vec_add(&taken->list) = stack;
 }
 
 void stack_set_take_exited(struct stack_set *set, struct sideband *sideband, struct viewpoint view,
@@ -132,7 +190,7 @@ void stack_set_take_exited(struct stack_set *set, struct sideband *sideband, str
 			stack->was_used = false;
 			table_put(&kept, slot->key, stack);
 		} else {
-			*vec_add(&taken->list) = stack;
+			take(stack, taken);
 		}
 	}
 	table_free(&set->by_thread, NULL);
@@ -143,7 +201,7 @@ void stack_set_take_exited(struct stack_set *set, struct sideband *sideband, str
 void stack_set_take_all(struct stack_set *set, struct stack_list *taken)
 {
 	table_for_each(slot, &set->by_thread)
-		*vec_add(&taken->list) = slot->value;
+		take(slot->value, taken);
 	table_free(&set->by_thread, NULL);
 }
 

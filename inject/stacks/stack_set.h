@@ -5,21 +5,28 @@
 #ifndef INJECT_STACKS_STACK_SET_H
 #define INJECT_STACKS_STACK_SET_H
 
+#include "inject/stacks/scheduling.h"
 #include "inject/stacks/stack.h"
 
-/* Zeros and `output` make an empty one. */
+/* Zeros and the first two make an empty one. */
 struct stack_set {
 	const struct output *output;
+	struct names *names;
 	struct table by_thread;
 	uint64_t epoch;	       /* it rises when trace is lost, as any thread may have run in that */
 	uint64_t instructions; /* that the filters have kept; the clock, if the trace has none */
 	uint64_t created;
 	size_t kept; /* by the last search for stacks to free */
 
-	struct stack_set *start;     /* gets each stack before that changes; or NULL */
-	size_t saved_frames;	     /* in a start */
-	VEC(uint32_t) thread_labels; /* in a start: all that were asked for since */
-	const uint32_t *next_label;  /* in a copy: among those */
+	/* A copy has neither. */
+	struct scheduling scheduling;
+	struct table processes; /* see switching.c */
+
+	struct stack_set *start; /* gets each stack before that changes; or NULL */
+	size_t saved_frames;	 /* in a start */
+	struct buffer answers;	 /* in a start: to all that only the original can tell */
+	bool is_copy;
+	const uint8_t *next_answer;
 };
 
 struct stack_list {
@@ -37,14 +44,31 @@ void stack_set_save(struct stack_set *set, struct stack *stack);
 /* Of a start, which must outlive the copy. */
 void stack_set_copy(struct stack_set *copy, const struct stack_set *start);
 
+/* Lets a start serve as its own copy. */
+void stack_set_use_up(struct stack_set *start);
+
+static inline bool stack_set_is_copy(const struct stack_set *set)
+{
+	return set->is_copy;
+}
+
+/* The original notes an answer, and a copy is given it at the same point. */
+void stack_set_answer(struct stack_set *set, void *answer, size_t size);
+
+/* The same, but that it returns where the answer is. */
+const void *stack_set_answer_in_place(struct stack_set *set, const void *answer, size_t size);
+
 /* After a replay, reports what the original has not kept track of. */
-void stack_set_report_self(struct stack_set *set, struct batch *batch);
+void stack_set_hand_over(struct stack_set *set, struct batch *batch);
+
+/* Learns from a record. */
+void stack_set_add_record(struct stack_set *set, const struct entry *entry);
 
 /* The stack in use at a site. It reports to `batch`, which may be NULL. */
 struct stack *stack_set_at(struct stack_set *set, const struct site *site, uint32_t cpu,
 			   struct batch *batch) NEVER_NULL;
 
-/* The thread's name. A copy gives the answers that its original gave. */
+/* The thread's name. */
 uint32_t stack_set_thread_label(struct stack_set *set, uint32_t tid, uint64_t time);
 
 /* Takes out the stacks of threads that had exited by the view, whose earlier trace is done with. */

@@ -143,6 +143,45 @@ struct call_tree *tree_merge(struct call_tree *a, struct call_tree *b)
 	return larger;
 }
 
+/* Moves the node's weight to a path of `head`, the mark, and the node's last `count` labels. */
+static void move_weight(struct call_tree *tree, const struct node *nodes, uint32_t number,
+			uint32_t head, uint32_t *labels, size_t count)
+{
+	struct cached_node from =
+		find_node(tree, key_of(nodes[number].parent, nodes[number].label));
+	struct cached_node to = find_node(tree, key_of(head, LABEL_DEEPER));
+
+	for (size_t i = count, at = number; i--; at = nodes[at].parent)
+		labels[i] = nodes[at].label;
+	for (size_t i = 0; i < count; i++)
+		to = find_node(tree, key_of(to.number, labels[i]));
+	to.weight = nodes[number].weight;
+	from.weight = -to.weight;
+	flush_slot(tree, &to);
+	flush_slot(tree, &from);
+}
+
+/* Returns whether it has changed the tree. */
+static bool shorten(struct call_tree *tree, const struct node *nodes, uint32_t most)
+{
+	const uint32_t count = tree->count, kept = most / 2;
+	struct path {
+		uint32_t length, head; /* the node at which its first part ends */
+	} *paths = xcalloc(count + 1, sizeof(*paths));
+	uint32_t *labels = xcalloc(most, sizeof(*labels));
+
+	for (uint32_t i = 1; i <= count; i++) {
+		paths[i] = paths[nodes[i].parent];
+		if (++paths[i].length <= kept)
+			paths[i].head = i;
+		if (paths[i].length > most && nodes[i].weight)
+			move_weight(tree, nodes, i, paths[i].head, labels, most - kept - 1);
+	}
+	free(paths);
+	free(labels);
+	return tree->count != count;
+}
+
 struct family {
 	uint32_t first_child, next_sibling;
 };
@@ -183,12 +222,17 @@ static struct family *link_families(const struct node *nodes, size_t count,
 	return families;
 }
 
-void tree_visit(const struct call_tree *tree, const struct labels *labels,
+void tree_visit(struct call_tree *tree, const struct labels *labels, uint32_t most,
 		const struct tree_visitor *visitor)
 {
 	struct node *nodes = list_nodes(tree);
-	struct family *families = link_families(nodes, tree->count + 1, labels);
+	struct family *families;
 
+	if (shorten(tree, nodes, most)) {
+		free(nodes);
+		nodes = list_nodes(tree);
+	}
+	families = link_families(nodes, tree->count + 1, labels);
 	for (uint32_t at = families[TREE_ROOT].first_child, next; at; at = next) {
 		visitor->enter(visitor->context, &nodes[at]);
 		for (next = families[at].first_child; !next && at; at = nodes[at].parent) {

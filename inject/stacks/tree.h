@@ -52,7 +52,7 @@ void tree_add(struct tree_cache *cache, uint32_t parent, uint32_t label, uint64_
 /* Moves all weights to the tree. */
 void tree_flush(struct tree_cache *cache);
 
-/* These two are for trees that no thread adds to. The first frees one, and returns the other. */
+/* The rest is for trees that no thread adds to. This frees one, and returns the other. */
 struct call_tree *tree_merge(struct call_tree *a, struct call_tree *b) NEVER_NULL;
 
 struct tree_visitor {
@@ -61,8 +61,11 @@ struct tree_visitor {
 	void *context;
 };
 
-/* Goes through all but the root, depth first, with children in the order of their labels' text. */
-void tree_visit(const struct call_tree *tree, const struct labels *labels,
+/*
+ * Goes through all but the root, depth first, with children in the order of their labels' text.
+ * The weight of a path of more than `most` nodes moves to one with LABEL_DEEPER for its middle.
+ */
+void tree_visit(struct call_tree *tree, const struct labels *labels, uint32_t most,
 		const struct tree_visitor *visitor);
 
 #endif

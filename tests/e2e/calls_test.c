@@ -19,14 +19,15 @@ static const char *written(const char *format, const char *options)
 	return one_line(must(run_traceinject("-i perf.data --format=%s %s", format, options)).out);
 }
 
-/* "name begin duration", in nanoseconds and in the order in which they end. */
+/* "name begin duration", in nanoseconds and in the order in which they begin. */
 static const char *slices(const char *options)
 {
 	return written(
 		"timeline",
-		rig_format("%s -o t.json && jq -r '.traceEvents[] | select(.ph == \"X\") | "
-			   "\"\\(.name) \\(.ts * 1000 | round) \\(.dur * 1000 | round)\"' t.json",
-			   options));
+		rig_format(
+			"%s -o t.json && jq -r '.traceEvents | sort_by(.ts)[] | select(.ph == \"X\") | "
+			"\"\\(.name) \\(.ts * 1000 | round) \\(.dur * 1000 | round)\"' t.json",
+			options));
 }
 
 static void return_to_outer(struct scene *scene)
@@ -51,14 +52,14 @@ TEST(calls, without_time_an_instruction_is_a_nanosecond_and_the_summary_says_so)
 	ck_assert_str_eq(written("folded", ""), "app;outer 2, app;outer;inner 5");
 	ck_assert_str_eq(written("folded", "--weight=time"), "app;outer 2, app;outer;inner 5");
 	ck_assert_str_eq(written("functions", "| cut -d, -f1,3- | tail -n +2"),
-			 "inner,1,5,5,,, outer,0,2,7,,");
-	ck_assert_str_eq(slices(""), "inner 1 5, outer 0 7");
+			 "inner,1,5,5,,,,,,, outer,0,2,7,,,,,,");
+	ck_assert_str_eq(slices(""), "outer 0 7, inner 1 5");
 	ck_assert_str_eq(slices("--min-duration 6ns"), "outer 0 7");
 	assert_contains(run_traceinject("-i perf.data --format=timeline").err,
 			"an instruction counts as a nanosecond");
 }
 
-TEST(calls, a_trace_that_starts_deep_in_a_stack_has_unknown_callers)
+TEST(calls, a_trace_that_starts_deep_in_a_stack_has_the_callers_that_it_returns_to)
 {
 	struct scene *scene = scene_with_app(TIMELESS, NESTED);
 
@@ -66,9 +67,8 @@ TEST(calls, a_trace_that_starts_deep_in_a_stack_has_unknown_callers)
 	return_to_outer(scene);
 	etm_atoms(scene_etm(scene), "EEN");
 	scene_finish(scene);
-	ck_assert_str_eq(
-		written("folded", ""),
-		"app;[unknown];inner 3, app;[unknown];outer 2, app;[unknown];outer;inner 2");
+	ck_assert_str_eq(written("folded", ""),
+			 "app;[unknown];outer 2, app;[unknown];outer;inner 5");
 }
 
 TEST(calls, no_stack_and_no_slice_goes_through_a_loss)
@@ -81,13 +81,13 @@ TEST(calls, no_stack_and_no_slice_goes_through_a_loss)
 	scene_finish(scene);
 	ck_assert_str_eq(written("folded", "--weight=time"),
 			 "app;[unknown];inner 20, app;outer 10, app;outer;inner 20");
-	assert_contains(slices("--time 0,"), " 20, outer ");
+	assert_contains(slices("--time 0,"), " 30, inner ");
 	ck_assert_str_eq(
 		one_line(
 			must(run_shell(
-				     "jq -r '.traceEvents[] | select(.ph == \"X\") | \"\\(.name) \\(.dur * 1000 | round)\"' t.json"))
+				     "jq -r '.traceEvents | sort_by(.ts)[] | select(.ph == \"X\") | \"\\(.name) \\(.dur * 1000 | round)\"' t.json"))
 				.out),
-		"inner 20, outer 30, [lost trace] 970, inner 20");
+		"outer 30, inner 20, [lost trace] 970, inner 20");
 }
 
 TEST(calls, an_interrupt_lies_on_top_of_what_it_interrupts)
@@ -101,7 +101,7 @@ TEST(calls, an_interrupt_lies_on_top_of_what_it_interrupts)
 	scene_finish(scene);
 	ck_assert_str_eq(written("folded", "-k vmlinux"),
 			 "app;outer 1, app;outer;inner 2, app;outer;inner;_text_[k] 2");
-	ck_assert_str_eq(slices("-k vmlinux"), "_text 2 2, [interrupt] 2 2, inner 1 4, outer 0 5");
+	ck_assert_str_eq(slices("-k vmlinux"), "outer 0 5, inner 1 4, [interrupt] 2 2, _text 2 2");
 }
 
 TEST(calls, a_thread_keeps_its_stack_while_the_kernel_runs_another)
@@ -178,7 +178,7 @@ TEST(calls, names_stay_text)
 	ck_assert_str_eq(written("folded", "| tail -n 1"), "app;=cmd(\"a,b\");x:\\x1b[2J\\xff 5");
 	assert_contains(written("functions", ""), ", \"x;\\x1b[2J\\xff\",/");
 	assert_contains(written("functions", ""), ", \"'=cmd(\"\"a,b\"\")\",/");
-	ck_assert_str_eq(slices(""), "x;\033[2J\xc3\xbf 1 5, =cmd(\"a,b\") 0 7");
+	ck_assert_str_eq(slices(""), "=cmd(\"a,b\") 0 7, x;\033[2J\xc3\xbf 1 5");
 }
 
 TEST(calls, cpp_and_rust_names_are_demangled)
@@ -256,7 +256,7 @@ TEST_LOOP(calls, spe_and_brbe_give_one_frame_for_each_record, 2)
 	(iteration ? scene_finish : spe_finish)(scene);
 	ck_assert_str_eq(written("folded", ""), "app;inner 2, app;outer 1");
 	ck_assert_str_eq(written("functions", "| cut -d, -f1,3- | tail -n +2"),
-			 "inner,,2,,,, outer,,1,,,");
+			 "inner,,2,,,,,,,, outer,,1,,,,,,,");
 	assert_contains(run_traceinject("-i perf.data --format=timeline").err,
 			"a timeline needs ETM trace");
 }

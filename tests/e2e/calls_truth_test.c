@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tests/rig/check/agreement.h"
 #include "tests/rig/check/calls.h"
 #include "tests/rig/check/expect.h"
 #include "tests/rig/check/truth.h"
@@ -55,18 +56,6 @@ struct rows {
 	size_t count;
 };
 
-static const char *take_field(char **line)
-{
-	const char *field;
-
-	if (**line != '"')
-		return strsep(line, ",");
-	field = ++*line;
-	strsep(line, "\"");
-	++*line;
-	return field;
-}
-
 static struct rows read_table(const char *options)
 {
 	char *text = convert("functions", options);
@@ -74,16 +63,17 @@ static struct rows read_table(const char *options)
 
 	ck_assert_str_eq(
 		strsep(&text, "\n"),
-		"function,file,calls,self_instructions,total_instructions,self_ns,total_ns");
+		"function,file,calls,self_instructions,total_instructions,self_ns,total_ns,"
+		"wall_ns,max_wall_ns,slowest_tid,slowest_time");
 	for (char *line; (line = strsep(&text, "\n")) && *line;) {
 		struct row *row = RIG_APPEND(rows.list, rows.count);
 
-		row->name = take_field(&line);
-		row->file = take_field(&line);
-		row->calls = strtoull(take_field(&line), NULL, 10);
-		row->self = strtoull(take_field(&line), NULL, 10);
-		row->total = strtoull(take_field(&line), NULL, 10);
-		row->self_time = strtoull(take_field(&line), NULL, 10);
+		row->name = csv_take_field(&line);
+		row->file = csv_take_field(&line);
+		row->calls = strtoull(csv_take_field(&line), NULL, 10);
+		row->self = strtoull(csv_take_field(&line), NULL, 10);
+		row->total = strtoull(csv_take_field(&line), NULL, 10);
+		row->self_time = strtoull(csv_take_field(&line), NULL, 10);
 	}
 	rig_keep(rows.list);
 	return rows;
@@ -136,75 +126,33 @@ static uint64_t sum_of_weights(char *folded)
 	return sum;
 }
 
-/* In microseconds, added up as a viewer does. */
-struct slice {
-	double begin, end;
-	unsigned tid;
-};
-
-static int outermost_first(const void *left, const void *right)
-{
-	const struct slice *a = left, *b = right;
-
-	if (a->tid != b->tid || a->begin != b->begin)
-		return (a->tid != b->tid ? a->tid < b->tid : a->begin < b->begin) ? -1 : 1;
-	return (a->end < b->end) - (a->end > b->end);
-}
-
-static void expect_nesting(struct slice *slices, size_t count)
-{
-	size_t depth = 0;
-
-	qsort(slices, count, sizeof(*slices), outermost_first);
-	/* The start of the array serves as the stack. */
-	for (size_t i = 0; i < count; i++) {
-		struct slice slice = slices[i];
-
-		while (depth &&
-		       (slices[depth - 1].tid != slice.tid || slices[depth - 1].end < slice.begin ||
-			slices[depth - 1].end == slices[depth - 1].begin))
-			depth--;
-		if (depth &&
-		    (slice.end >= slices[depth - 1].end || slice.begin == slices[depth - 1].begin))
-			ck_abort_msg("the slice at %.7f us is not inside its caller", slice.begin);
-		slices[depth++] = slice;
-	}
-}
-
 /* Counts each row's slices, which must nest, and lie between these times. */
 static void read_timeline(const struct rows *rows, const char *options, int64_t first, int64_t last)
 {
-	struct slice *slices = NULL;
-	size_t count = 0;
-	char *text;
-
 	convert("timeline", rig_format("--min-duration 0 -o timeline.json %s", options));
-	text = (char *)must(run_shell("jq -r '.traceEvents[] | select(.ph == \"X\") | "
-				      "\"\\(.ts) \\(.dur) \\(.tid) \\(.name)\"' timeline.json"))
-		       .out;
-	for (char *line; (line = strsep(&text, "\n")) && *line;) {
-		struct slice *slice = RIG_APPEND(slices, count);
-		struct row *row;
 
-		slice->begin = strtod(line, &line);
-		slice->end = slice->begin + strtod(line, &line);
-		slice->tid = (unsigned)strtoul(line, &line, 10);
-		if ((row = row_named(rows, line + 1)))
+	const struct slices slices = slices_read("timeline.json");
+
+	ck_assert_uint_gt(slices.count, 10);
+	for (const struct slice *slice = slices.list; slice < slices.list + slices.count; slice++) {
+		struct row *row = row_named(rows, slice->name);
+
+		if (row)
 			row->slices++;
-		if (slice->begin < (double)first / 1000 || slice->end > (double)last / 1000)
-			ck_abort_msg("%s runs from %.7f to %.7f", line, slice->begin, slice->end);
+		if (slice->begin < first || slice->end > last)
+			ck_abort_msg("%s runs from %" PRId64 " to %" PRId64, slice->name,
+				     slice->begin, slice->end);
 	}
-	ck_assert_uint_gt(count, 10);
-	expect_nesting(slices, count);
-	free(slices);
 }
 
-/* These are entered without a call: at the start of a thread, for a signal, or from the code above.
+/*
+ * A stub is not called, and a cycle of tail calls goes back to its first slice. The others are
+ * entered at the start of a thread, for a signal, or from the code above.
  */
-static bool is_entered_otherwise(const char *name)
+static bool has_other_slices(const char *name)
 {
-	return name[0] == '[' ||
-	       strstr(" _start __sigsetjmp handle_signal return_from_signal _text clone clone3 thread_start ",
+	return name[0] == '[' || strstr(name, "@plt") ||
+	       strstr(" is_even _start __sigsetjmp handle_signal return_from_signal _text clone clone3 thread_start ",
 		      rig_format(" %s ", name));
 }
 
@@ -226,11 +174,13 @@ static void expect_truth(const struct run *run, int encoding)
 				     row->name, row->self_time, row->self);
 		if (!strcmp(row->file, run->mappings[0].path) &&
 		    row == row_named(&rows, row->name) && row->slices != row->calls &&
-		    !is_entered_otherwise(row->name))
+		    !has_other_slices(row->name))
 			ck_abort_msg("%s has %" PRIu64 " slices for %" PRIu64 " calls", row->name,
 				     row->slices, row->calls);
 	}
 	ck_assert_uint_eq(self, instructions);
+	if (encoding)
+		expect_formats_agree("-i perf.data --code-dir .");
 }
 
 TEST_LOOP(calls_truth, c_programs_have_their_calls_instructions_and_slices, CASE_COUNT)
@@ -286,48 +236,64 @@ TEST_WITH(calls_truth, call_chains_outlast_an_exception_even_without_symbols,
 		"demo::descend demo::descend demo::descend main");
 }
 
-static void put_name(struct blob *line, const struct run_functions *functions,
-		     const struct rows *rows, uint64_t address)
+static const char *name_in_rows(const struct run_function *function, const struct rows *rows)
 {
-	const struct run_function *function = run_function_at(functions, address);
 	size_t alias = 0;
 
-	while (function && alias + 1 < function->name_count &&
-	       !row_named(rows, function->names[alias]))
+	while (alias + 1 < function->name_count && !row_named(rows, function->names[alias]))
 		alias++;
-	blob_printf(line, ";%s", function ? function->names[alias] : "?");
+	return function->names[alias];
 }
 
-/* A line for each instruction from main on, as a folded stack, unless it is in a PLT stub. */
+/* The functions that have run in a frame, less the cycles that their tail calls have made. */
+struct true_frame {
+	const char *names[8];
+	size_t count;
+};
+
+static void run_in_frame(struct true_frame *frame, const char *name)
+{
+	size_t index = 0;
+
+	while (index < frame->count && strcmp(frame->names[index], name) != 0)
+		index++;
+	if (index == COUNT_OF(frame->names))
+		ck_abort_msg("too many tail calls lead to %s", name);
+	frame->names[index] = name;
+	frame->count = index + 1;
+}
+
+/* A line for each instruction, as a folded stack, unless it is in a PLT stub. */
 static void write_true_stacks(const struct run *run, const struct rows *rows)
 {
 	struct run_functions functions = run_functions_of(run);
 	struct truth truth = truth_of(run, 0);
+	struct true_frame frames[256] = { 0 };
 	FILE *file = fopen("true", "w");
 
-	while (truth_next_instruction(&truth)) {
-		struct blob line = { 0 };
+	for (size_t depth = 0; truth_next_instruction(&truth); depth = truth.depth) {
+		const struct run_function *function = run_function_at(&functions, truth.address);
 
-		for (size_t i = 0; i < truth.depth; i++) {
-			const struct run_function *caller =
-				run_function_at(&functions, truth.stack[i]);
-
-			/* No call leads to the code that ends a signal handler. */
-			if (!caller || !run_function_is_called(caller, "return_from_signal"))
-				put_name(&line, &functions, rows, truth.stack[i] - 4);
+		while (depth < truth.depth && ++depth < COUNT_OF(frames))
+			frames[depth].count = 0;
+		if (!function)
+			continue;
+		run_in_frame(&frames[truth.depth], name_in_rows(function, rows));
+		for (size_t i = 0; i <= truth.depth; i++) {
+			for (size_t j = 0; j < frames[i].count; j++)
+				fprintf(file, ";%s", frames[i].names[j]);
 		}
-		put_name(&line, &functions, rows, truth.address);
-		fprintf(file, "%.*s 1\n", (int)line.size, line.data);
-		blob_free(&line);
+		fputs(" 1\n", file);
 	}
 	fclose(file);
 	truth_free(&truth);
 }
 
+/* Once is_even and is_odd have shown themselves to be a cycle, they lie side by side. */
 static const char *stacks_below_main(const char *path)
 {
 	return must(run_shell(
-			    "grep -v '?\\|plt' %s | sed -n 's/;[^;]*_\\[k\\].*//; t; s/.*;main/main/p' | "
+			    "grep -v plt %s | sed -n 's/;[^;]*_\\[k\\].*//; t; s/is_even;is_odd/is_odd/; s/.*;main/main/p' | "
 			    "awk '{ sum[$1] += $2 } END { for (stack in sum) print stack, sum[stack] }' | sort",
 			    path))
 		.out;

@@ -1,4 +1,7 @@
+#include "inject/stacks/activation.h"
+#include "inject/stacks/chain.h"
 #include "inject/stacks/stack_set.h"
+#include "inject/stacks/unwind.h"
 #include "tests/rig/test.h"
 
 static struct output output;
@@ -19,6 +22,22 @@ static struct stack *nest(struct stack *stack, uint64_t depth)
 	return stack;
 }
 
+/* To code of which nothing is known. */
+static void leave(struct stack *stack, enum instruction_kind kind, uint64_t target)
+{
+	stack_leave(stack, &(struct departure){ .mode = MODE_USER, .kind = kind },
+		    &(struct target){ .address = target });
+}
+
+static void resume(struct stack *stack, uint64_t address)
+{
+	static struct code_file file;
+	static const struct site site = { .file = &file, .mode = MODE_USER };
+
+	stack_resume(stack, &(struct target){ .address = address, .site = &site },
+		     &(struct waking){ 0 });
+}
+
 /* Its return addresses, innermost first. */
 static const char *callers(const struct stack *stack)
 {
@@ -36,9 +55,9 @@ TEST(stack, a_return_pops_the_frames_that_it_skips)
 {
 	struct stack *stack = nest(stack_of(1, 0, 0), 4);
 
-	stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x400);
+	leave(stack, KIND_RETURN, 0x400);
 	ck_assert_str_eq(callers(stack), "300 200 100");
-	stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x200);
+	leave(stack, KIND_RETURN, 0x200);
 	ck_assert_str_eq(callers(stack), "100");
 }
 
@@ -46,9 +65,9 @@ TEST(stack, a_return_to_an_unknown_place_hides_the_frames_until_one_is_met)
 {
 	struct stack *stack = nest(stack_of(1, 0, 0), 3);
 
-	stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x999);
+	leave(stack, KIND_RETURN, 0x999);
 	ck_assert_str_eq(callers(stack), "");
-	stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x300);
+	leave(stack, KIND_RETURN, 0x300);
 	ck_assert_str_eq(callers(stack), "200 100");
 }
 
@@ -56,11 +75,11 @@ TEST(stack, a_longjmp_lands_where_setjmp_returned)
 {
 	struct stack *stack = nest(stack_of(1, 0, 0), 2);
 
-	stack_leave(stack, MODE_USER, KIND_RETURN, NULL, 0x200);
+	leave(stack, KIND_RETURN, 0x200);
 	stack_push(stack, FRAME_CALL, MODE_USER, 0x700);
-	stack_leave(stack, MODE_USER, KIND_LINK_JUMP, NULL, 0x999);
+	leave(stack, KIND_LINK_JUMP, 0x999);
 	ck_assert_str_eq(callers(stack), "700 100");
-	stack_leave(stack, MODE_USER, KIND_LINK_JUMP, NULL, 0x200);
+	leave(stack, KIND_LINK_JUMP, 0x200);
 	ck_assert_str_eq(callers(stack), "100");
 }
 
@@ -71,7 +90,7 @@ TEST(stack, the_end_of_an_exception_pops_its_handler)
 	stack_push(stack, FRAME_EXCEPTION, MODE_USER, 0x500);
 	stack_push(stack, FRAME_CALL, MODE_KERNEL, 0x900);
 	ck_assert_uint_eq(stack_depth_at(stack, 0x500), 1);
-	stack_end_exception(stack, MODE_KERNEL, 0x500);
+	stack_end_exception(stack, MODE_KERNEL, &(struct target){ .address = 0x500 });
 	ck_assert_str_eq(callers(stack), "100");
 }
 
@@ -129,11 +148,11 @@ TEST(stack, a_thread_that_resumes_elsewhere_is_in_a_signal_handler_or_has_unknow
 	struct stack *stack = nest(stack_of(1, 0, 0), 1);
 
 	stack_push(stack, FRAME_EXCEPTION, MODE_USER, 0x500);
-	stack_resume(stack, MODE_USER, 0x900, 0, true);
+	resume(stack, 0x900);
 	ck_assert_str_eq(callers(stack), "500 100");
-	stack_resume(stack, MODE_USER, 0x500, 0, true);
+	resume(stack, 0x500);
 	ck_assert_str_eq(callers(stack), "100");
-	stack_resume(stack, MODE_USER, 0x900, 0, true);
+	resume(stack, 0x900);
 	ck_assert_str_eq(callers(stack), "");
 }
 
@@ -154,7 +173,7 @@ TEST(stack, a_copy_starts_from_the_stacks_as_they_were_before_they_changed)
 	nest(stack_of(1, 0, 0), 2);
 	nest(stack_of(2, 0, 0), 1);
 	stack_set_save_to(&stacks, &start);
-	stack_leave(stack_of(1, 0, 0), MODE_USER, KIND_RETURN, NULL, 0x100);
+	leave(stack_of(1, 0, 0), KIND_RETURN, 0x100);
 	stacks.epoch++;
 	ck_assert_str_eq(callers(stack_of(1, 0, 0)), "");
 	stack_set_copy(&copy, &start);
@@ -171,10 +190,9 @@ static const char *reports = "";
 static void add_call(struct batch *batch, struct stack *stack, struct activation *ended)
 {
 	(void)batch;
-	reports =
-		rig_format("%s%s%u%s%s %ju-%ju", reports, reports[0] ? ", " : "", ended->label,
-			   ended->is_counted ? " called" : "", ended->is_outermost ? "" : " again",
-			   (uintmax_t)ended->since, (uintmax_t)stack->time);
+	reports = rig_format("%s%s%u%s%s %ju-%ju", reports, reports[0] ? ", " : "", ended->label,
+			     ended->calls ? " called" : "", ended->is_outermost ? "" : " again",
+			     (uintmax_t)ended->since, (uintmax_t)stack->now.time);
 }
 
 /* An instruction runs there, which takes a nanosecond. */
@@ -189,10 +207,9 @@ static void run_at(struct stack *stack, uint64_t address)
 			      .size = 0x100,
 			      .label = (uint32_t)address / 0x100 },
 	};
-	stack_arrive(stack,
-		     &(struct arrival){
-			     .site = &site, .cache = &cache, .address = address, .is_kept = true });
-	stack->time++;
+	stack_arrive(stack, &(struct target){ .site = &site, .cache = &cache, .address = address },
+		     true);
+	stack->now.time++;
 }
 
 static struct stack *reporting_stack(void)
@@ -202,7 +219,7 @@ static struct stack *reporting_stack(void)
 	struct stack *stack;
 
 	output.consumer = &consumer;
-	output.needs.recursion = true;
+	output.needs.calls = output.needs.recursion = true;
 	stack = stack_of(1, 0, 0);
 	stack->batch = &batch;
 	run_at(stack, 0x100);
@@ -217,20 +234,20 @@ static void call(struct stack *stack, uint64_t return_address, uint64_t target)
 
 static void return_to(struct stack *stack, uint64_t target)
 {
-	stack_leave(stack, MODE_USER, KIND_RETURN, NULL, target);
+	leave(stack, KIND_RETURN, target);
 	run_at(stack, target);
 }
 
-TEST(stack, reports_a_function_when_it_returns_or_makes_a_tail_call)
+TEST(stack, a_function_lasts_through_its_tail_call)
 {
 	struct stack *stack = reporting_stack();
 
 	call(stack, 0x104, 0x200);
-	stack->jumps = true;
+	stack->way = BY_JUMP;
 	run_at(stack, 0x300);
 	return_to(stack, 0x104);
 	stack_clear(stack);
-	ck_assert_str_eq(reports, "2 called 1-2, 3 called 2-3, 1 0-4");
+	ck_assert_str_eq(reports, "3 called 2-3, 2 called 1-3, 1 0-4");
 }
 
 /* The labels 1 and 65 share a bucket. */
@@ -248,7 +265,7 @@ TEST(stack, tells_recursion_from_a_first_call)
 				  "65 called 5-6, 1 0-6");
 }
 
-TEST(stack, frames_end_at_a_barrier_and_go_on_when_a_return_meets_them)
+TEST(stack, hidden_frames_have_lasted_if_a_return_meets_them)
 {
 	struct stack *stack = reporting_stack();
 
@@ -256,5 +273,5 @@ TEST(stack, frames_end_at_a_barrier_and_go_on_when_a_return_meets_them)
 	return_to(stack, 0x180);
 	return_to(stack, 0x104);
 	stack_clear(stack);
-	ck_assert_str_eq(reports, "2 called 1-2, 1 0-2, 1 2-3, 1 3-4");
+	ck_assert_str_eq(reports, "1 2-3, 2 called 1-2, 1 0-4");
 }

@@ -68,9 +68,8 @@ int calls_open(struct output *output, const struct ingest *ingest, const char *t
 {
 	const struct plan *plan = output->plan;
 
-	output->names = xzalloc(sizeof(*output->names));
-	output->names->sideband = ingest->sideband;
-	output->names->labels = &((struct calls_aggregate *)output->aggregate->state)->labels;
+	output->names = names_new(ingest->sideband,
+				  &((struct calls_aggregate *)output->aggregate->state)->labels);
 	output->names->add_label = add_label;
 	if (plan->has_etm && !plan->etm_is_dated && timed_by)
 		note("the trace has no usable timestamps, so an instruction counts as a nanosecond");
@@ -88,8 +87,8 @@ int calls_open(struct output *output, const struct ingest *ingest, const char *t
 
 void calls_close(struct output *output)
 {
+	ledgers_free(&output->names->ledgers);
 	names_free(output->names);
-	free(output->names);
 }
 
 struct hit {
@@ -99,15 +98,15 @@ struct hit {
 
 static void count_hit(struct output *output, const struct hit *hit)
 {
-	const struct named_file *file = names_of_file(output->names, hit->site.file);
+	struct named_file *file = names_of_file(output->names, hit->site.file);
 	struct activation call = {
 		.is_outermost = true,
 		.label = function_at(&output->names->cache, file, &hit->site, hit->address).label,
 		.self.instructions = 1
 	};
 	struct stack stack = { .activations = { &call, 1, 1 },
-			       .kept = call.self,
-			       .is_whole = true };
+			       .now.kept = call.self,
+			       .root.is_whole = true };
 
 	if (output->needs.thread_names)
 		stack.name = names_of_thread(output->names, hit->site.tid, hit->time);
@@ -122,9 +121,11 @@ void calls_add_spe_record(struct batch *batch, const struct spe_record *record,
 	put_bytes(&batch->bytes, &hit, sizeof(hit));
 }
 
-int calls_commit_spe_records(struct output *output, const struct buffer *batch)
+int calls_commit(struct output *output, const struct buffer *batch)
 {
-	for (size_t i = 0; i < batch->size / sizeof(struct hit); i++)
+	if (output->plan->has_etm)
+		ledgers_commit(&output->names->ledgers, output, batch);
+	for (size_t i = 0; !output->plan->has_etm && i < batch->size / sizeof(struct hit); i++)
 		count_hit(output, (const struct hit *)batch->bytes + i);
 	return 0;
 }

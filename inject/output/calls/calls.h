@@ -3,7 +3,8 @@
 #define INJECT_OUTPUT_CALLS_CALLS_H
 
 #include "format/text_output.h"
-#include "inject/stacks/stack.h"
+#include "inject/stacks/ledger.h"
+#include "inject/stacks/root.h"
 
 /* A format's aggregate starts with this. */
 struct calls_aggregate {
@@ -32,7 +33,7 @@ MUST_CHECK int calls_open(struct output *output, const struct ingest *ingest, co
 /* Steps of a consumer. SPE and BRBE show no calls, so each record is a stack of one frame. */
 void calls_add_spe_record(struct batch *batch, const struct spe_record *record,
 			  const struct site *site, const struct sample *place);
-int calls_commit_spe_records(struct output *output, const struct buffer *batch);
+int calls_commit(struct output *output, const struct buffer *batch);
 int calls_take_sample(struct output *output, const struct entry *entry, uint64_t replace,
 		      const struct sample *changes);
 int calls_take_record(struct output *output, const struct entry *entry);

@@ -4,9 +4,17 @@
 #include "base/escape.h"
 #include "inject/output/calls/calls.h"
 
+/* The longest call of a function. */
+struct slowest {
+	uint64_t wall, since, until;
+	uint32_t tid;
+};
+
 struct row {
 	uint64_t calls;
 	struct amounts self, total;
+	uint64_t wall;
+	struct slowest slowest;
 	const struct label *label; /* once they are sorted */
 };
 
@@ -39,6 +47,16 @@ static inline struct row *row_of(struct rows *rows, size_t label)
 	return &rows->list.items[label];
 }
 
+/* The earliest of equals, so that no order of the workers matters. */
+static void keep_slower(struct slowest *slowest, struct slowest other)
+{
+	if (other.wall != slowest->wall	    ? other.wall > slowest->wall
+	    : other.since != slowest->since ? other.since < slowest->since
+	    : other.until != slowest->until ? other.until < slowest->until
+					    : other.tid < slowest->tid)
+		*slowest = other;
+}
+
 static void add_rows(struct rows *aggregate, const struct rows *more)
 {
 	for (size_t label = 0; label < more->list.count; label++) {
@@ -47,6 +65,8 @@ static void add_rows(struct rows *aggregate, const struct rows *more)
 		row->calls += more->list.items[label].calls;
 		amounts_add(&row->self, more->list.items[label].self);
 		amounts_add(&row->total, more->list.items[label].total);
+		row->wall += more->list.items[label].wall;
+		keep_slower(&row->slowest, more->list.items[label].slowest);
 	}
 }
 
@@ -73,17 +93,76 @@ static void add_self(struct batch *batch, struct stack *stack, struct activation
 	amounts_add(&row_of(batch->worker->state, call->label)->self, call->self);
 }
 
+/* The weights of a ledger's node. */
+enum {
+	TOTAL_INSTRUCTIONS,
+	TOTAL_NANOSECONDS,
+	TOTAL_WALL
+};
+
+/* A caller that is proved later may be the same function, so a pending root's totals must wait. */
+static inline void add_totals(struct rows *rows, struct ledger *ledger, uint32_t callers,
+			      uint32_t label, const uint64_t totals[LEDGER_WEIGHTS])
+{
+	if (ledger) {
+		uint32_t node = ledger_child(ledger, ledger_after(ledger, callers), label);
+
+		for (size_t i = 0; i < LEDGER_WEIGHTS; i++)
+			ledger->nodes.items[node].weights[i] += totals[i];
+	} else {
+		struct row *row = row_of(rows, label);
+
+		row->total.instructions += totals[TOTAL_INSTRUCTIONS];
+		row->total.nanoseconds += totals[TOTAL_NANOSECONDS];
+		row->wall += totals[TOTAL_WALL];
+	}
+}
+
+static inline uint64_t wall_of(const struct output *output, const struct stack *stack,
+			       const struct activation *call)
+{
+	if (!activation_shows(stack, call))
+		return 0;
+	return output->filter ? time_in_windows(output, call->since, stack->now.time)
+			      : stack->now.time - call->since;
+}
+
 /* A total is what the thread does while the function's outermost frame lasts. */
 static void add_call(struct batch *batch, struct stack *stack, struct activation *call)
 {
 	struct row *row = row_of(batch->worker->state, call->label);
+	const uint64_t totals[] = {
+		[TOTAL_INSTRUCTIONS] = stack->now.kept.instructions - call->before.instructions,
+		[TOTAL_NANOSECONDS] = stack->now.kept.nanoseconds - call->before.nanoseconds,
+		[TOTAL_WALL] = wall_of(batch->output, stack, call),
+	};
 
-	row->calls += call->is_counted;
+	row->calls += call->calls;
 	amounts_add(&row->self, call->self);
-	if (!call->is_outermost)
-		return;
-	row->total.instructions += stack->kept.instructions - call->before.instructions;
-	row->total.nanoseconds += stack->kept.nanoseconds - call->before.nanoseconds;
+	if (totals[TOTAL_WALL] >= row->slowest.wall)
+		keep_slower(&row->slowest, (struct slowest){ totals[TOTAL_WALL], call->since,
+							     stack->now.time, stack->tid });
+	if (call->is_outermost)
+		add_totals(batch->worker->state,
+			   stack->root.is_pending ? root_ledger(&stack->root) : NULL,
+			   stack->root.callers, call->label, totals);
+}
+
+static void add_ledger(void *worker, const struct ledger *ledger, const struct ledger_end *end,
+		       struct ledger *outer)
+{
+	const struct ledger_node *nodes = ledger->nodes.items;
+	struct table proofs = { 0 }; /* by label: how many callers there were after its last */
+
+	for (uintptr_t i = 0; i < ledger->callers.count; i++)
+		table_put(&proofs, ledger->callers.items[i], (void *)(i + 1));
+	for (const struct ledger_node *node = nodes + 1; node < nodes + ledger->nodes.count;
+	     node++) {
+		if (node->parent &&
+		    nodes[node->parent].label >= (uintptr_t)table_get(&proofs, node->label))
+			add_totals(worker, outer, end->outer_callers, node->label, node->weights);
+	}
+	table_free(&proofs, NULL);
 }
 
 static int finish(struct output *output, const struct header *input)
@@ -122,9 +201,19 @@ static void print_cell(FILE *out, uint64_t number, bool is_known)
 		fprintf(out, "%" PRIu64, number);
 }
 
+/* As --time takes it. */
+static void print_span(FILE *out, uint64_t since, uint64_t until)
+{
+	const uint64_t second = 1000000000;
+
+	fprintf(out, "\"%" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64 "\"", since / second,
+		since % second, until / second, until % second);
+}
+
 static void print_row(struct calls_aggregate *calls, const struct row *row)
 {
 	FILE *out = calls->output.file;
+	bool has_slowest = !calls->lacks_time && row->slowest.wall;
 
 	print_csv_field(out, row->label->name);
 	fputc(',', out);
@@ -134,6 +223,12 @@ static void print_row(struct calls_aggregate *calls, const struct row *row)
 	print_cell(out, row->total.instructions, calls->has_calls);
 	print_cell(out, row->self.nanoseconds, !calls->lacks_time);
 	print_cell(out, row->total.nanoseconds, !calls->lacks_time);
+	print_cell(out, row->wall, !calls->lacks_time);
+	print_cell(out, row->slowest.wall, !calls->lacks_time);
+	print_cell(out, row->slowest.tid, has_slowest && row->slowest.tid != NO_TASK);
+	fputc(',', out);
+	if (has_slowest)
+		print_span(out, row->slowest.since, row->slowest.until);
 	fputc('\n', out);
 	calls->lines++;
 }
@@ -147,10 +242,11 @@ static int write_aggregate(struct aggregate *aggregate)
 	for (size_t i = 0; i < count; i++)
 		rows[i].label = table->calls.labels.list.items[i];
 	qsort(rows, count, sizeof(*rows), by_self_instructions);
-	fputs("function,file,calls,self_instructions,total_instructions,self_ns,total_ns\n",
+	fputs("function,file,calls,self_instructions,total_instructions,self_ns,total_ns,"
+	      "wall_ns,max_wall_ns,slowest_tid,slowest_time\n",
 	      table->calls.output.file);
 	for (size_t i = 0; i < count; i++) {
-		if (rows[i].total.instructions || rows[i].calls)
+		if (rows[i].total.instructions || rows[i].calls || rows[i].wall)
 			print_row(&table->calls, &rows[i]);
 	}
 	return calls_finish_aggregate(aggregate);
@@ -183,7 +279,8 @@ const struct consumer function_table_consumer = {
 	.add_spe_record = calls_add_spe_record,
 	.add_call = add_call,
 	.add_self = add_self,
-	.commit = calls_commit_spe_records,
+	.add_ledger = add_ledger,
+	.commit = calls_commit,
 	.take_sample = calls_take_sample,
 	.finish = finish,
 	.close = calls_close,

@@ -2,6 +2,9 @@
  * --format=timeline, the aggregate of one recording. With --min-duration, workers make the text of
  * their slices. Without it, slices wait in a temporary file. Their sizes are added up by duration,
  * so that the limit can rise to the lowest that keeps the output small.
+ *
+ * Of two slices with one extent, Perfetto takes the first in the file for the caller. A caller ends
+ * after its callee, so the slices that may tie wait too, and are written last to first.
  */
 #include <inttypes.h>
 #include <unistd.h>
@@ -12,6 +15,7 @@
 #include "base/readable.h"
 #include "base/stopwatch.h"
 #include "inject/output/calls/calls.h"
+#include "inject/output/calls/nesting.h"
 
 enum {
 	WANTED_BYTES = 100000000,
@@ -26,6 +30,7 @@ enum {
 
 enum item_kind {
 	ITEM_SLICE,
+	ITEM_TIE,   /* a slice whose caller may have the same extent */
 	ITEM_TRACK, /* names it, if a slice of that step is wanted and that has not been done */
 	ITEM_TEXT,  /* of slices, which follows */
 };
@@ -52,19 +57,27 @@ struct item {
 	uint16_t step; /* of its duration before it was cut to a window */
 };
 
+/* Slices in a temporary file. */
+struct waiting {
+	int fd;
+	uint64_t count;
+	struct buffer more; /* that have yet to be written to it */
+};
+
 struct timeline {
 	struct calls_aggregate calls;
 	const struct intervals *windows; /* or NULL */
-	int waiting;			 /* the temporary file, or -1 if the limit was given */
+	bool is_automatic;		 /* the limit is */
+	bool has_start; /* else it is the earliest slice's, which the end will show */
+	struct waiting waiting[ITEM_TIE + 1]; /* by kind */
 	uint64_t steps[STEP_COUNT];
 
-	/* The thread that commits sets these. A worker may see them late. */
+	/* The thread that commits sets these. A worker may see the first late. */
 	_Atomic uint64_t min_duration; /* it only ever rises */
 	uint64_t start;
-	atomic_bool has_start;
 
 	unsigned step; /* of the limit */
-	uint64_t bytes_by_step[STEP_COUNT], bytes, waiting_items;
+	uint64_t bytes_by_step[STEP_COUNT], bytes;
 	struct table namings; /* that have been written */
 };
 
@@ -90,16 +103,14 @@ static int open_aggregate(struct aggregate *aggregate)
 	int result = calls_open_aggregate(aggregate, sizeof(struct timeline));
 	struct timeline *timeline = aggregate->state;
 
-	timeline->waiting = -1;
+	timeline->waiting[ITEM_SLICE].fd = timeline->waiting[ITEM_TIE].fd = -1;
+	timeline->is_automatic = !aggregate->settings->given->min_duration;
 	timeline->min_duration = aggregate->settings->min_duration;
-	if (result || aggregate->settings->given->min_duration)
-		return result;
 	/* 0, 1, 2, 5, 10, 20 and so on. */
 	for (unsigned step = 1; step < STEP_COUNT; step++)
 		timeline->steps[step] =
 			step <= 3 ? step + (step == 3 ? 2 : 0) : 10 * timeline->steps[step - 3];
-	timeline->waiting = open_scratch();
-	return timeline->waiting < 0 ? fail_in_scratch() : 0;
+	return result;
 }
 
 static int open_output(struct output *output, const struct ingest *ingest)
@@ -109,8 +120,8 @@ static int open_output(struct output *output, const struct ingest *ingest)
 	const struct intervals *windows = &plan->settings->filter.times;
 
 	timeline->windows = plan->etm_is_dated && windows->list.count ? windows : NULL;
-	timeline->start = plan->etm_is_dated ? plan->start_time : 0;
-	timeline->has_start = timeline->start || !plan->etm_is_dated;
+	timeline->has_start = plan->start_time || !plan->etm_is_dated;
+	timeline->start = !plan->etm_is_dated ? 0 : plan->start_time ? plan->start_time : FOREVER;
 	return calls_open(output, ingest, "a timeline");
 }
 
@@ -203,6 +214,11 @@ static void print_track(struct slicer *slicer, const struct item *item)
 
 /* What workers do. */
 
+static bool must_wait(const struct timeline *timeline, const struct item *slice)
+{
+	return timeline->is_automatic || !timeline->has_start || slice->kind == ITEM_TIE;
+}
+
 static void add_text(struct slicer *slicer, struct buffer *batch, const struct item *slice)
 {
 	struct item text = { .kind = ITEM_TEXT };
@@ -227,9 +243,11 @@ static void add_part(struct slicer *slicer, struct buffer *batch, struct item pa
 
 	if (part.end < window.first || part.begin > window.last)
 		return;
+	if (window.first && part.begin <= window.first)
+		part.kind = ITEM_TIE;
 	part.begin = max64(part.begin, window.first);
 	part.end = min64(part.end, window.last);
-	if (timeline->waiting < 0 && timeline->has_start && batch->size < MAX_BATCH_TEXT) {
+	if (!must_wait(timeline, &part) && batch->size < MAX_BATCH_TEXT) {
 		add_text(slicer, batch, &part);
 		return;
 	}
@@ -257,25 +275,31 @@ static void add_track(struct slicer *slicer, struct buffer *batch, const struct 
 	put_bytes(batch, &track, sizeof(track));
 }
 
-static void add_slice(struct batch *batch, const struct stack *stack, uint32_t label, size_t level,
-		      uint64_t begin)
+static inline bool is_long_enough(const struct batch *batch, uint64_t begin, uint64_t end)
+{
+	const struct slicer *slicer = batch->worker->state;
+
+	return end - begin >=
+	       atomic_load_explicit(&slicer->timeline->min_duration, memory_order_relaxed);
+}
+
+static void add_slice(struct batch *batch, const struct stack *stack, struct nesting nesting,
+		      uint64_t end)
 {
 	struct slicer *slicer = batch->worker->state;
 	const struct timeline *timeline = slicer->timeline;
-	struct item slice;
+	struct item slice = { .kind = nesting.may_tie ? ITEM_TIE : ITEM_SLICE,
+			      .begin = nesting.begin,
+			      .end = end,
+			      .track = stack->track,
+			      .label = nesting.label,
+			      .level = nesting.level };
 	struct buffer *bytes;
 
-	if (stack->time - begin <
-	    atomic_load_explicit(&timeline->min_duration, memory_order_relaxed))
+	if (!nesting.label || !is_long_enough(batch, slice.begin, end))
 		return;
-	slice = (struct item){ .kind = ITEM_SLICE,
-			       .begin = begin,
-			       .end = stack->time,
-			       .track = stack->track,
-			       .label = label,
-			       .level = (uint32_t)level };
-	while (timeline->waiting >= 0 && slice.step + 1 < STEP_COUNT &&
-	       timeline->steps[slice.step + 1] <= slice.end - begin)
+	while (timeline->is_automatic && slice.step + 1 < STEP_COUNT &&
+	       timeline->steps[slice.step + 1] <= end - slice.begin)
 		slice.step++;
 	bytes = batch_room(batch);
 	add_track(slicer, bytes, stack, slice.step);
@@ -285,18 +309,17 @@ static void add_slice(struct batch *batch, const struct stack *stack, uint32_t l
 		add_part(slicer, bytes, slice, timeline->windows->list.items[i]);
 }
 
-/* Each depth has two levels, as an exception's slice lies around its handler's. */
 static void add_call(struct batch *batch, struct stack *stack, struct activation *call)
 {
-	if (!call->is_stub && stack->kept.instructions != call->before.instructions)
-		add_slice(batch, stack, call->label,
-			  2 * (size_t)(call - stack->activations.items) + 1, call->since);
+	if (is_long_enough(batch, call->since, stack->now.time) && activation_shows(stack, call))
+		add_slice(batch, stack, nesting_of_call(stack, call), stack->now.time);
 }
 
-static void add_absence(struct batch *batch, const struct stack *stack, uint32_t label,
-			size_t depth, uint64_t since)
+static void add_absence(struct batch *batch, struct stack *stack, const struct absence *absence)
 {
-	add_slice(batch, stack, label, 2 * depth, since);
+	if (absence->since == absence->until ||
+	    time_in_windows(batch->output, absence->since, absence->until))
+		add_slice(batch, stack, nesting_of_absence(stack, absence), absence->until);
 }
 
 /* What is done in order. */
@@ -322,12 +345,12 @@ static void take_slice(struct slicer *slicer, struct buffer *text, const struct 
 {
 	struct timeline *timeline = slicer->timeline;
 
-	if (!timeline->has_start) {
-		timeline->start = slice->begin;
-		timeline->has_start = true;
-	}
-	if (timeline->waiting >= 0) {
+	if (!timeline->has_start)
+		timeline->start = min64(timeline->start, slice->begin);
+	if (timeline->is_automatic)
 		weigh_slice(timeline, slice);
+	if (must_wait(timeline, slice)) {
+		put_bytes(&timeline->waiting[slice->kind].more, slice, sizeof(*slice));
 		return;
 	}
 	text->size = 0;
@@ -335,13 +358,19 @@ static void take_slice(struct slicer *slicer, struct buffer *text, const struct 
 	print_slices(timeline, text->bytes, text->size, 1);
 }
 
-static int hold_items(struct output *output, struct timeline *timeline, const struct buffer *batch)
+static int hold_slices(struct output *output, struct waiting *waiting)
 {
-	double start = stopwatch_now();
+	double start;
 
-	if (write_all(timeline->waiting, batch->bytes, batch->size))
+	if (!waiting->more.size)
+		return 0;
+	start = stopwatch_now();
+	if (waiting->fd < 0)
+		waiting->fd = open_scratch();
+	if (waiting->fd < 0 || write_all(waiting->fd, waiting->more.bytes, waiting->more.size))
 		return fail_in_scratch();
-	timeline->waiting_items += batch->size / sizeof(struct item);
+	waiting->count += waiting->more.size / sizeof(struct item);
+	waiting->more.size = 0;
 	output->write_seconds += stopwatch_now() - start;
 	return 0;
 }
@@ -366,7 +395,7 @@ static int commit(struct output *output, const struct buffer *batch)
 		at += sizeof(item);
 		if (item.step < timeline->step)
 			continue;
-		if (item.kind == ITEM_SLICE) {
+		if (item.kind <= ITEM_TIE) {
 			take_slice(slicer, &text, &item);
 		} else if (item.kind == ITEM_TEXT) {
 			write_text(output, &item, batch->bytes + at);
@@ -376,29 +405,33 @@ static int commit(struct output *output, const struct buffer *batch)
 		}
 	}
 	buffer_free(&text);
-	if (timeline->waiting >= 0 && hold_items(output, timeline, batch))
+	if (hold_slices(output, &timeline->waiting[ITEM_SLICE]) ||
+	    hold_slices(output, &timeline->waiting[ITEM_TIE]))
 		return -1;
 	return text_output_check(&timeline->calls.output);
 }
 
-static int print_waiting(struct timeline *timeline)
+static int print_waiting(struct timeline *timeline, enum item_kind kind)
 {
+	const struct waiting *waiting = &timeline->waiting[kind];
 	struct item *items = xcalloc(ITEMS_PER_READ, sizeof(*items));
 	struct slicer slicer = { .timeline = timeline };
 	struct buffer text = { 0 };
+	bool goes_back = kind == ITEM_TIE;
 	int result = 0;
 
-	for (uint64_t first = 0; !result && first < timeline->waiting_items;
-	     first += ITEMS_PER_READ) {
-		size_t count = min64(ITEMS_PER_READ, timeline->waiting_items - first), slices = 0;
+	for (uint64_t done = 0; !result && done < waiting->count; done += ITEMS_PER_READ) {
+		size_t count = min64(ITEMS_PER_READ, waiting->count - done), slices = 0;
 
-		if (pread_all(timeline->waiting, items, count * sizeof(*items),
-			      first * sizeof(*items)))
+		if (pread_all(waiting->fd, items, count * sizeof(*items),
+			      (goes_back ? waiting->count - done - count : done) * sizeof(*items)))
 			result = fail_in_scratch();
 		for (size_t i = text.size = 0; !result && i < count; i++) {
-			if (items[i].kind != ITEM_SLICE || items[i].step < timeline->step)
+			const struct item *slice = &items[goes_back ? count - 1 - i : i];
+
+			if (slice->step < timeline->step)
 				continue;
-			put_slice_text(&slicer, &text, &items[i]);
+			put_slice_text(&slicer, &text, slice);
 			slices++;
 		}
 		print_slices(timeline, text.bytes, text.size, slices);
@@ -413,7 +446,9 @@ static int write_aggregate(struct aggregate *aggregate)
 {
 	struct timeline *timeline = aggregate->state;
 
-	if (print_waiting(timeline))
+	if (timeline->start == FOREVER)
+		timeline->start = 0;
+	if (print_waiting(timeline, ITEM_SLICE) || print_waiting(timeline, ITEM_TIE))
 		return -1;
 	fprintf(timeline->calls.output.file,
 		"%s\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"%" PRIu64
@@ -430,7 +465,7 @@ static void print_text(const struct aggregate *aggregate, FILE *out)
 	calls_print_lines(&timeline->calls, "slice", out);
 	if (timeline->min_duration)
 		fprintf(out, " of at least %" PRIu64 " ns%s", (uint64_t)timeline->min_duration,
-			timeline->waiting >= 0
+			timeline->is_automatic
 				? " (automatic; set it with --min-duration, or narrow --time)"
 				: "");
 	fputc('\n', out);
@@ -449,8 +484,11 @@ static void close_aggregate(struct aggregate *aggregate)
 {
 	struct timeline *timeline = aggregate->state;
 
-	if (timeline->waiting >= 0)
-		close(timeline->waiting);
+	for (size_t kind = 0; kind < ARRAY_SIZE(timeline->waiting); kind++) {
+		if (timeline->waiting[kind].fd >= 0)
+			close(timeline->waiting[kind].fd);
+		buffer_free(&timeline->waiting[kind].more);
+	}
 	table_free(&timeline->namings, NULL);
 	calls_close_aggregate(aggregate);
 }
