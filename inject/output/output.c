@@ -223,7 +223,8 @@ void output_commit_last(struct output *output, struct batch *batch)
 void output_merge_worker(struct output *output, struct worker *worker)
 {
 	block_counts_empty(&worker->block_counts, &output->range_counts);
-	record_counts_merge(&output->worker.record_counts, &worker->record_counts);
+	if (output->needs.record_counts)
+		record_counts_merge(&output->worker.record_counts, &worker->record_counts);
 	if (output->consumer->merge_worker)
 		output->consumer->merge_worker(output, worker->state);
 }

@@ -5,7 +5,6 @@
 
 enum {
 	FIRST_CAPACITY = 256,
-	LOOKAHEAD = 16,
 	COMMON_LATENCIES = 1024,
 };
 
@@ -64,7 +63,7 @@ static inline void add_record(struct tally *tally, const struct counted_record *
 
 	tally->records++;
 	tally->latency_sum += latency;
-	tally->lowest = (uint16_t)min64(tally->lowest, latency);
+	tally->below_lowest = (uint16_t)max64(tally->below_lowest, UINT16_MAX - latency);
 	tally->highest = (uint16_t)max64(tally->highest, latency);
 	add_to_bucket(tally,
 		      latency < COMMON_LATENCIES ? common_buckets[latency] : search_bucket(latency),
@@ -89,16 +88,14 @@ unsigned tally_percentile(const struct tally *tally, unsigned percent)
 			(tally->carried ? tally->carried->buckets[bucket] : 0)) < rank)
 		bucket++;
 	return (unsigned)max64(min64(bucket_starts[bucket] * 11 / 10, tally->highest),
-			       tally->lowest);
+			       UINT16_MAX - tally->below_lowest);
 }
 
-struct tally *tally_join(struct tally *tally, struct tally *more)
+static void add_tally(struct tally *tally, const struct tally *more)
 {
-	if (!tally || !more)
-		return tally ? tally : more;
 	tally->records += more->records;
 	tally->latency_sum += more->latency_sum;
-	tally->lowest = (uint16_t)min64(tally->lowest, more->lowest);
+	tally->below_lowest = (uint16_t)max64(tally->below_lowest, more->below_lowest);
 	tally->highest = (uint16_t)max64(tally->highest, more->highest);
 	for (size_t i = 0; i < FACT_COUNT; i++)
 		add_to_fact(tally, i, more->facts[i]);
@@ -108,79 +105,66 @@ struct tally *tally_join(struct tally *tally, struct tally *more)
 		carried_of(tally)->facts[i] += more->carried->facts[i];
 	for (size_t i = 0; more->carried && i < LATENCY_BUCKETS; i++)
 		carried_of(tally)->buckets[i] += more->carried->buckets[i];
-	tally_free(more);
-	return tally;
 }
 
-void tally_free(struct tally *tally)
+/* `tallies` may be NULL. */
+static void free_tallies(struct tally *tallies)
 {
-	if (tally)
-		free(tally->carried);
-	free(tally);
+	for (size_t i = 0; tallies && i < PAGE_TALLIES; i++)
+		free(tallies[i].carried);
+	free(tallies);
 }
 
-static inline struct record_count *home_of(const struct record_counts *counts,
-					   const struct code_file *file, uint64_t address)
+static inline size_t index_of(uint64_t address)
 {
-	uint64_t hash = ((address >> 2) + (uintptr_t)file) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+	return address / 4 % PAGE_TALLIES;
+}
+
+static inline struct tally_page *home_of(const struct record_counts *counts, const void *owner,
+					 uint64_t address)
+{
+	uint64_t hash =
+		(address / 4 / PAGE_TALLIES + (uintptr_t)owner) * UINT64_C(0x9e3779b97f4a7c15) >>
+		32;
 
 	return &counts->slots[hash & (counts->capacity - 1)];
 }
 
-/* There is room for it. A new one has no tally yet. */
-static inline struct record_count *slot_for(struct record_counts *counts,
-					    const struct code_file *file, uint64_t address)
+/* There is room for it. A new one has no tallies yet. */
+static inline struct tally_page *page_for(struct record_counts *counts, const void *owner,
+					  uint64_t address)
 {
-	struct record_count *slot = home_of(counts, file, address);
+	struct tally_page *page = home_of(counts, owner, address);
 
-	while (slot->file != file || slot->address != address) {
-		if (!slot->file) {
-			*slot = (struct record_count){ file, address, NULL };
+	address -= 4 * index_of(address);
+	while (page->owner != owner || page->address != address) {
+		if (!page->owner) {
+			*page = (struct tally_page){ owner, address, NULL };
 			counts->count++;
-		} else if (++slot == counts->slots + counts->capacity) {
-			slot = counts->slots;
+		} else if (++page == counts->slots + counts->capacity) {
+			page = counts->slots;
 		}
 	}
-	return slot;
-}
-
-static void move_all(struct record_counts *counts, struct record_count *slots, size_t capacity)
-{
-	for (struct record_count *more = slots; more < slots + capacity; more++) {
-		struct record_count *slot;
-
-		if (more + LOOKAHEAD < slots + capacity)
-			__builtin_prefetch(more[LOOKAHEAD].tally);
-		if (!more->file)
-			continue;
-		slot = slot_for(counts, more->file, more->address);
-		slot->tally = tally_join(slot->tally, more->tally);
-	}
-	free(slots);
+	return page;
 }
 
 static void make_room(struct record_counts *counts, size_t more)
 {
-	struct record_count *old = counts->slots;
+	struct tally_page *old = counts->slots;
 	size_t old_capacity = counts->capacity, capacity = max64(old_capacity, FIRST_CAPACITY);
 
-	while (8 * (counts->count + more) > 7 * capacity)
+	while (3 * (counts->count + more) > capacity)
 		capacity *= 2;
 	if (capacity == old_capacity)
 		return;
 	counts->slots = xcalloc_table(capacity, sizeof(*old));
 	counts->capacity = capacity;
 	counts->count = 0;
-	if (old)
-		move_all(counts, old, old_capacity);
-}
-
-static struct tally *new_tally(void)
-{
-	struct tally *tally = xzalloc(sizeof(*tally));
-
-	tally->lowest = UINT16_MAX;
-	return tally;
+	for (size_t i = 0; i < old_capacity; i++) {
+		if (old[i].owner)
+			page_for(counts, old[i].owner, old[i].address)->tallies = old[i].tallies;
+	}
+	free(old);
 }
 
 /* Slots and then tallies are fetched together, as few are in the nearest cache. */
@@ -197,9 +181,11 @@ void record_counts_flush(struct record_counts *counts)
 	for (size_t i = 0; i < count; i++)
 		__builtin_prefetch(home_of(counts, records[i].file, records[i].address));
 	for (size_t i = 0; i < count; i++) {
-		struct record_count *slot = slot_for(counts, records[i].file, records[i].address);
+		struct tally_page *page = page_for(counts, records[i].file, records[i].address);
 
-		tallies[i] = slot->tally = slot->tally ? slot->tally : new_tally();
+		if (!page->tallies)
+			page->tallies = xcalloc(PAGE_TALLIES, sizeof(*page->tallies));
+		tallies[i] = &page->tallies[index_of(records[i].address)];
 		__builtin_prefetch(tallies[i], 1);
 		__builtin_prefetch(&tallies[i]->buckets[LATENCY_BUCKETS / 4], 1);
 	}
@@ -208,22 +194,38 @@ void record_counts_flush(struct record_counts *counts)
 	counts->waiting_count = 0;
 }
 
+void record_counts_take(struct record_counts *counts, const void *owner, struct tally_page *page)
+{
+	struct tally_page *own;
+
+	make_room(counts, 1);
+	own = page_for(counts, owner, page->address);
+	for (size_t i = 0; own->tallies && i < PAGE_TALLIES; i++) {
+		if (page->tallies[i].records)
+			add_tally(&own->tallies[i], &page->tallies[i]);
+	}
+	if (own->tallies)
+		free_tallies(page->tallies);
+	else
+		own->tallies = page->tallies;
+	page->tallies = NULL;
+}
+
 void record_counts_merge(struct record_counts *counts, struct record_counts *more)
 {
-	record_counts_flush(counts);
 	record_counts_flush(more);
-	if (!counts->slots) {
-		*counts = *more;
-	} else if (more->slots) {
-		make_room(counts, more->count);
-		move_all(counts, more->slots, more->capacity);
+	make_room(counts, more->count - min64(counts->count, more->count));
+	for (size_t i = 0; i < more->capacity; i++) {
+		if (more->slots[i].owner)
+			record_counts_take(counts, more->slots[i].owner, &more->slots[i]);
 	}
+	free(more->slots);
 	*more = (struct record_counts){ 0 };
 }
 
 void record_counts_free(struct record_counts *counts)
 {
 	for (size_t i = 0; i < counts->capacity; i++)
-		tally_free(counts->slots[i].tally);
+		free_tallies(counts->slots[i].tallies);
 	free(counts->slots);
 }

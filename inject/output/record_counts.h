@@ -7,16 +7,18 @@
 
 enum {
 	LATENCY_BUCKETS = 54,
+	PAGE_TALLIES = 8, /* for instructions 4 bytes apart */
 	WAITING_RECORDS = 64
 };
 
-/* The records of one instruction. */
+/* The records of one instruction. All zeros is that of none. */
 struct tally {
 	uint64_t records, latency_sum;
-	struct wide_counts *carried; /* what has not fitted into the narrow counts, or NULL */
-	uint16_t lowest, highest;    /* of the latencies */
-	uint16_t facts[FACT_COUNT];
+	uint16_t below_lowest,
+		highest; /* of the latencies; the first counts down from UINT16_MAX */
 	uint8_t buckets[LATENCY_BUCKETS];
+	uint16_t facts[FACT_COUNT];
+	struct wide_counts *carried; /* what has not fitted into the narrow counts, or NULL */
 };
 
 uint64_t tally_count(const struct tally *tally, enum spe_fact fact);
@@ -24,14 +26,11 @@ uint64_t tally_count(const struct tally *tally, enum spe_fact fact);
 /* The latency that so many percent of the records do not exceed, to within a tenth. */
 unsigned tally_percentile(const struct tally *tally, unsigned percent);
 
-/* Returns the sum of the two, either of which may be NULL, and frees the other. */
-struct tally *tally_join(struct tally *tally, struct tally *more);
-void tally_free(struct tally *tally);
-
-struct record_count {
-	const struct code_file *file; /* NULL in a free slot */
-	uint64_t address;	      /* as objdump shows it */
-	struct tally *tally;	      /* which a user may take, and leave NULL */
+/* Neighbours mostly run together, so their tallies are kept together. */
+struct tally_page {
+	const void *owner; /* a struct code_file, unless it has been moved; NULL in a free slot */
+	uint64_t address;  /* of the first, as objdump shows it */
+	struct tally *tallies;
 };
 
 struct counted_record {
@@ -43,7 +42,7 @@ struct counted_record {
 
 /* A hash table, for one thread at a time. All zeros is an empty one. */
 struct record_counts {
-	struct record_count *slots;
+	struct tally_page *slots;
 	size_t count, capacity;
 	struct counted_record waiting[WAITING_RECORDS];
 	size_t waiting_count;
@@ -58,6 +57,9 @@ static inline void record_counts_add(struct record_counts *counts, struct counte
 	if (counts->waiting_count == WAITING_RECORDS)
 		record_counts_flush(counts);
 }
+
+/* Takes over the tallies of another table's page, for that owner. */
+void record_counts_take(struct record_counts *counts, const void *owner, struct tally_page *page);
 
 /* Leaves `more` empty. */
 void record_counts_merge(struct record_counts *counts, struct record_counts *more);

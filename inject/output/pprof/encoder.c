@@ -42,10 +42,9 @@ static void weigh_builds(const struct samples *samples)
 {
 	for (size_t i = 0; i < samples->sums.count; i++) {
 		const struct sample_sum *sum = &SET_ITEMS(struct sample_sum, samples->sums)[i];
-		uint32_t address = SET_ITEMS(struct chain, samples->chains)[sum->chain].address;
+		const struct chain *chain = &SET_ITEMS(struct chain, samples->chains)[sum->chain];
 
-		((struct build *)SET_ITEMS(struct code_address, samples->addresses)[address].owner)
-			->weight += sum->values[0];
+		((struct build *)chain->last.owner)->weight += sum->values[0];
 	}
 }
 

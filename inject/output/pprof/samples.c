@@ -9,19 +9,32 @@ struct item_type {
 	size_t size, key_size;
 };
 
-static inline uint32_t *slot_for(const struct set *set, struct item_type type, const void *key)
+#define INLINE static inline __attribute__((always_inline))
+
+static const struct item_type chain_type = { sizeof(struct chain),
+					     offsetof(struct chain, address) };
+
+INLINE size_t home_of(const struct set *set, struct item_type type, const void *key)
 {
-	size_t at = table_hash(0, key, type.key_size) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+	uint64_t hash = 0;
 
-	for (;; at++) {
-		uint32_t *slot = &set->slots[at & (set->slot_count - 1)];
-
-		if (!*slot || memcmp(set->items + (*slot - 1) * type.size, key, type.key_size) == 0)
-			return slot;
-	}
+	for (size_t at = 0; at < type.key_size; at += sizeof(uint32_t))
+		hash = (hash + load32((const uint8_t *)key + at, false)) *
+		       UINT64_C(0x9e3779b97f4a7c15);
+	return hash >> 32 & (set->slot_count - 1);
 }
 
-static void grow(struct set *set, struct item_type type)
+INLINE uint32_t *slot_for(const struct set *set, struct item_type type, const void *key)
+{
+	size_t at = home_of(set, type, key);
+
+	while (set->slots[at] &&
+	       memcmp(set->items + (set->slots[at] - 1) * type.size, key, type.key_size) != 0)
+		at = (at + 1) & (set->slot_count - 1);
+	return &set->slots[at];
+}
+
+INLINE void grow(struct set *set, struct item_type type)
 {
 	if (set->count >= UINT32_MAX / 4)
 		give_up("a profile has more than a billion call chains");
@@ -33,11 +46,11 @@ static void grow(struct set *set, struct item_type type)
 }
 
 /* A new item has zeros after its key. */
-static inline uint32_t set_add(struct set *set, struct item_type type, const void *key)
+INLINE uint32_t set_add(struct set *set, struct item_type type, const void *key)
 {
 	uint32_t *slot;
 
-	if (2 * set->count >= set->slot_count)
+	if (4 * set->count >= set->slot_count)
 		grow(set, type);
 	slot = slot_for(set, type, key);
 	if (!*slot) {
@@ -69,9 +82,7 @@ const char *samples_text(struct samples *samples, const char *text)
 
 uint32_t samples_chain(struct samples *samples, uint32_t caller, struct code_address address)
 {
-	const struct chain chain = { caller, set_add_key(&samples->addresses, &address) };
-
-	return set_add_key(&samples->chains, &chain);
+	return set_add(&samples->chains, chain_type, &(struct chain){ address, caller, 0 });
 }
 
 uint32_t samples_group(struct samples *samples, const struct sample_group *group)
@@ -89,42 +100,29 @@ void samples_add(struct samples *samples, const struct sample_sum *more)
 		sum->values[i] += more->values[i];
 }
 
-/* These three give each item's number in the sum, in an array to be freed. */
+/* These two give each item's number in the sum, in an array to be freed. Callers come first. */
 
-static uint32_t *add_addresses(struct samples *sum, const struct samples *more,
-			       struct builds *builds, struct code_store *store)
-{
-	uint32_t *numbers = xcalloc(more->addresses.count, sizeof(*numbers));
-	struct table known = { 0 };
-
-	for (size_t i = 0; i < more->addresses.count; i++) {
-		struct code_address address = SET_ITEMS(struct code_address, more->addresses)[i];
-		struct build *build = table_get(&known, (uintptr_t)address.owner);
-
-		if (!build)
-			table_put(&known, (uintptr_t)address.owner,
-				  build = builds_add(builds, store, address.owner));
-		address.owner = build;
-		numbers[i] = set_add_key(&sum->addresses, &address);
-	}
-	table_free(&known, NULL);
-	return numbers;
-}
-
-/* A caller comes before the chains that it is in. */
-static uint32_t *add_chains(struct samples *sum, const struct samples *more,
-			    const uint32_t *addresses)
+static uint32_t *add_chains(struct samples *sum, const struct samples *more, struct builds *builds,
+			    struct code_store *store)
 {
 	uint32_t *numbers = xcalloc(more->chains.count, sizeof(*numbers));
+	struct table known = { 0 };
 
 	for (size_t i = 0; i < more->chains.count; i++) {
 		struct chain chain = SET_ITEMS(struct chain, more->chains)[i];
+		struct build *build = table_get(&known, (uintptr_t)chain.last.owner);
 
-		chain = (struct chain){ chain.caller == NO_CALLER ? NO_CALLER
-								  : numbers[chain.caller],
-					addresses[chain.address] };
-		numbers[i] = set_add_key(&sum->chains, &chain);
+		if (!build)
+			table_put(&known, (uintptr_t)chain.last.owner,
+				  build = builds_add(builds, store, chain.last.owner));
+		chain.last.owner = build;
+		numbers[i] = samples_chain(
+			sum, chain.caller == NO_CALLER ? NO_CALLER : numbers[chain.caller],
+			chain.last);
+		SET_ITEMS(struct chain, sum->chains)
+		[numbers[i]].address = set_add_key(&sum->addresses, &chain.last);
 	}
+	table_free(&known, NULL);
 	return numbers;
 }
 
@@ -145,8 +143,7 @@ static uint32_t *add_groups(struct samples *sum, const struct samples *more)
 void samples_add_all(struct samples *sum, const struct samples *more, struct builds *builds,
 		     struct code_store *store)
 {
-	uint32_t *addresses = add_addresses(sum, more, builds, store);
-	uint32_t *chains = add_chains(sum, more, addresses), *groups = add_groups(sum, more);
+	uint32_t *chains = add_chains(sum, more, builds, store), *groups = add_groups(sum, more);
 
 	for (size_t i = 0; i < more->sums.count; i++) {
 		struct sample_sum sample = SET_ITEMS(struct sample_sum, more->sums)[i];
@@ -155,7 +152,6 @@ void samples_add_all(struct samples *sum, const struct samples *more, struct bui
 		sample.group = groups[sample.group];
 		samples_add(sum, &sample);
 	}
-	free(addresses);
 	free(chains);
 	free(groups);
 }

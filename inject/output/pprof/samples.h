@@ -26,8 +26,9 @@ struct code_address {
 };
 
 struct chain {
-	uint32_t caller; /* a chain, or NO_CALLER */
-	uint32_t address;
+	struct code_address last;
+	uint32_t caller;  /* a chain, or NO_CALLER */
+	uint32_t address; /* the number of `last`; only in a sum */
 };
 
 enum sample_source {
@@ -52,7 +53,8 @@ struct sample_sum {
 
 /* All zeros is an empty one. */
 struct samples {
-	struct set addresses, chains, groups, sums;
+	struct set chains, groups, sums;
+	struct set addresses; /* only in a sum */
 	struct table texts;
 };
 

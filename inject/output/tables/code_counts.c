@@ -8,7 +8,7 @@ struct count_point {
 	uint64_t address;
 	uint64_t starts, ends; /* of ranges, before and after the instruction */
 	uint64_t taken, mispredicts;
-	struct tally *tally;
+	const struct tally *tally;
 	int64_t thumb_change; /* in the number of distinct ranges of Thumb code that go on */
 };
 
@@ -39,7 +39,7 @@ void code_counts_add_range(struct code_counts *counts, const struct range_count 
 	};
 }
 
-void code_counts_add_tally(struct code_counts *counts, uint64_t address, struct tally *tally)
+void code_counts_add_tally(struct code_counts *counts, uint64_t address, const struct tally *tally)
 {
 	*vec_add(&counts->points) = (struct count_point){ .address = address, .tally = tally };
 }
@@ -65,7 +65,7 @@ static void join_points(struct code_counts *counts)
 		point->ends += more->ends;
 		point->taken += more->taken;
 		point->mispredicts += more->mispredicts;
-		point->tally = tally_join(point->tally, more->tally);
+		point->tally = point->tally ? point->tally : more->tally;
 		point->thumb_change += more->thumb_change;
 	}
 	counts->joined = counts->points.count = kept;
@@ -79,8 +79,6 @@ void code_counts_compact(struct code_counts *counts)
 
 void code_counts_free(struct code_counts *counts)
 {
-	for (size_t i = 0; i < counts->points.count; i++)
-		tally_free(counts->points.items[i].tally);
 	vec_free(&counts->points);
 }
 

@@ -18,8 +18,8 @@ struct code_counts {
 
 void code_counts_add_range(struct code_counts *counts, const struct range_count *counted);
 
-/* Takes over the tally. */
-void code_counts_add_tally(struct code_counts *counts, uint64_t address, struct tally *tally);
+/* Once for an address. The tally must outlive the counts. */
+void code_counts_add_tally(struct code_counts *counts, uint64_t address, const struct tally *tally);
 
 /* After a recording. It keeps the memory in step with the distinct instructions. */
 void code_counts_compact(struct code_counts *counts);

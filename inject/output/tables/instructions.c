@@ -18,9 +18,10 @@ enum {
 
 struct instruction_table {
 	struct text_output text;
-	struct image *named;  /* by --binary, or NULL */
-	struct builds builds; /* each with its struct code_counts */
-	bool has_etm, has_spe, has_brbe;
+	struct image *named;	      /* by --binary, or NULL */
+	struct builds builds;	      /* each with its struct code_counts */
+	struct record_counts records; /* by build */
+	bool has_etm, has_brbe;
 	uint64_t rows;
 };
 
@@ -66,19 +67,19 @@ static int open_output(struct output *output, const struct ingest *ingest)
 }
 
 /* NULL if --binary leaves the file out. `known` has the answers so far. */
-static struct code_counts *counts_of(struct output *output, struct table *known,
-				     const struct code_file *file)
+static struct build *build_of(struct output *output, struct table *known,
+			      const struct code_file *file)
 {
 	struct instruction_table *table = output->aggregate->state;
 	struct build *build = table_get(known, (uintptr_t)file);
 
-	if (build)
-		return build->state;
-	if (table->named && !named_binary_is(table->named, file))
-		return NULL;
+	if (build || (table->named && !named_binary_is(table->named, file)))
+		return build;
 	build = builds_add(&table->builds, output->state, file);
 	table_put(known, (uintptr_t)file, build);
-	return build->state = build->state ? build->state : xzalloc(sizeof(struct code_counts));
+	if (!build->state)
+		build->state = xzalloc(sizeof(struct code_counts));
+	return build;
 }
 
 static void add_ranges(struct output *output, struct table *known)
@@ -87,12 +88,12 @@ static void add_ranges(struct output *output, struct table *known)
 
 	for (size_t i = 0; i < output->range_counts.capacity; i++) {
 		const struct range_count *slot = &output->range_counts.slots[i];
-		struct code_counts *counts =
-			slot->count ? counts_of(output, known, slot->range.file) : NULL;
+		struct build *build =
+			slot->count ? build_of(output, known, slot->range.file) : NULL;
 
-		if (!counts)
+		if (!build)
 			continue;
-		code_counts_add_range(counts, slot);
+		code_counts_add_range(build->state, slot);
 		*(slot->range.flags & RANGE_FROM_BRBE ? &table->has_brbe : &table->has_etm) = true;
 	}
 	range_counts_free(&output->range_counts);
@@ -104,15 +105,11 @@ static void add_records(struct output *output, struct table *known)
 	struct record_counts *records = &output->worker.record_counts;
 
 	for (size_t i = 0; i < records->capacity; i++) {
-		struct record_count *slot = &records->slots[i];
-		struct code_counts *counts =
-			slot->file ? counts_of(output, known, slot->file) : NULL;
+		struct tally_page *page = &records->slots[i];
+		struct build *build = page->owner ? build_of(output, known, page->owner) : NULL;
 
-		if (!counts)
-			continue;
-		code_counts_add_tally(counts, slot->address, slot->tally);
-		slot->tally = NULL;
-		table->has_spe = true;
+		if (build)
+			record_counts_take(&table->records, build, page);
 	}
 }
 
@@ -263,7 +260,7 @@ static void print_rows(struct instruction_table *table, const struct listing *li
 	struct ranking ranking = { 0 };
 	struct buffer text = { 0 };
 
-	rank(&ranking, listing, table->has_spe);
+	rank(&ranking, listing, table->records.count);
 	put_bytes(&text, HEADER, strlen(HEADER));
 	for (size_t i = 0; i < ranking.list.count; i++) {
 		const struct rows *rows = ranking.list.items[i].rows;
@@ -286,13 +283,27 @@ static void print_rows(struct instruction_table *table, const struct listing *li
 	vec_free(&ranking.list);
 }
 
+static void hand_out_tallies(const struct record_counts *records)
+{
+	for (size_t i = 0; i < records->capacity; i++) {
+		const struct tally_page *page = &records->slots[i];
+
+		for (size_t at = 0; page->owner && at < PAGE_TALLIES; at++) {
+			if (page->tallies[at].records)
+				code_counts_add_tally(((const struct build *)page->owner)->state,
+						      page->address + 4 * at, &page->tallies[at]);
+		}
+	}
+}
+
 static int write_table(struct aggregate *aggregate)
 {
 	struct instruction_table *table = aggregate->state;
 	struct listing listing = { 0 };
 	int result = 0;
 
-	note_if_mixed(table->has_etm + table->has_spe + table->has_brbe);
+	note_if_mixed(table->has_etm + (table->records.count != 0) + table->has_brbe);
+	hand_out_tallies(&table->records);
 	builds_sort(&table->builds);
 	for (size_t i = 0; i < table->builds.list.count && !(result = check_cancelled()); i++)
 		list_build(&listing, table->builds.list.items[i]);
@@ -330,6 +341,7 @@ static void close_aggregate(struct aggregate *aggregate)
 		code_counts_free(table->builds.list.items[i]->state);
 		free(table->builds.list.items[i]->state);
 	}
+	record_counts_free(&table->records);
 	builds_free(&table->builds);
 	image_free(table->named);
 	text_output_close(&table->text);
