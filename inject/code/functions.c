@@ -1,6 +1,5 @@
 #include "inject/code/functions.h"
 
-#include <elfutils/libdwfl.h>
 #include <fnmatch.h>
 
 #include "base/search.h"
@@ -8,6 +7,7 @@
 #include "format/decompressor.h"
 #include "inject/code/debug_file.h"
 #include "inject/code/demangle.h"
+#include "inject/code/dwfl_session.h"
 #include "inject/code/kernel.h"
 
 #define BTI_C 0xd503245fU
@@ -98,26 +98,6 @@ static void add_symbol(struct functions *functions, const char *name, const GElf
 		(type == STT_NOTYPE ? 2 : 0) + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
 }
 
-/* libdw gets the image's own bytes: its mapping of a file that shrinks would raise SIGBUS. */
-static int find_elf(Dwfl_Module *module, void **image, const char *name, Dwarf_Addr base,
-		    char **path, Elf **elf)
-{
-	const struct image *own = *image;
-
-	(void)module, (void)name, (void)base;
-	*path = NULL;
-	*elf = elf_memory((char *)own->bytes, own->size);
-	return -1;
-}
-
-static int find_no_debug_file(Dwfl_Module *module, void **image, const char *name, Dwarf_Addr base,
-			      const char *file, const char *link, GElf_Word checksum, char **path)
-{
-	(void)module, (void)image, (void)name, (void)base, (void)file, (void)link, (void)checksum;
-	*path = NULL;
-	return -1;
-}
-
 static void read_what_libdw_needs(const struct image *image)
 {
 	GElf_Shdr header;
@@ -133,17 +113,10 @@ static void read_what_libdw_needs(const struct image *image)
 /* Those of .symtab, or else the dynamic ones, which libdw finds even without section headers. */
 static void add_symbols_by_libdw(struct functions *functions, struct image *image)
 {
-	static const Dwfl_Callbacks callbacks = { find_elf, find_no_debug_file, NULL, NULL };
-	Dwfl *session = dwfl_begin(&callbacks);
-	Dwfl_Module *module = session ? dwfl_report_module(session, "", 0, UINT64_MAX) : NULL;
-	void **userdata;
+	struct dwfl_session session = { .image = image };
+	Dwfl_Module *module = dwfl_session_begin(&session);
 
-	if (!module)
-		give_up("out of memory");
 	read_what_libdw_needs(image);
-	dwfl_report_end(session, NULL, NULL);
-	dwfl_module_info(module, &userdata, NULL, NULL, NULL, NULL, NULL, NULL);
-	*userdata = image;
 	for (int i = 1, count = dwfl_module_getsymtab(module); i < count; i++) {
 		GElf_Sym symbol;
 		GElf_Addr address;
@@ -153,7 +126,7 @@ static void add_symbols_by_libdw(struct functions *functions, struct image *imag
 		if (name)
 			add_symbol(functions, name, &symbol, symbol.st_value);
 	}
-	dwfl_end(session);
+	dwfl_end(session.dwfl);
 }
 
 static void add_linked_symbol(void *functions, const char *name, const GElf_Sym *symbol)
