@@ -19,7 +19,7 @@ const struct option_entry option_table[] = {
 
 	{ "format", 0, "=", "", FIELD(FORMAT, format), .heading = "What to write" },
 	{ "dump", 0, "=", "print what the decoder sees, and write no output", FIELD(FORMAT, format) },
-	{ "binary", 0, " FILE", "the program to profile; without it, -o is a folder for all",
+	{ "binary", 0, " FILE", "the one file to profile; else a compiler's -o is a folder",
 	  FIELD(TEXT, binary), .record = IN_SUMMARY },
 	{ "autofdo", 0, "=current|0.19", "which create_gcov will read it; Debian 12 has 0.19",
 	  FIELD(EITHER, old_autofdo) },

@@ -25,12 +25,6 @@ static bool is_same(const void *build, const void *wanted)
 	return compare(build, wanted) == 0;
 }
 
-/* What a site in the file takes from an address, if that does not depend on the process. */
-static uint64_t bias_of(const struct code_file *file)
-{
-	return file->kind == FILE_MODULE ? file->text_address : file->slide;
-}
-
 static void take_code(struct build *build, const struct code_store *store,
 		      const struct code_file *file)
 {
@@ -49,7 +43,7 @@ static void read_build(struct build *build, struct code_store *store, const stru
 {
 	build->is_kernel = file->mode == MODE_KERNEL || file->mode == MODE_GUEST_KERNEL;
 	build->functions = functions_read(store, file);
-	build->function_bias = build->functions->has_run_addresses ? bias_of(file) : 0;
+	build->function_bias = build->functions->has_run_addresses ? fixed_bias_of(file) : 0;
 	if (needs_lines && file->image && !build->is_refuted)
 		build->source = source_map_new(&store->search, file);
 	take_code(build, store, file);

@@ -49,6 +49,12 @@ void builds_free(struct builds *builds);
 void builds_print_text(const struct builds *builds, FILE *out);
 void builds_print_json(const struct builds *builds, struct json *json);
 
+/* What a site takes from an address in a file whose symbols have the addresses at which it ran. */
+static inline uint64_t fixed_bias_of(const struct code_file *file)
+{
+	return file->kind == FILE_MODULE ? file->text_address : file->slide;
+}
+
 /* For any thread. The same function has the same address; see function_name(). */
 static inline const struct function *build_function(const struct build *build, uint64_t address)
 {

@@ -51,7 +51,7 @@ TEST(calls, without_time_an_instruction_is_a_nanosecond_and_the_summary_says_so)
 	record_one_call(TIMELESS, NESTED);
 	ck_assert_str_eq(written("folded", ""), "app;outer 2, app;outer;inner 5");
 	ck_assert_str_eq(written("folded", "--weight=time"), "app;outer 2, app;outer;inner 5");
-	ck_assert_str_eq(written("functions", "| cut -d, -f1,3- | tail -n +2"),
+	ck_assert_str_eq(written("functions", "| cut -d, -f1,3-11 | tail -n +2"),
 			 "inner,1,5,5,,,,,,, outer,0,2,7,,,,,,");
 	ck_assert_str_eq(slices(""), "outer 0 7, inner 1 5");
 	ck_assert_str_eq(slices("--min-duration 6ns"), "outer 0 7");
@@ -255,7 +255,7 @@ TEST_LOOP(calls, spe_and_brbe_give_one_frame_for_each_record, 2)
 	}
 	(iteration ? scene_finish : spe_finish)(scene);
 	ck_assert_str_eq(written("folded", ""), "app;inner 2, app;outer 1");
-	ck_assert_str_eq(written("functions", "| cut -d, -f1,3- | tail -n +2"),
+	ck_assert_str_eq(written("functions", "| cut -d, -f1,3-11 | tail -n +2"),
 			 "inner,,2,,,,,,,, outer,,1,,,,,,,");
 	assert_contains(run_traceinject("-i perf.data --format=timeline").err,
 			"a timeline needs ETM trace");

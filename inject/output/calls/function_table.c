@@ -2,7 +2,9 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "inject/output/builds.h"
 #include "inject/output/calls/calls.h"
+#include "inject/output/named_binary.h"
 
 /* The longest call of a function. */
 struct slowest {
@@ -15,7 +17,8 @@ struct row {
 	struct amounts self, total;
 	uint64_t wall;
 	struct slowest slowest;
-	const struct label *label; /* once they are sorted */
+	uint64_t records, latency_sum, facts[FACT_COUNT]; /* of SPE */
+	const struct label *label;			  /* once they are sorted */
 };
 
 struct rows {
@@ -25,12 +28,18 @@ struct rows {
 struct function_table {
 	struct calls_aggregate calls;
 	struct rows rows;
+	struct image *named; /* by --binary, or NULL */
+	bool has_spe;
 };
 
 static struct needs needs(const struct settings *settings)
 {
 	(void)settings;
-	return (struct needs){ .calls = true, .call_times = true, .recursion = true };
+	return (struct needs){ .calls = true,
+			       .call_times = true,
+			       .recursion = true,
+			       .record_counts = true,
+			       .chooses_spe_records = true };
 }
 
 static int open_output(struct output *output, const struct ingest *ingest)
@@ -67,6 +76,10 @@ static void add_rows(struct rows *aggregate, const struct rows *more)
 		amounts_add(&row->total, more->list.items[label].total);
 		row->wall += more->list.items[label].wall;
 		keep_slower(&row->slowest, more->list.items[label].slowest);
+		row->records += more->list.items[label].records;
+		row->latency_sum += more->list.items[label].latency_sum;
+		for (size_t fact = 0; fact < FACT_COUNT; fact++)
+			row->facts[fact] += more->list.items[label].facts[fact];
 	}
 }
 
@@ -165,13 +178,75 @@ static void add_ledger(void *worker, const struct ledger *ledger, const struct l
 	table_free(&proofs, NULL);
 }
 
+/* Without ETM, a record stands for an instruction too. */
+static void add_tally(struct output *output, const struct site *site, uint64_t address,
+		      const struct tally *tally)
+{
+	struct named_file *file = names_of_file(output->names, site->file);
+	struct row *row = row_of(output->worker.state,
+				 function_at(&output->names->cache, file, site, address).label);
+
+	row->records += tally->records;
+	row->latency_sum += tally->latency_sum;
+	for (enum spe_fact fact = 0; fact < FACT_COUNT; fact++)
+		row->facts[fact] += tally_count(tally, fact);
+	if (output->plan->has_etm)
+		return;
+	row->self.instructions += tally->records;
+	row->total.instructions += tally->records;
+}
+
+static void add_tallies(struct output *output)
+{
+	const struct record_counts *counts = &output->worker.record_counts;
+
+	for (size_t i = 0; i < counts->capacity; i++) {
+		const struct tally_page *page = &counts->slots[i];
+		struct site site = { .file = (struct code_file *)page->owner };
+
+		for (size_t at = 0; page->owner && at < PAGE_TALLIES; at++) {
+			site.bias = fixed_bias_of(site.file);
+			if (page->tallies[at].records)
+				add_tally(output, &site, site.bias + page->address + 4 * at,
+					  &page->tallies[at]);
+		}
+	}
+}
+
+/* A label has only its file's path, which other recordings may have for another build. */
+static void keep_rows_of(struct output *output, const struct image *named)
+{
+	const struct code_store *store = &output->names->sideband->store;
+	struct rows *rows = output->worker.state;
+	VEC(const char *) paths = { 0 };
+
+	for (size_t i = 0; i < store->files.count; i++) {
+		if (named_binary_is(named, store->files.items[i]))
+			*vec_add(&paths) = file_listed_name(store->files.items[i]);
+	}
+	for (size_t label = 0; label < rows->list.count; label++) {
+		const char *path = labels_get(output->names->labels, (uint32_t)label)->file;
+		size_t at = 0;
+
+		while (at < paths.count && strcmp(paths.items[at], path) != 0)
+			at++;
+		if (at == paths.count)
+			rows->list.items[label] = (struct row){ 0 };
+	}
+	vec_free(&paths);
+}
+
 static int finish(struct output *output, const struct header *input)
 {
 	struct function_table *table = output->aggregate->state;
 	const struct rows *rows = output->worker.state;
 
 	(void)input;
+	add_tallies(output);
+	if (table->named)
+		keep_rows_of(output, table->named);
 	pthread_mutex_lock(&output->aggregate->lock);
+	table->has_spe |= output->plan->has_spe;
 	if (rows->list.count)
 		calls_count_recording(&table->calls, output->plan);
 	add_rows(&table->rows, rows);
@@ -181,7 +256,10 @@ static int finish(struct output *output, const struct header *input)
 
 static int open_aggregate(struct aggregate *aggregate)
 {
-	return calls_open_aggregate(aggregate, sizeof(struct function_table));
+	if (calls_open_aggregate(aggregate, sizeof(struct function_table)))
+		return -1;
+	return named_binary_open(aggregate->settings,
+				 &((struct function_table *)aggregate->state)->named);
 }
 
 static int by_self_instructions(const void *left, const void *right)
@@ -210,8 +288,19 @@ static void print_span(FILE *out, uint64_t since, uint64_t until)
 		since % second, until / second, until % second);
 }
 
-static void print_row(struct calls_aggregate *calls, const struct row *row)
+static void print_records(FILE *out, const struct row *row)
 {
+	print_cell(out, row->records, true);
+	for (enum spe_fact fact = FACT_TAKEN; fact < FACT_COUNT; fact++) {
+		print_cell(out, row->facts[fact], true);
+		if (fact == FACT_MISPREDICTED)
+			print_cell(out, row->latency_sum, true);
+	}
+}
+
+static void print_row(struct function_table *table, const struct row *row)
+{
+	struct calls_aggregate *calls = &table->calls;
 	FILE *out = calls->output.file;
 	bool has_slowest = !calls->lacks_time && row->slowest.wall;
 
@@ -229,6 +318,8 @@ static void print_row(struct calls_aggregate *calls, const struct row *row)
 	fputc(',', out);
 	if (has_slowest)
 		print_span(out, row->slowest.since, row->slowest.until);
+	if (table->has_spe)
+		print_records(out, row);
 	fputc('\n', out);
 	calls->lines++;
 }
@@ -242,12 +333,13 @@ static int write_aggregate(struct aggregate *aggregate)
 	for (size_t i = 0; i < count; i++)
 		rows[i].label = table->calls.labels.list.items[i];
 	qsort(rows, count, sizeof(*rows), by_self_instructions);
-	fputs("function,file,calls,self_instructions,total_instructions,self_ns,total_ns,"
-	      "wall_ns,max_wall_ns,slowest_tid,slowest_time\n",
-	      table->calls.output.file);
+	fprintf(table->calls.output.file,
+		"function,file,calls,self_instructions,total_instructions,self_ns,total_ns,"
+		"wall_ns,max_wall_ns,slowest_tid,slowest_time%s\n",
+		table->has_spe ? ",records,taken,mispredicts,latency_sum," MISS_COLUMNS : "");
 	for (size_t i = 0; i < count; i++) {
-		if (rows[i].total.instructions || rows[i].calls || rows[i].wall)
-			print_row(&table->calls, &rows[i]);
+		if (rows[i].total.instructions || rows[i].calls || rows[i].wall || rows[i].records)
+			print_row(table, &rows[i]);
 	}
 	return calls_finish_aggregate(aggregate);
 }
@@ -266,6 +358,7 @@ static void print_json(const struct aggregate *aggregate, struct json *json)
 static void close_aggregate(struct aggregate *aggregate)
 {
 	vec_free(&((struct function_table *)aggregate->state)->rows.list);
+	image_free(((struct function_table *)aggregate->state)->named);
 	calls_close_aggregate(aggregate);
 }
 
@@ -276,7 +369,6 @@ const struct consumer function_table_consumer = {
 	.new_worker = new_worker,
 	.merge_worker = merge_worker,
 	.free_worker = free_worker,
-	.add_spe_record = calls_add_spe_record,
 	.add_call = add_call,
 	.add_self = add_self,
 	.add_ledger = add_ledger,
