@@ -21,7 +21,7 @@ TEST_LDLIBS = $(shell $(PKG_CONFIG) --libs check json-c)
 
 .PHONY: test-programs test-tools arm-programs
 test-programs: all test-tools arm-programs $(LOADABLES) $(BUILD)/tests/unit $(BUILD)/tests/e2e
-test-tools: $(TEST_TOOLS)
+test-tools: $(TEST_TOOLS) $(BUILD)/tests/plugins/log_accesses.so
 arm-programs: $(ARM_PROGRAMS)
 
 # It has the version, which tests compare.

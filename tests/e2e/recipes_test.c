@@ -4,35 +4,12 @@
 #include <sys/mman.h>
 
 #include "tests/rig/check/expect.h"
+#include "tests/rig/check/recipe.h"
 #include "tests/rig/emulate/encode_etm.h"
 #include "tests/rig/emulate/linked.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/etm_script.h"
 #include "tests/rig/write/spe_scene.h"
-
-/* The block of commands with that number, from 1, under the heading that starts so. */
-static const char *commands(const char *heading, int block)
-{
-	const char *text =
-		must(run_shell("awk '/^#/ { here = index($0, \"## %s\") == 1 } "
-			       "{ code = /^    /; blocks += here && code && !last; last = code } "
-			       "here && code && blocks == %d' '%s'",
-			       heading, block, source_path("docs/recipes.md")))
-			.out;
-
-	ck_assert_str_ne(text, "");
-	return text;
-}
-
-/* Returns their output. What they say besides is left in the file "messages". */
-static const char *follow(const char *heading, int block)
-{
-	rig_write_text("steps", rig_format("traceinject() { '%s' \"$@\"; }\n"
-					   "perf() { command \"${PERF:-perf}\" \"$@\"; }\n%s",
-					   traceinject_path(), commands(heading, block)));
-	return squeeze(
-		must(run_shell("bash -e steps 2>messages || { cat messages >&2; exit 1; }")).out);
-}
 
 static const char *lacks_perf_archive(void)
 {
@@ -56,20 +33,20 @@ TEST_WITH(recipes, the_host_reports_from_an_archive, .needs_program = "bzip2",
 	record_and_leave_target("kept");
 	must(run_shell("cp kept app && ${PERF:-perf} buildid-cache --add app && "
 		       "${PERF:-perf} archive && rm -r app kept .debug"));
-	assert_contains(follow("Record on the target", 2), "app app [.] count_primes");
+	assert_contains(recipe_follow("Record on the target", 2), "app app [.] count_primes");
 }
 
 TEST(recipes, the_host_reports_from_a_copy_of_the_file_system)
 {
 	record_and_leave_target(rig_format("rootfs%s/app", rig_absolute(".")));
-	assert_contains(follow("Record on the target", 3), "app app [.] count_primes");
+	assert_contains(recipe_follow("Record on the target", 3), "app app [.] count_primes");
 }
 
 TEST(recipes, the_host_reports_from_a_build_tree_by_the_next_lines)
 {
 	record_and_leave_target("build/bin/renamed");
 	must(run_shell("mkdir sdk"));
-	follow("Record on the target", 4);
+	recipe_follow("Record on the target", 4);
 	must(run_shell("sed -n 's/^Next *perf/${PERF:-perf}/p' messages > next"));
 	assert_contains(squeeze(must(run_shell("sh -e next")).out), "app app [.] count_primes");
 }
@@ -80,7 +57,7 @@ TEST(recipes, the_vdso_is_copied_out_of_a_process)
 	const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	size_t size = own->e_shoff + own->e_shnum * sizeof(Elf64_Shdr);
 
-	follow("The vDSO", 1);
+	recipe_follow("The vDSO", 1);
 
 	struct blob copy = rig_read_file("vdso");
 
@@ -97,7 +74,7 @@ TEST(recipes, a_vdso_without_a_build_id_is_decoded_from_that_copy)
 	trace_at(scene, 0x71000, "N");
 	scene_finish(scene);
 	write_code("vdso", identified(BUILD_ID_A, LOOP_OF_3));
-	follow("The vDSO", 2);
+	recipe_follow("The vDSO", 2);
 	assert_samples("--itrace=i1i --code-dir code", "ip", "71000, 71004, 71008");
 	ck_assert_str_eq(summary_value(".assumed_code[].path"), "[vdso]");
 }
@@ -130,10 +107,10 @@ static void record_loads_of_a_variable(void)
 
 TEST_WITH(recipes, perf_mem_names_the_data, .needs_program = CROSS_GCC)
 {
-	assert_contains(commands("Memory", 1), " -d ");
+	assert_contains(recipe_commands("Memory", 1), " -d ");
 	record_loads_of_a_variable();
 
-	const char *reports = follow("Memory", 2);
+	const char *reports = recipe_follow("Memory", 2);
 
 	assert_contains(reports, "[.] main app [.] counter+0x0 data ");
 	assert_contains(reports, "Load HIT Local Peer : 10");

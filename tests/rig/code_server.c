@@ -41,9 +41,8 @@ static void answer(int connection, const char *known_path, const struct blob *fi
 	fclose(request);
 }
 
-static const char *start_server(const char *build_id, const char *path)
+static const char *start_server(const char *known_path, const char *path)
 {
-	const char *known_path = rig_format("/buildid/%s/executable", build_id);
 	struct sockaddr_in address = { .sin_family = AF_INET,
 				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -78,9 +77,19 @@ const char *lacks_debuginfod(void)
 #endif
 }
 
-void code_server_use(const char *build_id, const char *file)
+static void use_server(const char *known_path, const char *file)
 {
-	setenv("DEBUGINFOD_URLS", start_server(build_id, file), 1);
+	setenv("DEBUGINFOD_URLS", start_server(known_path, file), 1);
 	setenv("DEBUGINFOD_CACHE_PATH", rig_format("%s/downloads", rig_absolute(".")), 1);
 	setenv("no_proxy", "*", 1);
+}
+
+void code_server_use(const char *build_id, const char *file)
+{
+	use_server(rig_format("/buildid/%s/executable", build_id), file);
+}
+
+void code_server_use_debug_file(const char *build_id, const char *file)
+{
+	use_server(rig_format("/buildid/%s/debuginfo", build_id), file);
 }

@@ -7,6 +7,8 @@
  * each path that is asked for to the file "requests". Commands that follow will ask it.
  */
 void code_server_use(const char *build_id, const char *file);
+/* The same, as its debug file. */
+void code_server_use_debug_file(const char *build_id, const char *file);
 
 /* For the `lacks` of a test. */
 const char *lacks_debuginfod(void);

@@ -19,13 +19,13 @@ static const char usage_text[] =
 	"usage: mkcapture run [--instructions N] [-o X.run] PROGRAM [ARGUMENT...]\n"
 	"       mkcapture etm [OPTION...] -o perf.data X.run\n"
 	"       mkcapture repeat --size N -i in.data -o out.data\n"
-	"       mkcapture profile [--turn-steps N] X.run\n"
+	"       mkcapture profile [--turn-steps N | --instructions] X.run\n"
 	"       mkcapture system [OPTION...] -o perf.data --traced X.traced REAL.data X.path\n"
 	"\n"
 	"run     records what an arm64 program executes under qemu-aarch64, up to about N\n"
 	"etm     encodes a run as a CoreSight recording\n"
 	"repeat  repeats the AUX data of a recording up to N bytes\n"
-	"profile prints the program's true counts, in BOLT's format\n"
+	"profile prints the program's true counts, in BOLT's format or for each instruction\n"
 	"system  adds the trace of a whole machine's path to what perf recorded there, and\n"
 	"        writes which steps it holds\n"
 	"\n"
@@ -257,12 +257,17 @@ static void make_repeat(int argc, char **argv)
 static void make_profile(int argc, char **argv)
 {
 	uint64_t turn_steps = UINT64_MAX;
-	const struct setting settings[] = { { "turn-steps", .number = &turn_steps }, { 0 } };
+	bool by_instruction = false;
+	const struct setting settings[] = { { "turn-steps", .number = &turn_steps },
+					    { "instructions", .flag = &by_instruction },
+					    { 0 } };
 	char **runs = parse_options(argc, argv, settings);
 
 	if (!runs[0] || runs[1])
 		usage();
-	fputs(run_profile(run_load(runs[0]), 0, turn_steps), stdout);
+	fputs(by_instruction ? run_instruction_profile(run_load(runs[0]), 0)
+			     : run_profile(run_load(runs[0]), 0, turn_steps),
+	      stdout);
 }
 
 int main(int argc, char **argv)

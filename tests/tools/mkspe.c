@@ -20,6 +20,8 @@ static const char usage_text[] =
 	"  --cpus N      each runs a copy of the program (4)\n"
 	"  --interval N  mean instructions per record (256)\n"
 	"  --metadata N  version 1 or 2 (1); perf up to 6.12 decodes only 1\n"
+	"  --cache ARGS  run the program again, with these arguments, for its true data addresses;\n"
+	"                the misses then follow from a model of a small cache\n"
 	"  --pipe        pipe mode; -o - is standard output\n";
 
 static _Noreturn void usage(void)
@@ -72,18 +74,28 @@ int main(int argc, char **argv)
 		{ "cpus", required_argument, NULL, 'c' },
 		{ "interval", required_argument, NULL, 'i' },
 		{ "metadata", required_argument, NULL, 'm' },
+		{ "cache", required_argument, NULL, 'C' },
 		{ "pipe", no_argument, NULL, 'p' },
 		{ 0 },
 	};
 	struct run_spe_options options = { .spe.scene = SPE_PER_CPU(4),
 					   .switch_records = true,
 					   .interval = 256 };
+	const char *arguments = NULL;
+	struct run *run;
 
-	for (int key; (key = getopt_long(argc, argv, "o:", names, NULL)) != -1;)
-		apply(&options, key, optarg);
+	for (int key; (key = getopt_long(argc, argv, "o:", names, NULL)) != -1;) {
+		if (key == 'C')
+			arguments = optarg;
+		else
+			apply(&options, key, optarg);
+	}
 	if (!options.spe.scene.path || optind != argc - 1)
 		usage();
+	run = run_load(argv[optind]);
+	if (arguments)
+		options.accesses = accesses_record(run->mappings[0].path, arguments);
 	fprintf(stderr, "%s: %" PRIu64 " records\n", options.spe.scene.path,
-		run_to_spe(run_load(argv[optind]), options));
+		run_to_spe(run, options));
 	return EXIT_SUCCESS;
 }

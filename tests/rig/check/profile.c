@@ -150,3 +150,45 @@ const char *run_block_profile(const struct run *run, size_t mapping)
 	}
 	return rig_format("%s%s", take_llvm_list(&blocks), take_llvm_list(&branches));
 }
+
+struct executions {
+	uint64_t count, taken;
+	bool is_branch;
+};
+
+static void count_step(struct executions *list, const struct run_mapping *mapping,
+		       struct run_step step)
+{
+	struct executions *at;
+
+	if (step.block->address - mapping->start >= mapping->size)
+		return;
+	at = &list[(step.block->address - mapping->start) / 4];
+	for (uint32_t i = 0; i < step.block->count; i++)
+		at[i].count++;
+	at[step.block->count - 1].is_branch = step.block->kind >= RUN_CONDITIONAL;
+	at[step.block->count - 1].taken += step.taken;
+}
+
+const char *run_instruction_profile(const struct run *run, size_t mapping)
+{
+	const struct profile profile = profile_of(&run->mappings[mapping]);
+	struct executions *list = rig_alloc(profile.mapping->size / 4 * sizeof(*list));
+	struct blob text = { 0 };
+
+	for (size_t i = 0; i < run->thread_count; i++) {
+		for (uint64_t at = 0; at < run->threads[i].step_count; at++)
+			count_step(list, profile.mapping, run_step_at(run, &run->threads[i], at));
+	}
+	for (size_t i = 0; i < profile.mapping->size / 4; i++) {
+		if (!list[i].count)
+			continue;
+		blob_printf(&text, "%#" PRIx64 ",%" PRIu64 ",",
+			    in_file(&profile, profile.mapping->start + 4 * i), list[i].count);
+		if (list[i].is_branch)
+			blob_printf(&text, "%" PRIu64, list[i].taken);
+		blob_printf(&text, "\n");
+	}
+	free(list);
+	return blob_to_text(&text);
+}

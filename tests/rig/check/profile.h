@@ -14,4 +14,10 @@ const char *run_profile(const struct run *run, size_t mapping, uint64_t turn_ste
 /* The same for llvm-profgen, with a range for each of the emulator's blocks. */
 const char *run_block_profile(const struct run *run, size_t mapping);
 
+/*
+ * Lines of `address,count,taken`, as in --format=instructions, for each instruction of that file
+ * that ran. A branch has its `taken`, and anything else leaves that empty.
+ */
+const char *run_instruction_profile(const struct run *run, size_t mapping);
+
 #endif

@@ -168,6 +168,7 @@ uint64_t run_to_spe(const struct run *run, struct run_spe_options options)
 	struct scene *scene = profiler.scene = spe_scene_new(profiler.options.spe);
 	unsigned copies = scene->options.cpus;
 
+	profiler.model.accesses = options.accesses;
 	profiler.positions = rig_alloc(copies * run->thread_count * sizeof(*profiler.positions));
 	pass_time(&profiler);
 	for (unsigned copy = 0; copy < copies; copy++)

@@ -234,6 +234,8 @@ static void read_line(struct qemu_log *log, const char *line)
 	}
 	if (log->translating.count)
 		end_translation(log);
+	if (log->is_cut)
+		return;
 	if (starts_with(line, "Trace "))
 		read_entry(log, line);
 	else if (starts_with(line, "Stopped execution"))
@@ -246,14 +248,17 @@ static void read_line(struct qemu_log *log, const char *line)
 		read_call(log, line);
 }
 
+/* After a cut, the other threads' logs only show the code that they were first to run. */
 bool qemu_log_read(struct qemu_log *log, FILE *file)
 {
 	char *line = NULL;
 	size_t capacity = 0;
 
-	while (!log->is_cut && getline(&line, &capacity, file) > 0)
+	while ((!log->is_cut || log->thread) && getline(&line, &capacity, file) > 0 &&
+	       strchr(line, '\n'))
 		read_line(log, line);
 	free(line);
+	log->translating.count = 0;
 	log->thread++;
 	return !log->is_cut;
 }
@@ -305,6 +310,7 @@ struct run *qemu_log_finish(struct qemu_log *log)
 {
 	struct run *run = log->run;
 
+	run->thread_count = log->is_cut ? 1 : run->thread_count;
 	free(log->tids);
 	free(log);
 	for (size_t i = 0; i < run->block_count; i++)

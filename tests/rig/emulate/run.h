@@ -65,7 +65,8 @@ struct run {
  * Runs a program, given as a NULL-terminated argv, at about a million blocks a second. It must
  * exit with 0, join its threads, not fork, take signals only in system calls, and execute only
  * code from files. Its libraries come from $QEMU_LD_PREFIX, or /usr/aarch64-linux-gnu.
- * A program without threads can be killed, at the first call after `limit` instructions.
+ * It can be killed, at the first call after `limit` instructions; only its main thread is kept
+ * then.
  */
 struct run *run_record(const char *const *argv, uint64_t limit);
 /*

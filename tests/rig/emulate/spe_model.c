@@ -8,7 +8,11 @@
 #define RAM_START 0x80000000ULL
 
 enum {
-	L1_MISSED = SPE_L1_ACCESS | SPE_L1_MISS
+	L1_MISSED = SPE_L1_ACCESS | SPE_L1_MISS,
+	/* Among the levels. */
+	FROM_L1 = 0,
+	FROM_LLC = 3,
+	FROM_RAM = 4,
 };
 
 /* Where data comes from on a Neoverse core. The shares add up to 100. */
@@ -67,7 +71,17 @@ static bool is_load(uint32_t opcode)
 	return is_literal || extends_sign || opcode & 1 << 22;
 }
 
-static void describe_access(struct spe_model *model, struct spe_op *op, bool loads)
+static void describe_level(struct spe_model *model, struct spe_op *op, const struct level *level,
+			   bool misses_tlb)
+{
+	op->events =
+		(level->events & ~SPE_TLB_MISS) | SPE_TLB_ACCESS | (misses_tlb ? SPE_TLB_MISS : 0);
+	op->latency += level->latency + random_below(&model->random_state, level->latency);
+	op->translation_latency = misses_tlb ? 30 : 1;
+	op->source = op->operation == SPE_LOAD ? SPE_SOURCE(level->source) : 0;
+}
+
+static void make_up_access(struct spe_model *model, struct spe_op *op)
 {
 	const struct level *level = levels;
 
@@ -76,13 +90,30 @@ static void describe_access(struct spe_model *model, struct spe_op *op, bool loa
 
 	uint64_t offset = random_below(&model->random_state, level->footprint) & ~7U;
 
-	op->operation = loads ? SPE_LOAD : SPE_STORE;
-	op->events = level->events | SPE_TLB_ACCESS;
-	op->latency += level->latency + random_below(&model->random_state, level->latency);
-	op->translation_latency = level->events & SPE_TLB_MISS ? 30 : 1;
 	op->address = HEAP_START + offset;
 	op->physical = RAM_START + offset;
-	op->source = loads ? SPE_SOURCE(level->source) : 0;
+	describe_level(model, op, level, level->events & SPE_TLB_MISS);
+}
+
+static void describe_access(struct spe_model *model, struct spe_op *op, bool loads)
+{
+	const struct access *access;
+
+	op->operation = loads ? SPE_LOAD : SPE_STORE;
+	if (!model->accesses.count) {
+		make_up_access(model, op);
+		return;
+	}
+	access = accesses_pick(model->accesses, op->pc,
+			       random_below(&model->random_state, UINT32_MAX));
+	if (!access) /* a prefetch */
+		return;
+	op->address = access->address;
+	describe_level(model, op,
+		       &levels[access->misses_llc  ? FROM_RAM
+			       : access->misses_l1 ? FROM_LLC
+						   : FROM_L1],
+		       access->misses_tlb);
 }
 
 static void describe_branch(struct spe_model *model, struct spe_op *op, struct run_step step)
