@@ -12,7 +12,7 @@ static struct outcome on_terminal(const char *line)
 	return run_shell("SHELL=/bin/sh TERM=xterm script -qec 'sh line.sh' /dev/null");
 }
 
-static const char *const to_standard_output[] = { "", "-o -" };
+static const char *const to_standard_output[] = { "", "-o -", "--format=pprof" };
 
 TEST_WITH(cli_terminal, gets_no_binary, .iterations = COUNT_OF(to_standard_output),
 	  .needs_program = "script")

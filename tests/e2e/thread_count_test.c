@@ -36,6 +36,8 @@ static const char *const etm_options[] = {
 	"--format=folded",
 	"--format=functions",
 	"--format=timeline",
+	"--format=instructions",
+	"--format=pprof",
 };
 
 TEST_LOOP(thread_count, does_not_change_what_etm_gives, COUNT_OF(etm_options))
@@ -58,6 +60,8 @@ static const char *const stack_options[] = {
 	"--itrace=i1000iglcr",
 	"--format=folded --weight=time",
 	"--format=functions --time 30%-60%",
+	"--format=pprof --itrace=i50ns",
+	"--format=instructions --time 30%-60%",
 	"--format=timeline --min-duration 0",
 	"--format=timeline --time 10%-20%,50%-70%",
 };
@@ -78,11 +82,14 @@ TEST_LOOP(thread_count, does_not_change_stacks_that_move_between_cpus, 2 * COUNT
 	expect_the_same_for_any_count(rig_format("--code-dir . %s", stack_options[iteration / 2]));
 }
 
-TEST(thread_count, does_not_change_what_spe_gives)
+TEST_LOOP(thread_count, does_not_change_what_spe_gives, 4)
 {
+	static const char *const options[] = { "--itrace=iMbl", "--format=instructions",
+					       "--format=records", "--format=pprof" };
+
 	run_to_spe(run_program("branchy", "3000"),
 		   (struct run_spe_options){ .spe.scene = SPE_PER_CPU(3), .records = 50000 });
-	expect_the_same_for_any_count("--itrace=iMbl");
+	expect_the_same_for_any_count(options[iteration]);
 }
 
 /* Each instruction is a block, and they are more than a store takes. */
@@ -107,4 +114,5 @@ TEST(thread_count, does_not_change_what_more_code_than_one_store_holds_gives)
 	assert_samples("--itrace=i1000000i", "ip", "3d18fc, 7a21fc");
 	ck_assert_uint_eq(summary_number(".instructions"), BLOCKS);
 	expect_the_same_for_any_count("--itrace=i1000il8");
+	expect_the_same_for_any_count("--format=llvm --binary app");
 }
