@@ -8,10 +8,9 @@
 #include "base/search.h"
 
 enum patch_form {
-	PATCH_KNOWN,	/* the instruction is `opcode` */
-	PATCH_UNKNOWN,	/* it may do anything */
-	PATCH_UNLIKELY, /* likewise, but only if nothing else explains the trace */
-	PATCH_VENEER,	/* it stands for code, who knows where, that ends in `opcode` */
+	PATCH_KNOWN,   /* the instruction is `opcode` */
+	PATCH_UNKNOWN, /* it may do anything */
+	PATCH_VENEER,  /* it stands for code, who knows where, that ends in `opcode` */
 };
 
 /* One of the things that an instruction may have been. A site has a patch for each of them. */
@@ -20,6 +19,7 @@ struct patch {
 	uint32_t opcode;
 	uint8_t form;
 	uint8_t condition; /* under which it is there, or 0 if that may change */
+	bool is_unlikely;  /* it counts only if nothing else explains the trace */
 };
 
 /* That the CPU has a capability, or lacks it. XOR 1 gives the opposite. */

@@ -291,8 +291,9 @@ static void add_veneer_patches(const struct linker *linker, struct image *linked
 		uint64_t at = linker->veneer_words.items[i];
 
 		if (at + 4 <= linked->size && a64_opcode_at(linked->bytes + at) == A64_UDF)
-			*vec_add(&linked->patches.list) =
-				(struct patch){ linked->bytes + at, A64_BR_X16, PATCH_VENEER, 0 };
+			*vec_add(&linked->patches.list) = (struct patch){ .at = linked->bytes + at,
+									  .opcode = A64_BR_X16,
+									  .form = PATCH_VENEER };
 	}
 }
 

@@ -32,7 +32,8 @@ static const uint8_t *take_rest(struct patch_table *table, size_t size)
 static void add_patch(struct patches *patches, const uint8_t *at, uint32_t opcode,
 		      enum patch_form form)
 {
-	*vec_add(&patches->list) = (struct patch){ at, opcode, (uint8_t)form, 0 };
+	*vec_add(&patches->list) =
+		(struct patch){ .at = at, .opcode = opcode, .form = (uint8_t)form };
 }
 
 static bool takes_atom(uint32_t opcode)
@@ -48,10 +49,10 @@ static void add_choice(struct patches *patches, const uint8_t *at, uint32_t befo
 	after = takes_atom(after) ? after : A64_NOP;
 	if (before == after)
 		return;
+	*vec_add(&patches->list) = (struct patch){ at, before, PATCH_KNOWN,
+						   patch_condition(capability, false), false };
 	*vec_add(&patches->list) =
-		(struct patch){ at, before, PATCH_KNOWN, patch_condition(capability, false) };
-	*vec_add(&patches->list) =
-		(struct patch){ at, after, PATCH_KNOWN, patch_condition(capability, true) };
+		(struct patch){ at, after, PATCH_KNOWN, patch_condition(capability, true), false };
 }
 
 struct alternative {
@@ -246,16 +247,24 @@ static bool is_ftrace_site(uint32_t before, uint32_t opcode)
 	return before == A64_NOP && opcode == A64_NOP;
 }
 
+static void add_unlikely_patch(struct patches *patches, const uint8_t *at, uint32_t opcode,
+			       enum patch_form form)
+{
+	add_patch(patches, at, opcode, form);
+	vec_last(&patches->list)->is_unlikely = true;
+}
+
 /* The call is of ftrace, perhaps through a veneer, or of a trampoline that BPF has made. */
 static void add_ftrace_site(struct patches *patches, const uint8_t *at, uint64_t distance)
 {
 	uint32_t call = a64_retarget(A64_BL, distance);
 
-	add_patch(patches, at, A64_NOP, PATCH_KNOWN);
 	add_patch(patches, at, a64_opcode_at(at), PATCH_KNOWN);
-	add_patch(patches, at, A64_NOP, PATCH_UNLIKELY);
-	if (call != A64_UDF)
-		add_patch(patches, at, call, PATCH_KNOWN);
+	add_unlikely_patch(patches, at, A64_NOP, PATCH_UNKNOWN);
+	if (a64_opcode_at(at) != A64_NOP)
+		add_unlikely_patch(patches, at, A64_NOP, PATCH_KNOWN);
+	if (call != A64_UDF && call != a64_opcode_at(at))
+		add_unlikely_patch(patches, at, call, PATCH_KNOWN);
 }
 
 static void add_ftrace_sites(struct patches *patches, const struct live_code *code,

@@ -195,7 +195,7 @@ PATCH_TEST(are_inferred_through_the_return_stack, 2)
 /* Either way there is one E before K+10, as at Linux's site for Spectre v4. */
 #define EITHER_WAY                                                            \
 	".type work, %function; work: nop; site: b past; cbz x0, past; nop\n" \
-	"past: nop; ret; .type main, %function; main: bl work; nop; b.ne main\n"
+	"past: nop; ret; .size work, . - work; .type main, %function; main: bl work; nop; b.ne main\n"
 
 PATCH_TEST(that_stay_undecided_are_a_small_gap, 1)
 {
@@ -224,6 +224,48 @@ PATCH_TEST(that_hide_which_return_ran_keep_the_stack, 1)
 	expect_path("-k image", "K+1c, K+14, K+00, K+04, K+18", "undecided=1");
 	assert_contains(must(run_traceinject("-i perf.data -k image --format=folded")).out,
 			";main_[k];middle_[k] 2\n");
+}
+
+/* One of two ISBs is there. The instructions are the same either way. */
+PATCH_TEST(that_only_move_a_barrier_lose_nothing, 1)
+{
+	struct scene *scene = scene_with_vmlinux(
+		TIMELESS, "one: isb; other: nop; ret; a_nop: nop; a_barrier: isb\n" ALTERNATIVE(
+				  "one", "a_nop", 1, 4) ALTERNATIVE("other", "a_barrier", 2, 4));
+
+	run(scene, 0, "EE", 0x40);
+	scene_finish(scene);
+	expect_path("-k image", STRAIGHT, "");
+}
+
+/* As Linux calls its security modules: K+10 and K+20 may each call the hook at K+2c. */
+#define TWO_HOOKS                                                                                    \
+	"one: nop; two: nop; ret; first: nop; blr x2; b two; nop\n"                                  \
+	"second: nop; blr x2; b two + 4; nop; hook: ret; top: bl one; b.ne top; br x0\n" JUMP_LABEL( \
+		"one", "first") JUMP_LABEL("two", "second")
+
+PATCH_TEST(that_call_one_function_are_told_apart_by_its_return, 2)
+{
+	struct scene *scene = scene_with_vmlinux(TIMELESS, TWO_HOOKS);
+
+	run(scene, 0, "EE", 0x2c);
+	etm_atoms(scene_etm(scene), "E");
+	etm_address(scene_etm(scene), K(iteration ? 0x24 : 0x14));
+	scene_finish(scene);
+	expect_path("-k image",
+		    iteration ? "K+00, K+04, K+1c, K+20, K+2c" : "K+00, K+0c, K+10, K+2c", "");
+}
+
+PATCH_TEST(that_call_one_function_keep_the_return_stack, 1)
+{
+	struct scene *scene =
+		scene_with_vmlinux((struct scene_options){ .return_stack = true }, TWO_HOOKS);
+
+	run(scene, 0x30, "EEE", 0x2c);
+	etm_atoms(scene_etm(scene), "EEENE");
+	etm_address(scene_etm(scene), K(0x40));
+	scene_finish(scene);
+	expect_path("-k image", "K+30, K+00, K+08, K+34, K+38", "undecided=1");
 }
 
 /* K+24 is a site of the same capability, or of another, which the trace decides. */

@@ -325,6 +325,7 @@ static bool add_site(struct block_store *store, const struct span *span, block_i
 
 		if (!add_condition(&version, patch->condition))
 			continue;
+		version.is_unlikely |= patch->is_unlikely;
 		block.kind =
 			(uint8_t)a64_classify(patch->opcode, span->flavour & FLAVOUR_WAITS).kind;
 		if (block.kind == KIND_PLAIN && patch->form == PATCH_KNOWN && !is_undefined) {

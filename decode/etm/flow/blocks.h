@@ -54,7 +54,7 @@ enum {
 	BLOCK_FORKS = 1 << 4,	/* it ends at a patch site: one of its versions runs in its place */
 	BLOCK_PATCHED = 1 << 5, /* a version that ends in a patch */
 	BLOCK_MAX_COUNT = UINT16_MAX,
-	MAX_SITES_PER_FORK = 7,
+	MAX_SITES_PER_FORK = 6,
 };
 
 /*
@@ -66,6 +66,7 @@ struct version {
 	block_id next;				/* of the fork's versions, or NO_BLOCK */
 	uint32_t opcode;			/* of the patch */
 	uint8_t form;				/* likewise */
+	bool is_unlikely;			/* if any patch in it is */
 	uint8_t conditions[MAX_SITES_PER_FORK]; /* of the patches in it, up to a 0 */
 };
 

@@ -6,32 +6,7 @@
 #ifndef DECODE_ETM_NATIVE_INFERENCE_H
 #define DECODE_ETM_NATIVE_INFERENCE_H
 
-#include "decode/etm/native/lookahead.h"
-#include "decode/etm/native/walker.h"
-
-enum verdict_kind {
-	VERDICT_DECIDED,   /* `version` ran */
-	VERDICT_UNDECIDED, /* several paths fit the trace */
-	VERDICT_REFUTED,   /* none does */
-	VERDICT_DEFERRED,  /* it needs packets or regions that only the walker may ask for */
-};
-
-struct verdict {
-	uint8_t kind; /* an enum verdict_kind */
-
-	/* If it is undecided: all paths are in this state after so many atoms. */
-	uint8_t source;	 /* an enum pc_source */
-	uint8_t passage; /* an enum gap_passage */
-	uint8_t pops;	 /* from the walker's return stack, or ALL_RETURNS_LOST */
-	uint32_t atoms;
-	uint64_t pc;
-
-	block_id version;
-};
-
-enum {
-	ALL_RETURNS_LOST = UINT8_MAX
-};
+#include "decode/etm/native/paths.h"
 
 /*
  * For the `fork` in that region, which the first atom ahead leaves. If `ahead` has packets, it may

@@ -149,7 +149,6 @@ static bool is_fork(const struct walker *walker, block_id block)
 	return block_at(walker->regions.flow->store, block)->flags & BLOCK_FORKS;
 }
 
-/* What lies before the site has run whatever the patch was, and so has the site itself. */
 static void begin_gap(struct walker *walker, block_id fork, const struct verdict *verdict)
 {
 	struct flow *flow = walker->regions.flow;
@@ -157,13 +156,16 @@ static void begin_gap(struct walker *walker, block_id fork, const struct verdict
 	const struct block *block = block_at(flow->store, fork);
 
 	if (!block_stands_in(flow->store, fork))
-		flow_add_run(flow, (struct block){ .offset = block->offset }, block->count, true);
+		flow_add_run(flow, (struct block){ .offset = block->offset }, verdict->instructions,
+			     true);
 	region_cache_add_undecided_gap(&walker->regions, verdict->passage);
 	if (verdict->pops == ALL_RETURNS_LOST) {
 		lose_returns(walker);
 	} else {
 		state->return_top = (state->return_top - verdict->pops) % RETURN_STACK_SIZE;
 		state->return_count -= verdict->pops;
+		if (verdict->pushed && walker->regions.config->return_stack)
+			push_return(state, verdict->pushed);
 	}
 	move_to(walker, verdict->pc, verdict->atoms ? PC_UNDECIDED : PC_UNKNOWN);
 	state->source_after_gap = verdict->source;
@@ -252,6 +254,8 @@ void walk_address(struct walker *walker, uint64_t address)
 {
 	const struct walk_state *state = walker->state;
 
+	if (state->source == PC_UNDECIDED)
+		return;
 	if (walker->check_code && state->source == PC_FOLLOWED && state->pc != address)
 		miss_address(walker);
 	move_to(walker, address, PC_TRACED);
