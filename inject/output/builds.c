@@ -42,7 +42,8 @@ static void read_build(struct build *build, struct code_store *store, const stru
 		       bool needs_lines)
 {
 	build->is_kernel = file->mode == MODE_KERNEL || file->mode == MODE_GUEST_KERNEL;
-	build->functions = functions_read(store, file);
+	build->functions = functions_read_from(
+		store, file, build->is_refuted ? SYMBOLS_NOT_IN_FILE : SYMBOLS_ANYWHERE);
 	build->function_bias = build->functions->has_run_addresses ? fixed_bias_of(file) : 0;
 	if (needs_lines && file->image && !build->is_refuted)
 		build->source = source_map_new(&store->search, file);
@@ -50,13 +51,13 @@ static void read_build(struct build *build, struct code_store *store, const stru
 }
 
 struct build *builds_add(struct builds *builds, struct code_store *store,
-			 const struct code_file *version)
+			 const struct code_file *ran)
 {
-	const struct code_file *file = file_original(version);
+	const struct code_file *file = file_original(ran);
 	struct build like = { .path = (char *)file_listed_name(file),
 			      .id = build_id_unpadded(&file->id),
 			      .is_found = file->image,
-			      .is_refuted = file_is_refuted(file),
+			      .is_refuted = !builds->is_early && file_is_refuted(file),
 			      .loaded_at =
 				      file->image && file->kind != FILE_BPF ? 0 : file->start };
 	uint64_t hash = table_hash(table_hash(like.loaded_at, like.path, strlen(like.path)),
@@ -71,6 +72,18 @@ struct build *builds_add(struct builds *builds, struct code_store *store,
 	table_add(&builds->by_identity, hash, build);
 	read_build(build, store, file, builds->needs_lines);
 	return build;
+}
+
+/* A plain dump of memory has no segments, and its addresses are offsets. */
+const uint8_t *build_code(const struct build *build, uint64_t address, size_t size)
+{
+	const struct image *code = build->code;
+
+	if (!code || code->segments.count)
+		return code ? image_bytes_at(code, address + build->code_bias, size) : NULL;
+	return address < code->size && size <= code->size - address
+		       ? image_read(code, address, size)
+		       : NULL;
 }
 
 static int by_identity(const void *left, const void *right)
@@ -134,7 +147,7 @@ void builds_print_text(const struct builds *builds, FILE *out)
 		all += builds->list.items[i]->weight;
 	for (; list[count]; count++) {
 		lacking += list[count]->weight;
-		has_kernel |= list[count]->is_kernel;
+		has_kernel |= list[count]->is_kernel && list[count]->path[0] == '[';
 	}
 	if (count) {
 		print_label(out, "No lines");

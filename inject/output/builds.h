@@ -31,13 +31,15 @@ struct build {
 /* All zeros is an empty one. */
 struct builds {
 	bool needs_lines;
+	bool is_early; /* they are added amid the trace, which has yet to show if another file ran
+			*/
 	VEC(struct build *) list;
 	struct table by_identity;
 };
 
 /* For a loaded file. One thread at a time. */
 struct build *builds_add(struct builds *builds, struct code_store *store,
-			 const struct code_file *file) NEVER_NULL;
+			 const struct code_file *ran) NEVER_NULL;
 
 /* Puts them in an order that does not depend on that of the recordings. */
 void builds_sort(struct builds *builds);
@@ -69,9 +71,6 @@ static inline size_t build_frames(const struct build *build, uint64_t address,
 }
 
 /* The `size` bytes of code at the address, or NULL. */
-static inline const uint8_t *build_code(const struct build *build, uint64_t address, size_t size)
-{
-	return build->code ? image_bytes_at(build->code, address + build->code_bias, size) : NULL;
-}
+const uint8_t *build_code(const struct build *build, uint64_t address, size_t size);
 
 #endif

@@ -5,7 +5,7 @@ struct ti_locator *locator_new(struct sideband *sideband)
 	struct ti_locator *locator = xzalloc(sizeof(*locator));
 
 	locator->sites.sideband = sideband;
-	locator->builds.needs_lines = true;
+	locator->builds = (struct builds){ .needs_lines = true, .is_early = true };
 	return locator;
 }
 

@@ -16,9 +16,9 @@ int named_binary_open(const struct settings *settings, struct image **named)
 	return 0;
 }
 
-bool named_binary_is(const struct image *named, const struct code_file *version)
+bool named_binary_is(const struct image *named, const struct code_file *ran)
 {
-	const struct code_file *file = file_original(version);
+	const struct code_file *file = file_original(ran);
 
 	if (named->build_id.size || file->id.size)
 		return build_id_equal(&named->build_id, &file->id);

@@ -9,7 +9,7 @@
 MUST_CHECK int named_binary_open(const struct settings *settings, struct image **named);
 
 /* Whether a file that ran is that one. */
-bool named_binary_is(const struct image *named, const struct code_file *file);
+bool named_binary_is(const struct image *named, const struct code_file *ran);
 
 /* As aggregate_report_empty(), for a table that has no rows. */
 MUST_CHECK int named_binary_report_empty(const struct aggregate *aggregate);

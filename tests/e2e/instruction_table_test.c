@@ -12,6 +12,7 @@
 #include "tests/rig/test.h"
 #include "tests/rig/write/brbe_scene.h"
 #include "tests/rig/write/etm_script.h"
+#include "tests/rig/write/snapshot.h"
 
 #define HEADER                                                                                              \
 	"file,address,function,inlined,source,count,taken,mispredicts,latency_sum,latency_p50,latency_p99," \
@@ -83,6 +84,20 @@ TEST(instruction_table, etm_leaves_the_columns_of_spe_empty)
 				    "%s,0x1000,main,,,3,,,,,,,,,,\n%s,0x1004,main,,,3,2,,,,,,,,,\n"
 				    "%s,0x1008,main,,,1,0,,,,,,,,,\n",
 				    app, app, app));
+}
+
+/* Its addresses are offsets in several dumps, so only their counts can be compared. */
+TEST_WITH(instruction_table, thumb_code_has_a_row_for_each_instruction_that_samples_show,
+	  .iterations = 2, .needs_corpus = true)
+{
+	snapshot_to_perf_data(
+		corpus_path(iteration ? "snapshots/TC2" : "snapshots/tc2-ptm-rstk-t32"));
+	rig_write_text("samples", decoded("--itrace=i1i --no-code-check", "ip"));
+	expect_lines(
+		columns("-i perf.data --no-code-check", "6"),
+		must(run_shell(
+			     "tr -s ', ' '\\n' <samples | sort | uniq -c | awk '{ print $1 }' | sort -nr"))
+			.out);
 }
 
 TEST(instruction_table, brbe_counts_its_runs_and_mispredictions)

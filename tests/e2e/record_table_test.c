@@ -1,6 +1,7 @@
 /* --format=records. */
 #include "tests/rig/check/expect.h"
 #include "tests/rig/emulate/encode_spe.h"
+#include "tests/rig/route.h"
 #include "tests/rig/test.h"
 #include "tests/rig/write/etm_script.h"
 
@@ -129,7 +130,8 @@ TEST(record_table, a_folder_gets_a_table_for_each_recording_and_may_be_renewed)
 			 "0x1000, 0x2000, 0x2000");
 }
 
-TEST_LOOP(record_table, memory_is_flat_here_and_in_the_table_of_instructions, 2)
+TEST_WITH(record_table, memory_is_flat_here_and_in_the_table_of_instructions, .iterations = 2,
+	  .lacks = lacks_unsanitized_product)
 {
 	long peaks[2];
 

@@ -165,7 +165,12 @@ static void put_build(struct locations *locations, const struct build *build)
 		put_location(locations, build, &addresses->list.items[i]);
 }
 
-/* pprof takes the first mapping for the program. */
+static bool is_program(const struct build *build)
+{
+	return !build->is_kernel && build->path[0] != '[' && !strstr(base_name(build->path), ".so");
+}
+
+/* pprof names a profile after its first mapping. NULL if there is none. */
 static const struct build *main_build(const struct builds *builds)
 {
 	const struct build *best = NULL;
@@ -173,9 +178,8 @@ static const struct build *main_build(const struct builds *builds)
 	for (size_t i = 0; i < builds->list.count; i++) {
 		const struct build *build = builds->list.items[i];
 
-		if (!build->is_kernel && build->path[0] != '[' &&
-		    !strstr(base_name(build->path), ".so") &&
-		    (!best || build->weight > best->weight))
+		if (!best || (is_program(build) == is_program(best) ? build->weight > best->weight
+								    : is_program(build)))
 			best = build;
 	}
 	return best;

@@ -82,13 +82,17 @@ void code_counts_free(struct code_counts *counts)
 	vec_free(&counts->points);
 }
 
-/* Only the code tells a branch that was never taken. An exception return is not counted as one. */
+/*
+ * Only the code tells a branch that was never taken, and a plain dump may be of any instruction
+ * set. An exception return is not counted as a branch.
+ */
 static bool is_a64_branch(const struct build *build, uint64_t address)
 {
 	const uint8_t *code = build_code(build, address, 4);
 	enum instruction_kind kind;
 
-	if (!code || (build->code->elf && build->code->machine != EM_AARCH64))
+	if (!code ||
+	    (build->code->elf ? build->code->machine != EM_AARCH64 : !build->code->segments.count))
 		return false;
 	kind = a64_classify(a64_opcode_at(code), false).kind;
 	return kind_is_branch(kind) && kind != KIND_EXCEPTION_RETURN;

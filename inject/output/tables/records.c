@@ -52,7 +52,8 @@ static int open_output(struct output *output, const struct ingest *ingest)
 	struct recording *recording = output->state = xzalloc(sizeof(*recording));
 
 	*recording = (struct recording){ .store = &ingest->sideband->store,
-					 .lock = PTHREAD_MUTEX_INITIALIZER };
+					 .lock = PTHREAD_MUTEX_INITIALIZER,
+					 .builds.is_early = true };
 	if (!output->plan->has_spe)
 		return fail_as(FAILURE_INPUT,
 			       "%s: --format=records needs SPE, and this recording has none",
