@@ -60,6 +60,13 @@ workers_are_unbroken() {
 	expect '{worker.slices} == 4'
 }
 
+formats_agree() {
+	local options=("${decoder[@]:1}")
+
+	"$BUILT/tests/formats_agree" "${options[*]@Q}"
+	rm timeline instructions time wall
+}
+
 # main_total COMMAND: the command changes where the code comes from.
 main_total() {
 	record steady --ete --raw
@@ -81,6 +88,7 @@ case_plain() {
 	all_is_exact
 	note bpf.calls "$(table_cell '^bpf_prog_.*_keep_all,' 3)"
 	expect '{bpf.calls} == 40'
+	formats_agree
 }
 
 # As from an ETR.
@@ -114,6 +122,7 @@ case_per_task() {
 	compare
 	kernel_is_exact
 	workers_are_unbroken
+	formats_agree
 }
 
 case_kpti() {
@@ -166,6 +175,7 @@ case_vmlinux() {
 	compare
 	little_is_lost
 	nothing_is_invented
+	expect '100 * {chains.short} < {chains.right}'
 }
 
 case_vmlinux_frames() {

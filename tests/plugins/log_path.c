@@ -11,26 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/plugins/qemu_plugin.h"
 #include "tests/rig/emulate/system_path.h"
 
-/* The plugin interface of qemu 7.2, whose header Debian does not ship. */
-struct qemu_plugin_tb;
-struct qemu_plugin_insn;
-
-extern int qemu_plugin_version;
-int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv);
-void qemu_plugin_reset(uint64_t id, void (*done)(uint64_t id));
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id,
-					   void (*callback)(uint64_t id, struct qemu_plugin_tb *));
-void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_plugin_insn *insn,
-					    void (*callback)(unsigned cpu, void *data), int flags,
-					    void *data);
-size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *block);
-struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *block, size_t index);
-const void *qemu_plugin_insn_data(const struct qemu_plugin_insn *insn);
-uint64_t qemu_plugin_insn_vaddr(const struct qemu_plugin_insn *insn);
-
-/* It tells nothing of registers, exceptions or time. These are qemu's own, and GLib's. */
+/* That interface has no registers, exceptions or time. These are qemu's own functions, and GLib's.
+ */
 struct qemu_cpu;
 struct byte_array {
 	uint8_t *data;
