@@ -57,8 +57,8 @@ flat_memory() {
 section source '%-14s %-13s %-12s %5s  %-13s %5s %7s  %s' source format small MiB large MiB growth goal
 flat_memory instructions spe-2000000 spe-20000000
 flat_memory records spe-2000000 spe-20000000
+flat_memory pprof spe-2000000 spe-20000000
 flat_memory instructions branchy-40 branchy-400
-flat_memory pprof branchy-40 branchy-400
 
 compare_instructions() {
 	local differences

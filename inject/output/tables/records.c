@@ -12,7 +12,9 @@
 	"issue_latency,translation_latency,data_address,physical_address,data_source,branch_target\n"
 
 enum {
-	MAX_ROW_SIZE = 18 * MAX_NUMBER_CELL_SIZE + SPE_OPERATION_TEXT_SIZE /* but for two texts */
+	MAX_ROW_SIZE = 18 * MAX_NUMBER_CELL_SIZE + SPE_OPERATION_TEXT_SIZE, /* but for two texts */
+	NAME_SLOTS = 1 << 14,
+	NAME_SLOT_BYTES = 64, /* of code */
 };
 
 struct record_table {
@@ -26,10 +28,18 @@ struct recording {
 	struct builds builds;
 };
 
+/* A function that was met lately. */
+struct name_slot {
+	const struct code_file *file;
+	uint64_t start, size;
+	const struct cell *path, *function;
+};
+
 struct writer {
 	uint64_t rows;
 	struct cells cells;
 	struct table builds; /* by file */
+	struct name_slot names[NAME_SLOTS];
 };
 
 static struct needs needs(const struct settings *settings)
@@ -96,6 +106,24 @@ static const struct build *build_of(struct writer *writer, struct recording *rec
 	return build;
 }
 
+static const struct name_slot *names_at(struct writer *writer, struct recording *recording,
+					const struct code_file *file, uint64_t address)
+{
+	struct name_slot *slot = &writer->names[address / NAME_SLOT_BYTES % NAME_SLOTS];
+	const struct function *function;
+	const struct build *build;
+
+	if (slot->file == file && address - slot->start < slot->size)
+		return slot;
+	build = build_of(writer, recording, file);
+	function = build_function(build, address);
+	*slot = (struct name_slot){ file, function->start - build->function_bias,
+				    function->end - function->start,
+				    cell_of_text(&writer->cells, build->path),
+				    cell_of_function(&writer->cells, build, function) };
+	return slot;
+}
+
 static char *put_place(char *at, const struct sample *sample)
 {
 	static const char *const modes[MISC_MODE_MASK + 1] = {
@@ -132,11 +160,9 @@ static void add_spe_record(struct batch *batch, const struct spe_record *record,
 			   const struct site *site, const struct sample *sample)
 {
 	struct writer *writer = batch->worker->state;
-	const struct build *build = build_of(writer, batch->output->state, site->file);
 	uint64_t address = record->pc - site->bias;
-	const struct cell *file = cell_of_text(&writer->cells, build->path);
-	const struct cell *function =
-		cell_of_function(&writer->cells, build, build_function(build, address));
+	const struct name_slot *names = names_at(writer, batch->output->state, site->file, address);
+	const struct cell *file = names->path, *function = names->function;
 	char *start =
 		(char *)buffer_room(&batch->bytes, MAX_ROW_SIZE + file->size + function->size);
 	char *at = put_hex_cell(put_place(start, sample), record->pc, true);
