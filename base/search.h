@@ -19,4 +19,22 @@
 		(index) = low_;                                            \
 	} while (0)
 
+/* The same from `first` on, and quicker if the answer is near that. */
+#define PARTITION_NEAR(index, first, count, is_before)                        \
+	do {                                                                  \
+		size_t from_ = (first), reach_ = 8;                           \
+                                                                              \
+		while (((index) = from_ + reach_) < (count) && (is_before)) { \
+			from_ += reach_;                                      \
+			reach_ *= 8;                                          \
+		}                                                             \
+		if (reach_ > (count)-from_)                                   \
+			reach_ = (count)-from_;                               \
+		for (; reach_; reach_ /= 2) {                                 \
+			(index) = from_ + reach_ / 2;                         \
+			from_ += (size_t)(is_before) * (reach_ - reach_ / 2); \
+		}                                                             \
+		(index) = from_;                                              \
+	} while (0)
+
 #endif

@@ -145,17 +145,17 @@ static bool reaches_sample(const void *context, uint64_t ticks)
 }
 
 /* The edge of the instruction that is `distance` after those read. */
-static size_t edge_ahead(const struct mark_reader *reader, uint64_t distance)
+static size_t edge_ahead(struct mark_reader *reader, uint64_t distance)
 {
 	return mark_reader_find_instruction(reader,
 					    reader->flow.instructions + min64(distance, BIT64(60)));
 }
 
 /* The first edge on which a sample may fall. */
-static size_t next_sample(const struct source_state *source)
+static size_t next_sample(struct source_state *source)
 {
 	const struct period_counter *counter = &source->sampler.counters->instructions;
-	const struct mark_reader *reader = &source->reader;
+	struct mark_reader *reader = &source->reader;
 
 	if (!counter->period)
 		return reader->source->edge_count;
@@ -262,6 +262,7 @@ static void release_pieces(struct source_state *source)
 static void open_flow(struct source_state *source)
 {
 	const struct mark_needs needs = { source->clock.is_dated, source->clock.counts_cycles,
+					  source->sampler.plan->unit != UNIT_INSTRUCTIONS,
 					  sampler_reach(&source->sampler) };
 
 	mark_reader_open(&source->reader, flow_at(source, source->flow_index), needs);

@@ -7,6 +7,7 @@
 
 enum {
 	MAX_TIMESTAMPS_PER_CHUNK = 64 / 2,
+	MAX_EDGES_BACK = 128,	  /* half the distance between two milestones */
 	FEWEST_EDGES_TO_SKIP = 8, /* fewer are read in less time than a search takes */
 };
 
@@ -108,20 +109,21 @@ static void move_to(struct flow *flow, size_t edge)
 }
 
 /* The reader's place, or the last milestone after it that lies before both limits. */
-static struct milestone last_milestone(const struct mark_reader *reader, size_t edge,
-				       uint64_t count)
+static struct milestone last_milestone(struct mark_reader *reader, size_t edge, uint64_t count)
 {
 	const struct milestone *milestones = reader->source->lazy.milestones.items;
+	const size_t total = reader->source->lazy.milestones.count, at = reader->flow.edge_count;
 	size_t index;
 
-	PARTITION(index, reader->source->lazy.milestones.count,
-		  milestones[index].edge < edge && milestones[index].instructions < count);
-	return index && milestones[index - 1].edge > reader->flow.edge_count
-		       ? milestones[index - 1]
-		       : (struct milestone){ reader->flow.edge_count, reader->flow.instructions };
+	while (reader->milestone < total && milestones[reader->milestone].edge <= at)
+		reader->milestone++;
+	PARTITION_NEAR(index, reader->milestone, total,
+		       milestones[index].edge < edge && milestones[index].instructions < count);
+	return index > reader->milestone ? milestones[index - 1]
+					 : (struct milestone){ at, reader->flow.instructions };
 }
 
-size_t mark_reader_find_instruction(const struct mark_reader *reader, uint64_t count)
+size_t mark_reader_find_instruction(struct mark_reader *reader, uint64_t count)
 {
 	const struct flow *source = reader->source;
 	struct milestone start;
@@ -134,7 +136,26 @@ size_t mark_reader_find_instruction(const struct mark_reader *reader, uint64_t c
 	start = last_milestone(reader, SIZE_MAX, count);
 	at = (struct flow_point){ .edges = start.edge, .instructions = start.instructions };
 	flow_seek(source, &at, count);
+	reader->found = (struct milestone){ at.edges, at.instructions };
 	return at.edges;
+}
+
+/* As move_to(), over many edges. */
+static void jump_to(struct mark_reader *reader, size_t edge)
+{
+	struct flow *flow = &reader->flow;
+	struct milestone start = reader->found;
+
+	if (start.edge - edge < MAX_EDGES_BACK)
+		start = (struct milestone){ edge, start.instructions -
+							  edges_instructions(flow->store,
+									     flow->edges + edge,
+									     start.edge - edge) };
+	else
+		start = last_milestone(reader, edge + 1, UINT64_MAX);
+	flow->edge_count = start.edge;
+	flow->instructions = start.instructions;
+	move_to(flow, edge);
 }
 
 size_t mark_reader_find_gap(struct mark_reader *reader)
@@ -182,28 +203,58 @@ size_t mark_reader_find_time(const struct mark_reader *reader,
 		       : reader->flow.edge_count;
 }
 
-/* How many chunks start before `edge`. */
-static size_t chunks_before(const struct flow *flow, size_t edge)
+/* How many chunks start before `edge`; at least those that the reader has left behind. */
+static size_t chunks_before(const struct mark_reader *reader, size_t edge)
 {
+	const struct lazy_marks *lazy = &reader->source->lazy;
 	size_t index;
 
-	PARTITION(index, flow->lazy.timings.count, flow->lazy.timings.items[index].edge < edge);
+	PARTITION_NEAR(index, reader->chunk - (reader->chunk != 0), lazy->timings.count,
+		       lazy->timings.items[index].edge < edge);
 	return index;
 }
 
-/* The edge of the chunk's last such packet before `edge`, or 0. */
-static size_t last_in_chunk(struct timing_chunk chunk, enum mark_type type, size_t edge)
-{
-	size_t last = 0;
+/* For a chunk that starts before `edge`: its packets that lie before that, and their last edge. */
+struct chunk_front {
+	uint64_t atoms, timestamps, cycles;
+	uint32_t edge;
+};
 
-	*(type == MARK_TIMESTAMP ? &chunk.cycles : &chunk.timestamps) = 0;
-	while (has_timing(&chunk)) {
-		drop_timing(&chunk, seek_timing(&chunk));
-		if (chunk.edge >= edge)
+static inline struct chunk_front front_of(const struct timing_chunk *chunk, size_t edge)
+{
+	uint64_t left = chunk->atoms, mask, later_places;
+	uint32_t at = chunk->edge;
+
+	for (; left; left &= left - 1) {
+		uint32_t next = at + atom_packets[chunk->bytes[__builtin_ctzll(left)]].count;
+
+		if (next >= edge)
 			break;
-		last = chunk.edge;
+		at = next;
 	}
-	return last;
+	mask = ~left & (left - 1);
+	later_places = chunk->places & ~mask;
+	return (struct chunk_front){
+		chunk->atoms & mask,
+		chunk->timestamps & (chunk->places ? ~later_places & (later_places - 1) : mask),
+		chunk->cycles & mask, at
+	};
+}
+
+/* The edge of the chunk's last such packet before `edge`, or 0. */
+static size_t last_in_chunk(const struct timing_chunk *chunk, enum mark_type type, size_t edge)
+{
+	struct chunk_front front = front_of(chunk, edge);
+	uint64_t place = type == MARK_TIMESTAMP ? front.timestamps : front.cycles;
+
+	if (!place)
+		return 0;
+	place = highest_bit(place);
+	if (chunk->places && type == MARK_TIMESTAMP)
+		place = highest_bit(chunk->places & (place | (place - 1)));
+	for (uint64_t atoms = front.atoms & -place; atoms; atoms &= atoms - 1)
+		front.edge -= atom_packets[chunk->bytes[__builtin_ctzll(atoms)]].count;
+	return front.edge;
 }
 
 /* The edge of the last timestamp or cycle count before `edge`; at least the reader's. */
@@ -212,12 +263,17 @@ static size_t previous(const struct mark_reader *reader, enum mark_type type, si
 	const struct flow *source = reader->source;
 	size_t last = reader->flow.edge_count, index;
 
-	for (index = chunks_before(source, edge); index--;) {
-		last = max64(last, last_in_chunk(source->lazy.timings.items[index], type, edge));
-		if (last >= source->lazy.timings.items[index].edge)
+	if (edge <= last)
+		return last;
+	for (index = chunks_before(reader, edge); index--;) {
+		const struct timing_chunk *chunk = &source->lazy.timings.items[index];
+
+		if (chunk->edge < edge)
+			last = max64(last, last_in_chunk(chunk, type, edge));
+		if (last >= chunk->edge)
 			break;
 	}
-	PARTITION(index, source->mark_count, source->marks[index].edge < edge);
+	PARTITION_NEAR(index, reader->mark, source->mark_count, source->marks[index].edge < edge);
 	while (index-- && source->marks[index].edge > last) {
 		if (source->marks[index].type == type)
 			return source->marks[index].edge;
@@ -231,12 +287,14 @@ static size_t first_needed(struct mark_reader *reader, size_t edge)
 	const size_t at = reader->flow.edge_count;
 	size_t branches = reader->needs.branches;
 
-	/* Time that passes between two instructions counts for the next, so it takes two. */
-	if (reader->needs.timestamps)
-		edge = reader->first_timestamp = previous(
-			reader, MARK_TIMESTAMP, previous(reader, MARK_TIMESTAMP, edge + 1));
-	else if (reader->needs.cycles)
+	if (reader->needs.timestamps) {
+		edge = previous(reader, MARK_TIMESTAMP, edge + 1);
+		if (reader->needs.counts_time || reader->needs.cycles)
+			edge = previous(reader, MARK_TIMESTAMP, edge);
+		reader->first_timestamp = edge;
+	} else if (reader->needs.cycles) {
 		edge = previous(reader, MARK_CYCLES, edge + 1);
+	}
 	if (branches == SIZE_MAX)
 		return at;
 	/* A gap is reported at the last instruction before it. */
@@ -279,7 +337,8 @@ static void skip_regions(struct mark_reader *reader, size_t edge)
 		if (source->marks[reader->mark].type == MARK_REGION)
 			put_mark(reader, &source->marks[reader->mark]);
 	}
-	PARTITION(index, source->lazy.regions.count, changes[index].edge < edge);
+	PARTITION_NEAR(index, reader->change, source->lazy.regions.count,
+		       changes[index].edge < edge);
 	if (index > reader->change && changes[index - 1].edge > reader->region.edge)
 		reader->region = changes[index - 1];
 	reader->change = index;
@@ -287,31 +346,40 @@ static void skip_regions(struct mark_reader *reader, size_t edge)
 
 static void skip_timings(struct mark_reader *reader, size_t edge)
 {
-	size_t count = chunks_before(reader->source, edge);
+	struct timing_chunk *chunk = &reader->timing;
+	size_t count = chunks_before(reader, edge);
+	struct chunk_front front;
+	uint64_t timestamp;
 
 	if (count > reader->chunk) {
-		reader->chunk = count - 1;
-		reader->timing.timestamps = reader->timing.cycles = 0;
-		load_timing(reader);
+		*chunk = reader->source->lazy.timings.items[count - 1];
+		reader->chunk = count;
+		timestamp = chunk->timestamp;
+	} else if (has_timing(chunk) && chunk->edge < edge) {
+		timestamp = timestamp_spread(chunk->timestamp);
+	} else {
+		return;
 	}
-	while (has_timing(&reader->timing) && reader->timing.edge < edge)
-		take_timing(reader);
+	front = front_of(chunk, edge);
+	for (uint64_t left = front.timestamps; left; left &= left - 1)
+		timestamp = timestamp_apply(timestamp, chunk->bytes + __builtin_ctzll(left));
+	chunk->timestamp = timestamp_gather(timestamp);
+	chunk->atoms &= ~front.atoms;
+	chunk->timestamps &= ~front.timestamps;
+	chunk->cycles &= ~front.cycles;
+	chunk->edge = front.edge;
+	load_timing(reader);
 }
 
 void mark_reader_skip(struct mark_reader *reader, size_t edge)
 {
-	struct milestone start;
-
 	if (reader->source->lazy.time_runs_back ||
 	    edge < reader->flow.edge_count + FEWEST_EDGES_TO_SKIP)
 		return;
 	edge = first_needed(reader, edge);
 	if (edge > reader->flow.edge_count) {
 		skip_regions(reader, edge);
-		start = last_milestone(reader, edge + 1, UINT64_MAX);
-		reader->flow.edge_count = start.edge;
-		reader->flow.instructions = start.instructions;
-		move_to(&reader->flow, edge);
+		jump_to(reader, edge);
 		put_region(reader, reader->region);
 	}
 	skip_timings(reader, reader->needs.cycles ? edge : reader->first_timestamp);

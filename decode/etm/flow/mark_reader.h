@@ -10,7 +10,8 @@
 /* What a sample needs of the marks before it. */
 struct mark_needs {
 	bool timestamps, cycles;
-	size_t branches; /* the regions and cycle counts of so many taken ones; SIZE_MAX: all */
+	bool counts_time; /* what passes between two instructions counts for the second */
+	size_t branches;  /* the regions and cycle counts of so many taken ones; SIZE_MAX: all */
 };
 
 struct mark_reader {
@@ -19,6 +20,8 @@ struct mark_reader {
 	struct flow flow; /* the source as far as it has been read, with no lazy marks */
 
 	size_t mark, gap, change, chunk; /* the next of each in the source */
+	size_t milestone;		 /* none before it lies ahead */
+	struct milestone found;		 /* the last place that was searched for */
 	struct region_change region;
 	size_t first_timestamp;	    /* the edge before which they are left out */
 	struct timing_chunk timing; /* what is left of the one before `chunk`; not spread */
@@ -32,7 +35,7 @@ void mark_reader_close(struct mark_reader *reader);
 bool mark_reader_is_done(const struct mark_reader *reader);
 
 /* These give an edge from the reader's on, and at most the source's end. */
-size_t mark_reader_find_instruction(const struct mark_reader *reader, uint64_t count);
+size_t mark_reader_find_instruction(struct mark_reader *reader, uint64_t count);
 size_t mark_reader_find_gap(struct mark_reader *reader);
 
 /* The edge at which the flow first comes to a site that `is_other`, or else `limit`. */
