@@ -72,18 +72,20 @@ static inline VARIANT bool resolve_timestamps(uint32_t *list, size_t count)
 
 	for (uint32_t *at = list + 1; at <= list + count; at += 8) {
 		vector32 payloads = (vector32)load_vector(at);
-		vector32 ends = ~payloads & 0x80808080, earlier;
+		vector32 ends = ~payloads & 0x80808080, earlier, last;
 		vector32 values = (payloads & 0x7f7f7f7f) | ~(ends ^ (ends - 1));
 
 		values = fill_in(values, (vector32)_mm256_shuffle_epi32((__m256i)values, 0xa0));
 		values = fill_in(values, (vector32)_mm256_shuffle_epi32((__m256i)values, 0x54));
 		values = fill_in(values, permute(values, (vector32){ 0, 1, 2, 3, 3, 3, 3, 3 }));
+		/* Taken before `latest` is filled in, so that one round need not wait for the last. */
+		last = fill_in(permute(values, (vector32){ 0 } + 7), latest);
 		values = fill_in(values, latest);
 		earlier = (vector32)_mm256_blend_epi32(
 			(__m256i)permute(values, (vector32){ 0, 0, 1, 2, 3, 4, 5, 6 }),
 			(__m256i)latest, 1);
 		falls |= values - earlier;
-		latest = permute(values, (vector32){ 0 } + 7);
+		latest = last;
 		_mm256_storeu_si256((void *)at, (__m256i)values);
 	}
 	return !_mm256_movemask_ps((__m256)falls);
