@@ -51,6 +51,7 @@ static bool is_wait(uint32_t opcode)
 
 static const struct encoding *encoding_of(uint32_t opcode)
 {
+#pragma GCC unroll 32
 	for (size_t i = 0; i < sizeof(encodings) / sizeof(encodings[0]); i++) {
 		if ((opcode & encodings[i].mask) == encodings[i].value)
 			return &encodings[i];
