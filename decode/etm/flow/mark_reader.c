@@ -289,7 +289,10 @@ static size_t first_needed(struct mark_reader *reader, size_t edge)
 
 	if (reader->needs.timestamps) {
 		edge = previous(reader, MARK_TIMESTAMP, edge + 1);
-		if (reader->needs.counts_time || reader->needs.cycles)
+		/* A gap on that edge may come before the timestamp, and have the time of the last.
+		 */
+		if (reader->needs.counts_time || reader->needs.cycles ||
+		    edge == mark_reader_find_gap(reader))
 			edge = previous(reader, MARK_TIMESTAMP, edge);
 		reader->first_timestamp = edge;
 	} else if (reader->needs.cycles) {
