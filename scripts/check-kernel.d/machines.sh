@@ -108,12 +108,13 @@ boot() (
 	cd "$BOOTS/$1" || exit
 	(cd root && find . | cpio --quiet --create --format=newc) >initrd
 	/sbin/mke2fs -q -t ext4 -b 4096 -E lazy_itable_init=0,lazy_journal_init=0 disk 128M >/dev/null
+	# The guest's clock races while it waits for the host, so the disk must not wait for a flush.
 	timeout 900 qemu-system-aarch64 -nodefaults -display none -serial file:console -no-reboot \
 		-machine "virt,gic-version=3,virtualization=$vhe" -cpu "$cpu" -smp 2 -m 768M \
 		-accel tcg,thread=single -icount shift=0,sleep=off \
 		-plugin "$BUILT/tests/plugins/log_path.so$paths" \
-		-kernel "$CACHE/$version"/boot/vmlinuz-* -initrd initrd -drive file=disk,format=raw,if=virtio \
-		-append 'quiet panic=-1 cryptomgr.notests'
+		-kernel "$CACHE/$version"/boot/vmlinuz-* -initrd initrd \
+		-drive file=disk,format=raw,if=virtio,cache=unsafe -append 'quiet panic=-1 cryptomgr.notests'
 	/sbin/debugfs -R 'rdump /done .' disk >debugfs.log 2>&1
 	[ -d 'done' ] || die "$1 did not finish its work: $(cat console)"
 	mv 'done'/* .
