@@ -35,11 +35,14 @@ void flow_reserve(struct flow *flow, size_t count)
 
 void flow_expect(struct flow *flow, size_t bytes)
 {
+	enum {
+		FEW_MARKS = 8
+	};
 	size_t edges = bytes * (flow->store->edges_per_byte + 2);
 
 	flow_reserve(flow, edges);
-	flow->marks =
-		vec_grow(flow->marks, &flow->mark_capacity, bytes / 512, sizeof(*flow->marks));
+	flow->marks = vec_grow(flow->marks, &flow->mark_capacity, bytes / 512 + FEW_MARKS,
+			       sizeof(*flow->marks));
 	vec_reserve(&flow->lazy.regions, bytes / 32);
 	vec_reserve(&flow->lazy.timings, bytes / 40);
 	vec_reserve(&flow->lazy.milestones, edges / 256);

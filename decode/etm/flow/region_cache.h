@@ -58,12 +58,12 @@ struct region_cache {
 	const uint8_t *scanned_to, *last_gap;
 	uint64_t next_timestamp;
 
-	struct cached_region slots[REGION_SLOTS];
 	unsigned slot_count;
 	uint8_t current[REGION_SLOTS]; /* the slots of the current context, busy ones first */
 	unsigned current_count;
 	bool has_transient;
-	const struct cached_region *marked; /* by the flow's last region mark */
+	const struct cached_region *marked;	  /* by the flow's last region mark */
+	struct cached_region slots[REGION_SLOTS]; /* last, as they need not be cleared */
 };
 
 /* NULL if the finder would have to be asked. */

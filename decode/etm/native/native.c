@@ -8,8 +8,8 @@ struct decoder {
 	struct native_state *state;
 	const struct etm_piece *piece;
 	struct etm_counts *counts;
-	struct walker walker;
 	struct fast_path *fast_path; /* or NULL */
+	struct walker walker;
 };
 
 static void lose_sync(struct decoder *decoder, enum gap_reason reason)
@@ -298,35 +298,46 @@ static unsigned flavour_of(const struct etm_piece *piece)
 	       (piece->options.check_code ? FLAVOUR_CHECKED : 0);
 }
 
+static void begin(struct decoder *decoder, struct native_state *state,
+		  const struct etm_piece *piece, struct flow *flow, struct etm_counts *counts)
+{
+	struct walker *walker = &decoder->walker;
+	struct region_cache *regions = &walker->regions;
+
+	/* The slots come last, and are too large to clear for a short piece. */
+	memset(decoder, 0, offsetof(struct decoder, walker.regions.slots));
+	decoder->state = state;
+	decoder->piece = piece;
+	decoder->counts = counts;
+	walker->state = &state->walk;
+	walker->check_code = piece->options.check_code;
+	walker->flavour = flavour_of(piece);
+	/* They may be what was contradicted. */
+	walker->capabilities = piece->expects_live_patching ? NULL : piece->capabilities;
+	regions->find = piece->find;
+	regions->owner = piece->owner;
+	regions->config = piece->config;
+	regions->flow = flow;
+	regions->position = &state->position;
+	regions->skips_lost_time = piece->options.skips_lost_time;
+	regions->expects_live_patching = piece->expects_live_patching;
+	regions->history = &state->history;
+	regions->end = piece->bytes + piece->size + piece->lookahead;
+	if (piece->options.variant != VARIANT_NONE)
+		decoder->fast_path = fast_path_new(walker, piece->options, counts);
+}
+
 size_t native_decode(struct native_state *state, const struct etm_piece *piece, size_t from,
 		     size_t to, struct flow *flow, struct etm_counts *counts)
 {
-	struct decoder decoder = {
-		.state = state,
-		.piece = piece,
-		.counts = counts,
-		.walker = { .state = &state->walk,
-			    .check_code = piece->options.check_code,
-			    .flavour = flavour_of(piece),
-			    /* They may be what was contradicted. */
-			    .capabilities =
-				    piece->expects_live_patching ? NULL : piece->capabilities,
-			    .regions = { .find = piece->find,
-					 .owner = piece->owner,
-					 .config = piece->config,
-					 .flow = flow,
-					 .position = &state->position,
-					 .skips_lost_time = piece->options.skips_lost_time,
-					 .expects_live_patching = piece->expects_live_patching,
-					 .history = &state->history,
-					 .end = piece->bytes + piece->size + piece->lookahead } },
-	};
+	struct decoder decoder;
 	uint64_t fast_bytes =
 		counts->loop_bytes[LOOP_LANES] + counts->loop_bytes[LOOP_RETURN_STACK];
 	size_t stop;
 
-	if (piece->options.variant != VARIANT_NONE)
-		decoder.fast_path = fast_path_new(&decoder.walker, piece->options, counts);
+	if (from == to && !state->partial_size)
+		return to;
+	begin(&decoder, state, piece, flow, counts);
 	stop = (size_t)(run(&decoder, piece->bytes + from, piece->bytes + to) - piece->bytes);
 	free(decoder.fast_path);
 	free(decoder.walker.decisions);

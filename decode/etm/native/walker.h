@@ -32,7 +32,6 @@ struct walk_state {
 
 struct walker {
 	struct walk_state *state;
-	struct region_cache regions;
 	bool check_code;
 	unsigned flavour;
 	struct cached_region *cached; /* with `block`: where the program counter is, if looked up */
@@ -40,6 +39,7 @@ struct walker {
 	struct capability_view *capabilities; /* or NULL */
 	struct decision *decisions;	      /* NULL, or a cache of them for its user to free */
 	uint64_t inferred_sites;
+	struct region_cache regions; /* last, for its slots */
 };
 
 /* `pattern` has up to 63 atoms, as in struct atom_packet, and then a 1. */
