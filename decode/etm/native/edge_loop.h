@@ -35,6 +35,13 @@ static inline block_id targets_find(struct targets *targets, uint64_t address, u
 	return block ? block : targets_search(targets, address, atom);
 }
 
+/*
+ * Makes the edge of that atom, which is a fork's, that of the version that ran. False if that is
+ * the walker's job. `address` is the number of the scan's addresses before the atom.
+ */
+bool decide_fork(struct walker *walker, const struct cached_region *cached, const struct scan *scan,
+		 uint32_t atom, size_t address);
+
 enum {
 	/* In the place of an atom's edge, until that is known: an address came just before it. */
 	AFTER_ADDRESS = LINK_AWAITS_ADDRESS

@@ -4,11 +4,9 @@
  */
 #include "base/search.h"
 #include "decode/etm/native/edge_loop.h"
-#include "decode/etm/native/inference.h"
 
 enum {
 	LANES = 6,		/* more do not fit the registers of x86-64 */
-	MAX_LOOKAHEAD = 62,	/* atoms */
 	PREFETCH_DISTANCE = 24, /* in addresses, and less than SCAN_SLACK */
 };
 
@@ -111,27 +109,6 @@ static struct cached_region *region_at(const struct lanes *lanes, struct lane *l
 	return region_before(lanes, lane->change = change);
 }
 
-/* The atom of the lane's last edge, and those after it as far as the scan and a pattern go. */
-static struct lookahead look_ahead(const struct lanes *lanes, struct lane *lane)
-{
-	const struct scan *scan = lanes->scan;
-	struct lookahead ahead = { .atoms = 1, .ending = ENDS_LATER };
-	uint32_t end;
-
-	while (scan->atoms_before_address[lane->address] < lane->at)
-		lane->address++;
-	end = scan->atoms_before_address[lane->address];
-	if (end - lane->at >= MAX_LOOKAHEAD) {
-		end = lane->at + MAX_LOOKAHEAD;
-	} else if (lane->address < scan->address_count) {
-		ahead.ending = ENDS_AT_ADDRESS;
-		ahead.address = scan_address(scan, lane->address);
-	}
-	while (end-- >= lane->at)
-		ahead.atoms = ahead.atoms << 1 | edge_executed(lanes->edges[end]);
-	return ahead;
-}
-
 /* Links the lane's last edge. If that is of a fork, it becomes that of the version that ran. */
 static block_id link_last_edge(const struct lanes *lanes, struct lane *lane,
 			       const struct cached_region *cached)
@@ -139,12 +116,10 @@ static block_id link_last_edge(const struct lanes *lanes, struct lane *lane,
 	edge_id *edge = &lanes->edges[lane->at - 1];
 
 	if (block_at(lanes->store, *edge)->flags & BLOCK_FORKS) {
-		block_id version = infer_version(lanes->walker, cached, edge_block(*edge),
-						 look_ahead(lanes, lane));
-
-		if (!version)
+		while (lanes->scan->atoms_before_address[lane->address] < lane->at)
+			lane->address++;
+		if (!decide_fork(lanes->walker, cached, lanes->scan, lane->at - 1, lane->address))
 			return LINK_UNKNOWN;
-		*edge = edge_from(version, edge_executed(*edge));
 		lane->inferred_sites++;
 	}
 	return block_link(lanes->store, cached->span, *edge);

@@ -300,6 +300,8 @@ static bool pop_return(struct search *search, struct path *path)
 		path->call = search->calls[path->call].outer;
 		return true;
 	}
+	/* An edge loop keeps the return stack to itself. */
+	search->is_deferred |= !search->ahead->packets;
 	if (path->pops < state->return_count) {
 		path->pc = state->returns[(state->return_top - path->pops++) % RETURN_STACK_SIZE];
 		return true;
@@ -380,7 +382,9 @@ static bool leave_block(struct search *search, struct path *path, enum ending en
 	block_id link = edge_link(search->store->links, edge);
 
 	if (edge_is_taken(search->store, edge))
-		add_jump(path, block_end(&block), block_opcode(search->store, path->span, edge));
+		add_jump(path, block_end(&block),
+			 block.flags & BLOCK_PATCHED ? block_version(search->store, edge)->opcode
+						     : 0);
 	if (edge_calls(edge) && !push_call(search, path, path->base + block_end(&block))) {
 		lose_path(search, path, 0);
 		return false;

@@ -95,6 +95,13 @@ static bool step_with_returns(struct follower *follower)
 	block_id link = edge_link(flow->store->links, edge);
 	struct call *top = follower->top, *bottom;
 
+	if (link & LINK_UNKNOWN && block_at(flow->store, edge)->flags & BLOCK_FORKS) {
+		if (!decide_fork(walker, walker->cached, follower->scan, follower->atom - 1,
+				 follower->address))
+			return false;
+		walker->inferred_sites++;
+		edge = next[-1];
+	}
 	if (link & LINK_UNKNOWN)
 		link = block_link(flow->store, walker->cached->span, edge);
 	*top = (struct call){ edge, (uint32_t)(walker->cached - walker->regions.slots) };
