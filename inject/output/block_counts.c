@@ -14,6 +14,7 @@ enum {
 	MAX_REGIONS = 1 << (RETURN_SHIFT - REGION_SHIFT),
 
 	BURST = 256, /* edges */
+	MAX_CAUTION = 5,
 	FIRST_CAPACITY = 4 * BURST,
 	RESOLVED_AT_ONCE = 128, /* slots */
 	MAX_CAPACITY = 1 << 19,
@@ -183,10 +184,10 @@ static inline uint32_t start_of(const struct burst *burst, size_t range)
 }
 
 /* Whether an atom is an E is hard to predict, so nothing here branches on that. */
-static void list_ranges(struct burst *burst, const struct edge_run *run)
+static void list_ranges(struct burst *burst, const struct edge_run *run, size_t limit)
 {
 	const struct block_store *store = run->store;
-	const edge_id *edge = run->edges, *end = edge + min64(run->count - 1, BURST);
+	const edge_id *edge = run->edges, *end = edge + min64(run->count - 1, limit);
 	uint64_t *next = burst->before, total = 0;
 
 	for (*next++ = 0; edge < end; edge++) {
@@ -264,7 +265,8 @@ void block_counts_add(struct block_counts *counts, struct edge_run *run,
 	size_t counted;
 
 	do {
-		list_ranges(&burst, run);
+		list_ranges(&burst, run, BURST >> counts->caution);
+		counts->caution -= counts->caution != 0;
 		if (!burst.count)
 			return;
 		make_room(counts, run->store, overflow);
@@ -274,4 +276,6 @@ void block_counts_add(struct block_counts *counts, struct edge_run *run,
 		run->edges += start_of(&burst, counted);
 		run->count -= start_of(&burst, counted);
 	} while (counted == burst.count);
+	/* The rest of that burst was listed in vain, and in Thumb code it always is. */
+	counts->caution = MAX_CAUTION;
 }

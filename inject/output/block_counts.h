@@ -13,7 +13,8 @@ struct block_counts {
 	struct block_store *store; /* that has the blocks; it is held */
 	struct block_count *slots;
 	size_t count, capacity;
-	uint64_t added; /* no count is higher */
+	unsigned caution; /* shortens the bursts after a range that has no key */
+	uint64_t added;	  /* no count is higher */
 	VEC(struct counted_region) regions;
 	struct table region_numbers;
 };
