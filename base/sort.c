@@ -27,14 +27,14 @@ static void sort_by_digit(struct ranked *to, const struct ranked *from, size_t c
 }
 
 /* A radix sort, over those bits in which the keys differ. */
-void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
+void *sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
 {
 	struct ranked *list, *spare;
 	uint64_t differing = 0;
 	char *sorted;
 
 	if (count < 2)
-		return;
+		return items;
 	list = xcalloc_table(count, sizeof(*list));
 	spare = xcalloc_table(count, max64(item_size, sizeof(*list)));
 	sorted = (char *)spare;
@@ -56,7 +56,7 @@ void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
 	for (size_t i = 0; i < count; i++)
 		memcpy(sorted + i * item_size, (char *)items + list[i].index * item_size,
 		       item_size);
-	memcpy(items, sorted, count * item_size);
 	free(list);
-	free(sorted);
+	free(items);
+	return sorted;
 }

@@ -52,28 +52,38 @@ static void count_range(const struct range_tracker *ranges, const struct site *n
 	range_counts_add_between(&ranges->part->batch->range_counts, range, ranges->site, next);
 }
 
-static void put_range(const struct range_tracker *ranges, const struct site *next, uint64_t target)
+static bool passes_filters(const struct range_tracker *ranges)
 {
 	struct batch *batch = ranges->part->batch;
+	struct sample place;
+
+	if (!batch->output->filter)
+		return true;
+	sample_place(&place, ranges->plan, ranges->site, ranges->cpu, ranges->time);
+	return batch_keeps(batch, &place);
+}
+
+static void put_range(const struct range_tracker *ranges)
+{
 	struct sample sample;
 
 	sample_place(&sample, ranges->plan, ranges->site, ranges->cpu, ranges->time);
 	sample.ip = ranges->last;
 	sample.period = ranges->length;
-	if (!ranges->only_counts) {
-		tracker_advance(ranges->branches, ranges->cursor.at);
-		batch_put_range(batch, ranges->first, &sample);
-	} else if (batch_keeps(batch, &sample)) {
-		count_range(ranges, next, target);
-	}
+	tracker_advance(ranges->branches, ranges->cursor.at);
+	batch_put_range(ranges->part->batch, ranges->first, &sample);
 }
 
 /* After `count` of the flow's instructions. Execution goes on at `target`, in `next`, if known. */
 static void end_range(struct range_tracker *ranges, uint64_t count, const struct site *next,
 		      uint64_t target)
 {
-	if (ranges->length && part_has(ranges->part, count))
-		put_range(ranges, next, target);
+	if (ranges->length && part_has(ranges->part, count)) {
+		if (!ranges->only_counts)
+			put_range(ranges);
+		else if (passes_filters(ranges))
+			count_range(ranges, next, target);
+	}
 	ranges->length = 0;
 	ranges->follows_return = ranges->taken == KIND_RETURN;
 	ranges->taken = KIND_PLAIN;
@@ -116,10 +126,8 @@ static void count_whole_ranges(struct range_tracker *ranges, size_t end)
 				.edges = cursor->flow->edges + cursor->at.edges,
 				.count = end - cursor->at.edges,
 				.follows_return = ranges->follows_return };
-	struct sample place;
 
-	sample_place(&place, ranges->plan, cursor->site, ranges->cpu, 0);
-	if (!batch_keeps(batch, &place)) {
+	if (!passes_filters(ranges)) {
 		cursor->at.edges = end - 1;
 		return;
 	}

@@ -78,6 +78,13 @@ void range_counts_add(struct range_counts *counts, const struct range_count *mor
 		add(counts, &more[i].range, home_of(counts, &more[i].range), more[i].count);
 }
 
+static inline void add_one(struct range_counts *counts, const struct range *range)
+{
+	if (2 * (counts->count + 1) > counts->capacity)
+		range_counts_reserve(counts, 1);
+	add(counts, range, home_of(counts, range), 1);
+}
+
 static bool is_same_binary(const struct code_file *a, const struct code_file *b)
 {
 	return file_original(a) == file_original(b) ||
@@ -96,7 +103,7 @@ void range_counts_add_between(struct range_counts *counts, struct range range,
 					     .target = target,
 					     .flags = range.flags & ~OF_SOURCE };
 
-		range_counts_add(counts, &(struct range_count){ entry, 1 }, 1);
+		add_one(counts, &entry);
 		target = OUTSIDE;
 	}
 	if (!site)
@@ -105,7 +112,7 @@ void range_counts_add_between(struct range_counts *counts, struct range range,
 	range.first = range.flags & RANGE_RAN ? range.first - site->bias : 0;
 	range.last -= site->bias;
 	range.target = branches ? target : 0;
-	range_counts_add(counts, &(struct range_count){ range, 1 }, 1);
+	add_one(counts, &range);
 }
 
 void range_counts_free(struct range_counts *counts)

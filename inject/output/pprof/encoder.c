@@ -180,7 +180,7 @@ static uint32_t *rank_chains(const struct encoder *encoder)
 					   (uint32_t)i };
 	}
 	/* A caller has a lower number than its callees, and so gets its place before them. */
-	sort_by_key(list, count, sizeof(*list), offsetof(struct ranked, key));
+	list = sort_by_key(list, count, sizeof(*list), offsetof(struct ranked, key));
 	for (size_t i = 0; i < count; i++) {
 		uint32_t caller = chains[list[i].number].caller;
 
@@ -230,7 +230,7 @@ static int put_samples(struct encoder *encoder)
 		list[i] = (struct ranked){ (uint64_t)encoder->group_ranks[sums[i].group] << 32 |
 						   ranks[sums[i].chain],
 					   (uint32_t)i };
-	sort_by_key(list, count, sizeof(*list), offsetof(struct ranked, key));
+	list = sort_by_key(list, count, sizeof(*list), offsetof(struct ranked, key));
 	encoder->values = xcalloc(encoder->types.count, sizeof(*encoder->values));
 	for (size_t i = 0; i < count && !(result = check_cancelled()); i++)
 		put_sample(encoder, &sums[list[i].number]);

@@ -93,11 +93,14 @@ static int by_target(const void *left, const void *right)
 }
 
 /* OUTSIDE is printed as 0, and adding 1 puts it first. Few lines start at the same address. */
-static void sort_by_addresses(struct line *items, size_t count)
+static void sort_by_addresses(struct lines *lines)
 {
+	size_t count = lines->list.count;
+	struct line *items;
+
 	for (size_t i = 0; i < count; i++)
-		items[i].from++;
-	sort_by_key(items, count, sizeof(*items), offsetof(struct line, from));
+		lines->list.items[i].from++;
+	items = vec_sort(&lines->list, from);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		for (uint64_t from = items[first].from; end < count && items[end].from == from;
 		     end++)
@@ -109,12 +112,13 @@ static void sort_by_addresses(struct line *items, size_t count)
 
 void lines_sort(struct lines *lines)
 {
-	struct line *items = lines->list.items;
+	struct line *items;
 	size_t kept = 0;
 
 	if (lines->sorted == lines->list.count)
 		return;
-	sort_by_addresses(items, lines->list.count);
+	sort_by_addresses(lines);
+	items = lines->list.items;
 	for (size_t i = 0; i < lines->list.count; i++) {
 		if (kept && items[kept - 1].from == items[i].from &&
 		    items[kept - 1].to == items[i].to) {

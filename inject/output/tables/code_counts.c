@@ -46,12 +46,12 @@ void code_counts_add_tally(struct code_counts *counts, uint64_t address, const s
 
 static void join_points(struct code_counts *counts)
 {
-	struct count_point *points = counts->points.items;
+	struct count_point *points;
 	size_t kept = 0;
 
 	if (counts->joined == counts->points.count)
 		return;
-	vec_sort(&counts->points, address);
+	points = vec_sort(&counts->points, address);
 	for (const struct count_point *more = points; more < points + counts->points.count;
 	     more++) {
 		struct count_point *point;
