@@ -4,8 +4,8 @@
 
 # The slowest come first.
 CASES=(changing plain frames wraps kernel-only user-only per-task probed kpti)
-DEBUG_CASES=(autofdo changing-both changing-vmlinux vmlinux vmlinux-frames vmlinux-pipe
-	vmlinux-per-task probed-both kpti-vmlinux)
+DEBUG_CASES=(autofdo changing-both changing-frames changing-vmlinux vmlinux vmlinux-frames
+	vmlinux-pipe vmlinux-per-task probed-both kpti-vmlinux)
 
 nothing_is_invented() {
 	expect '{kernel.invented} + {user.invented} == 0' '{misplaced} == 0' '{wrong_thread} == 0' \
@@ -36,6 +36,11 @@ little_is_lost() {
 
 	expect '100 * {kernel.lost} < {kernel.ran}' '{user.lost} == 0' '{chains.right} > 10000' \
 		"$ran >= 1000" "100 * $decoded >= 99 * $ran" "100 * $decoded <= 101 * $ran"
+}
+
+# A return has no address then, so nothing shows which of several undecided calls it ends.
+return_stack_loses_little() {
+	expect '100 * {kernel.lost} < 6 * {kernel.ran}' '500 * {user.lost} < {user.ran}'
 }
 
 # A patch that the trace does not contradict at once can mislead for a moment.
@@ -146,10 +151,18 @@ case_probed() {
 }
 
 case_changing_both() {
-	record changing --return-stack
+	record changing --ete --raw
 	add_vmlinux
 	compare
 	little_is_lost
+	little_is_invented 100
+}
+
+case_changing_frames() {
+	record changing --return-stack
+	add_vmlinux
+	compare
+	return_stack_loses_little
 	little_is_invented 100
 }
 
@@ -182,7 +195,7 @@ case_vmlinux_frames() {
 	record steady --return-stack --cycles 64 --aux-size 100K --sink-size 70K
 	replace_kcore_with_vmlinux
 	compare
-	expect '100 * {kernel.lost} < {kernel.ran}' '{user.lost} == 0'
+	return_stack_loses_little
 	nothing_is_invented
 }
 

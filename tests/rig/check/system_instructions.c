@@ -87,9 +87,13 @@ static const struct system_step *step_at(const struct sequences *both, size_t po
 	return &both->match->path.steps[both->ran[position].step];
 }
 
-static uint64_t time_at(const struct sequences *both, size_t position)
+/* When the step before this instruction's ended. The CPU may have stood still within a step. */
+static uint64_t earliest_time(const struct sequences *both, size_t position)
 {
-	return system_time(both->match, step_at(both, position)->end_ns);
+	size_t first =
+		position - (both->ran[position].address - step_at(both, position)->address) / 4;
+
+	return first ? system_time(both->match, step_at(both, first - 1)->end_ns) : 0;
 }
 
 /*
@@ -125,7 +129,7 @@ static void fit_early(struct sequences *both)
 				cursor = at + 1;
 				break;
 			}
-			if (time_at(both, at) > limit)
+			if (earliest_time(both, at) > limit)
 				break;
 		}
 	}
