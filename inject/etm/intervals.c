@@ -169,18 +169,19 @@ static bool is_of_other_thread(const void *site, const void *other)
 	return ((const struct site *)site)->tid != ((const struct site *)other)->tid;
 }
 
-/* Whether no other source's trace can affect the marks, or be affected by them. */
-static bool is_independent(const struct source_state *source, const struct flow *flow, size_t first,
-			   size_t end)
+/* Whether no other source's trace can affect what comes next up to `end`, or be affected by it. */
+static bool is_independent(const struct source_state *source, const struct flow *flow,
+			   struct flow_point begin, struct flow_point end)
 {
 	const struct sampler *sampler = &source->sampler;
 
 	if (!source->is_merged)
 		return true;
 	if (plan_extends_samples(sampler->plan) || !source->clock.is_running ||
-	    !sampler_is_in_thread(sampler))
+	    !sampler_is_in_thread(sampler) ||
+	    follower_distance_to_switch(&sampler->follower) < end.instructions - begin.instructions)
 		return false;
-	for (size_t i = first; i < end; i++) {
+	for (size_t i = begin.marks; i < end.marks; i++) {
 		const struct mark *mark = &flow->marks[i];
 
 		if (mark->type == MARK_GAP ||
@@ -198,9 +199,12 @@ static size_t next_needed_edge(struct source_state *source, bool is_before_part)
 	size_t edge = is_before_part
 			      ? edge_ahead(reader, sampler->part.first - 1 - sampler->position)
 			      : next_sample(source);
+	uint64_t distance = follower_distance_to_switch(&sampler->follower);
 
 	edge = min64(edge, mark_reader_find_gap(reader));
-	/* The merge needs to know when a thread leaves a CPU. */
+	/* The merge needs to know when a thread leaves a CPU, or its stack. */
+	if (source->is_merged && distance != UINT64_MAX)
+		edge = min64(edge, edge_ahead(reader, distance));
 	return source->is_merged
 		       ? mark_reader_find_site(reader, edge, is_of_other_thread, sampler->site)
 		       : edge;
@@ -211,8 +215,8 @@ static bool can_skip(const struct source_state *source)
 {
 	return source->read.edges == source->reader.flow.edge_count && !source_held_bytes(source) &&
 	       (source->clock.is_running || !source->clock.is_dated) &&
-	       is_independent(source, &source->reader.flow, source->read.marks,
-			      source->reader.flow.mark_count);
+	       is_independent(source, &source->reader.flow, source->read,
+			      flow_end(&source->reader.flow));
 }
 
 /* Reads on to the end of an interval, if there is one. */
@@ -371,7 +375,7 @@ bool source_take_turn(struct source_state *source, struct part part, struct turn
 	while (source->sampler.position < part.end && (flow = find_interval(source, interval))) {
 		clock_date(&source->clock, flow, interval);
 		if ((turn->intervals || !turn->is_due) &&
-		    !is_independent(source, flow, interval->begin.marks, interval->end.marks))
+		    !is_independent(source, flow, interval->begin, interval->end))
 			return true;
 		take_interval(source, flow, interval);
 		turn->intervals++;

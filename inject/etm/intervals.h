@@ -24,6 +24,7 @@ void shared_piece_release(struct shared_piece *piece);
 /* A CPU, or a thread in a per-thread recording. */
 struct buffer_state {
 	struct counters counters;
+	bool is_cut;		     /* its last source has ended in lost trace */
 	struct source_state *latest; /* to have executed anything, if the merge needs to know */
 };
 

@@ -1,5 +1,7 @@
 #include "inject/etm/merge.h"
 
+#include "inject/stacks/losses.h"
+
 static void release(struct source_state *source)
 {
 	if (source && source->is_complete && !source->is_queued && source->buffer->latest != source)
@@ -80,6 +82,9 @@ static void take_turn(struct merge *merge, struct source_state *source, bool is_
 
 void merge_add_source(struct merge *merge, struct source_state *source)
 {
+	/* Without times, it runs after all that was lost before it. */
+	if (!source->is_merged && source->sampler.follower.set)
+		losses_pass(source->sampler.follower.set, source->until);
 	if (!source->is_queued)
 		take_turn(merge, source, false);
 }
@@ -108,13 +113,23 @@ static void advance_sample(struct merge *merge)
 		sampler_serve_in_gap(&source->sampler, sample);
 }
 
+static void advance_source(struct merge *merge)
+{
+	uint64_t time = heap_earliest(&merge->sources);
+	struct source_state *source = heap_pop(&merge->sources);
+
+	if (source->sampler.follower.set)
+		losses_pass(source->sampler.follower.set, time);
+	take_turn(merge, source, true);
+}
+
 void merge_advance(struct merge *merge, uint64_t watermark)
 {
 	for (;;) {
 		if (heap_has_due(&merge->samples, min64(watermark, heap_earliest(&merge->sources))))
 			advance_sample(merge);
 		else if (heap_has_due(&merge->sources, watermark))
-			take_turn(merge, heap_pop(&merge->sources), true);
+			advance_source(merge);
 		else
 			return;
 	}

@@ -9,6 +9,7 @@
 #include "inject/etm/code_lookup.h"
 #include "inject/input/trace_ids.h"
 #include "inject/stacks/links.h"
+#include "inject/stacks/losses.h"
 
 enum {
 	/* Each part would copy it. */
@@ -87,7 +88,8 @@ static int check_store(const struct etm_work *work)
 static bool steps_over_calls(const struct output *output)
 {
 	return !plan_needs_every_mark(output->plan) &&
-	       (!output->needs.calls || output->filter || output->plan->settings->threads > 1);
+	       (!output->needs.calls || output->filter || output->consumer->shortest_call ||
+		output->plan->settings->threads > 1);
 }
 
 static void list_events(const struct etm_stage *stage, const struct piece *piece,
@@ -170,6 +172,9 @@ static struct source_state *start_source(struct etm_stage *stage, const struct p
 	source->sampler.ranges.sideband = source->sampler.follower.sideband = stage->sideband;
 	source->sampler.ranges.fragment = source->sampler.follower.fragment =
 		lookup_query(fragment, fragment->tid, MODE_UNKNOWN, 0);
+	if (needs_stacks(stage->output) && (piece->follows_loss || source->buffer->is_cut))
+		losses_add(&stage->stacks, fragment, unit_number(piece->unit), piece->earliest);
+	source->buffer->is_cut = fragment->cut_short;
 	return source;
 }
 

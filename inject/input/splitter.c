@@ -29,7 +29,7 @@ struct splitter {
 	unsigned trace_id;	    /* that the frames so far ended with */
 	VEC(struct source) sources; /* in the order of their first bytes */
 	QUEUE(struct task *) pieces;
-	bool finished;
+	bool follows_loss, finished;
 };
 
 struct splitter *splitter_new(struct splitting *shared)
@@ -70,6 +70,7 @@ void splitter_start(struct splitter *splitter, const struct fragment_data *data)
 	splitter->fragment = data->fragment;
 	splitter->rest = data->bytes;
 	splitter->trace_id = TRACE_ID_UNKNOWN;
+	splitter->follows_loss = data->fragment.overwritten;
 	splitter->finished = false;
 }
 
@@ -96,7 +97,8 @@ static struct task *add_piece(struct splitter *splitter, struct source *source)
 	task->piece = (struct piece){ .fragment = splitter->fragment,
 				      .unit = source->unit,
 				      .earliest = splitter->fragment.since,
-				      .first = !source->number };
+				      .first = !source->number,
+				      .follows_loss = splitter->follows_loss };
 	if (!source->number)
 		source->number = ++splitter->shared->source_count;
 	task->piece.source = source->number;
@@ -288,8 +290,10 @@ static void deliver(struct splitter *splitter, const struct slice *slice)
 	unsigned id = slice->trace_id == TRACE_ID_CARRIED ? splitter->trace_id : slice->trace_id;
 	struct source *source;
 
-	if (id == TRACE_ID_BARRIER)
+	if (id == TRACE_ID_BARRIER) {
 		end_sources(splitter, GAP_OVERFLOW);
+		splitter->follows_loss = true;
+	}
 	if (!slice->size || !trace_id_is_source(id))
 		return;
 	source = source_of(splitter, id);

@@ -26,6 +26,7 @@ struct piece {
 	uint64_t earliest;	  /* no sample of the piece is older */
 	size_t lookahead;	  /* how many of the task's last bytes belong to the next piece */
 	bool first, last;
+	bool follows_loss;	/* its source begins after trace that was overwritten */
 	bool is_late;		/* all of its source lies after the windows of --time */
 	enum gap_reason ending; /* of the last */
 };

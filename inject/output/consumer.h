@@ -94,6 +94,8 @@ struct consumer {
 	void (*add_loss)(struct batch *batch, enum gap_reason reason, const struct sample *place);
 	/* The function ends, or is hidden, at the stack's time. Its callers' come later. */
 	void (*add_call)(struct batch *batch, struct stack *stack, struct activation *call);
+	/* Calls of fewer nanoseconds than this need not be reported. It may rise at any time. */
+	uint64_t (*shortest_call)(const struct output *output);
 	/* The function goes on, but its `self` starts again from 0. */
 	void (*add_self)(struct batch *batch, struct stack *stack, struct activation *call);
 	void (*add_absence)(struct batch *batch, struct stack *stack,

@@ -235,6 +235,17 @@ struct running_thread sideband_thread_on(struct sideband *sideband, uint32_t cpu
 	return running_thread;
 }
 
+bool sideband_list_threads_on(struct sideband *sideband, uint32_t cpu, uint64_t since,
+			      struct viewpoint view, struct table *tids)
+{
+	bool is_shown;
+
+	pthread_mutex_lock(&sideband->lock);
+	is_shown = switches_list_threads(&sideband->switches, cpu, since, view, tids);
+	pthread_mutex_unlock(&sideband->lock);
+	return is_shown;
+}
+
 bool sideband_has_exited(struct sideband *sideband, uint32_t tid, uint64_t born,
 			 struct viewpoint view)
 {

@@ -41,6 +41,10 @@ bool sideband_is_overturned_by(struct sideband *sideband, const struct record *r
 struct running_thread sideband_thread_on(struct sideband *sideband, uint32_t cpu,
 					 struct viewpoint view);
 
+/* As switches_list_threads(). */
+bool sideband_list_threads_on(struct sideband *sideband, uint32_t cpu, uint64_t since,
+			      struct viewpoint view, struct table *tids);
+
 /* Whether the thread that the fork with that sequence number began had exited by the view. */
 bool sideband_has_exited(struct sideband *sideband, uint32_t tid, uint64_t born,
 			 struct viewpoint view);

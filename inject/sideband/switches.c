@@ -134,3 +134,25 @@ bool switches_show_other(const struct switches *switches, uint32_t cpu, enum swi
 	}
 	return false;
 }
+
+bool switches_list_threads(const struct switches *switches, uint32_t cpu, uint64_t since,
+			   struct viewpoint view, struct table *tids)
+{
+	const struct cpu *entry = table_get(&switches->by_cpu, cpu);
+	bool is_shown = false;
+
+	for (size_t source = 0; entry && source < FROM_TRACE_START; source++) {
+		const struct history *history = &entry->histories[source];
+
+		for (size_t i = count_past(history, view); i--;) {
+			const struct task_switch *change = &history->changes.items[i];
+
+			is_shown = true;
+			table_put(tids, change->next_tid, tids);
+			if (change->moment.time < since)
+				break;
+			table_put(tids, change->previous_tid, tids);
+		}
+	}
+	return is_shown;
+}

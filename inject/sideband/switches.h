@@ -44,4 +44,11 @@ struct running_thread switches_find(const struct switches *switches, uint32_t cp
 bool switches_show_other(const struct switches *switches, uint32_t cpu, enum switch_source source,
 			 uint32_t tid, uint64_t since, struct viewpoint view);
 
+/*
+ * Makes keys of the threads that were on the CPU at any time from `since` up to the view. False if
+ * the recording does not show its switches.
+ */
+bool switches_list_threads(const struct switches *switches, uint32_t cpu, uint64_t since,
+			   struct viewpoint view, struct table *tids);
+
 #endif

@@ -130,44 +130,51 @@ static inline void activation_begin(struct stack *stack, struct activation *call
 }
 
 /*
- * Nearly all branches that a stack sees are these two. They are for a stack that has a batch, and
- * whose newest activation is `top`. Each does nothing and returns false if there is more to do.
+ * Nearly all branches that a stack sees are these two. They are for a stack that has a batch, whose
+ * frames all have activations, the newest being `top`. Each returns the newest afterwards.
  */
 
-/* As stack_push() and stack_arrive(), if that is kept. */
-static inline bool stack_call_plainly(struct stack *stack, struct activation *top,
-				      const struct site *site, uint64_t return_address,
-				      struct placed_function function)
+static inline bool stack_can_call(const struct stack *stack, struct placed_function function)
 {
-	size_t depth = stack->frames.count;
+	return stack->frames.count <= stack->room && stack->frames.count < stack->frames.capacity &&
+	       stack->activations.count < stack->activations.capacity &&
+	       function.role != FUNCTION_GLUE;
+}
 
-	if (depth > stack->room || depth == stack->frames.capacity || top->depth + 1 != depth ||
-	    stack->activations.count == stack->activations.capacity ||
-	    function.role == FUNCTION_GLUE)
-		return false;
+/* As stack_push() and stack_arrive(), if that is kept. */
+static inline struct activation *stack_call(struct stack *stack, struct activation *top,
+					    const struct site *site, uint64_t return_address,
+					    struct placed_function function)
+{
+	activation_begin(stack, top + 1, stack->frames.count);
 	stack->frames.items[stack->frames.count++] = (struct frame){ .address = return_address,
 								     .kind = FRAME_CALL,
 								     .mode = (uint8_t)site->mode };
-	activation_begin(stack, top + 1, depth);
 	activation_enter(stack, top + 1, site, function, true);
-	return true;
+	return top + 1;
+}
+
+static inline bool stack_can_return(const struct stack *stack, const struct activation *top,
+				    const struct site *site, uint64_t target)
+{
+	const struct frame *frame = stack_top(stack);
+	const struct activation *caller = top - top->tails - 1;
+
+	return frame->kind == FRAME_CALL && frame->address == target && target &&
+	       activation_has(caller, target) && caller->file == site->file;
 }
 
 /* As a return to where the top frame's call leads back, but that it adds no landing. */
-static inline bool stack_return_plainly(struct stack *stack, struct activation *top,
-					const struct site *site, uint64_t target)
+static inline struct activation *stack_return(struct stack *stack, struct activation *top)
 {
-	const struct frame *frame = stack_top(stack);
-
-	if (frame->kind != FRAME_CALL || frame->address != target || top->tails ||
-	    top->depth != stack_depth(stack) || !activation_has(top - 1, target) ||
-	    top[-1].file != site->file || !target)
-		return false;
-	stack->batch->output->consumer->add_call(stack->batch, stack, top);
-	activation_forget(stack, top);
-	stack->activations.count--;
+	for (bool is_tail = true; is_tail; top--) {
+		is_tail = top->tails;
+		stack->batch->output->consumer->add_call(stack->batch, stack, top);
+		activation_forget(stack, top);
+		stack->activations.count--;
+	}
 	stack->frames.count--;
-	return true;
+	return top;
 }
 
 #endif

@@ -154,7 +154,7 @@ static enum branch_clue examine(const struct target *branch, enum instruction_ki
 enum branch_clue clue_find(struct named_file *file, const struct site *site, uint64_t address,
 			   enum instruction_kind kind)
 {
-	uint64_t index = (address - site->bias - file->clues_start) / 4;
+	uint64_t index = clue_map_of(file, site, address).origin / 4;
 	enum branch_clue clue =
 		examine(&(struct target){ .address = address, .site = site, .file = file }, kind);
 

@@ -37,21 +37,32 @@ enum branch_clue {
 /* For A64 user code in an ELF file; other code gives no clues. Call it before the next. */
 void clues_prepare(struct named_file *file);
 
+/* Of the call, return or indirect jump at that address. It is kept for clue_known(). */
 enum branch_clue clue_find(struct named_file *file, const struct site *site, uint64_t address,
 			   enum instruction_kind kind);
 
-/* Of the call, return or indirect jump at that address. */
-static inline enum branch_clue clue_of(struct named_file *file, const struct site *site,
-				       uint64_t address, enum instruction_kind kind)
-{
-	uint64_t index = (address - site->bias - file->clues_start) / 4;
-	unsigned clue;
+/* A file's clues, by the offset from an address at which it ran. */
+struct clue_map {
+	const _Atomic uint8_t *clues;
+	uint64_t count, origin;
+};
 
-	if (index >= file->clue_count)
+static inline struct clue_map clue_map_of(const struct named_file *file, const struct site *site,
+					  uint64_t address)
+{
+	return (struct clue_map){ file->clues, file->clue_count,
+				  address - site->bias - file->clues_start };
+}
+
+static inline enum branch_clue clue_known(const struct clue_map *map, uint32_t offset)
+{
+	uint64_t index = (map->origin + offset) / 4;
+	unsigned clues;
+
+	if (index >= map->count)
 		return CLUE_NONE;
-	clue = atomic_load_explicit(&file->clues[index / CLUES_PER_BYTE], memory_order_relaxed);
-	clue = clue >> index % CLUES_PER_BYTE * CLUE_BITS & ((1 << CLUE_BITS) - 1);
-	return clue ? clue : clue_find(file, site, address, kind);
+	clues = atomic_load_explicit(&map->clues[index / CLUES_PER_BYTE], memory_order_relaxed);
+	return clues >> index % CLUES_PER_BYTE * CLUE_BITS & ((1 << CLUE_BITS) - 1);
 }
 
 /* The addresses of a function, or of one part of it. */

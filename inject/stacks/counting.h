@@ -87,4 +87,12 @@ static inline void settle(struct follower *follower)
 	settle_up_to(follower, follower->at);
 }
 
+/* Whether a run of the region at `base` stays in the function. */
+static inline bool activation_covers(const struct activation *call, uint64_t base,
+				     const struct event_extent *extent)
+{
+	return activation_has(call, base + extent->lowest) &&
+	       activation_has(call, base + extent->highest - 1);
+}
+
 #endif

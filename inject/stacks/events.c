@@ -216,32 +216,46 @@ static void examine_jump(const struct stack_events *events, struct stack_event *
 		run->detail = RUN_CALLS_TAIL;
 }
 
-static void examine_runs(struct stack_events *events)
+/* Those of one place, from `run` on. Returns the next. */
+static struct stack_event *examine_region(struct stack_events *events, struct stack_event *run)
 {
-	struct stack_event *run = events->list.items + events->examined;
-	const struct stack_event *last = vec_last(&events->list);
+	const struct stack_event *const last = vec_last(&events->list);
+	const uint32_t number = run->place;
+	const struct event_place place = events->places.items[number];
+	const struct clue_map map = clue_map_of(place.file, place.site, place.address - 4);
 	struct bounds known = { 0 };
-	uint32_t place_of_known = 0;
 
-	for (; run <= last; run++) {
-		const struct event_place *place = &events->places.items[run->place];
+	for (; run <= last && run->place == number; run++) {
 		enum branch_clue clue;
 
 		if (run->kind < KIND_CALL || run->kind >= KIND_EXCEPTION_RETURN)
 			continue;
-		clue = clue_of(place->file, place->site, place->address + run->after - 4,
-			       run->kind);
+		clue = clue_known(&map, run->after);
+		if (clue == CLUE_NONE && run->kind != KIND_INDIRECT_JUMP)
+			continue;
+		if (!clue)
+			clue = clue_find(place.file, place.site, place.address + run->after - 4,
+					 run->kind);
 		if (clue == CLUE_LOADS_SP) {
 			run->detail = RUN_LOADS_SP;
+			if (!kind_is_call(run->kind))
+				*vec_add(&events->switches) = run->end;
 		} else if (clue == CLUE_DISPATCHES) {
 			run->kind = KIND_JUMP;
 		} else if (run->kind == KIND_INDIRECT_JUMP && run < last &&
 			   run[1].kind < KIND_COUNT) {
-			known.size *= place_of_known == run->place;
-			place_of_known = run->place;
 			examine_jump(events, run, &known);
 		}
 	}
+	return run;
+}
+
+static void examine_runs(struct stack_events *events)
+{
+	struct stack_event *run = events->list.items + events->examined;
+
+	while (run <= vec_last(&events->list))
+		run = run->kind < KIND_COUNT ? examine_region(events, run) : run + 1;
 	events->examined = events->list.count;
 }
 
@@ -330,6 +344,7 @@ void stack_events_free(struct stack_events *events)
 {
 	vec_free(&events->list);
 	vec_free(&events->places);
+	vec_free(&events->switches);
 	vec_free(&events->timestamps.list);
 	vec_free(&events->extents);
 	table_free(&events->regions, NULL);

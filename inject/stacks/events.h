@@ -67,6 +67,7 @@ struct stack_events {
 	VEC(struct stack_event) list;	  /* the first stands for the start of the flow */
 	VEC(struct event_extent) extents; /* one for each, if they are wanted */
 	VEC(struct event_place) places;
+	VEC(uint64_t) switches;	      /* the `end` of each run that may resume a parked stack */
 	struct timestamps timestamps; /* in perf's time. Without them, times are coarser */
 	size_t height;		      /* the most calls that were open at once */
 	uint64_t earliest, latest;    /* no site moves a time that lies between these */

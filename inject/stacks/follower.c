@@ -1,11 +1,9 @@
 #include "inject/stacks/follower.h"
 
+#include "base/search.h"
 #include "inject/stacks/counting.h"
 #include "inject/stacks/crossing.h"
-
-enum {
-	RUNS_AHEAD = 8
-};
+#include "inject/stacks/plain_runs.h"
 
 void follower_init(struct follower *follower, struct stack_set *set, uint32_t cpu)
 {
@@ -85,13 +83,6 @@ static void run_by_blocks(struct follower *follower, const struct stack_events *
 	}
 }
 
-static inline bool lies_in(const struct activation *call, uint64_t base,
-			   const struct event_extent *extent)
-{
-	return activation_has(call, base + extent->lowest) &&
-	       activation_has(call, base + extent->highest - 1);
-}
-
 static inline bool reports_calls(const struct follower *follower)
 {
 	return follower->has_calls && follower->batch && follower->kept == KEPT_ALL;
@@ -145,65 +136,36 @@ static inline void follow_run(struct follower *follower, const struct stack_even
 	const struct stack_event *run = &events->list.items[follower->next];
 	const struct event_place *place = &events->places.items[run->place];
 	const struct stack_event *list = events->list.items;
-	bool stays = !follower->has_calls || lies_in(stack_running(follower->stack), place->address,
-						     &events->extents.items[follower->next]);
+	bool stays = !follower->has_calls ||
+		     activation_covers(stack_running(follower->stack), place->address,
+				       &events->extents.items[follower->next]);
 
 	if (!stays)
 		run_by_blocks(follower, events, run, min64(run->end, end));
 	if (run->end > end) {
 		follower->at = end;
 		follower->kind = KIND_PLAIN;
+		follower->detail = 0;
 		return;
 	}
 	move_to(follower, events, follower->next + 1);
 	follower->kind = run->kind;
 	follower->detail = run->detail;
 	follower->return_address = place->address + run->after;
-	if (!run->resumes)
+	if (!run->resumes || !can_step_over(follower, events))
 		return;
-	if (!can_step_over(follower, events)) {
-		if (run->resumes > follower->linked_until && list[run->resumes - 1].end < end)
-			follower->linked_until = run->resumes;
-		return;
-	}
 	if (run->repeats && stays && list[run->repeats - 1].end < end)
 		step_over(follower, events, run->repeats);
 	else if (list[run->resumes - 1].end < end)
 		step_over(follower, events, run->resumes);
 }
 
-/* Nearly every run that is reported ends in a call or a return that needs no more than this. */
-static inline bool arrive_plainly(struct follower *follower, const struct event_place *place,
-				  uint64_t address)
-{
-	struct stack *stack = follower->stack;
-
-	settle(follower);
-	if (kind_is_call(follower->kind))
-		return stack_call_plainly(
-			stack, stack_running(stack), place->site, follower->return_address,
-			function_at(follower->cache, place->file, place->site, address));
-	if (follower->kind != KIND_RETURN ||
-	    !stack_return_plainly(stack, stack_running(stack), place->site, address))
-		return false;
-	if (follower->next >= follower->linked_until)
-		stack_add_landing(stack, address);
-	return true;
-}
-
 static inline void arrive(struct follower *follower, const struct event_place *place,
 			  uint64_t address)
 {
-	bool is_near = place->site == follower->site;
-
-	if (is_near && follower->kind < KIND_CALL) {
-		if (!follower->has_calls || activation_has(stack_running(follower->stack), address))
-			return;
-	} else if (is_near && follower->kind < KIND_COUNT && !follower->detail &&
-		   reports_calls(follower) && arrive_plainly(follower, place, address)) {
-		return;
-	}
-	follower_arrive(follower, place, address);
+	if (follower->kind >= KIND_CALL || place->site != follower->site ||
+	    (follower->has_calls && !activation_has(stack_running(follower->stack), address)))
+		follower_arrive(follower, place, address);
 }
 
 static void follow_list(struct follower *follower, const struct stack_events *events, uint64_t end)
@@ -211,6 +173,7 @@ static void follow_list(struct follower *follower, const struct stack_events *ev
 	while (follower->at < end) {
 		const struct stack_event *event = &events->list.items[follower->next];
 		const struct event_place *place = &events->places.items[event->place];
+		size_t next;
 
 		follower->steps++;
 		if (event->kind >= EVENT_EXCEPTION) {
@@ -219,9 +182,10 @@ static void follow_list(struct follower *follower, const struct stack_events *ev
 		}
 		if (follower->at == event[-1].end)
 			arrive(follower, place, place->address + event->first);
-		if (reports_calls(follower) && follower->next + RUNS_AHEAD < events->list.count)
-			__builtin_prefetch(function_slot(follower->cache, place->site,
-							 place->address + event[RUNS_AHEAD].first));
+		next = reports_calls(follower) ? report_plain_runs(follower, events, end)
+					       : follower->next;
+		if (next != follower->next)
+			move_to(follower, events, next);
 		follow_run(follower, events, end);
 	}
 	settle(follower);
@@ -265,6 +229,25 @@ void follower_run(struct follower *follower, uint64_t position)
 	drop_spent_lists(follower);
 }
 
+uint64_t follower_distance_to_switch(const struct follower *follower)
+{
+	uint64_t at = follower->at, passed = 0;
+
+	if (follower->kind < KIND_COUNT && !kind_is_call(follower->kind) &&
+	    follower->detail == RUN_LOADS_SP)
+		return 0;
+	for (size_t i = follower->lists.first; i < follower->lists.count; i++, at = 0) {
+		const struct stack_events *events = follower->lists.items[i];
+		size_t next;
+
+		PARTITION(next, events->switches.count, events->switches.items[next] <= at);
+		if (next < events->switches.count)
+			return passed + events->switches.items[next] - at;
+		passed += vec_last(&events->list)->end - at;
+	}
+	return UINT64_MAX;
+}
+
 void follower_take_turn(struct follower *follower, struct batch *batch)
 {
 	struct stack *stack = follower->stack;
@@ -281,6 +264,7 @@ void follower_take_turn(struct follower *follower, struct batch *batch)
 	stack->was_used = true;
 	/* Trace that another CPU lost while the thread ran here was not of this thread. */
 	stack->epoch = follower->set->epoch;
+	stack->doubts = follower->set->doubts;
 	/* Coarse times may have let another CPU use the stack meanwhile. */
 	if (!stack->root.is_open || !stack->activations.count)
 		activations_begin(stack);

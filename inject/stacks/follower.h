@@ -82,6 +82,12 @@ void follower_run(struct follower *follower, uint64_t position);
 /* Follows the exception or gap that comes next, which is at its position. */
 void follower_take_mark(struct follower *follower);
 
+/*
+ * How many instructions can run before one that may be on a stack which another thread has parked;
+ * UINT64_MAX if its lists have none.
+ */
+uint64_t follower_distance_to_switch(const struct follower *follower);
+
 static inline uint64_t follower_position(const struct follower *follower)
 {
 	return follower->origin + follower->at;

@@ -32,6 +32,7 @@ static void unlist(struct parking *parking, size_t index)
 
 	parking->list.items[index] = parking->list.items[--parking->list.count];
 	parking->frames -= parked->count;
+	table_remove(&parking->by_hash, parked->hash);
 	parked->is_listed = false;
 	parked_hold(&parked, NULL);
 }
@@ -41,6 +42,7 @@ void parking_clear(struct parking *parking)
 	while (parking->list.count)
 		unlist(parking, parking->list.count - 1);
 	vec_free(&parking->list);
+	table_free(&parking->by_hash, NULL);
 	parking->is_full = false;
 }
 
@@ -51,15 +53,11 @@ static bool are_equal(const struct saved_frame *a, const struct saved_frame *b, 
 
 struct parked *parking_add(struct parking *parking, struct parked *like, bool is_doubtful)
 {
-	struct parked *entry = NULL;
+	struct parked *entry = table_get(&parking->by_hash, like->hash);
 
-	for (size_t i = 0; i < parking->list.count && !entry; i++) {
-		struct parked *parked = parking->list.items[i];
-
-		if (parked->hash == like->hash && parked->count == like->count &&
-		    are_equal(parked->frames, like->frames, like->count))
-			entry = parked;
-	}
+	if (entry &&
+	    (entry->count != like->count || !are_equal(entry->frames, like->frames, like->count)))
+		entry = NULL;
 	if (!entry) {
 		parking->is_full |= parking->list.count == MAX_PARKED ||
 				    parking->frames + like->count > MAX_PARKED_FRAMES;
@@ -67,6 +65,7 @@ struct parked *parking_add(struct parking *parking, struct parked *like, bool is
 			return NULL;
 		parked_hold(&entry, like);
 		*vec_add(&parking->list) = entry;
+		table_put(&parking->by_hash, entry->hash, entry);
 		parking->frames += entry->count;
 		entry->is_listed = true;
 	}

@@ -20,6 +20,7 @@ struct parked {
 /* All zeros is an empty one. */
 struct parking {
 	VEC(struct parked *) list;
+	struct table by_hash; /* the latest of each */
 	size_t frames;
 	bool is_full; /* some were not kept, so none is known to be the only one that fits */
 };

@@ -139,7 +139,7 @@ struct stack {
 
 	/* For its set. */
 	struct stack_set *set;
-	uint64_t key, epoch, thread_born, space_born;
+	uint64_t key, epoch, doubts, thread_born, space_born;
 	unsigned holders; /* it is not freed while there are any */
 	bool was_used;	  /* since the last search for stacks to free */
 };

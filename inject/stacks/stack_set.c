@@ -1,11 +1,9 @@
 #include "inject/stacks/stack_set.h"
 
 #include "inject/output/branch_types.h"
+#include "inject/stacks/losses.h"
 #include "inject/stacks/root.h"
 #include "inject/stacks/switching.h"
-
-#define KEY_BY_CPU BIT64(32)
-#define KEY_OF_GUEST BIT64(33)
 
 enum {
 	MIN_NEW_STACKS = 256 /* between two searches for some to free */
@@ -19,6 +17,7 @@ void stack_set_free(struct stack_set *set)
 	}
 	table_free(&set->by_thread, NULL);
 	table_free(&set->processes, NULL);
+	losses_free(set);
 	scheduling_free(&set->scheduling);
 	buffer_free(&set->answers);
 }
@@ -129,7 +128,7 @@ struct stack *stack_set_at(struct stack_set *set, const struct site *site, uint3
 			   struct batch *batch)
 {
 	struct stack *stack = table_get(&set->by_thread, key_of(site, cpu));
-	bool is_same_thread;
+	bool is_same_thread, is_lost;
 
 	if (!stack)
 		stack = add_stack(set, key_of(site, cpu));
@@ -137,10 +136,12 @@ struct stack *stack_set_at(struct stack_set *set, const struct site *site, uint3
 	stack->set = set;
 	stack->batch = batch;
 	is_same_thread = stack->has_run && stack->thread_born == site->thread_born;
-	if (!is_same_thread || stack->epoch != set->epoch || has_new_program(stack, site)) {
+	is_lost = stack->epoch != set->epoch || stack->doubts != set->doubts;
+	stack_set_answer(set, &is_lost, sizeof(is_lost));
+	stack->doubts = set->doubts;
+	if (!is_same_thread || is_lost || has_new_program(stack, site)) {
 		stack_clear(stack);
-		stack->pause =
-			is_same_thread && stack->epoch != set->epoch ? LABEL_LOST_TRACE : NO_LABEL;
+		stack->pause = is_same_thread && is_lost ? LABEL_LOST_TRACE : NO_LABEL;
 		stack->has_run_user_code &= is_same_thread;
 	}
 	if (!is_same_thread) {

@@ -8,6 +8,10 @@
 #include "inject/stacks/scheduling.h"
 #include "inject/stacks/stack.h"
 
+/* A stack's key is its thread's ID, or the CPU's number with the first of these. */
+#define KEY_BY_CPU BIT64(32)
+#define KEY_OF_GUEST BIT64(33)
+
 /* Zeros and the first two make an empty one. */
 struct stack_set {
 	const struct output *output;
@@ -18,8 +22,10 @@ struct stack_set {
 	uint64_t created;
 	size_t kept; /* by the last search for stacks to free */
 
-	/* A copy has neither. */
+	/* A copy has none of these. */
 	struct scheduling scheduling;
+	VEC(struct lost_stretch *) losses; /* see losses.h */
+	uint64_t doubts; /* a stack that has another number may have changed in one of those */
 	struct table processes; /* see switching.c */
 
 	struct stack_set *start; /* gets each stack before that changes; or NULL */

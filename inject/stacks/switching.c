@@ -7,7 +7,7 @@ enum {
 	MAX_SAVED_FRAMES = 1024,
 	/* How many of its newest frames a stack may have entered in order to be parked. */
 	REACH = 6,
-	MAX_JOINED = 16,
+	MAX_JOINED = 256,
 	MAX_DOUBTED_FRAMES = 2,
 };
 
@@ -203,6 +203,12 @@ static struct verdict decide_return_for_good(struct switching *switching,
 	return verdict;
 }
 
+/* Whether ending that many frames is a return to the address. */
+static bool returns_to(const struct stack *stack, size_t count, uint64_t address)
+{
+	return count && stack->frames.items[stack->frames.count - count].address == address;
+}
+
 static struct verdict decide_jump(struct stack *stack, uint64_t after, const struct target *target,
 				  size_t own)
 {
@@ -212,7 +218,9 @@ static struct verdict decide_jump(struct stack *stack, uint64_t after, const str
 	const struct parked *entry;
 	bool stays;
 
-	if (own != NO_OWN_FRAME)
+	if (own != NO_OWN_FRAME && returns_to(stack, own, target->address))
+		list_fits(&others, tasks, NULL, REACH, wanted_at(target, FIT_RETURN));
+	else if (own != NO_OWN_FRAME)
 		list_candidates(&others, tasks, NULL, REACH, target);
 	stays = own != NO_OWN_FRAME && !others.list.count;
 	candidates_clear(&others);
@@ -223,7 +231,7 @@ static struct verdict decide_jump(struct stack *stack, uint64_t after, const str
 			switching->taken = parked_new(save(stack, after));
 		return (struct verdict){ .outcome = STAYS };
 	}
-	if (has_left_for_good(stack))
+	if (own == NO_OWN_FRAME && has_left_for_good(stack))
 		return decide_return_for_good(switching, target);
 	entry = park(stack, tasks, after);
 	list_candidates(&switching->candidates, tasks, entry,

@@ -1,9 +1,8 @@
 #include "inject/output/calls/calls.h"
 
-#include "base/escape.h"
-#include "base/readable.h"
 #include "format/sample_view.h"
 #include "inject/input/fragment_lookup.h"
+#include "inject/output/named_binary.h"
 
 int calls_open_aggregate(struct aggregate *aggregate, size_t size)
 {
@@ -21,7 +20,7 @@ int calls_finish_aggregate(struct aggregate *aggregate)
 	if (calls->has_calls && calls->has_records)
 		note("instructions from ETM and records from SPE or BRBE were added up as if they "
 		     "were one unit; convert them apart");
-	if (!calls->lines && aggregate_report_empty(aggregate, NULL))
+	if (!calls->lines && named_binary_report_empty(aggregate))
 		return -1;
 	return text_output_finish(&calls->output);
 }
@@ -44,19 +43,12 @@ void calls_count_recording(struct calls_aggregate *aggregate, const struct plan 
 
 void calls_print_lines(const struct calls_aggregate *aggregate, const char *noun, FILE *out)
 {
-	print_label(out, "Wrote");
-	print_number(out, aggregate->lines);
-	fprintf(out, " %s%s", noun, aggregate->lines == 1 ? "" : "s");
+	aggregate_print_count(out, aggregate->lines, noun);
 }
 
 void calls_suggest_viewer(const struct aggregate *aggregate, FILE *out)
 {
-	if (((const struct calls_aggregate *)aggregate->state)->output.destination.is_stream)
-		return;
-	print_label(out, "Next");
-	fputs("speedscope ", out);
-	print_shell_word(out, aggregate->settings->output);
-	fputc('\n', out);
+	aggregate_suggest(aggregate, "speedscope", out);
 }
 
 static uint32_t add_label(struct labels *labels, const char *name, const struct code_file *file)

@@ -275,12 +275,16 @@ static void add_track(struct slicer *slicer, struct buffer *batch, const struct 
 	put_bytes(batch, &track, sizeof(track));
 }
 
+static uint64_t shortest_call(const struct output *output)
+{
+	const struct timeline *timeline = output->aggregate->state;
+
+	return atomic_load_explicit(&timeline->min_duration, memory_order_relaxed);
+}
+
 static inline bool is_long_enough(const struct batch *batch, uint64_t begin, uint64_t end)
 {
-	const struct slicer *slicer = batch->worker->state;
-
-	return end - begin >=
-	       atomic_load_explicit(&slicer->timeline->min_duration, memory_order_relaxed);
+	return end - begin >= shortest_call(batch->output);
 }
 
 static void add_slice(struct batch *batch, const struct stack *stack, struct nesting nesting,
@@ -500,6 +504,7 @@ const struct consumer timeline_consumer = {
 	.new_worker = new_worker,
 	.free_worker = free_worker,
 	.add_call = add_call,
+	.shortest_call = shortest_call,
 	.add_absence = add_absence,
 	.commit = commit,
 	.close = calls_close,
