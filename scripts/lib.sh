@@ -86,6 +86,7 @@ has_package() {
 	lld) has_command ld.lld ;;
 	gcc-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc ;;
 	libc6-dev-arm64-cross) [ -e "$(aarch64-linux-gnu-gcc -print-file-name=libc.a)" ] ;;
+	golang-go) has_command go ;;
 	qemu-user) has_command qemu-aarch64 ;;
 	qemu-system-arm) has_command qemu-system-aarch64 ;;
 	e2fsprogs) [ -x /sbin/debugfs ] ;;

@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "tests/rig/check/agreement.h"
 #include "tests/rig/check/expect.h"
 #include "tests/rig/check/recipe.h"
 #include "tests/rig/emulate/encode_etm.h"
@@ -114,4 +115,30 @@ TEST_WITH(recipes, perf_mem_names_the_data, .needs_program = CROSS_GCC)
 
 	assert_contains(reports, "[.] main app [.] counter+0x0 data ");
 	assert_contains(reports, "Load HIT Local Peer : 10");
+}
+
+TEST(recipes, the_table_leads_to_a_timeline_of_the_slowest_request)
+{
+	unsigned round_trips = 0, requests = 0;
+
+	run_to_etm(run_program("server", NULL),
+		   (struct run_etm_options){
+			   .scene = { .per_cpu = true, .cpus = 2, .virtual_time = true },
+			   .switch_records = true,
+			   .timestamp_atoms = 2 });
+	assert_contains(recipe_follow("Which request", 1), "/server,120,");
+	recipe_follow("Which request", 2);
+
+	const struct slices slices = slices_read("slow.json");
+
+	for (const struct slice *slice = slices.list; slice < slices.list + slices.count; slice++) {
+		ck_assert_uint_eq(slice->tid, RUN_FIRST_PID + 3);
+		requests += !strcmp(slice->name, "handle_request") && slice->begin < slice->end;
+		round_trips += !strcmp(slice->name, "getppid");
+	}
+	ck_assert_uint_eq(requests, 1);
+	ck_assert_uint_eq(round_trips, 30);
+	expect_formats_agree("-i perf.data");
+	assert_contains(must(run_shell("sort -k 2 -n -r time | head -n 1")).out,
+			";serve;handle_request;respond;ask_backend;getppid;[system call] ");
 }

@@ -10,6 +10,8 @@
 #define ASM_LDR 0xf9400020U /* ldr x0, [x1] */
 #define ASM_STR 0xf9000020U /* str x0, [x1] */
 #define ASM_MRS 0xd5380000U /* mrs x0, midr_el1 */
+#define ASM_MOV_X8(number) (0xd2800008U | (number) << 5)
+#define ASM_MOV_SP(reg) (0x9100001fU | (reg) << 5)
 #define ASM_SVC 0xd4000001U
 #define ASM_HVC 0xd4000002U
 #define ASM_BRK 0xd4200000U

@@ -19,14 +19,16 @@ static void add_symbol(struct run_functions *functions, char *line, uint64_t bia
 		*function = (struct run_function){ .start = start, .end = start + size };
 	}
 	cold = cold ? cold : strstr(name, ".cold");
+	cold = cold ? cold : strstr(name, ".__part.");
 	if (cold)
 		*cold = '\0';
 	function->is_cold = cold;
 	*RIG_APPEND(function->names, function->name_count) = name;
 }
 
-static struct run_functions read_symbols(const struct run_mapping *program)
+struct run_functions run_symbols_of(const struct run *run)
 {
+	const struct run_mapping *program = &run->mappings[0];
 	struct elf_facts facts = elf_facts_of(program->path);
 	uint64_t bias = program->start - program->offset + facts.code_offset - facts.code_address;
 	char *text =
@@ -75,7 +77,7 @@ static void count_step(const struct run_functions *functions, struct run_step st
 
 struct run_functions run_functions_of(const struct run *run)
 {
-	struct run_functions functions = read_symbols(&run->mappings[0]);
+	struct run_functions functions = run_symbols_of(run);
 
 	for (size_t thread = 0; thread < run->thread_count; thread++) {
 		for (uint64_t i = 0; i < run->threads[thread].step_count; i++)

@@ -9,7 +9,7 @@
 
 struct run_function {
 	uint64_t start, end;
-	const char **names; /* demangled, and without ".cold" */
+	const char **names; /* demangled, and without ".cold" or ".__part" */
 	size_t name_count;
 	bool is_cold;
 	uint64_t calls, instructions;
@@ -20,7 +20,8 @@ struct run_functions {
 	size_t count;
 };
 
-/* It is never freed. */
+/* These are never freed. The first counts nothing. */
+struct run_functions run_symbols_of(const struct run *run);
 struct run_functions run_functions_of(const struct run *run);
 
 /* NULL if the address lies in none. */

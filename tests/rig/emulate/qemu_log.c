@@ -69,7 +69,7 @@ static struct run_thread *current_thread(const struct qemu_log *log)
 }
 
 /* Threads share translations, so a block may be entered before any log read has shown it. */
-static uint32_t block_at(struct qemu_log *log, uint64_t address)
+uint32_t qemu_log_block_at(struct qemu_log *log, uint64_t address)
 {
 	struct run *run = log->run;
 	size_t slot = address * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_BITS);
@@ -105,7 +105,7 @@ static void read_instruction(struct qemu_log *log, const char *line)
 
 static void end_translation(struct qemu_log *log)
 {
-	uint32_t index = block_at(log, log->translating.address);
+	uint32_t index = qemu_log_block_at(log, log->translating.address);
 	struct run_block *block = &log->run->blocks[index];
 
 	if (block->count && block->count != log->translating.count)
@@ -124,7 +124,7 @@ static void read_entry(struct qemu_log *log, const char *line)
 	if (!slash)
 		rig_fail("no address in qemu's line %s", line);
 
-	uint32_t index = block_at(log, strtoull(slash + 1, NULL, 16));
+	uint32_t index = qemu_log_block_at(log, strtoull(slash + 1, NULL, 16));
 	const struct run_block *block = &log->run->blocks[index];
 
 	*RIG_APPEND(thread->steps, thread->step_count) = index;
@@ -226,22 +226,33 @@ static void read_call(struct qemu_log *log, const char *line)
 	}
 }
 
-static void read_line(struct qemu_log *log, const char *line)
+bool qemu_log_take_code(struct qemu_log *log, const char *line)
 {
 	if (starts_with(line, "0x")) {
 		read_instruction(log, line);
-		return;
+		return true;
 	}
 	if (log->translating.count)
 		end_translation(log);
-	if (log->is_cut)
+	if (!starts_with(line, "start_code "))
+		return false;
+	map_program(log, strtoull(strchr(line, ' '), NULL, 16));
+	return true;
+}
+
+struct run *qemu_log_run(const struct qemu_log *log)
+{
+	return log->run;
+}
+
+static void read_line(struct qemu_log *log, const char *line)
+{
+	if (qemu_log_take_code(log, line) || log->is_cut)
 		return;
 	if (starts_with(line, "Trace "))
 		read_entry(log, line);
 	else if (starts_with(line, "Stopped execution"))
 		current_thread(log)->step_count--;
-	else if (starts_with(line, "start_code "))
-		map_program(log, strtoull(strchr(line, ' '), NULL, 16));
 	else if (starts_with(line, "entry "))
 		map_interpreter(log, strtoull(strchr(line, ' '), NULL, 16));
 	else
@@ -273,7 +284,7 @@ static void check_block(const struct run *run, const struct run_block *block)
 	rig_fail("the code at %#" PRIx64 " comes from no file", block->address);
 }
 
-static uint64_t direct_target(const struct run_block *block)
+uint64_t run_direct_target(const struct run_block *block)
 {
 	uint32_t opcode = block->last_opcode;
 	bool tests_a_bit = (opcode & 0x7e000000) == 0x36000000;
@@ -290,7 +301,8 @@ static bool is_possible(struct run_step step)
 		return true;
 	if (step.block->kind >= RUN_INDIRECT_JUMP)
 		return step.next;
-	return step.next == (step.taken ? direct_target(step.block) : run_block_end(step.block));
+	return step.next ==
+	       (step.taken ? run_direct_target(step.block) : run_block_end(step.block));
 }
 
 static void check_thread(const struct run *run, const struct run_thread *thread)

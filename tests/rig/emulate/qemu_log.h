@@ -19,4 +19,12 @@ bool qemu_log_read(struct qemu_log *log, FILE *file);
 /* Checks that the run hangs together, and frees the parser. */
 struct run *qemu_log_finish(struct qemu_log *log);
 
+/* These are for a log of another shape. The first is false unless the line tells of code. */
+bool qemu_log_take_code(struct qemu_log *log, const char *line);
+uint32_t qemu_log_block_at(struct qemu_log *log, uint64_t address);
+struct run *qemu_log_run(const struct qemu_log *log);
+
+/* Where the block's direct branch leads if it is taken. */
+uint64_t run_direct_target(const struct run_block *block);
+
 #endif
