@@ -139,6 +139,6 @@ TEST(recipes, the_table_leads_to_a_timeline_of_the_slowest_request)
 	ck_assert_uint_eq(requests, 1);
 	ck_assert_uint_eq(round_trips, 30);
 	expect_formats_agree("-i perf.data");
-	assert_contains(must(run_shell("sort -k 2 -n -r time | head -n 1")).out,
-			";serve;handle_request;respond;ask_backend;getppid;[system call] ");
+	assert_contains(must(run_shell("grep ask_backend time")).out,
+			";serve;handle_request;respond;ask_backend;getppid;[system call] 60000\n");
 }
