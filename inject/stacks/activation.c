@@ -140,6 +140,7 @@ void stack_rename(struct stack *stack, uint32_t name, uint32_t process_name, str
 /* Where the thread has got to. */
 struct entrance {
 	const struct site *site;
+	uint64_t address;
 	struct placed_function function;
 	bool is_call; /* a jump to a function's start, or one from a stub */
 	bool is_indirect, is_kept;
@@ -220,7 +221,9 @@ static void change_function(struct stack *stack, struct entrance *entrance)
 	struct activation *top = stack_running(stack);
 
 	if (!top->label) {
-		entrance->is_call = top->flags & AWAITS_CALL;
+		entrance->is_call = top->flags & AWAITS_CALL &&
+				    is_true_call(stack_top(stack)->address, entrance->address,
+						 entrance->function);
 		enter(stack, top, entrance);
 	} else if (entrance->function.label == top->label ||
 		   entrance->function.role == FUNCTION_GLUE) {
@@ -248,6 +251,7 @@ static bool waits_in_veneer(const struct stack *stack, const struct entrance *en
 void stack_arrive(struct stack *stack, const struct target *target, bool is_kept)
 {
 	struct entrance entrance = { .site = target->site,
+				     .address = target->address,
 				     .is_indirect = stack->way == BY_INDIRECT_JUMP,
 				     .is_kept = is_kept };
 

@@ -116,6 +116,13 @@ static inline void activation_enter(struct stack *stack, struct activation *call
 		activation_find_recursion(stack, call);
 }
 
+/* A call over one instruction, within a function, only primes the CPU's prediction of returns. */
+static inline bool is_true_call(uint64_t return_address, uint64_t target,
+				struct placed_function function)
+{
+	return target != return_address + 4 || target == function.start;
+}
+
 /* As a new one, in the place after the newest. */
 static inline void activation_begin(struct stack *stack, struct activation *call, size_t depth)
 {
@@ -144,13 +151,14 @@ static inline bool stack_can_call(const struct stack *stack, struct placed_funct
 /* As stack_push() and stack_arrive(), if that is kept. */
 static inline struct activation *stack_call(struct stack *stack, struct activation *top,
 					    const struct site *site, uint64_t return_address,
-					    struct placed_function function)
+					    uint64_t target, struct placed_function function)
 {
 	activation_begin(stack, top + 1, stack->frames.count);
 	stack->frames.items[stack->frames.count++] = (struct frame){ .address = return_address,
 								     .kind = FRAME_CALL,
 								     .mode = (uint8_t)site->mode };
-	activation_enter(stack, top + 1, site, function, true);
+	activation_enter(stack, top + 1, site, function,
+			 is_true_call(return_address, target, function));
 	return top + 1;
 }
 

@@ -71,7 +71,7 @@ size_t report_plain_runs(struct follower *follower, const struct stack_events *e
 		amounts_add(&top->self, count_run(follower, stack, run->end - settled, time, true));
 		settled = run->end;
 		if (is_call && !is_brief) {
-			top = stack_call(stack, top, place.site, place.address + run->after,
+			top = stack_call(stack, top, place.site, place.address + run->after, target,
 					 function);
 			follower->linked_until =
 				max64(follower->linked_until, is_linked ? run->resumes : 0);

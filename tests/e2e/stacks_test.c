@@ -257,6 +257,27 @@ TEST(stacks, frames_last_across_trampolines_whose_code_is_missing)
 		"[user 1000], [user 1008 1004], [kernel K+04 user 100c 1004], [user 100c 1004]");
 }
 
+TEST(stacks, a_trampolines_call_of_itself_is_none)
+{
+	struct scene *scene = scene_with_app(WITH_KERNEL, WAITER);
+
+	scene_kernel(scene, "vmlinux",
+		     (struct tiny_elf){ .address = KERNEL_TEXT,
+					CODE(ASM_ERET, ASM_BL(8), ASM_B(0), ASM_RET),
+					SYMBOLS({ "_text", 0, 4 }, { "trampoline", 4, 12 }) },
+		     0);
+	trace_at(scene, 0x1000, "E");
+	etm_exception(scene_etm(scene), EXC_CALL, 0x100c);
+	etm_address_context(scene_etm(scene), KERNEL_TEXT + 4, AT_EL(1));
+	etm_atom(scene_etm(scene), true);
+	branch_to(scene, KERNEL_TEXT);
+	return_from_exception(scene, 0x100c, 0);
+	scene_finish(scene);
+	assert_contains(folded("-k vmlinux"), "app;main;wait;_text_[k] 1");
+	assert_contains(must(run_traceinject("-i perf.data --format=functions -k vmlinux")).out,
+			"trampoline,[kernel.kallsyms],0,2,");
+}
+
 TEST(stacks, a_call_lasts_while_tracing_stops_and_starts_inside_the_scheduler)
 {
 	struct scene_options options = SYSTEM_WIDE(1);
