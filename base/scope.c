@@ -45,19 +45,30 @@ struct scope *scope_enter(struct scope *scope)
 struct draft *scope_take_draft(void)
 {
 	struct scope *scope = scope_outermost();
-	struct draft *draft = scope->drafts;
+	struct draft *draft;
 
-	while (draft && atomic_exchange(&draft->is_taken, true))
-		draft = draft->next;
+	pthread_mutex_lock(&scope->lock);
+	draft = scope->spare_drafts;
+	if (draft)
+		scope->spare_drafts = draft->next_spare;
+	pthread_mutex_unlock(&scope->lock);
 	if (draft)
 		return draft;
 	draft = xzalloc(sizeof(*draft));
-	draft->is_taken = true;
+	draft->owner = scope;
 	pthread_mutex_lock(&scope->lock);
 	draft->next = scope->drafts;
 	scope->drafts = draft;
 	pthread_mutex_unlock(&scope->lock);
 	return draft;
+}
+
+void scope_return_draft(struct draft *draft)
+{
+	pthread_mutex_lock(&draft->owner->lock);
+	draft->next_spare = draft->owner->spare_drafts;
+	draft->owner->spare_drafts = draft;
+	pthread_mutex_unlock(&draft->owner->lock);
 }
 
 struct scope *scope_current(void)

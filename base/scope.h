@@ -19,8 +19,9 @@ enum {
 
 /* The temporary name of an unfinished file, where a signal handler can reach it. */
 struct draft {
-	struct draft *next;
-	atomic_bool is_taken, exists;
+	struct scope *owner;
+	struct draft *next, *next_spare;
+	atomic_bool exists;
 	char path[PATH_MAX];
 };
 
@@ -38,6 +39,7 @@ struct scope {
 	struct draft *_Atomic drafts; /* only grows */
 
 	pthread_mutex_t lock; /* guards the rest */
+	struct draft *spare_drafts;
 	enum failure failure;
 	char *cause;
 	uint64_t offset;
@@ -55,8 +57,9 @@ void scope_free(struct scope *scope);
 /* Returns the scope that the thread was in, to be entered again afterwards. */
 struct scope *scope_enter(struct scope *scope);
 
-/* A draft that lasts as long as the outermost scope. Clear `is_taken` to give it back. */
+/* A draft that lasts as long as the outermost scope. */
 struct draft *scope_take_draft(void);
+void scope_return_draft(struct draft *draft);
 
 static inline bool scope_is_cancelled(const struct scope *scope)
 {

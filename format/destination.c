@@ -366,7 +366,7 @@ void destination_close(struct destination *destination)
 	if (destination->fd >= 0)
 		close(destination->fd);
 	unlock(destination);
-	destination->draft->is_taken = false;
+	scope_return_draft(destination->draft);
 	free(destination->name);
 	free(destination->path);
 	*destination = (struct destination){ 0 };

@@ -10,7 +10,16 @@
 
 void code_dirs_init(struct code_dirs *dirs, const struct code_settings *settings)
 {
-	*dirs = (struct code_dirs){ .settings = settings, .names = ONCE_INIT, .ids = ONCE_INIT };
+	*dirs = (struct code_dirs){ .settings = settings,
+				    .names = ONCE_INIT,
+				    .ids = ONCE_INIT,
+				    .lock = PTHREAD_MUTEX_INITIALIZER };
+}
+
+static void free_builds(void *builds)
+{
+	table_free(builds, NULL);
+	free(builds);
 }
 
 void code_dirs_free(struct code_dirs *dirs)
@@ -20,6 +29,7 @@ void code_dirs_free(struct code_dirs *dirs)
 	vec_free(&dirs->files);
 	table_free(&dirs->by_name, NULL);
 	table_free(&dirs->by_id, NULL);
+	table_free(&dirs->builds, free_builds);
 }
 
 static bool names_module(const char *path)
@@ -42,6 +52,7 @@ static void add_file(struct code_dirs *dirs, const char *path)
 
 	memcpy(file->path, path, size);
 	file->same_name = table_get(&dirs->by_name, key);
+	file->namesakes = 1 + (file->same_name ? file->same_name->namesakes : 0);
 	table_put(&dirs->by_name, key, file);
 	*vec_add(&dirs->files) = file;
 }
@@ -113,15 +124,43 @@ static uint64_t id_key(const struct build_id *id)
 }
 
 /* Compressed modules are left packed, and so are only found by name. */
-static void index_id(struct code_dirs *dirs, struct indexed_file *file)
+static void index_id(struct table *by_id, struct indexed_file *file,
+		     const struct indexed_file **next)
 {
 	struct image *image = image_open(file->path, IMAGE_PLAIN);
 
 	if (image && image->build_id.size) {
-		file->same_id = table_get(&dirs->by_id, id_key(&image->build_id));
-		table_put(&dirs->by_id, id_key(&image->build_id), file);
+		*next = table_get(by_id, id_key(&image->build_id));
+		table_put(by_id, id_key(&image->build_id), file);
 	}
 	image_free(image);
+}
+
+/* From the last to the first, so that the files of one build keep their order. */
+static void index_builds(struct table *builds, const struct indexed_file *first)
+{
+	struct indexed_file **files = xcalloc(first->namesakes, sizeof(struct indexed_file *));
+
+	for (const struct indexed_file *file = first; file; file = file->same_name)
+		files[file->namesakes - 1] = (struct indexed_file *)file;
+	for (size_t i = 0; i < first->namesakes; i++)
+		index_id(builds, files[i], &files[i]->same_build);
+	free(files);
+}
+
+const struct indexed_file *code_dirs_build(struct code_dirs *dirs, const struct indexed_file *first,
+					   const struct build_id *id)
+{
+	struct table *builds;
+
+	pthread_mutex_lock(&dirs->lock);
+	builds = table_get(&dirs->builds, (uintptr_t)first);
+	if (!builds) {
+		builds = table_get_or_add(&dirs->builds, (uintptr_t)first, sizeof(*builds));
+		index_builds(builds, first);
+	}
+	pthread_mutex_unlock(&dirs->lock);
+	return table_get(builds, id_key(id));
 }
 
 static const struct indexed_file *first_of_id(struct code_dirs *dirs, const struct build_id *id)
@@ -129,7 +168,8 @@ static const struct indexed_file *first_of_id(struct code_dirs *dirs, const stru
 	index_names(dirs);
 	if (once_begin(&dirs->ids)) {
 		for (size_t i = 0; i < dirs->files.count; i++)
-			index_id(dirs, dirs->files.items[i]);
+			index_id(&dirs->by_id, dirs->files.items[i],
+				 &dirs->files.items[i]->same_id);
 		once_end(&dirs->ids);
 	}
 	return table_get(&dirs->by_id, id_key(id));

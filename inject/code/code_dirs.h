@@ -8,7 +8,8 @@
 #include "inject/settings.h"
 
 struct indexed_file {
-	const struct indexed_file *same_name, *same_id; /* the next such, or NULL */
+	const struct indexed_file *same_name, *same_id, *same_build; /* the next such, or NULL */
+	size_t namesakes;					     /* from this one on */
 	char path[];
 };
 
@@ -17,6 +18,9 @@ struct code_dirs {
 	struct once names, ids;
 	VEC(struct indexed_file *) files;
 	struct table by_name, by_id;
+	pthread_mutex_t lock; /* guards the next, and each file's `same_build` until it is set */
+	struct table
+		builds; /* for the first file of a name, a table of its namesakes by build ID */
 };
 
 void code_dirs_init(struct code_dirs *dirs, const struct code_settings *settings);
@@ -25,6 +29,10 @@ void code_dirs_free(struct code_dirs *dirs);
 /* The first file with the base name of `path`, or NULL. A module may be spelled in any way. */
 const struct indexed_file *code_dirs_named(struct code_dirs *dirs, const char *path,
 					   bool is_module);
+
+/* Of the files of one name, the first that may have that build ID. This opens each of them once. */
+const struct indexed_file *code_dirs_build(struct code_dirs *dirs, const struct indexed_file *first,
+					   const struct build_id *id);
 
 /* The first file that may have that build ID, or NULL. This opens every file once. */
 const struct indexed_file *code_dirs_identified(struct code_dirs *dirs, const struct build_id *id);

@@ -225,8 +225,6 @@ static struct image *open_acceptable(struct search *search, struct code_file *fi
 							   : image_open(path, form_of(file));
 	enum shortfall why = NOT_FOUND;
 
-	if (!image && errno == ENOENT && strstr(path, ZIP_SEPARATOR))
-		image = zip_entry_open(path);
 	if (!image) {
 		blame_error(search, file, path, errno);
 		return NULL;
@@ -241,17 +239,10 @@ static struct image *open_acceptable(struct search *search, struct code_file *fi
 	return image;
 }
 
-/* "/data/base.apk!/lib/x.so" as "/data/base.apk", to be freed, and "!/lib/x.so". Or NULL. */
-static char *split_archive(const char *path, const char **entry)
-{
-	*entry = strstr(path, ZIP_SEPARATOR);
-	return *entry ? xprintf("%.*s", (int)(*entry - path), path) : NULL;
-}
-
 static void depend_on_path(const char *path)
 {
 	const char *entry;
-	char *archive = split_archive(path, &entry);
+	char *archive = zip_split_path(path, &entry);
 
 	depend_on_file(path);
 	if (archive)
@@ -382,7 +373,7 @@ static void try_file_path(struct search *search, struct code_file *file, const c
 {
 	static const char *const packed[] = { ".xz", ".zst", ".gz" };
 	const char *entry;
-	char *archive = split_archive(path, &entry), *place = rooted(search, path, "");
+	char *archive = zip_split_path(path, &entry), *place = rooted(search, path, "");
 
 	try_rooted(search, file, path, "");
 	for (size_t i = 0; file->kind == FILE_MODULE && i < ARRAY_SIZE(packed); i++)
@@ -470,6 +461,15 @@ static void consider(struct search *search, struct code_file *file, struct choic
 	choice_free(&candidate);
 }
 
+static void consider_file(struct search *search, struct code_file *file, struct choice *best,
+			  const struct indexed_file *found, const char *path, const char *entry)
+{
+	consider(search, file, best,
+		 (struct choice){ .source = found->path,
+				  .path = xprintf("%s%s", found->path, entry),
+				  .shared = shared_folders(path, found->path) });
+}
+
 /* A recorded build ID leaves no choice, so new builds of that name change nothing. */
 static void depend_on_choice(struct search *search, const struct code_file *file, const char *name,
 			     const struct choice *best)
@@ -493,17 +493,24 @@ static void depend_on_choice(struct search *search, const struct code_file *file
 static void try_base_name(struct search *search, struct code_file *file, const char *path,
 			  const char *entry)
 {
+	struct code_dirs *dirs = &search->settings->shared->code_dirs;
+	const struct indexed_file *first;
 	struct choice best = { 0 };
+	size_t limit = SIZE_MAX;
 
 	if (file->image || file->shortfall == SEVERAL_FOUND)
 		return;
-	for (const struct indexed_file *found = code_dirs_named(
-		     &search->settings->shared->code_dirs, path, file->kind == FILE_MODULE);
-	     found; found = found->same_name)
-		consider(search, file, &best,
-			 (struct choice){ .source = found->path,
-					  .path = xprintf("%s%s", found->path, entry),
-					  .shared = shared_folders(path, found->path) });
+	first = code_dirs_named(dirs, path, file->kind == FILE_MODULE);
+	/* An archive of builds has a file of that name for each. */
+	if (first && first->namesakes > MAX_TRIED && file->id.size && !entry[0] &&
+	    form_of(file) == IMAGE_PLAIN) {
+		for (const struct indexed_file *found = code_dirs_build(dirs, first, &file->id);
+		     found; found = found->same_build)
+			consider_file(search, file, &best, found, path, entry);
+		limit = best.image ? 0 : MAX_TRIED;
+	}
+	for (const struct indexed_file *found = first; found && limit--; found = found->same_name)
+		consider_file(search, file, &best, found, path, entry);
 	depend_on_choice(search, file, path, &best);
 	if (best.rival) {
 		blame(file, best.path, SEVERAL_FOUND);
@@ -536,7 +543,7 @@ static void try_build_id(struct search *search, struct code_file *file)
 static void try_code_dirs(struct search *search, struct code_file *file, const char *path)
 {
 	const char *name = file->kind == FILE_KERNEL ? "vmlinux" : path, *entry;
-	char *archive = split_archive(path, &entry);
+	char *archive = zip_split_path(path, &entry);
 
 	if (file->kind != FILE_GUEST_KERNEL)
 		try_base_name(search, file, name, "");

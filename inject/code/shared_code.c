@@ -1,6 +1,9 @@
 #include "inject/code/shared_code.h"
 
+#include <errno.h>
+
 #include "base/dependencies.h"
+#include "inject/code/zip_entry.h"
 
 enum {
 	/* Later conversions get a new cache. */
@@ -13,6 +16,7 @@ enum {
 struct cached_image {
 	struct stat status;
 	struct image *image;
+	char path[];
 };
 
 struct code_cache {
@@ -107,7 +111,7 @@ static bool holds_version(const void *value, const void *wanted)
 	const struct file_version *version = wanted;
 
 	return file_is_unchanged(&cached->status, version->status) &&
-	       strcmp(cached->image->path, version->path) == 0;
+	       strcmp(cached->path, version->path) == 0;
 }
 
 /* Adds `image`, which may be NULL, unless the file is there already. Returns the one to use. */
@@ -124,8 +128,10 @@ static struct image *find_or_add(struct code_cache *cache, const char *path,
 	known = cached ? image_hold(cached->image) : NULL;
 	if (!known && image && cache->images.count < MAX_IMAGES) {
 		image->is_cached = true;
-		cached = xzalloc(sizeof(*cached));
-		*cached = (struct cached_image){ *status, image_hold(image) };
+		cached = xzalloc(sizeof(*cached) + strlen(path) + 1);
+		cached->status = *status;
+		cached->image = image_hold(image);
+		memcpy(cached->path, path, strlen(path));
 		table_add(&cache->images, hash, cached);
 	}
 	pthread_mutex_unlock(&cache->lock);
@@ -138,13 +144,17 @@ struct image *code_cache_open(struct code_cache *cache, const char *path)
 {
 	struct stat status;
 	struct image *image;
+	bool is_entry = false;
 
-	if (stat(path, &status))
-		return NULL;
+	if (stat(path, &status)) {
+		is_entry = errno == ENOENT && zip_archive_status(path, &status);
+		if (!is_entry)
+			return NULL;
+	}
 	image = find_or_add(cache, path, &status, NULL);
 	if (image)
 		return image;
-	image = image_open(path, IMAGE_PLAIN);
+	image = is_entry ? zip_entry_open(path) : image_open(path, IMAGE_PLAIN);
 	return image ? find_or_add(cache, path, &status, image) : NULL;
 }
 

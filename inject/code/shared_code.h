@@ -34,7 +34,8 @@ void shared_code_free(struct shared_code *shared);
 struct code_cache *code_cache_hold(struct shared_code *shared, uint32_t *number) NEVER_NULL;
 void code_cache_release(struct code_cache *cache);
 
-/* As image_open() with IMAGE_PLAIN. The image may be one that others use too. */
+/* As image_open() with IMAGE_PLAIN, or else zip_entry_open(). The image may be one that others use
+ * too. */
 struct image *code_cache_open(struct code_cache *cache, const char *path);
 
 /* The store for the next piece of trace. */

@@ -39,10 +39,26 @@ static unzFile open_archive(const char *path)
 	return archive;
 }
 
+char *zip_split_path(const char *path, const char **entry)
+{
+	*entry = strstr(path, ZIP_SEPARATOR);
+	return *entry ? xprintf("%.*s", (int)(*entry - path), path) : NULL;
+}
+
+bool zip_archive_status(const char *path, struct stat *status)
+{
+	const char *entry;
+	char *archive = zip_split_path(path, &entry);
+	bool exists = archive && stat(archive, status) == 0;
+
+	free(archive);
+	return exists;
+}
+
 struct image *zip_entry_open(const char *path)
 {
-	const char *separator = strstr(path, ZIP_SEPARATOR);
-	char *archive_path = xprintf("%.*s", (int)(separator - path), path);
+	const char *separator;
+	char *archive_path = zip_split_path(path, &separator);
 	unzFile archive = open_archive(archive_path);
 	struct buffer bytes = { 0 };
 	int cause =

@@ -6,6 +6,12 @@
 
 #define ZIP_SEPARATOR "!/"
 
+/* "/data/base.apk!/lib/x.so" as "/data/base.apk", to be freed, and "!/lib/x.so". Or NULL. */
+char *zip_split_path(const char *path, const char **entry);
+
+/* As stat() of the archive. False, with errno as it was, if the path names no entry. */
+bool zip_archive_status(const char *path, struct stat *status);
+
 /* `path` holds the separator. On failure, NULL and errno. */
 struct image *zip_entry_open(const char *path);
 

@@ -263,3 +263,18 @@ TEST_WITH(code_search, what_debuginfod_sends_is_checked, .lacks = lacks_debuginf
 	assert_code_is_missing();
 	assert_contains(requests(), LOOP_BUILD_ID);
 }
+
+TEST_LOOP(code_search, among_many_builds_of_one_name_tries_only_the_recorded_one, 2)
+{
+	struct outcome outcome;
+
+	record_vanished_program(ID_IN_MMAP2);
+	write_other_build("other");
+	must(run_shell(
+		"for build in $(seq 40); do mkdir -p builds/$build && cp other builds/$build/app; done"));
+	must(run_shell("mv app %s", iteration ? "elsewhere" : "builds/17/app"));
+	outcome = run_traceinject(
+		"-v -i perf.data -o out.data --code-dir builds 2>&1 | grep -c 'trying builds/'");
+	ck_assert_str_eq(outcome.out, iteration ? "8\n" : "1\n");
+	ck_assert_int_eq(access("out.data", F_OK), iteration ? -1 : 0);
+}
