@@ -223,20 +223,43 @@ bool spe_looks_like_records(const uint8_t *bytes, size_t size)
 	return starts_with_record(bytes + offset, size - offset);
 }
 
-bool spe_buffer_shows_vhe(const uint8_t *bytes, size_t size)
+/* The records up to the first bad bytes, after which may come no record. Free its `items`. */
+static struct spe_records first_records(const uint8_t *bytes, size_t size)
 {
 	struct spe_records records = { 0 };
 	struct known_layouts *known;
-	bool resyncing = false, shows = false;
+	bool resyncing = false;
+	size_t count = 0;
 
 	if (!spe_looks_like_records(bytes, size))
-		return false;
+		return records;
 	known = known_layouts_new(0, UINT32_MAX);
 	spe_decode(known, bytes, size, &resyncing, &records);
-	/* What follows bad bytes may be no record. */
-	for (size_t i = 0; i < records.count && records.items[i].has & SPE_HAS_PC; i++)
+	free(known);
+	while (count < records.count && records.items[count].has & SPE_HAS_PC)
+		count++;
+	records.count = count;
+	return records;
+}
+
+bool spe_buffer_shows_vhe(const uint8_t *bytes, size_t size)
+{
+	struct spe_records records = first_records(bytes, size);
+	bool shows = false;
+
+	for (size_t i = 0; i < records.count; i++)
 		shows |= spe_record_shows_vhe(&records.items[i]);
 	free(records.items);
-	free(known);
 	return shows;
+}
+
+uint64_t spe_buffer_first_timestamp(const uint8_t *bytes, size_t size)
+{
+	struct spe_records records = first_records(bytes, size);
+	uint64_t timestamp = records.count ? records.items[0].timestamp : 0;
+
+	for (size_t i = 1; i < records.count; i++)
+		timestamp = min64(timestamp, records.items[i].timestamp);
+	free(records.items);
+	return timestamp;
 }

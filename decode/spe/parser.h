@@ -130,4 +130,7 @@ bool spe_looks_like_records(const uint8_t *bytes, size_t size);
 /* Whether it does, and one of them is such as spe_record_shows_vhe() looks for. */
 bool spe_buffer_shows_vhe(const uint8_t *bytes, size_t size);
 
+/* The lowest timestamp of the records that a buffer starts with, or 0. */
+uint64_t spe_buffer_first_timestamp(const uint8_t *bytes, size_t size);
+
 #endif

@@ -7,8 +7,9 @@
 
 enum {
 	PIPE_PERIOD = 10007,
-	TINY_TRACE_INSTRUCTIONS = 500000,
-	WANTED_SAMPLES = 300000,
+	FEWEST_SAMPLES = 10000,
+	MOST_SAMPLES = 300000,
+	SAMPLE_BYTES = 56,
 };
 
 static bool is_prime(uint64_t number)
@@ -20,15 +21,19 @@ static bool is_prime(uint64_t number)
 	return number > 1;
 }
 
-/* A prime, so that it does not beat with the length of a loop. */
+/*
+ * The samples are to be no larger than the trace, unless they are too few then. A prime does not
+ * beat with the length of a loop.
+ */
 static uint64_t automatic_period(const struct prescan *prescan)
 {
-	uint64_t instructions = prescan->etm_instructions;
-	uint64_t period = instructions / WANTED_SAMPLES;
+	uint64_t samples =
+		min64(max64(prescan->etm_bytes / SAMPLE_BYTES, FEWEST_SAMPLES), MOST_SAMPLES);
+	uint64_t period = prescan->etm_instructions / samples;
 
 	if (!prescan->done)
 		return PIPE_PERIOD;
-	if (instructions <= TINY_TRACE_INSTRUCTIONS)
+	if (period < 2)
 		return 1;
 	while (!is_prime(period))
 		period++;

@@ -151,16 +151,6 @@ static int on_idle(void *context)
 	return check_output(stages);
 }
 
-/* Samples and stacks depend on the trace before them, but on none that comes later. */
-static bool is_unwanted(const struct output *output, const struct task *task)
-{
-	const struct fragment *fragment = &task->piece.fragment;
-
-	return task->kind != TASK_RECORDS &&
-	       (task->piece.is_late || (output->needs.range_counts &&
-					plan_is_before_window(output->plan, fragment->view.time)));
-}
-
 /* What the merge then makes comes after the task's own output, and so needs a task of its own. */
 static void split_off_merge(struct stages *stages, const struct task *task)
 {
@@ -186,7 +176,7 @@ static int read_task(void *context, struct pool *pool, bool may_wait, struct tas
 	if (may_wait && watcher->on_progress(watcher->context, task_queue_progress(stages->queue)))
 		return -1;
 	while ((result = task_queue_next(stages->queue, may_wait, task)) > 0 &&
-	       is_unwanted(stages->output, *task)) {
+	       (*task)->piece.is_late) {
 		stages->output->stats->unwanted_bytes += task_size(*task);
 		task_free(*task);
 		if (check_cancelled())

@@ -263,6 +263,7 @@ static uint64_t estimate_instructions(struct prescanner *prescanner)
 
 	if (prescanner->is_padded)
 		bytes = min64(bytes, prescanner->announced_bytes[TRACE_ETM]);
+	prescanner->prescan->etm_bytes = bytes;
 	return density_instructions(&prescanner->density, prescanner->ingest->aux_info.etm.units,
 				    prescanner->etm_is_raw, bytes);
 }

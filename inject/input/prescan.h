@@ -8,7 +8,7 @@
 struct prescan {
 	bool done; /* never for a pipe */
 	uint64_t trace_bytes;
-	uint64_t etm_instructions; /* an estimate, if one was asked for */
+	uint64_t etm_bytes, etm_instructions; /* an estimate, if one was asked for */
 	struct time_span span;
 	size_t buffer_counts[2];      /* with AUX records: if they follow CPUs; if threads */
 	size_t unannounced_counts[2]; /* of those, the ones that start without a record */

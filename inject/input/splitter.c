@@ -119,16 +119,14 @@ static bool needs_timestamp(const struct splitter *splitter, const struct piece 
 
 /*
  * A buffer may come after a newer one, so trace that has times of its own is judged by those. An
- * ETM source's time only rises from its first timestamp on, but each SPE record stands alone.
+ * ETM source's time only rises from its first timestamp on. For SPE, see window.c.
  */
 static bool starts_late(const struct splitter *splitter, const struct piece *first)
 {
 	const struct plan *plan = splitter->shared->plan;
 
-	if (!is_late_by_records(splitter))
+	if (!is_late_by_records(splitter) || is_spe(splitter))
 		return false;
-	if (is_spe(splitter))
-		return !plan->spe_is_dated || !plan->has_timestamps;
 	if (!plan_dates_unit(plan, first->unit))
 		return true;
 	return first->first_timestamp &&

@@ -2,6 +2,7 @@
 
 #include "inject/input/aux_match.h"
 #include "inject/input/stream_order.h"
+#include "inject/input/window.h"
 
 enum {
 	/* How many rounds a merge stays behind the records. From a pipe, it waits no longer. */
@@ -207,7 +208,14 @@ static void on_record(struct task_queue *queue, struct entry *entry)
 static int on_trace(struct task_queue *queue, struct fragment_data *data)
 {
 	uint64_t weight = FRAGMENT_WEIGHT + data->bytes.embedded.size;
+	int is_excluded = window_excludes(queue->plan, data);
 
+	if (is_excluded) {
+		queue->splitting.stats->unwanted_bytes += data->bytes.size;
+		queue->splitting.bytes_read += data->bytes.size;
+		trace_bytes_free(&data->bytes);
+		return is_excluded < 0 ? -1 : 0;
+	}
 	if (queue->plan->merges) {
 		if (stream_order_add(queue->stream_order, data))
 			return -1;

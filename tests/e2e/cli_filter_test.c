@@ -172,10 +172,9 @@ TEST_LOOP(cli_filter, only_the_chosen_samples_are_kept, COUNT_OF(kinds) * COUNT_
 static const struct {
 	struct scene *(*start)(void);
 	void (*put)(struct scene *scene, uint64_t ip, uint64_t time);
-	bool stops_early;
-} dated_kinds[] = { { start_etm, put_etm_of, true },
-		    { start_raw_etm, put_etm_of, true },
-		    { start_spe, put_spe_of, false } };
+} dated_kinds[] = { { start_etm, put_etm_of },
+		    { start_raw_etm, put_etm_of },
+		    { start_spe, put_spe_of } };
 
 /* All are on one CPU, and the buffer with sample 8 holds trace of the fourth tenth. */
 TEST_LOOP(cli_filter, trace_in_the_window_is_kept_though_its_buffer_comes_late,
@@ -194,8 +193,11 @@ TEST_LOOP(cli_filter, trace_in_the_window_is_kept_though_its_buffer_comes_late,
 	scene_finish(scene);
 	ck_assert_str_eq(kept_by("--time 1.2,1.5"), "2348");
 	ck_assert_str_eq(kept_by("--time 1.2,1.5 --itrace=i1i"), "2348");
-	ck_assert_str_eq(summary_after("--time 1.2,1.5", ".trace.unwanted_bytes > 0"),
-			 dated_kinds[iteration].stops_early ? "true" : "false");
+	/* Two buffers before the window are passed over, and three after it. */
+	ck_assert_str_eq(
+		summary_after("--time 1.2,1.5", ".trace.unwanted_bytes > .trace.bytes / 3"),
+		"true");
+	ck_assert_str_eq(summary_after("--time 1.2,", ".trace.unwanted_bytes > 0"), "true");
 	ck_assert_str_eq(kept_by("--time 1.2,1.5 --itrace=i1iZ"), "234");
 	ck_assert_str_eq(summary_after("--time 1.2,1.5 --itrace=i1iZ", ".trace.unwanted_bytes > 0"),
 			 "true");

@@ -158,10 +158,10 @@ TEST(etm_fast_path, a_direct_branch_cannot_lead_to_another_mapping_of_its_file)
 	ck_assert_str_eq(summary_losses(), "code_mismatch=1");
 }
 
-TEST(etm_fast_path, the_automatic_period_does_not_depend_on_timestamps)
+/* The shapes differ tenfold in their bytes for each instruction. */
+TEST(etm_fast_path, the_automatic_period_makes_samples_as_large_as_the_trace)
 {
 	const struct run *run = run_program("branchy", "30000");
-	uint64_t fewest = UINT64_MAX, most = 0;
 
 	for (int shape = 0; shape < (int)COUNT_OF(shapes); shape++) {
 		if (shapes[shape].has_kernel)
@@ -169,13 +169,12 @@ TEST(etm_fast_path, the_automatic_period_does_not_depend_on_timestamps)
 		record_shape(run, shape, 3);
 		must(try_decoding(""));
 
-		uint64_t period = summary_number(".period.value");
+		uint64_t fitting = summary_number(".trace.bytes") / 56;
+		uint64_t wanted = fitting < 10000 ? 10000 : fitting;
 
-		fewest = period < fewest ? period : fewest;
-		most = period > most ? period : most;
+		ck_assert_uint_ge(summary_number(".samples.total"), wanted * 2 / 3);
+		ck_assert_uint_le(summary_number(".samples.total"), wanted * 4 / 3);
 	}
-	ck_assert_uint_gt(fewest, 5);
-	ck_assert_uint_le(most, fewest + fewest / 3);
 }
 
 TEST(etm_fast_path, more_blocks_than_have_names_are_refused)
