@@ -8,9 +8,11 @@ enum {
 	MAX_SET_UP = 4,
 	MAX_SYSCALL_SET_UP = 16,
 	MAX_LEAVER = 64,
+	MAX_RESUMPTION = 3,
 	MAX_HANDLER_DISTANCE = 4096,
 	FRAME_POINTER = 29,
 	STACK_POINTER = 31,
+	SYSCALL_SIGRETURN = 139,
 	SYSCALL_CLONE = 220,
 	SYSCALL_CLONE3 = 435,
 };
@@ -288,19 +290,36 @@ uint64_t target_installer(const struct target *target)
 	return 0;
 }
 
-enum cloning target_follows_clone(const struct target *target)
+bool target_only_returns(const struct target *target)
+{
+	for (uint64_t i = 0; i < MAX_RESUMPTION; i++) {
+		enum instruction_kind kind =
+			a64_classify(opcode_at(target->site, target->address + 4 * i), false).kind;
+
+		if (kind != KIND_PLAIN)
+			return kind == KIND_RETURN;
+	}
+	return false;
+}
+
+static enum system_call system_call_of(unsigned number)
+{
+	if (number == SYSCALL_CLONE || number == SYSCALL_CLONE3)
+		return SYSTEM_CALL_CLONE;
+	return number == SYSCALL_SIGRETURN ? SYSTEM_CALL_SIGRETURN : SYSTEM_CALL_OTHER;
+}
+
+enum system_call target_system_call(const struct target *target)
 {
 	if ((opcode_at(target->site, target->address - 4) & 0xffe0001f) != 0xd4000001) /* svc */
-		return NEVER_CLONES;
+		return NO_SYSTEM_CALL;
 	for (uint64_t i = 2; i <= MAX_SYSCALL_SET_UP; i++) {
 		uint32_t opcode = opcode_at(target->site, target->address - 4 * i);
-		unsigned number = opcode >> 5 & 0xffff;
 
 		if (ends_look_back(opcode))
 			break;
 		if ((opcode & 0x7fe0001f) == 0x52800008) /* mov x8, #number */
-			return number == SYSCALL_CLONE || number == SYSCALL_CLONE3 ? CLONES
-										   : NEVER_CLONES;
+			return system_call_of(opcode >> 5 & 0xffff);
 	}
-	return MAY_CLONE;
+	return SYSTEM_CALL_UNKNOWN;
 }

@@ -96,13 +96,18 @@ bool target_sees_dead_end(const struct target *target, uint64_t address);
 /* The `adr` before it in its function that takes its address, as a handler's; or 0. */
 uint64_t target_installer(const struct target *target);
 
-enum cloning {
-	NEVER_CLONES,
-	MAY_CLONE,
-	CLONES
+/* Whether the code there does no more than return, as where swapcontext() resumes. */
+bool target_only_returns(const struct target *target);
+
+enum system_call {
+	NO_SYSTEM_CALL,
+	SYSTEM_CALL_UNKNOWN,
+	SYSTEM_CALL_CLONE,
+	SYSTEM_CALL_SIGRETURN,
+	SYSTEM_CALL_OTHER,
 };
 
-/* Whether it follows a system call that starts a thread or a process. */
-enum cloning target_follows_clone(const struct target *target);
+/* The one that returns there. */
+enum system_call target_system_call(const struct target *target);
 
 #endif

@@ -131,11 +131,12 @@ static void find_start(struct stack *stack, const struct target *target)
 {
 	if (target->site->mode != MODE_USER)
 		return;
-	if (!stack_depth(stack) && target_is_entry_point(target) &&
-	    (!stack->has_calls || !stack->activations.count))
+	if (!stack_depth(stack) && target_is_entry_point(target) && !stack->activations.count) {
 		stack_top(stack)->is_whole = true;
-	else if (!stack->has_run_user_code && target->site->thread_born)
+		switching_start_program(stack);
+	} else if (!stack->has_run_user_code && target->site->thread_born) {
 		switching_start_child(stack, target);
+	}
 	stack->has_run_user_code = true;
 }
 
@@ -205,11 +206,17 @@ static void take_exception(struct follower *follower, const struct event_place *
 			   enum exception_type type)
 {
 	const struct target target = target_at(follower, place, place->address);
+	enum system_call call =
+		type == EXCEPTION_CALL && place->site && place->site->mode == MODE_USER
+			? target_system_call(&target)
+			: NO_SYSTEM_CALL;
 
 	if (type != EXCEPTION_CALL || follower->kind != KIND_PLAIN)
 		follower_arrive(follower, place, place->address);
-	if (type == EXCEPTION_CALL && place->site && place->site->mode == MODE_USER)
-		switching_call_system(follower->stack, &target);
+	if (call == SYSTEM_CALL_CLONE || call == SYSTEM_CALL_UNKNOWN)
+		switching_may_fork(follower->stack, &target);
+	if (place->site && place->site->mode == MODE_USER)
+		follower->stack->is_in_sigreturn = call == SYSTEM_CALL_SIGRETURN;
 	follower->kind = EVENT_EXCEPTION;
 	follower->exception = label_of_exception(type);
 	follower->return_address = place->address;

@@ -11,6 +11,7 @@ void losses_add(struct stack_set *set, const struct fragment *fragment, uint32_t
 {
 	struct lost_stretch *loss = *vec_add(&set->losses) = xzalloc(sizeof(*loss));
 
+	set->loss_count++;
 	loss->since = fragment->since;
 	loss->until = until;
 	loss->names_threads =

@@ -43,7 +43,7 @@ void parking_clear(struct parking *parking)
 		unlist(parking, parking->list.count - 1);
 	vec_free(&parking->list);
 	table_free(&parking->by_hash, NULL);
-	parking->is_full = false;
+	parking->has_strangers = false;
 }
 
 static bool are_equal(const struct saved_frame *a, const struct saved_frame *b, size_t count)
@@ -59,10 +59,11 @@ struct parked *parking_add(struct parking *parking, struct parked *like, bool is
 	    (entry->count != like->count || !are_equal(entry->frames, like->frames, like->count)))
 		entry = NULL;
 	if (!entry) {
-		parking->is_full |= parking->list.count == MAX_PARKED ||
-				    parking->frames + like->count > MAX_PARKED_FRAMES;
-		if (parking->is_full)
+		if (parking->list.count == MAX_PARKED ||
+		    parking->frames + like->count > MAX_PARKED_FRAMES) {
+			parking->has_strangers = true;
 			return NULL;
+		}
 		parked_hold(&entry, like);
 		*vec_add(&parking->list) = entry;
 		table_put(&parking->by_hash, entry->hash, entry);

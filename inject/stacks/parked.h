@@ -22,7 +22,7 @@ struct parking {
 	VEC(struct parked *) list;
 	struct table by_hash; /* the latest of each */
 	size_t frames;
-	bool is_full; /* some were not kept, so none is known to be the only one that fits */
+	bool has_strangers; /* others wait too, so none is known to be the only one that fits */
 };
 
 struct candidate {

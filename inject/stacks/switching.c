@@ -14,7 +14,8 @@ enum {
 struct process {
 	uint32_t pid;
 	unsigned users;
-	uint64_t epoch, space_born;
+	uint64_t epoch, losses, space_born;
+	bool is_complete; /* the trace has all that it has done since its program began */
 	struct parking tasks;
 	struct parking children; /* what each would begin with, if its system call was a fork */
 };
@@ -55,8 +56,12 @@ static struct switching *switching_of(struct stack *stack)
 	process = switching->process;
 	if (process->epoch != stack->set->epoch)
 		parking_clear(&process->children);
-	if (process->epoch != stack->set->epoch || process->space_born != stack->space_born)
+	if (process->epoch != stack->set->epoch || process->space_born != stack->space_born) {
 		parking_clear(&process->tasks);
+		process->is_complete = false;
+	}
+	process->is_complete &= process->losses == stack->set->loss_count;
+	process->losses = stack->set->loss_count;
 	process->epoch = stack->set->epoch;
 	process->space_born = stack->space_born;
 	if (!stack->is_undecided)
@@ -83,6 +88,12 @@ void switching_free(struct stack *stack)
 	vec_free(&switching->joined.list);
 	free(switching);
 	stack->switching = NULL;
+}
+
+/* It has shown that it has tasks. Unless all is known, some may have been parked unseen. */
+static void suspect_strangers(struct process *process)
+{
+	process->tasks.has_strangers |= !process->is_complete;
 }
 
 /* Parking. */
@@ -161,7 +172,7 @@ static void list_candidates(struct candidates *candidates, const struct parking 
 /* Leaves the frames in `saved`. */
 static struct verdict merge(struct switching *switching, struct parking *parking)
 {
-	if (parking->is_full)
+	if (parking->has_strangers)
 		candidates_clear(&switching->candidates);
 	switching->are_children = parking != &switching->process->tasks;
 	candidates_merge(&switching->candidates, parking, &switching->saved, &switching->taken);
@@ -193,7 +204,7 @@ static struct verdict decide_return_for_good(struct switching *switching,
 	bool is_back;
 
 	list_candidates(&switching->candidates, tasks, left, REACH, target);
-	is_back = comes_back(switching) && !tasks->is_full;
+	is_back = comes_back(switching) && !tasks->has_strangers;
 	verdict = merge(switching, tasks);
 	if (!is_back)
 		return verdict;
@@ -223,6 +234,12 @@ static struct verdict decide_jump(struct stack *stack, uint64_t after, const str
 	else if (own != NO_OWN_FRAME)
 		list_candidates(&others, tasks, NULL, REACH, target);
 	stays = own != NO_OWN_FRAME && !others.list.count;
+	/* No handler does that, so it resumes a task, which may have been parked unseen. */
+	if (stays && !switching->process->is_complete && !returns_to(stack, own, target->address) &&
+	    target_only_returns(target)) {
+		suspect_strangers(switching->process);
+		stays = false;
+	}
 	candidates_clear(&others);
 	vec_free(&others.list);
 	if (stays) {
@@ -236,6 +253,8 @@ static struct verdict decide_jump(struct stack *stack, uint64_t after, const str
 	entry = park(stack, tasks, after);
 	list_candidates(&switching->candidates, tasks, entry,
 			!entry && stack->is_undecided ? SIZE_MAX : REACH, target);
+	if (!switching->candidates.list.count && !target_is_start(target))
+		suspect_strangers(switching->process);
 	return merge(switching, tasks);
 }
 
@@ -304,6 +323,7 @@ void switching_leave_for_good(struct stack *stack)
 	activations_begin(stack);
 	label = stack->has_calls ? stack_running(stack)->label : NO_LABEL;
 	if (switching) {
+		suspect_strangers(switching->process);
 		parked_hold(&switching->left, park(stack, &switching->process->tasks, 0));
 		switching->left_resumed = switching->left ? switching->left->resumed : 0;
 	}
@@ -375,12 +395,19 @@ void switching_doubt(struct stack *stack)
 		return;
 	parking_add(&switching_of(stack)->process->tasks, switching->taken, true);
 	parked_hold(&switching->taken, NULL);
+	suspect_strangers(switching->process);
 }
 
-void switching_call_system(struct stack *stack, const struct target *target)
+void switching_start_program(struct stack *stack)
+{
+	if (decides(stack))
+		switching_of(stack)->process->is_complete = true;
+}
+
+void switching_may_fork(struct stack *stack, const struct target *target)
 {
 	activations_begin(stack);
-	if (decides(stack) && target_follows_clone(target) != NEVER_CLONES)
+	if (decides(stack))
 		park(stack, &switching_of(stack)->process->children, target->address);
 }
 

@@ -31,8 +31,11 @@ void switching_narrow(struct stack *stack, const struct target *target, enum fit
 /* A return has shown the frames to be wrong. They may be those of a stack that still waits. */
 void switching_doubt(struct stack *stack);
 
-/* Before the system call that returns to the target. */
-void switching_call_system(struct stack *stack, const struct target *target);
+/* The thread is at its program's entry point. */
+void switching_start_program(struct stack *stack);
+
+/* Before a system call that may start a child, which then goes on at the target. */
+void switching_may_fork(struct stack *stack, const struct target *target);
 
 /* A thread that began during the recording runs its first user code. */
 void switching_start_child(struct stack *stack, const struct target *target);

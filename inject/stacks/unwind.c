@@ -164,6 +164,12 @@ static void prove_caller(struct stack *stack, size_t depth, const struct target 
 			   stack->has_calls ? target_function(target).label : NO_LABEL);
 }
 
+static void renew_task(struct stack *stack, bool is_task)
+{
+	stack_renew_barrier(stack);
+	stack->is_task = is_task;
+}
+
 /* A task's first function has no caller, but may be given an address to go on at. */
 static void leave_barrier(struct stack *stack, const struct target *target)
 {
@@ -173,8 +179,8 @@ static void leave_barrier(struct stack *stack, const struct target *target)
 		prove_caller(stack, stack->floor, target);
 		switching_narrow(stack, target, FIT_RETURN);
 	} else if (!ends_task || !switching_resume_parked(stack, target)) {
-		stack_renew_barrier(stack);
-		stack->is_task = stack_top(stack)->is_whole = ends_task;
+		renew_task(stack, ends_task);
+		stack_top(stack)->is_whole = ends_task;
 	}
 }
 
@@ -219,6 +225,15 @@ static bool leaves_undecided(struct stack *stack, const struct departure *branch
 	return true;
 }
 
+/* Whether a jump may lead to a frame that the trace has not shown. A task may do so at any address.
+ */
+static bool may_leave_for_unseen(const struct stack *stack, const struct target *target)
+{
+	return top_is(stack, FRAME_BARRIER) && !stack_top(stack)->is_whole &&
+	       target_bounds(target).size &&
+	       (!target_is_start(target) || (stack->is_task && !stack->is_undecided));
+}
+
 static void leave_by_jump(struct stack *stack, const struct departure *branch,
 			  const struct target *target)
 {
@@ -232,6 +247,8 @@ static void leave_by_jump(struct stack *stack, const struct departure *branch,
 		unwind_to(stack, depth, target->address);
 	if (depth != NO_DEPTH || leaves_undecided(stack, branch, target))
 		stack->way = BY_RUNNING_ON;
+	else if (may_leave_for_unseen(stack, target))
+		renew_task(stack, stack->is_task);
 }
 
 static void leave_with_sp(struct stack *stack, const struct departure *branch,
@@ -313,6 +330,10 @@ static void go_on_elsewhere(struct stack *stack, struct frame interrupted, uint6
 
 	if (depth != NO_DEPTH) {
 		stack_pop_to(stack, depth);
+		return;
+	}
+	if (stack->is_in_sigreturn && top_is(stack, FRAME_BARRIER)) { /* the signal was not seen */
+		renew_task(stack, true);
 		return;
 	}
 	/* Another handler follows, or this one has made it look as if a function had been called.

@@ -35,7 +35,11 @@ static void check_program(const char *name, const char *command, const char *env
 
 	struct watched_run watched = watch_program("app", environment);
 
-	watched_to_etm(&watched);
+	/* As if perf had attached to it, when the stacks of some tasks were parked already. */
+	watched_to_etm(&watched, watched.step_count / 2);
+	expect_formats_agree("--strict -i perf.data");
+	expect_no_false_callers(&watched);
+	watched_to_etm(&watched, 1);
 	expect_formats_agree("--strict -i perf.data --threads 1");
 	expect_no_false_callers(&watched);
 	must(run_traceinject(

@@ -195,16 +195,17 @@ static void find_frames(struct truth *truth)
 	for (const struct watched_step *step = watched->steps + 1;
 	     step < watched->steps + watched->step_count; step++) {
 		const struct run_block *block = watched_block(watched, step);
-		struct frame **top = &truth->tops[step->thread];
+		struct frame **top = truth->tops + step->thread;
 
-		if (!step->time)
+		if (step->thread >= watched->thread_count || !step->led_to)
 			continue;
 		if (!*top)
 			*top = push(truth, NULL, 0, step);
 		run_in(truth, *top, block->address);
 		run_in(truth, *top, run_block_end(block) - 4);
-		*RIG_APPEND(truth->moments, truth->moment_count) =
-			(struct moment){ step->time, step, *top };
+		if (step->time)
+			*RIG_APPEND(truth->moments, truth->moment_count) =
+				(struct moment){ step->time, step, *top };
 		*top = leave(truth, *top, step);
 	}
 	qsort(truth->moments, truth->moment_count, sizeof(*truth->moments), by_first_word);

@@ -277,7 +277,7 @@ static void map_code(const struct watched_run *watched, struct scene *scene)
 	}
 }
 
-void watched_to_etm(struct watched_run *watched)
+void watched_to_etm(struct watched_run *watched, size_t first)
 {
 	struct scene *scene = scene_new((struct scene_options){ .unit = UNIT_ETE,
 								.raw = true,
@@ -289,7 +289,9 @@ void watched_to_etm(struct watched_run *watched)
 	bool has_begun[MAX_THREADS] = { true };
 
 	map_code(watched, scene);
-	for (size_t i = 1; i < watched->step_count; i++) {
+	for (size_t i = 0; i < watched->step_count; i++)
+		watched->steps[i].time = 0;
+	for (size_t i = first; i < watched->step_count; i++) {
 		const struct watched_step *step = &watched->steps[i];
 
 		if (step->time || !step->led_to || step->thread == MAX_THREADS)

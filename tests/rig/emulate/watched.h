@@ -14,7 +14,7 @@ struct watched_step {
 	bool begins_handler;
 	uint64_t led_to; /* where the block led, even if a signal came first; or 0 */
 	size_t next;	 /* the thread's next step, or 0 */
-	uint64_t time;	 /* of its last instruction, once it has been encoded */
+	uint64_t time;	 /* of its last instruction, if it has been encoded */
 };
 
 struct watched_run {
@@ -27,8 +27,11 @@ struct watched_run {
 /* `environment` has words such as NAME=VALUE. It is never freed. */
 struct watched_run watch_program(const char *path, const char *environment);
 
-/* Writes perf.data. Each instruction takes a nanosecond, and no two threads run at once. */
-void watched_to_etm(struct watched_run *watched);
+/*
+ * Writes perf.data, with the steps from `first` on. Each instruction takes a nanosecond, and no two
+ * threads run at once.
+ */
+void watched_to_etm(struct watched_run *watched, size_t first);
 
 static inline const struct run_block *watched_block(const struct watched_run *watched,
 						    const struct watched_step *step)
