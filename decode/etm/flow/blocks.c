@@ -501,6 +501,8 @@ uint64_t edges_instructions(const struct block_store *store, const edge_id *edge
 {
 	uint64_t sum = 0;
 
+	for (; count >= GROUP_EDGES; count -= GROUP_EDGES, edges += GROUP_EDGES)
+		sum += group_instructions(store, edges);
 	while (count--)
 		sum += edge_instructions(store, *edges++);
 	return sum;

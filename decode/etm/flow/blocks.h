@@ -229,6 +229,28 @@ static inline uint32_t edge_instructions(const struct block_store *store, edge_i
 	return __builtin_expect(count < ID_MAX_COUNT, 1) ? count : block_at(store, edge)->count;
 }
 
+enum {
+	GROUP_EDGES = 16
+};
+
+/* Of that many edges, in a form that compilers turn into vectors. */
+static inline uint64_t group_instructions(const struct block_store *store, const edge_id *edges)
+{
+	uint32_t sum = 0, any = 0;
+
+	/* With one added, a count that does not fit shows in a bit of its own. */
+	for (size_t i = 0; i < GROUP_EDGES; i++) {
+		sum += (edges[i] >> ID_COUNT_SHIFT) + 1;
+		any |= (edges[i] >> ID_COUNT_SHIFT) + 1;
+	}
+	if (any <= ID_MAX_COUNT)
+		return sum - GROUP_EDGES;
+	sum = 0;
+	for (size_t i = 0; i < GROUP_EDGES; i++)
+		sum += edge_instructions(store, edges[i]);
+	return sum;
+}
+
 /* 1 if it is a call that was taken, else 0. */
 static inline uint32_t edge_calls(edge_id edge)
 {

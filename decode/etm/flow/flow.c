@@ -100,23 +100,6 @@ void flow_place_mark(struct flow *flow, const struct mark *mark)
 		flow->marker = flow->mark_count;
 }
 
-enum {
-	GROUP_EDGES = 16
-};
-
-/* As edges_instructions(), in a form that compilers turn into vectors. */
-static uint64_t group_instructions(const struct block_store *store, const edge_id *edges)
-{
-	uint32_t sum = 0, any = 0;
-
-	for (size_t i = 0; i < GROUP_EDGES; i++) {
-		sum += (edges[i] >> ID_COUNT_SHIFT) + 1;
-		any |= (edges[i] >> ID_COUNT_SHIFT) + 1;
-	}
-	return any > ID_MAX_COUNT ? edges_instructions(store, edges, GROUP_EDGES)
-				  : sum - GROUP_EDGES;
-}
-
 void flow_seek(const struct flow *flow, struct flow_point *at, uint64_t count)
 {
 	uint64_t before = at->instructions;
