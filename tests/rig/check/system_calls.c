@@ -99,6 +99,9 @@ static void read_table(const struct system_match *match, struct functions *all)
 
 		if (!row || !(*file == '[' || strstr(file, "vmlinux") || strstr(file, ".ko")))
 			continue;
+		/* KPTI jumps to it at an alias, for which kallsyms has no symbol to count by. */
+		if (!strcmp(key.name, "tramp_exit"))
+			continue;
 		found = bsearch(&wanted, all->by_name, all->count, sizeof(*all->by_name), by_name);
 		if (found)
 			leader(*found)->decoded += strtoull(row, NULL, 10);
