@@ -23,17 +23,20 @@ gain_and_noise() {
 
 # against_release ROW GOAL INPUT THREADS [OPTION]...
 against_release() {
-	local arguments theirs turn gain noise
+	local arguments theirs turn gain noise tolerate=()
 
 	wanted "$1" || return 0
 	[[ $3 != juno-* || -d $juno ]] || return 0
 	arguments=(-q -o out -i "$(input "$3")" --threads "$4" "${@:5}")
-	[[ $3 != *-kernel ]] || arguments+=(-k vmlinux)
+	add_code_options arguments "$3"
+	# Without any code, the command ends in an error that says so.
+	# shellcheck disable=SC2016 # it is for that shell
+	[ "$3" != linux-bare ] || tolerate=(sh -c '"$@" || [ $? = 1 ]' sh)
 	theirs=$(release_command)
 	rm -f ./*.times
 	for ((turn = 0; turn < 2 * runs + 1; turn++)); do
-		time_runs 1 0 "$theirs" "${arguments[@]}" >>release.times
-		time_runs 1 0 "$BUILT/traceinject" "${arguments[@]}" >>ours.times
+		time_runs 1 0 "${tolerate[@]}" "$theirs" "${arguments[@]}" >>release.times
+		time_runs 1 0 "${tolerate[@]}" "$BUILT/traceinject" "${arguments[@]}" >>ours.times
 	done
 	read -r gain noise < <(gain_and_noise)
 	row "$1" "$3" "$4" "${5:-}" "$(fixed 3 "$(median <release.times)")" \
@@ -41,8 +44,36 @@ against_release() {
 		"$(verdict "$2" "$gain + $noise >= $2")"
 }
 
-section release '%-14s %-15s %7s  %-21s %9s %7s %5s %6s  %s' release input threads job \
-	'release s' 'our s' gain noise goal
+release_section() {
+	section "$1" '%-14s %-15s %7s  %-21s %9s %7s %5s %6s  %s' "$1" input threads job \
+		'release s' 'our s' gain noise goal
+}
+
+# The last millisecond but one of cc1's trace.
+late_window() {
+	local end
+
+	run_once "$BUILT/traceinject" -i "$(input cc1-default)" -o out --summary summary.json
+	end=$(jq -r '.span.last_ns | .[:-6]' summary.json)
+	fixed 3 "($end - 2) / 1000"
+	echo ",$(fixed 3 "($end - 1) / 1000")"
+}
+
+release_section gains
+against_release plain-gain 1.7 cc1-default 1
+against_release linux-gain 5 linux-bare 1 --itrace=i100000il64
+against_release linux-gain 4 linux-vmlinux 1 --itrace=i100000il64
+against_release linux-gain 1.8 linux-kcore 1 --itrace=i100000il64
+if wanted window-gain; then
+	against_release window-gain 5 cc1-default 1 --time="$(late_window)" --itrace=i100000il64
+fi
+against_release decode-gain 1.25 cc1-default 1 --itrace=i100000il64
+against_release decode-gain 1.3 cc1-returns 1 --itrace=i100000il64
+against_release formats-gain 1.4 cc1-default 2 --format=llvm --binary "$cc1"
+against_release formats-gain 1.4 cc1-default 2 --format=folded
+against_release formats-gain 1.4 cc1-default 2 --format=timeline
+
+release_section release
 for program in cc1 python; do
 	against_release sparse-gain 1 "$program-default" 2 --itrace=i100000il64
 	for encoding in default fourth untimed returns cycles frames wide all kernel; do
@@ -55,14 +86,12 @@ done
 for name in aux-100000 processes-10000 cpus-100; do
 	against_release sparse-gain 1 "$name" 2 --itrace=i100000il64
 done
-against_release samples-gain 1 cc1-default 1
 against_release samples-gain 1 cc1-default 2 --itrace=i1000il64
 against_release samples-gain 1 branchy-32 2 --itrace=i1000il64
 against_release samples-gain 1 branchy-32 2 -z --itrace=i1000il64
 against_release samples-gain 1 branchy-4 2 --itrace=b
 against_release samples-gain 1 branchy-4 2 --decoder=opencsd --itrace=i100000il64
 against_release samples-gain 1 spe-2000000 2 --itrace=M
-against_release samples-gain 1 cc1-default 2 --format=llvm --binary "$cc1"
 against_release stacks-gain 1 branchy-32 2 --itrace=i10000ig16
 for threads in 1 2; do
 	for job in --itrace=i10000ig64 --format=folded --format=functions --format=timeline; do
