@@ -26,10 +26,10 @@ static bool ends_interval(const struct clock *clock, const struct mark *mark)
 	return mark->type == MARK_TIMESTAMP || (mark->type == MARK_GAP && clock->has_ticked);
 }
 
-bool clock_find_end(const struct clock *clock, const struct flow *flow, struct flow_point begin,
+bool clock_find_end(const struct clock *clock, const struct flow *flow, size_t first_mark,
 		    struct flow_point *end)
 {
-	for (size_t i = begin.marks; i < flow->mark_count; i++) {
+	for (size_t i = first_mark; i < flow->mark_count; i++) {
 		if (ends_interval(clock, &flow->marks[i])) {
 			*end = flow_after_mark(flow, i);
 			return true;
@@ -80,7 +80,7 @@ static struct instant instant_at_subinterval_end(const struct subintervals *subi
 	const struct stretch *interval = subintervals->interval;
 	uint64_t whole = interval->cycles ? interval->cycles : stretch_length(interval);
 	uint64_t part = interval->cycles ? subintervals->cycles
-					 : subintervals->subinterval.end.instructions -
+					 : subintervals->subinterval->end.instructions -
 						   interval->begin.instructions;
 
 	if (part == whole)
@@ -95,12 +95,14 @@ static struct instant instant_at_subinterval_end(const struct subintervals *subi
 bool subintervals_next(struct subintervals *subintervals, const struct flow *flow)
 {
 	const struct flow_point *end = &subintervals->interval->end;
-	struct stretch *subinterval = &subintervals->subinterval;
+	struct stretch *subinterval = subintervals->subinterval;
 
 	if (subinterval->end.marks == end->marks && subinterval->end.edges == end->edges)
 		return false;
-	*subinterval =
-		(struct stretch){ .begin = subinterval->end, .end = *end, .from = subinterval->to };
+	subinterval->begin = subinterval->end;
+	subinterval->end = *end;
+	subinterval->from = subinterval->to;
+	subinterval->cycles = 0;
 	for (size_t i = subinterval->begin.marks; i < end->marks; i++) {
 		if (ends_subinterval(&flow->marks[i])) {
 			subinterval->end = flow_after_mark(flow, i);

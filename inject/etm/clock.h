@@ -39,8 +39,8 @@ static inline bool clock_looks_ahead(const struct clock *clock)
 	return clock->is_dated || clock->counts_cycles;
 }
 
-/* Where the interval that starts at `begin` ends. False if the flow ends first. */
-bool clock_find_end(const struct clock *clock, const struct flow *flow, struct flow_point begin,
+/* Where the interval that starts at that mark ends. False if the flow ends first. */
+bool clock_find_end(const struct clock *clock, const struct flow *flow, size_t first_mark,
 		    struct flow_point *end);
 
 /* Dates the next interval, which may also be one that is cut short. */
@@ -49,18 +49,20 @@ void clock_pass(struct clock *clock, const struct flow *flow, const struct stret
 
 struct subintervals {
 	const struct stretch *interval;
-	struct stretch subinterval;
+	struct stretch *subinterval;
 	uint64_t cycles; /* of the interval, up to the subinterval's end */
 };
 
-static inline struct subintervals subintervals_of(const struct stretch *interval)
+/* Here and below, fields are set one by one: gcc clears a whole struct with a slow instruction. */
+static inline struct subintervals subintervals_of(const struct stretch *interval,
+						  struct stretch *subinterval)
 {
-	return (struct subintervals){ interval,
-				      { .end = interval->begin, .to = interval->from },
-				      0 };
+	subinterval->end = interval->begin;
+	subinterval->to = interval->from;
+	return (struct subintervals){ interval, subinterval, 0 };
 }
 
-/* Moves `subinterval` on. False at the end of the interval. */
+/* Moves `subinterval` on. False at the end of the interval, where it stays as it is. */
 bool subintervals_next(struct subintervals *subintervals, const struct flow *flow);
 
 static inline uint64_t stretch_length(const struct stretch *stretch)

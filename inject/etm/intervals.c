@@ -293,9 +293,12 @@ static bool find_in_held(const struct source_state *source, struct stretch *inte
 {
 	bool is_all = source->is_complete && source->flow_index == flow_count(source);
 
-	*interval = (struct stretch){ .begin = source->taken, .end = flow_end(&source->held) };
-	return clock_find_end(&source->clock, &source->held, interval->begin, &interval->end) ||
-	       source_held_bytes(source) >= (is_all ? 1 : MAX_HELD_BYTES);
+	if (!source_held_bytes(source))
+		return false;
+	interval->begin = source->taken;
+	interval->end = flow_end(&source->held);
+	return clock_find_end(&source->clock, &source->held, source->taken.marks, &interval->end) ||
+	       is_all || source_held_bytes(source) >= MAX_HELD_BYTES;
 }
 
 /* In what has been read. It leaves `end` at the end of that if there is none. */
@@ -303,10 +306,11 @@ static bool find_in_flow(const struct source_state *source, struct stretch *inte
 {
 	const struct flow *flow = &source->reader.flow;
 
-	*interval = (struct stretch){ .begin = source->read, .end = flow_end(flow) };
+	interval->begin = source->read;
+	interval->end = flow_end(flow);
 	if (!clock_looks_ahead(&source->clock))
 		return !is_at_end(source->read, flow);
-	return clock_find_end(&source->clock, flow, interval->begin, &interval->end);
+	return clock_find_end(&source->clock, flow, source->read.marks, &interval->end);
 }
 
 static const struct flow *find_interval(struct source_state *source, struct stretch *interval)

@@ -415,7 +415,7 @@ void sampler_attach(struct sampler *sampler, const struct flow *flow, struct flo
 
 void sampler_take(struct sampler *sampler, const struct stretch *interval)
 {
-	struct subintervals subintervals = subintervals_of(interval);
+	struct subintervals subintervals = subintervals_of(interval, &sampler->subinterval);
 
 	if (sampler->part.batch)
 		sampler->part.batch->when = &sampler->ranges.fragment;
@@ -423,10 +423,8 @@ void sampler_take(struct sampler *sampler, const struct stretch *interval)
 		sampler->part.batch->counts.used_trace_time = true;
 	sampler->position += stretch_length(interval);
 	while (!part_is_past(&sampler->part, sampler->at.instructions) &&
-	       subintervals_next(&subintervals, sampler->flow)) {
-		sampler->subinterval = subintervals.subinterval;
+	       subintervals_next(&subintervals, sampler->flow))
 		take_subinterval(sampler);
-	}
 }
 
 void sampler_detach(struct sampler *sampler)

@@ -55,14 +55,15 @@ static size_t divide(struct clock clock, const char *script, struct stretch **fo
 	*found = NULL;
 	clock_separate_cycles(&clock, &flow, 0);
 	while (at.marks < flow.mark_count || at.edges < flow.edge_count) {
+		struct stretch subinterval;
 		struct stretch interval = { .begin = at };
 
-		if (!clock_find_end(&clock, &flow, at, &interval.end))
+		if (!clock_find_end(&clock, &flow, at.marks, &interval.end))
 			interval.end = flow_end(&flow);
 		clock_date(&clock, &flow, &interval);
-		for (struct subintervals each = subintervals_of(&interval);
+		for (struct subintervals each = subintervals_of(&interval, &subinterval);
 		     subintervals_next(&each, &flow);)
-			*RIG_APPEND(*found, count) = each.subinterval;
+			*RIG_APPEND(*found, count) = subinterval;
 		clock_pass(&clock, &flow, &interval);
 		at = interval.end;
 	}
@@ -210,7 +211,7 @@ static int64_t first_end(struct clock clock, const char *script)
 	struct flow flow = flow_of(script);
 	struct flow_point end;
 
-	if (!clock_find_end(&clock, &flow, (struct flow_point){ 0 }, &end))
+	if (!clock_find_end(&clock, &flow, 0, &end))
 		return -1;
 	return (int64_t)end.instructions;
 }

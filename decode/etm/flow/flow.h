@@ -126,10 +126,15 @@ static inline void flow_add_mark(struct flow *flow, struct mark mark)
 	mark.instructions = flow->instructions;
 	if (mark.type == MARK_EXCEPTION || (mark.type == MARK_GAP && !mark.is_repeat))
 		flow->first_lost_timestamp = 0;
-	if (flow->marker || mark.type == MARK_TIMESTAMP_MARKER)
-		flow_place_mark(flow, &mark);
-	else
+	if (flow->marker || mark.type == MARK_TIMESTAMP_MARKER) {
+		/* With its own address taken, the mark would go through memory on the usual path
+		 * too. */
+		const struct mark copy = mark;
+
+		flow_place_mark(flow, &copy);
+	} else {
 		flow_push_mark(flow, mark);
+	}
 }
 
 void flow_add_timestamp(struct flow *flow, uint64_t timestamp, uint32_t cycles);

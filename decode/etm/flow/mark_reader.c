@@ -58,26 +58,6 @@ static void load_timing(struct mark_reader *reader)
 		seek_timing(&reader->timing);
 }
 
-static struct mark take_timing(struct mark_reader *reader)
-{
-	struct timing_chunk *chunk = &reader->timing;
-	uint64_t bit = next_timing(chunk); /* load_timing() has moved there */
-	struct timing timing = packet_parse_timing(reader->source->lazy.config,
-						   chunk->bytes + __builtin_ctzll(bit),
-						   chunk->timestamp, chunk->cycle_threshold);
-	struct mark mark = { .type = bit & chunk->timestamps ? MARK_TIMESTAMP : MARK_CYCLES,
-			     .value = bit & chunk->timestamps ? timing.timestamp : 0,
-			     .cycles = timing.cycles,
-			     .edge = chunk->edge };
-
-	if (__builtin_expect(chunk->places != 0, 0))
-		mark.detail = (bit & chunk->timestamps & ~chunk->places) != 0;
-	chunk->timestamp = timing.timestamp;
-	drop_timing(chunk, bit);
-	load_timing(reader);
-	return mark;
-}
-
 void mark_reader_open(struct mark_reader *reader, const struct flow *source,
 		      struct mark_needs needs)
 {
@@ -308,7 +288,7 @@ static size_t first_needed(struct mark_reader *reader, size_t edge)
 	return reader->needs.cycles ? previous(reader, MARK_CYCLES, edge) : edge;
 }
 
-static void put_region(struct mark_reader *reader, struct region_change change)
+static inline void put_region(struct mark_reader *reader, struct region_change change)
 {
 	reader->region = change;
 	flow_add_mark(
@@ -316,15 +296,20 @@ static void put_region(struct mark_reader *reader, struct region_change change)
 		(struct mark){ .type = MARK_REGION, .value = change.base, .site = change.site });
 }
 
-static void put_mark(struct mark_reader *reader, const struct mark *mark)
+static inline bool is_wanted(const struct mark_reader *reader, enum mark_type type, uint32_t cycles)
+{
+	return type != MARK_TIMESTAMP || cycles ||
+	       reader->flow.edge_count >= reader->first_timestamp;
+}
+
+static inline void put_mark(struct mark_reader *reader, const struct mark *mark)
 {
 	reader->flow.edge_count = mark->edge;
 	reader->flow.instructions = mark->instructions;
 	if (mark->type == MARK_REGION)
 		put_region(reader,
 			   (struct region_change){ mark->value, mark->site, mark->edge, 0 });
-	else if (mark->type != MARK_TIMESTAMP || mark->cycles ||
-		 mark->edge >= reader->first_timestamp)
+	else if (is_wanted(reader, mark->type, mark->cycles))
 		flow_add_mark(&reader->flow, *mark);
 }
 
@@ -388,6 +373,30 @@ void mark_reader_skip(struct mark_reader *reader, size_t edge)
 	skip_timings(reader, reader->needs.cycles ? edge : reader->first_timestamp);
 }
 
+static enum mark_type put_timing(struct mark_reader *reader)
+{
+	struct timing_chunk *chunk = &reader->timing;
+	struct flow *flow = &reader->flow;
+	uint64_t bit = next_timing(chunk); /* load_timing() has moved there */
+	const enum mark_type type = bit & chunk->timestamps ? MARK_TIMESTAMP : MARK_CYCLES;
+	struct timing timing = packet_parse_timing(reader->source->lazy.config,
+						   chunk->bytes + __builtin_ctzll(bit),
+						   chunk->timestamp, chunk->cycle_threshold);
+
+	move_to(flow, chunk->edge);
+	if (is_wanted(reader, type, timing.cycles))
+		flow_add_mark(flow,
+			      (struct mark){ .type = (uint8_t)type,
+					     .value = type == MARK_TIMESTAMP ? timing.timestamp : 0,
+					     .cycles = timing.cycles,
+					     .detail = chunk->places &&
+						       bit & chunk->timestamps & ~chunk->places });
+	chunk->timestamp = timing.timestamp;
+	drop_timing(chunk, bit);
+	load_timing(reader);
+	return type;
+}
+
 static size_t next_timing_edge(const struct mark_reader *reader)
 {
 	return has_timing(&reader->timing) ? reader->timing.edge : SIZE_MAX;
@@ -411,21 +420,18 @@ static size_t next_mark_edge(const struct mark_reader *reader)
 /* Of marks at one edge, the lazy ones came first. Returns the type of the mark. */
 static enum mark_type read_mark_at(struct mark_reader *reader, size_t edge)
 {
-	struct mark mark;
+	const struct mark *real;
 
-	if (edge == next_timing_edge(reader)) {
-		mark = take_timing(reader);
-		move_to(&reader->flow, edge);
-		mark.instructions = reader->flow.instructions;
-	} else if (edge == next_change_edge(reader)) {
+	if (edge == next_timing_edge(reader))
+		return put_timing(reader);
+	if (edge == next_change_edge(reader)) {
 		move_to(&reader->flow, edge);
 		put_region(reader, reader->source->lazy.regions.items[reader->change++]);
 		return MARK_REGION;
-	} else {
-		mark = reader->source->marks[reader->mark++];
 	}
-	put_mark(reader, &mark);
-	return mark.type;
+	real = &reader->source->marks[reader->mark++];
+	put_mark(reader, real);
+	return real->type;
 }
 
 void mark_reader_read(struct mark_reader *reader, size_t edge)
