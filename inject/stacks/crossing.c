@@ -206,16 +206,15 @@ static void take_exception(struct follower *follower, const struct event_place *
 			   enum exception_type type)
 {
 	const struct target target = target_at(follower, place, place->address);
-	enum system_call call =
-		type == EXCEPTION_CALL && place->site && place->site->mode == MODE_USER
-			? target_system_call(&target)
-			: NO_SYSTEM_CALL;
+	enum system_call call = type == EXCEPTION_CALL && place->site->mode == MODE_USER
+					? target_system_call(&target)
+					: NO_SYSTEM_CALL;
 
 	if (type != EXCEPTION_CALL || follower->kind != KIND_PLAIN)
 		follower_arrive(follower, place, place->address);
 	if (call == SYSTEM_CALL_CLONE || call == SYSTEM_CALL_UNKNOWN)
 		switching_may_fork(follower->stack, &target);
-	if (place->site && place->site->mode == MODE_USER)
+	if (place->site->mode == MODE_USER)
 		follower->stack->is_in_sigreturn = call == SYSTEM_CALL_SIGRETURN;
 	follower->kind = EVENT_EXCEPTION;
 	follower->exception = label_of_exception(type);

@@ -46,7 +46,7 @@ struct follower {
 	struct flow_point block; /* in that event, and not after `at` */
 	struct timestamp known;	 /* the time of the last event's end, if the list has that */
 	size_t next_timestamp;
-	size_t linked_until; /* the calls that return before that event leave no landing that lasts
+	size_t linked_until; /* the returns before that event are within a linked call
 			      */
 	uint64_t steps;	     /* events that it has not stepped over, as a measure of its work */
 

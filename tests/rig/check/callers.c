@@ -208,6 +208,8 @@ static void find_frames(struct truth *truth)
 				(struct moment){ step->time, step, *top };
 		*top = leave(truth, *top, step);
 	}
+	if (!truth->moments)
+		rig_fail("the run has not been encoded");
 	qsort(truth->moments, truth->moment_count, sizeof(*truth->moments), by_first_word);
 }
 
