@@ -207,6 +207,11 @@ struct bounds target_bounds(const struct target *target)
 	return (struct bounds){ start, function->end - function->start };
 }
 
+bool target_has_name(const struct target *target)
+{
+	return target_bounds(target).size && function_of(target, target->address)->name[0];
+}
+
 bool target_is_entry_point(const struct target *target)
 {
 	const struct image *image = has_symbols(target) ? image_of(target->site) : NULL;

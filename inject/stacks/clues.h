@@ -78,6 +78,9 @@ static inline bool bounds_have(struct bounds bounds, uint64_t address)
 /* Empty if no symbol covers the target. */
 struct bounds target_bounds(const struct target *target);
 
+/* Without a name, what looks like another function may be a part of the same. */
+bool target_has_name(const struct target *target);
+
 /* Whether it is where a function begins, or a program. */
 bool target_is_start(const struct target *target);
 bool target_is_entry_point(const struct target *target);

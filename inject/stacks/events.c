@@ -212,7 +212,7 @@ static void examine_jump(const struct stack_events *events, struct stack_event *
 	if (may_stay && bounds_have(*known, from.address) && bounds_have(*known, to.address))
 		run->kind = KIND_JUMP;
 	else if (!target_landing_pads(&to, &count) &&
-		 (target_is_start(&to) || !target_bounds(&to).size))
+		 (target_is_start(&to) || !target_has_name(&to)))
 		run->detail = RUN_CALLS_TAIL;
 }
 

@@ -105,7 +105,8 @@ static size_t find_function(const struct stack *stack, const struct departure *b
 	size_t newest = NO_DEPTH, limit = stack_search_limit(stack);
 	uint64_t installer = 0;
 
-	if (!target_bounds(target).size || target_is_start(target))
+	if (!(branch->loads_sp ? target_bounds(target).size : target_has_name(target)) ||
+	    target_is_start(target))
 		return NO_DEPTH;
 	for (size_t depth = stack->frames.count; depth-- > limit;) {
 		uint64_t address = standing_at(stack, depth, branch->after);
@@ -230,7 +231,7 @@ static bool leaves_undecided(struct stack *stack, const struct departure *branch
 static bool may_leave_for_unseen(const struct stack *stack, const struct target *target)
 {
 	return top_is(stack, FRAME_BARRIER) && !stack_top(stack)->is_whole &&
-	       target_bounds(target).size &&
+	       target_has_name(target) &&
 	       (!target_is_start(target) || (stack->is_task && !stack->is_undecided));
 }
 
