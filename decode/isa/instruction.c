@@ -62,9 +62,8 @@ static const struct encoding *encoding_of(uint32_t opcode)
 struct a64_instruction a64_classify(uint32_t opcode, bool waits_are_waypoints)
 {
 	const struct encoding *encoding;
-	bool in_branch_group = (opcode & 0x1c000000) == 0x14000000;
 
-	if (!in_branch_group)
+	if (!a64_is_in_branch_group(opcode))
 		return (struct a64_instruction){ KIND_PLAIN, 0 };
 	encoding = encoding_of(opcode);
 	if (encoding)

@@ -59,6 +59,12 @@ static inline bool a64_is_undefined(uint32_t opcode)
 	return opcode >> 16 == 0;
 }
 
+/* Branches, exceptions and system instructions. Any other is plain. */
+static inline bool a64_is_in_branch_group(uint32_t opcode)
+{
+	return (opcode & 0x1c000000) == 0x14000000;
+}
+
 struct a64_instruction a64_classify(uint32_t opcode, bool waits_are_waypoints);
 
 /* The direct branch with another displacement. UDF if it is no such branch, or cannot reach. */

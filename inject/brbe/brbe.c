@@ -85,7 +85,8 @@ static bool admits_address(const struct admission *admission, uint64_t address)
 
 static bool admits(const struct admission *admission, const struct branch *branch)
 {
-	return admission->filter & (FILTER_ANY | filters_for(branch_type(branch))) &&
+	return (admission->filter & FILTER_ANY ||
+		admission->filter & filters_for(branch_type(branch))) &&
 	       admits_address(admission, branch->from) && admits_address(admission, branch->to);
 }
 
@@ -183,6 +184,16 @@ static uint32_t run_length(const struct brbe_stack *stack, size_t index, enum br
 	return (uint32_t)(newer->from - older->to) / 4 + !interrupts;
 }
 
+static bool ends_run(uint32_t opcode)
+{
+	enum instruction_kind kind;
+
+	if (!a64_is_in_branch_group(opcode))
+		return a64_is_undefined(opcode);
+	kind = a64_classify(opcode, false).kind;
+	return kind_is_branch(kind) && kind != KIND_CONDITIONAL;
+}
+
 /* Whether execution can fall through all from `address` up to `end`. Missing code may be any. */
 static bool can_fall_through(struct known_code *known, uint64_t address, uint64_t end)
 {
@@ -193,11 +204,7 @@ static bool can_fall_through(struct known_code *known, uint64_t address, uint64_
 		const uint8_t *code = region->code ? region_read(region, offset, size) : NULL;
 
 		for (uint32_t at = 0; code && at + 4 <= size; at += 4) {
-			uint32_t opcode = a64_opcode_at(code + at);
-			enum instruction_kind kind = a64_classify(opcode, false).kind;
-
-			if (a64_is_undefined(opcode) ||
-			    (kind_is_branch(kind) && kind != KIND_CONDITIONAL))
+			if (ends_run(a64_opcode_at(code + at)))
 				return false;
 		}
 		address += size;
