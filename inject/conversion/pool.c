@@ -26,6 +26,7 @@ struct pool {
 	void *context;
 	unsigned max_threads;
 	atomic_int *spare;
+	bool is_timed;
 
 	pthread_mutex_t lock; /* guards the rest, and the jobs; it is not held during a step */
 	pthread_cond_t has_work, drained;
@@ -74,18 +75,23 @@ static void call_for_help(struct pool *pool)
 	}
 }
 
+static double now(const struct pool *pool)
+{
+	return pool->is_timed ? stopwatch_now() : 0;
+}
+
 /* A step has been claimed. If another is ready, its thread will in turn call for the next. */
 static double begin_step(struct pool *pool)
 {
 	if (next_step(pool))
 		call_for_help(pool);
 	pthread_mutex_unlock(&pool->lock);
-	return stopwatch_now();
+	return now(pool);
 }
 
 static void end_step(struct pool *pool, double start, bool is_serial, int result)
 {
-	double seconds = stopwatch_now() - start;
+	double seconds = now(pool) - start;
 
 	pthread_mutex_lock(&pool->lock);
 	pool->times.all += seconds;
@@ -217,7 +223,7 @@ static void commit_task(struct pool *pool)
 
 	/* This is too short to call for help. */
 	pthread_mutex_unlock(&pool->lock);
-	start = stopwatch_now();
+	start = now(pool);
 	pool->steps->release(pool->context, job->task);
 	free(job);
 	end_step(pool, start, false, 0);
@@ -324,6 +330,7 @@ int pool_run(unsigned threads, atomic_int *spare, const struct pool_steps *steps
 			     .context = context,
 			     .max_threads = threads,
 			     .spare = spare,
+			     .is_timed = times,
 			     .slot_count = pool_slot_count(threads) };
 
 	pool.slot_is_full = xcalloc(pool.slot_count, sizeof(*pool.slot_is_full));
@@ -342,6 +349,7 @@ int pool_run(unsigned threads, atomic_int *spare, const struct pool_steps *steps
 	pthread_mutex_destroy(&pool.lock);
 	vec_free(&pool.threads);
 	free(pool.slot_is_full);
-	*times = pool.times;
+	if (times)
+		*times = pool.times;
 	return pool.has_failed ? -1 : 0;
 }

@@ -37,7 +37,7 @@ static inline size_t pool_slot_count(unsigned threads)
 
 /*
  * The calling thread is one of the `threads`. Each other is borrowed from `*spare`, unless that is
- * NULL. The first failure ends the run.
+ * NULL. The first failure ends the run. `times` may be NULL, which spares small tasks the clock.
  */
 MUST_CHECK int pool_run(unsigned threads, atomic_int *spare, const struct pool_steps *steps,
 			void *context, struct pool_times *times);

@@ -318,13 +318,16 @@ static int run_pool(struct stages *stages)
 	static const struct pool_steps steps = { read_task,   decode, stitch, make_part,
 						 commit_part, commit, release };
 	struct output *output = stages->output;
-	struct pool_times times;
-	int result = pool_run(output->plan->settings->threads,
-			      output->plan->settings->spare_threads, &steps, stages, &times);
+	const struct settings *settings = output->plan->settings;
+	struct pool_times times = { 0 };
+	int result = pool_run(settings->threads, settings->spare_threads, &steps, stages,
+			      settings->given->verbose ? &times : NULL);
 
 	output->stats->ambiguous_mappings += stages->spe.ambiguous_mappings;
-	output->stats->serial_seconds += times.serial - output->write_seconds;
-	output->stats->busy_seconds += times.all - output->write_seconds;
+	if (settings->given->verbose) {
+		output->stats->serial_seconds += times.serial - output->write_seconds;
+		output->stats->busy_seconds += times.all - output->write_seconds;
+	}
 	return result;
 }
 

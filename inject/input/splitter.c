@@ -181,7 +181,8 @@ static struct piece *cut(struct splitter *splitter, struct source *source, size_
 
 	if (needs_timestamp(splitter, &task->piece))
 		join_slices(source);
-	buffer_room(&source->bytes, !source->size); /* an empty piece needs an address too */
+	if (!source->size)
+		buffer_room(&source->bytes, 1); /* an empty piece needs an address too */
 	task->piece.lookahead = source->size - size;
 	hand_over(source, task, task->piece.lookahead);
 	if (needs_timestamp(splitter, &task->piece))
