@@ -15,7 +15,10 @@
 #endif
 
 enum {
-	MAX_NAME_SIZE = 16 << 10
+	MAX_NAME_SIZE = 16 << 10,
+	/* With these, libiberty stays within about a megabyte of stack. */
+	MAX_CPLUS_SIZE = 4 << 10,
+	MAX_SAVED_TEMPLATES = 8 << 10,
 };
 
 struct result {
@@ -34,6 +37,25 @@ static void append(const char *text, size_t size, void *context)
 	put_bytes(&result->text, text, size);
 }
 
+/*
+ * libiberty by itself refuses more than 1,024 bytes, which templates exceed. On its stack it has
+ * room for a copy of each template (I) at each reference (R, O) to a template's parameter (T, S).
+ */
+static int cplus_options(const char *name)
+{
+	size_t templates = 0, references = 0, size = 0;
+
+	for (; name[size]; size++) {
+		templates += name[size] == 'I';
+		references += (name[size] == 'R' || name[size] == 'O') &&
+			      (name[size + 1] == 'T' || name[size + 1] == 'S');
+	}
+	return DMGL_PARAMS | DMGL_ANSI |
+	       (size <= MAX_CPLUS_SIZE && templates * references <= MAX_SAVED_TEMPLATES
+			? DMGL_NO_RECURSE_LIMIT
+			: 0);
+}
+
 /* Rust's older names are valid in C++ too, so Rust comes first. */
 static bool try_demangling(const char *name, struct result *result)
 {
@@ -42,7 +64,7 @@ static bool try_demangling(const char *name, struct result *result)
 	if (rust_demangle_callback(name, 0, append, result))
 		return true;
 	result->text.size = 0;
-	return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI, append, result);
+	return cplus_demangle_v3_callback(name, cplus_options(name), append, result);
 }
 
 /* FG or DG and a number in base 62 binds so many lifetimes. No program needs a second digit. */

@@ -8,6 +8,7 @@ void file_free(struct code_file *file)
 		free(file->tried.items[i]);
 	vec_free(&file->tried);
 	vec_free(&file->live_patches.list);
+	table_free(&file->by_process, NULL);
 	image_free(file->image);
 	free(file->code_dir_path);
 	free(file->read_error);

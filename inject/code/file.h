@@ -46,6 +46,10 @@ struct code_file {
 	uint64_t start, end;	   /* of a kernel or module */
 	uint64_t reference;	   /* where the symbol in a kernel's name was, or 0 */
 
+	/* Each process's JIT names its own anonymous memory, so each has its own file for that. */
+	struct table by_process; /* guarded by the store's lock */
+	uint32_t pid;		 /* in such a file; else 0 */
+
 	/*
 	 * Records that come later may tell more about a file. Trace that can see them gets another
 	 * version of it, so that no result depends on when the file was loaded.

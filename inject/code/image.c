@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "format/decompressor.h"
 #include "format/limits.h"
+#include "inject/code/function_list.h"
 
 enum {
 	SMALL_FILE_SIZE = 4 * FILE_PAGE_SIZE /* is read at once */
@@ -259,6 +260,7 @@ void image_free(struct image *image)
 	vec_free(&image->jump_labels);
 	vec_free(&image->landing_pads);
 	table_free(&image->first_landing_pads, NULL);
+	table_free(&image->functions, functions_free);
 	free(image);
 }
 
@@ -320,6 +322,15 @@ const uint8_t *image_section(const struct image *image, const char *name, GElf_S
 			return image_read(image, header->sh_offset, header->sh_size);
 	}
 	return NULL;
+}
+
+Elf_Data *image_named_data(const struct image *image, const char *name, GElf_Shdr *header)
+{
+	size_t index;
+
+	return image_section(image, name, header, &index)
+		       ? image_section_data(image, elf_getscn(image->elf, index))
+		       : NULL;
 }
 
 static Elf_Data *find_table(const struct image *image, unsigned type, size_t *names)

@@ -56,6 +56,7 @@ struct image {
 	VEC(struct landing_pad) landing_pads; /* see landing_pads.h */
 	struct table first_landing_pads;      /* by address */
 	atomic_bool has_landing_pads;
+	struct table functions; /* the lists that have been read; guarded by the lock */
 };
 
 enum image_form {
@@ -105,6 +106,9 @@ const uint8_t *image_locate(const struct image *image, uint64_t address, uint64_
 /* The contents of the first section of that name, and its index; or NULL. */
 const uint8_t *image_section(const struct image *image, const char *name, GElf_Shdr *header,
 			     size_t *index);
+
+/* The same as libelf has it, for gelf_getrela() and the like. */
+Elf_Data *image_named_data(const struct image *image, const char *name, GElf_Shdr *header);
 
 /* The value of the first symbol of that name. */
 bool image_find_symbol(const struct image *image, const char *name, uint64_t *value);

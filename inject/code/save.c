@@ -11,12 +11,19 @@
 #include "format/draft.h"
 #include "format/text_output.h"
 #include "inject/code/debug_file.h"
+#include "inject/code/go_program.h"
+#include "inject/code/perf_map.h"
 
 enum {
 	MAX_SAVED_PATH = 1024,
 	MAX_SAVED_NAME = 200,
 	MIN_ID_SIZE = 2 /* a byte for the folder, and one for the name */
 };
+
+struct build_id file_saved_id(const struct code_file *file)
+{
+	return file->id.size || !file->image ? file->id : go_program_id(file->image);
+}
 
 const char *file_why_unsaved(const struct code_file *file)
 {
@@ -29,9 +36,12 @@ const char *file_why_unsaved(const struct code_file *file)
 		       "another; supply it with --code-dir or --symfs";
 	if (file->is_cut)
 		return shortfall_text(CUT_SHORT);
-	if (!image_elf(file->image)->build_id.size)
+	if (file->kind == FILE_JITDUMP)
+		return NULL;
+	if (!image_elf(file->image)->build_id.size && !go_program_id(file->image).size)
 		return "it has no build ID";
-	return file->id.size < MIN_ID_SIZE ? "its build ID is too short for perf's cache" : NULL;
+	return file_saved_id(file).size < MIN_ID_SIZE ? "its build ID is too short for perf's cache"
+						      : NULL;
 }
 
 /* The recorded path, as one that cannot lead anywhere but down. */
@@ -281,6 +291,21 @@ static int save_entry(struct code_store *store, const struct code_file *file, co
 	return result;
 }
 
+static int save_go_program(struct code_store *store, const struct code_file *file,
+			   const char *cache)
+{
+	struct paged_file *source = file->image->file;
+	struct code_file copy = { .kind = file->kind,
+				  .path = file->path,
+				  .id = file_saved_id(file),
+				  .image = go_program_with_id(file->image) };
+	int result = source && source->failure ? paged_file_fail(source, source->failure)
+					       : save_entry(store, &copy, cache);
+
+	image_free(copy.image);
+	return result;
+}
+
 /* The paths of the programs say something too. A folder that the user has made stays as it is. */
 static int make_cache(const char *cache)
 {
@@ -309,7 +334,9 @@ static int save_once(struct code_store *store, const struct code_file *file, con
 
 	if (!entry) {
 		entry = scope->dependencies = dependencies_new();
-		if (make_cache(cache) || save_entry(store, file, cache)) {
+		if (make_cache(cache) ||
+		    (image_elf(file->image)->build_id.size ? save_entry(store, file, cache)
+							   : save_go_program(store, file, cache))) {
 			dependencies_free(entry);
 			entry = NULL;
 		}
@@ -322,18 +349,70 @@ static int save_once(struct code_store *store, const struct code_file *file, con
 	return 0;
 }
 
-int save_code(struct code_store *store, const char *cache)
+/* The way from the folder of a link up to the one that its tame `path` starts from. */
+static void print_way_up(const void *path, FILE *out)
+{
+	for (const char *at = path; (at = strchr(at, '/')); at++)
+		fputs("../", out);
+}
+
+/*
+ * Nothing ties a JIT's file to a recording but its name, which recurs. So each content is kept
+ * once, and each recording gets a folder with links to its own.
+ */
+static int save_jit_log(struct image *log, const char *name, const char *cache,
+			const char *recording)
+{
+	char *folder = tame_path(recording), *own = xprintf("%s/%s", folder, name);
+	char *kept =
+		xprintf(".copies/%016" PRIx64 "/%s", table_hash(0, log->bytes, log->size), name);
+	char *up = print_to_text(print_way_up, own), *target = xprintf("%s%s", up, kept);
+	char *copy = xprintf("%s/jit/%s", cache, kept), *link = xprintf("%s/jit/%s", cache, own);
+	struct stat status;
+	int result = make_cache(cache);
+
+	if (!result && (make_folders_above(copy) || make_folders_above(link)))
+		result = fail_as(FAILURE_OUTPUT, "%s: %s", link, strerror(errno));
+	if (!result && (stat(copy, &status) || (size_t)status.st_size != log->size))
+		result = write_file(copy, log, print_bytes);
+	if (!result && !is_same_file(link, copy)) {
+		unlink(link);
+		if (symlink(target, link) && errno != EEXIST)
+			result = fail_as(FAILURE_OUTPUT, "%s: %s", link, strerror(errno));
+	}
+	depend_on_renewed_file(link);
+	free(folder);
+	free(own);
+	free(kept);
+	free(up);
+	free(target);
+	free(copy);
+	free(link);
+	return result;
+}
+
+static int save_file(struct code_store *store, const struct code_file *file, const char *cache,
+		     const char *recording)
+{
+	struct image *map = file->hit ? perf_map_find(&store->search, file) : NULL;
+	int result = map ? save_jit_log(map, base_name(map->path), cache, recording) : 0;
+
+	image_free(map);
+	if (result || !file_has_run(file) || file_why_unsaved(file))
+		return result;
+	return file->kind == FILE_JITDUMP
+		       ? save_jit_log(file->image, base_name(file->path), cache, recording)
+		       : save_once(store, file, cache);
+}
+
+int save_code(struct code_store *store, const char *cache, const char *recording)
 {
 	struct shared_code *shared = store->settings->shared;
 	int result = 0;
 
 	pthread_mutex_lock(&shared->saving);
-	for (size_t i = 0; i < store->files.count && !result; i++) {
-		const struct code_file *file = store->files.items[i];
-
-		if (file_has_run(file) && !file_why_unsaved(file))
-			result = save_once(store, file, cache);
-	}
+	for (size_t i = 0; i < store->files.count && !result; i++)
+		result = save_file(store, store->files.items[i], cache, recording);
 	pthread_mutex_unlock(&shared->saving);
 	return result;
 }

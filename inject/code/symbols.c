@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "inject/code/function_list.h"
 #include "inject/code/text_file.h"
 
 void symbols_free(struct symbols *symbols)
@@ -10,6 +11,7 @@ void symbols_free(struct symbols *symbols)
 	vec_free(&symbols->list);
 	buffer_free(&symbols->names);
 	table_free(&symbols->by_name, NULL);
+	table_free(&symbols->functions, functions_free);
 	*symbols = (struct symbols){ 0 };
 }
 

@@ -20,6 +20,9 @@ struct symbols {
 	/* Most runs look for few names or none, so this is made at the first search. */
 	struct once indexing;
 	struct table by_name;
+
+	pthread_mutex_t lock;	/* for the next */
+	struct table functions; /* the lists that have been made of them */
 };
 
 void symbols_free(struct symbols *symbols);

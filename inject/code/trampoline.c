@@ -95,6 +95,6 @@ struct trampoline trampoline_find(const struct image *image, const struct kernel
 	if (!found.size)
 		found = find_vectors(image, layout->etext);
 	found.alias = found.size ? find_alias(image, layout->ret_to_user, found.size) : 0;
-	found.size = found.alias ? found.size + VECTOR_TABLE_SIZE : 0;
+	found.size = found.alias ? found.size + TRAMPOLINE_EXIT_SIZE : 0;
 	return found;
 }

@@ -7,6 +7,10 @@
 
 #include "inject/code/image.h"
 
+enum {
+	TRAMPOLINE_EXIT_SIZE = 0x800 /* at most. The way out follows the vectors. */
+};
+
 struct trampoline {
 	uint64_t address, alias;
 	uint64_t size; /* 0 if it was not found */

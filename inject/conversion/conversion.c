@@ -2,6 +2,7 @@
 
 #include "base/stopwatch.h"
 #include "format/destination.h"
+#include "inject/code/perf_map.h"
 #include "inject/code/save.h"
 #include "inject/conversion/stages.h"
 #include "inject/output/provenance.h"
@@ -130,7 +131,8 @@ int conversion_finish(struct conversion *conversion)
 	aggregate_count_recording(conversion->aggregate,
 				  plan->has_etm || plan->has_spe || plan->has_brbe,
 				  provenance_is_there(header));
-	if (cache && save_code(&conversion->sideband.store, cache))
+	anonymous_files_add_up(&conversion->sideband.store);
+	if (cache && save_code(&conversion->sideband.store, cache, conversion->settings->input))
 		return -1;
 	return output_finish(&conversion->output, header);
 }

@@ -16,6 +16,8 @@ static int compare(const struct build *a, const struct build *b)
 		return order;
 	if (a->loaded_at != b->loaded_at)
 		return a->loaded_at < b->loaded_at ? -1 : 1;
+	if (a->pid != b->pid)
+		return a->pid < b->pid ? -1 : 1;
 	return a->is_found != b->is_found ? a->is_found - b->is_found
 					  : a->is_refuted - b->is_refuted;
 }
@@ -56,12 +58,14 @@ struct build *builds_add(struct builds *builds, struct code_store *store,
 	const struct code_file *file = file_original(ran);
 	struct build like = { .path = (char *)file_listed_name(file),
 			      .id = build_id_unpadded(&file->id),
+			      .pid = file->pid,
 			      .is_found = file->image,
 			      .is_refuted = !builds->is_early && file_is_refuted(file),
 			      .loaded_at =
 				      file->image && file->kind != FILE_BPF ? 0 : file->start };
-	uint64_t hash = table_hash(table_hash(like.loaded_at, like.path, strlen(like.path)),
-				   like.id.bytes, BUILD_ID_MAX);
+	uint64_t hash =
+		table_hash(table_hash(like.loaded_at + like.pid, like.path, strlen(like.path)),
+			   like.id.bytes, BUILD_ID_MAX);
 	struct build *build = table_find(&builds->by_identity, hash, is_same, &like);
 
 	if (build)

@@ -16,6 +16,7 @@ struct build {
 	struct build_id id;
 	bool is_found, is_refuted;
 	uint64_t loaded_at;
+	uint32_t pid; /* whose anonymous memory it is, or 0 */
 
 	bool is_kernel; /* or one of its modules */
 	struct functions *functions;

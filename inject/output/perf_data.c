@@ -1,6 +1,7 @@
 #include "inject/output/perf_data.h"
 
 #include "format/header.h"
+#include "inject/code/save.h"
 #include "inject/output/provenance.h"
 
 static struct needs needs(const struct settings *settings)
@@ -141,9 +142,16 @@ static int take_record(struct output *output, const struct entry *entry)
 	return check_writer(output->state);
 }
 
-static void put_build_id(struct perf_data *perf, const struct code_file *file)
+static struct build_id listed_id(const struct output *output, const struct code_file *file)
 {
-	const struct build_id_entry entry = { file->id, file->mode, file_listed_name(file) };
+	return output->plan->settings->given->save_code ? file_saved_id(file) : file->id;
+}
+
+static void put_build_id(struct output *output, const struct code_file *file)
+{
+	struct perf_data *perf = output->state;
+	const struct build_id_entry entry = { listed_id(output, file), file->mode,
+					      file_listed_name(file) };
 
 	writer_put_build_id(&perf->writer, &entry);
 }
@@ -153,10 +161,10 @@ static void take_file(struct output *output, const struct code_file *file)
 {
 	struct perf_data *perf = output->state;
 
-	if (!file->id.size || file->id_is_listed || file->may_be_unrelated)
+	if (!listed_id(output, file).size || file->id_is_listed || file->may_be_unrelated)
 		return;
 	if (file_id_was_recorded(file) || !perf->can_refute)
-		put_build_id(perf, file);
+		put_build_id(output, file);
 	else
 		*vec_add(&perf->unproven) = file;
 }
@@ -184,7 +192,7 @@ static int finish(struct output *output, const struct header *input)
 
 	for (size_t i = 0; i < perf->unproven.count; i++) {
 		if (!file_is_refuted(perf->unproven.items[i]))
-			put_build_id(perf, perf->unproven.items[i]);
+			put_build_id(output, perf->unproven.items[i]);
 	}
 	copy_new_features(perf, input);
 	provenance_put(header, input, output->plan->settings, output->stats);

@@ -1,5 +1,6 @@
 #include "inject/sideband/lookup.h"
 
+#include "inject/code/perf_map.h"
 #include "inject/sideband/anonymous.h"
 
 enum {
@@ -104,6 +105,7 @@ struct answer {
 	struct site site; /* without its file */
 	struct code_request request;
 	struct extent extent;
+	uint32_t owner; /* the process that made the mapping */
 	bool is_moved, is_transient;
 };
 
@@ -138,6 +140,7 @@ static struct answer ask_records(const struct sideband *sideband, const struct q
 		.request = { mapping.file, mapping.start, mapping.file_offset, site.mode,
 			     query->address, query->view.horizon, query->expects_live_patching },
 		.extent = { .start = placement.start, .end = placement.end },
+		.owner = (uint32_t)placement.owner,
 		.is_moved = placement.is_moved,
 		.is_transient = ambiguous || placement.until <= query->view.time ||
 				(life.reuses_its_id && life.born.time > query->since),
@@ -160,6 +163,9 @@ struct code_region sideband_lookup(struct sideband *sideband, const struct query
 	region.owner = extent_owner(&sideband->store, answer.site.file, &answer.extent);
 	if (answer.is_moved && answer.extent.code)
 		answer.site.file = code_store_moved(&sideband->store, answer.site.file);
+	else if (answer.site.file->kind == FILE_ANONYMOUS && answer.site.mode == MODE_USER)
+		answer.site.file =
+			anonymous_file_of(&sideband->store, answer.site.file, answer.owner);
 
 	pthread_mutex_lock(&sideband->lock);
 	region.site = intern(threads_sites(&sideband->threads, query->tid, query->view.horizon),

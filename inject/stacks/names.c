@@ -20,6 +20,7 @@ static void free_file(void *value)
 		free_file(file->judged);
 	if (file->functions)
 		functions_free(file->functions);
+	free(file->labels);
 	free(file->clues);
 	free(file);
 }
@@ -79,6 +80,8 @@ void named_file_read(struct named_file *file)
 		return;
 	file->functions =
 		functions_read_from(&file->names->sideband->store, file->file, file->sources);
+	if (file->names->labels)
+		file->labels = xcalloc(file->functions->list.count, sizeof(*file->labels));
 	once_end(&file->reading);
 }
 
@@ -109,12 +112,13 @@ void named_file_look_up(struct named_file *file, const struct site *site, uint64
 {
 	uint64_t start;
 	struct function *function = named_file_function(file, site, address, &start);
-	uint32_t label = __atomic_load_n(&function->label, __ATOMIC_RELAXED);
+	_Atomic uint32_t *known = &file->labels[function - file->functions->list.items];
+	uint32_t label = atomic_load_explicit(known, memory_order_relaxed);
 
 	/* Two threads may do this at once, and get the same label. */
 	if (!label) {
 		label = label_function(file, function);
-		__atomic_store_n(&function->label, label, __ATOMIC_RELAXED);
+		atomic_store_explicit(known, label, memory_order_relaxed);
 	}
 	*slot = (struct cached_function){ site->file,
 					  address - site->bias,

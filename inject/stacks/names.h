@@ -34,6 +34,7 @@ struct named_file {
 	enum symbol_sources sources;
 	struct once reading;
 	struct functions *functions; /* once they are needed */
+	_Atomic uint32_t *labels;    /* of each of those, or 0 */
 	struct named_file *judged;   /* see names_of_file() */
 
 	/* See clues.h. */

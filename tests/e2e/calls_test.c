@@ -226,7 +226,7 @@ TEST_LOOP(calls, a_stripped_program_has_its_names_from_elsewhere, 3)
 
 TEST(calls, code_without_a_symbol_is_named_for_its_file)
 {
-	record_dynamic("rm symbols");
+	record_dynamic("rm symbols && $copy --rename-section .eh_frame=.unknown app");
 	assert_contains(written("folded", ""), ";[app];puts@plt ");
 }
 

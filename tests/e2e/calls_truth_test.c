@@ -152,7 +152,7 @@ static void read_timeline(const struct rows *rows, const char *options, int64_t 
 static bool has_other_slices(const char *name)
 {
 	return name[0] == '[' || strstr(name, "@plt") ||
-	       strstr(" is_even _start __sigsetjmp handle_signal return_from_signal _text clone clone3 thread_start ",
+	       strstr(" is_even _start __sigsetjmp handle_signal return_from_signal _text __clone __clone3 thread_start ",
 		      rig_format(" %s ", name));
 }
 

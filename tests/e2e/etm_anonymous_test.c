@@ -6,6 +6,7 @@
 #include "tests/rig/write/spe_scene.h"
 
 #define APP_LAP "1000, 1004"
+#define JIT_NAME "hot /node_modules/@scope/a.cold"
 
 enum {
 	JIT_TEXT = 0x900000,
@@ -106,7 +107,7 @@ static void jitdump_add(struct blob *dump, uint32_t type, uint64_t address, stru
 	size_t size = code.code_count * sizeof(*code.code);
 
 	blob_u32(dump, type);
-	blob_u32(dump, type == CODE_MOVE ? 64 : 56 + sizeof("hot") + size);
+	blob_u32(dump, type == CODE_MOVE ? 64 : 56 + sizeof(JIT_NAME) + size);
 	blob_u64(dump, 50); /* time */
 	blob_u32(dump, APP_PID);
 	blob_u32(dump, APP_PID);
@@ -117,7 +118,7 @@ static void jitdump_add(struct blob *dump, uint32_t type, uint64_t address, stru
 	blob_u64(dump, size);
 	blob_u64(dump, dump->size); /* index */
 	if (type != CODE_MOVE) {
-		blob_string(dump, "hot", 1);
+		blob_string(dump, JIT_NAME, 1);
 		blob_put(dump, code.code, size);
 	}
 }
@@ -163,6 +164,21 @@ TEST_LOOP(etm_jit, code_comes_from_the_jitdump, COUNT_OF(timings))
 	assert_samples("--itrace=i1i --code-dir dumps", "ip", BOTH_FUNCTIONS);
 	ck_assert_str_eq(summary_losses(), "");
 	assert_contains(perf_script_of_output("-F ip,dso"), "900108 (/tmp/perf-100.map)");
+}
+
+TEST(etm_jit, a_saved_jitdump_still_gives_code_and_whole_names)
+{
+	struct blob dump = jitdump_start();
+
+	record_jit(TIMELESS, "/nowhere/jit-100.dump");
+	jitdump_add(&dump, CODE_LOAD, JIT_TEXT, LOOP);
+	save_jitdump(&dump);
+	rig_write_text("dumps/perf-100.map", "900000 8 hot\n");
+	must(run_traceinject("-i perf.data -o out.data --code-dir dumps --save-code saved"));
+	must(run_shell("cmp dumps/perf-100.map saved/jit/perf.data/perf-100.map && rm -r dumps"));
+	assert_contains(
+		must(run_traceinject("-i perf.data --format=functions --code-dir saved")).out,
+		"\n" JIT_NAME ",");
 }
 
 TEST_LOOP(etm_jit, an_address_that_held_other_code_too_is_not_guessed, 2)

@@ -360,4 +360,12 @@ PATCH_TEST(include_kptis_trampoline_at_its_alias, 4)
 	assert_samples(
 		iteration / 2 ? "--itrace=i1i --kallsyms saved/kallsyms" : "--itrace=i1i -k image",
 		"ip", "fffffbfffdbf6c00, fffffbfffdbf6c04, fffffbfffdbf7000, fffffbfffdbf7004");
+	if (iteration / 2)
+		ck_assert_str_eq(
+			one_line(
+				must(run_traceinject(
+					     "-i perf.data --kallsyms saved/kallsyms --format=functions | "
+					     "tail -n +2 | cut -d, -f1,4 | sort"))
+					.out),
+			"tramp_exit,2, tramp_vectors,2");
 }

@@ -33,7 +33,8 @@ TEST_LOOP(packed_symbols, minidebuginfo_that_is_huge_or_cut_is_named_and_left, C
 	struct outcome outcome = fold();
 
 	assert_contains(outcome.err, "is damaged or too large");
-	assert_contains(outcome.out, ";[app];puts@plt ");
+	assert_contains(outcome.out, ";puts@plt ");
+	ck_assert_ptr_null(strstr(outcome.out, "compare_words"));
 }
 
 TEST(packed_symbols, a_table_that_claims_too_much_is_not_unpacked)

@@ -134,11 +134,12 @@ TEST(recipes, the_table_leads_to_a_timeline_of_the_slowest_request)
 	for (const struct slice *slice = slices.list; slice < slices.list + slices.count; slice++) {
 		ck_assert_uint_eq(slice->tid, RUN_FIRST_PID + 3);
 		requests += !strcmp(slice->name, "handle_request") && slice->begin < slice->end;
-		round_trips += !strcmp(slice->name, "getppid");
+		round_trips += !strcmp(slice->name, "__getppid");
 	}
 	ck_assert_uint_eq(requests, 1);
 	ck_assert_uint_eq(round_trips, 30);
 	expect_formats_agree("-i perf.data");
-	assert_contains(must(run_shell("grep ask_backend time")).out,
-			";serve;handle_request;respond;ask_backend;getppid;[system call] 60000\n");
+	assert_contains(
+		must(run_shell("grep ask_backend time")).out,
+		";serve;handle_request;respond;ask_backend;__getppid;[system call] 60000\n");
 }

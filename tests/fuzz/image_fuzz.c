@@ -60,7 +60,7 @@ static void check_functions(struct image *image)
 	size_t count;
 
 	settings.shared = shared_code_new(&settings);
-	functions = functions_read(&store, &file);
+	functions = functions_read_from(&store, &file, SYMBOLS_ANYWHERE);
 	for (size_t i = 0; i < functions->list.count; i++) {
 		const struct function *function = &functions->list.items[i];
 

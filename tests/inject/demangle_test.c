@@ -28,3 +28,35 @@ TEST_LOOP(demangle, a_rust_name_that_would_take_for_ever_stays_mangled, COUNT_OF
 	ck_assert_str_eq(name, plain ? plain : mangled);
 	free(name);
 }
+
+static const char *repeated(const char *start, const char *piece, unsigned count, const char *end)
+{
+	struct blob name = { 0 };
+
+	blob_printf(&name, "%s", start);
+	while (count--)
+		blob_printf(&name, "%s", piece);
+	blob_printf(&name, "%s", end);
+	return blob_to_text(&name);
+}
+
+static void expect_demangled(const char *mangled, const char *plain)
+{
+	char *name = demangle(mangled);
+
+	ck_assert_msg(strcmp(name, plain) == 0, "%.60s became %.60s", mangled, name);
+	free(name);
+}
+
+TEST(demangle, a_long_cplus_name_is_demangled_unless_the_stack_would_overflow)
+{
+	const char *deep = repeated("_Z1f", "P", 4000, "i"),
+		   *longer = repeated("_Z1f", "P", 500000, "i");
+	const char *wide = repeated("_Z1fIiEv", "1aIRT_E", 580, "");
+
+	expect_demangled(repeated("_Z1f", "8Argument", 450, "i"),
+			 repeated("f(", "Argument, ", 450, "int)"));
+	expect_demangled(deep, deep);
+	expect_demangled(longer, longer);
+	expect_demangled(wide, wide);
+}

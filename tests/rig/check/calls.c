@@ -23,7 +23,21 @@ static void add_symbol(struct run_functions *functions, char *line, uint64_t bia
 	if (cold)
 		*cold = '\0';
 	function->is_cold = cold;
-	*RIG_APPEND(function->names, function->name_count) = name;
+	*RIG_APPEND(function->names, function->name_count) =
+		line[1] == 'i' ? rig_format("%s@resolver", name) : name;
+}
+
+/* glibc calls those of memcpy __memcpy_generic, __memcpy_sve and so on. */
+static void name_variants(struct run_functions *functions, const char *resolver)
+{
+	const char *name = rig_format("%.*s", (int)strcspn(resolver, "@"), resolver);
+	const char *prefix = rig_format("__%s_", name);
+
+	for (struct run_function *one = functions->list; one < functions->list + functions->count;
+	     one++) {
+		if (one->name_count == 1 && strncmp(one->names[0], prefix, strlen(prefix)) == 0)
+			one->names[0] = name;
+	}
 }
 
 struct run_functions run_symbols_of(const struct run *run)
@@ -42,6 +56,12 @@ struct run_functions run_symbols_of(const struct run *run)
 		add_symbol(&functions, line, bias);
 	if (!functions.list)
 		rig_fail("%s has no functions", program->path);
+	for (size_t i = 0; i < functions.count; i++) {
+		for (size_t k = 0; k < functions.list[i].name_count; k++) {
+			if (strstr(functions.list[i].names[k], "@resolver"))
+				name_variants(&functions, functions.list[i].names[k]);
+		}
+	}
 	rig_keep(functions.list);
 	return functions;
 }
