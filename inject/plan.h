@@ -45,6 +45,8 @@ struct plan {
 	bool branch_stacks, call_chains;	   /* on the samples that we make */
 	bool adds_branch_stacks, adds_call_chains; /* on the recording's own */
 
+	bool period_is_automatic; /* of ETM's instructions */
+	uint64_t time_period; /* if not 0, further samples this many ns apart stand for the time */
 	bool dates_calls_by_cycles;
 	uint64_t start_time; /* of the trace, or 0 if that is not known yet */
 	/* Trace between these records' times may pass --time, and no other. */

@@ -53,7 +53,8 @@ static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
 
 	for (size_t i = 0; i < etm->unit_count; i++)
 		counts_cycles |= etm->units[i].cycle_counts;
-	if (itrace_is_automatic(itrace))
+	plan->period_is_automatic = itrace_is_automatic(itrace);
+	if (plan->period_is_automatic)
 		plan->periods[ETM_INSTRUCTIONS] = automatic_period(prescan);
 	else if (itrace->letters['i'])
 		plan->periods[ETM_INSTRUCTIONS] = or_default(itrace->period);
@@ -260,9 +261,13 @@ static void plan_chains(struct plan *plan, const struct prescan *prescan)
 {
 	const struct itrace *itrace = &plan->settings->itrace;
 
+	plan->period_is_automatic = !itrace->letters['i'];
 	plan->periods[ETM_INSTRUCTIONS] =
-		itrace->letters['i'] ? or_default(itrace->period) : automatic_period(prescan);
-	if (itrace->period && plan->etm_is_dated)
+		plan->period_is_automatic ? automatic_period(prescan) : or_default(itrace->period);
+	/* Samples of instructions miss or overrate a stall, so time gets samples of its own. */
+	if (plan->period_is_automatic && plan->etm_is_dated)
+		plan->time_period = plan->periods[ETM_INSTRUCTIONS];
+	else if (itrace->period && plan->etm_is_dated)
 		plan->unit = itrace->unit;
 	plan->call_chains = true;
 	plan->merges = plan->timed;

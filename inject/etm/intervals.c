@@ -135,7 +135,9 @@ static bool reaches_sample(const void *context, uint64_t ticks)
 {
 	const struct source_state *source = context;
 	const struct clock *clock = &source->clock;
-	uint64_t left = counter_left(&source->sampler.counters->instructions);
+	const struct counters *counters = source->sampler.counters;
+	uint64_t left =
+		counter_left(counters->time.period ? &counters->time : &counters->instructions);
 
 	if (source->sampler.plan->unit == UNIT_TICKS)
 		return ticks - min64(ticks, clock->now.ticks) >= left;
@@ -156,12 +158,16 @@ static size_t next_sample(struct source_state *source)
 {
 	const struct period_counter *counter = &source->sampler.counters->instructions;
 	struct mark_reader *reader = &source->reader;
+	size_t edge;
 
 	if (!counter->period)
 		return reader->source->edge_count;
 	if (source->clock.is_dated && source->sampler.plan->unit != UNIT_INSTRUCTIONS)
 		return mark_reader_find_time(reader, reaches_sample, source);
-	return edge_ahead(reader, counter_left(counter));
+	edge = edge_ahead(reader, counter_left(counter));
+	return source->clock.is_dated && source->sampler.plan->time_period
+		       ? min64(edge, mark_reader_find_time(reader, reaches_sample, source))
+		       : edge;
 }
 
 static bool is_of_other_thread(const void *site, const void *other)

@@ -53,6 +53,7 @@ struct buffer_state *merge_buffer(struct merge *merge, bool per_thread, uint32_t
 	buffer = table_get_or_add(&merge->buffers, buffer_key(per_thread, id), sizeof(*buffer));
 	buffer->counters.instructions = counter_with_period(periods[ETM_INSTRUCTIONS]);
 	buffer->counters.cycles = counter_with_period(periods[ETM_CYCLES]);
+	buffer->counters.time = counter_with_period(merge->output->plan->time_period);
 	return buffer;
 }
 

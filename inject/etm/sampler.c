@@ -120,11 +120,16 @@ static uint64_t counted_amount(const struct sampler *sampler)
 }
 
 /* A sample falls only in a subinterval that has some of the period's unit. */
-static struct period_worth worth_of(const struct sampler *sampler, uint64_t period)
+static struct period_worth worth_of(const struct sampler *sampler,
+				    const struct period_counter *counter, uint64_t period)
 {
 	const struct stretch *subinterval = &sampler->subinterval;
 	uint64_t whole = max64(counted_amount(sampler), 1);
 
+	if (counter == &sampler->counters->time)
+		return (struct period_worth){ .nanoseconds = period };
+	if (sampler->plan->time_period)
+		return (struct period_worth){ .instructions = period };
 	return (struct period_worth){
 		(uint64_t)((__uint128_t)period * stretch_length(subinterval) / whole),
 		(uint64_t)((__uint128_t)period * (subinterval->to.time - subinterval->from.time) /
@@ -133,7 +138,8 @@ static struct period_worth worth_of(const struct sampler *sampler, uint64_t peri
 }
 
 /* The tracker and the follower have reached the instruction. */
-static void put_sample(struct sampler *sampler, enum sample_kind kind, struct sample *sample)
+static void put_sample(struct sampler *sampler, enum sample_kind kind,
+		       const struct period_counter *counter, struct sample *sample)
 {
 	const struct plan *plan = sampler->plan;
 	struct batch *batch = sampler->part.batch;
@@ -155,8 +161,9 @@ static void put_sample(struct sampler *sampler, enum sample_kind kind, struct sa
 	if (batch_put_sample(batch, kind, sample) && plan->call_chains) {
 		batch_count_chain(batch, is_cut);
 		if (batch->output->needs.chains)
-			batch->output->consumer->add_chain(batch, sample, sampler->site,
-							   worth_of(sampler, sample->period));
+			batch->output->consumer->add_chain(
+				batch, sample, sampler->site,
+				worth_of(sampler, counter, sample->period));
 	}
 	sample->chain = NULL;
 }
@@ -202,7 +209,7 @@ static void flush(struct sampler *sampler)
 	if (!part_has(&sampler->part, sampler->at.instructions))
 		return;
 	tracker_advance(&sampler->tracker, sampler->at);
-	put_sample(sampler, ETM_INSTRUCTIONS, &sample);
+	put_sample(sampler, ETM_INSTRUCTIONS, &sampler->counters->instructions, &sample);
 }
 
 static bool leads_to_gap(const struct flow *flow, const struct mark *mark)
@@ -237,7 +244,8 @@ static void on_gap(struct sampler *sampler, const struct mark *mark)
 	/* An undecided gap is a few instructions long, and there is one at many patch sites. */
 	if (mark->detail != GAP_UNDECIDED) {
 		flush(sampler);
-		sampler->counters->instructions.carried = sampler->counters->cycles.carried = 0;
+		sampler->counters->instructions.carried = sampler->counters->cycles.carried =
+			sampler->counters->time.carried = 0;
 	}
 	if (mark->detail != GAP_TRACE_ON && !mark->is_repeat &&
 	    part_has(&sampler->part, mark->instructions))
@@ -309,7 +317,7 @@ static void fire(struct sampler *sampler, enum sample_kind kind, struct period_c
 	sample.ip = ip;
 	sample.period = counter->period * (are_summed ? periods : 1);
 	for (uint64_t left = are_summed ? 1 : periods; left; left--)
-		put_sample(sampler, kind, &sample);
+		put_sample(sampler, kind, counter, &sample);
 }
 
 /* Like counter_next(): the first instruction that is no older than the next waiting sample. */
@@ -332,9 +340,9 @@ static void make_samples(struct sampler *sampler)
 
 	for (;;) {
 		uint64_t by_period = counter_next(&counters->instructions);
-		uint64_t by_cycles = counter_next(&counters->cycles),
-			 awaited = next_awaited(sampler);
-		uint64_t first = min64(min64(by_period, by_cycles), awaited);
+		uint64_t by_cycles = counter_next(&counters->cycles);
+		uint64_t by_time = counter_next(&counters->time), awaited = next_awaited(sampler);
+		uint64_t first = min64(min64(by_period, by_cycles), min64(by_time, awaited));
 
 		if (first == COUNTER_NEVER ||
 		    part_is_past(&sampler->part, sampler->subinterval.begin.instructions + first))
@@ -343,11 +351,19 @@ static void make_samples(struct sampler *sampler)
 			fire(sampler, ETM_INSTRUCTIONS, &counters->instructions, first);
 		} else if (first == by_cycles) {
 			fire(sampler, ETM_CYCLES, &counters->cycles, first);
+		} else if (first == by_time) {
+			fire(sampler, ETM_INSTRUCTIONS, &counters->time, first);
 		} else {
 			seek(sampler, sampler->subinterval.begin.instructions + first);
 			serve(sampler, take_waiting(sampler));
 		}
 	}
+}
+
+static uint64_t skip_samples(struct period_counter *counter, uint64_t instructions)
+{
+	return min64(counter_skip(counter, instructions),
+		     instructions * MAX_SAMPLES_PER_INSTRUCTION);
 }
 
 /* Passes over the subinterval's instructions before the part. */
@@ -360,10 +376,9 @@ static void approach_part(struct sampler *sampler)
 
 	if (!count)
 		return;
-	sampler->passed_over +=
-		min64(counter_skip(&counters->instructions, count),
-		      count * MAX_SAMPLES_PER_INSTRUCTION) +
-		min64(counter_skip(&counters->cycles, count), count * MAX_SAMPLES_PER_INSTRUCTION);
+	sampler->passed_over += skip_samples(&counters->instructions, count) +
+				skip_samples(&counters->cycles, count) +
+				skip_samples(&counters->time, count);
 	/* This lets the trackers skip too. */
 	if (count < length && sampler_dates_branches(sampler)) {
 		seek(sampler, begin + count);
@@ -391,10 +406,13 @@ static void take_subinterval(struct sampler *sampler)
 		date_calls(sampler);
 	counter_load(&counters->instructions, counted_amount(sampler), stretch_length(subinterval));
 	counter_load(&counters->cycles, subinterval->cycles, stretch_length(subinterval));
+	counter_load(&counters->time, subinterval->to.time - subinterval->from.time,
+		     stretch_length(subinterval));
 	approach_part(sampler);
 	make_samples(sampler);
 	counter_end_subinterval(&counters->instructions);
 	counter_end_subinterval(&counters->cycles);
+	counter_end_subinterval(&counters->time);
 	while (sampler->at.marks < subinterval->end.marks)
 		pass_mark(sampler);
 	sampler->at = subinterval->end;

@@ -12,7 +12,7 @@
 
 /* What lasts from fragment to fragment of a CPU, or of a thread in a per-thread recording. */
 struct counters {
-	struct period_counter instructions, cycles;
+	struct period_counter instructions, cycles, time;
 };
 
 struct sampler {

@@ -65,6 +65,8 @@ static const char *why_empty(const struct aggregate *aggregate)
 		return "the input holds no Arm trace";
 	if (filter_is_set(&aggregate->settings->filter))
 		return "nothing in the trace passes the filters";
+	if (aggregate->settings->itrace.period && needs_of(aggregate->settings).chains)
+		return "the trace is shorter than the period of --itrace";
 	return aggregate->settings->min_duration
 		       ? "no call lasts as long as --min-duration"
 		       : "the trace holds nothing that this format counts";

@@ -104,7 +104,7 @@ static void print_period(const struct conversion *conversion, FILE *out)
 	add_count(&line, plan->periods[ETM_INSTRUCTIONS],
 		  plan->unit == UNIT_INSTRUCTIONS ? "instruction" : period_unit_name(plan->unit),
 		  period_unit_name(plan->unit));
-	if (line.has_items && itrace_is_automatic(itrace))
+	if (line.has_items && plan->period_is_automatic)
 		fputs(" (automatic; set it with --itrace=i1000i)", out);
 	else if (line.has_items && itrace->period && itrace->unit != plan->unit)
 		fputs(plan->branch_stacks ? " (not time: branch stacks need a count)"

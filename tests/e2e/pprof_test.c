@@ -139,6 +139,24 @@ TEST_WITH(pprof, a_sample_is_worth_instructions_and_time_whatever_the_period_cou
 	ck_assert_double_eq_tol(total("cpu"), 2.0 * instructions, instructions / 25.0);
 }
 
+/* 200,000 rounds of a nanosecond, and one that stalls for a millisecond. */
+TEST_WITH(pprof, by_default_a_stall_has_its_time_and_no_more_instructions, .lacks = lacks_go)
+{
+	struct scene *scene = scene_with_app(TIMED, LOOP);
+	uint64_t time = 2000;
+
+	trace_between(scene, 0x1000, "E", 1000, time);
+	for (unsigned i = 0; i < 200000; i++) {
+		etm_atom(scene_etm(scene), true);
+		etm_timestamp(scene_etm(scene), time += i == 1234 ? 1000000 : 1);
+	}
+	scene->now.time = time;
+	scene_finish(scene);
+	convert("-i perf.data");
+	ck_assert_double_eq_tol(total("instructions"), 400002, 50);
+	ck_assert_double_eq_tol(total("cpu"), time - 1000, 50);
+}
+
 TEST_WITH(pprof, an_earlier_conversion_gives_the_same_chains, .lacks = lacks_go)
 {
 	const char *traces;
@@ -193,4 +211,15 @@ TEST(pprof, a_recording_without_samples_gives_no_file)
 	ck_assert_int_eq(outcome.status, 1);
 	assert_contains(outcome.err, "nothing to write");
 	must(run_shell("test ! -e out.pprof"));
+}
+
+TEST(pprof, a_period_longer_than_the_trace_is_named_as_the_cause)
+{
+	struct scene *scene = scene_with_app(TIMELESS, LOOP);
+
+	trace_at(scene, 0x1000, "EN");
+	scene_finish(scene);
+	assert_contains(
+		run_traceinject("-i perf.data --format=pprof --itrace=i99i -o out.pprof").err,
+		"the trace is shorter than the period");
 }
