@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/readable.h"
+#include "inject/code/kernel.h"
 #include "inject/code/save.h"
 #include "inject/output/attrs.h"
 #include "inject/summary/advice.h"
@@ -38,6 +39,16 @@ static void sort_files(const struct code_file **files, size_t count,
 		qsort(files, count, sizeof(const struct code_file *), compare);
 }
 
+/* SPE and BRBE lose nothing without the code, but a table of it then has no functions. */
+static bool lacks_names(const struct conversion *conversion, const struct code_file *file)
+{
+	const struct needs *needs = &conversion->output.needs;
+
+	return (needs->calls || needs->chooses_spe_records) && file_has_run(file) && !file->image &&
+	       !(file->mode == MODE_KERNEL &&
+		 code_store_kallsyms(&conversion->sideband.store, file)->list.count);
+}
+
 static void gather_files(struct report *report, const struct code_store *store)
 {
 	const struct code_file *most_contradicted = NULL;
@@ -45,7 +56,7 @@ static void gather_files(struct report *report, const struct code_store *store)
 	for (size_t i = 0; i < store->files.count; i++) {
 		const struct code_file *file = store->files.items[i];
 
-		if (file->gaps)
+		if (file->gaps || lacks_names(report->conversion, file))
 			*vec_add(&report->missing) = file;
 		if (file->hit && file->assumption)
 			*vec_add(&report->assumed) = file;

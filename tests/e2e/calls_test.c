@@ -59,6 +59,13 @@ TEST(calls, without_time_an_instruction_is_a_nanosecond_and_the_summary_says_so)
 			"an instruction counts as a nanosecond");
 }
 
+TEST(calls, time_that_was_turned_off_is_not_blamed_on_the_trace)
+{
+	record_one_call(TIMED, NESTED);
+	assert_contains(run_traceinject("-i perf.data --format=functions --itrace=Z").err,
+			"--itrace=Z turns trace time off");
+}
+
 TEST(calls, a_trace_that_starts_deep_in_a_stack_has_the_callers_that_it_returns_to)
 {
 	struct scene *scene = scene_with_app(TIMELESS, NESTED);
@@ -313,6 +320,7 @@ TEST(calls, time_before_a_window_does_not_count_for_its_first_instruction)
 	scene->now.time = 3000;
 	scene_finish(scene);
 	ck_assert_str_eq(written("folded", "--weight=time --time 0.000002001,"), "app;loop 10");
+	assert_contains(written("functions", "--time 0.000002001,"), "\"0.000002001,0.000002010\"");
 }
 
 /* The frame outlasts every piece, and the calls from it repeat, so stitching steps over them. */

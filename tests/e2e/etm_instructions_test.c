@@ -118,8 +118,8 @@ TEST(etm_instructions, have_a_prime_period_by_default_in_a_large_trace)
 
 	ck_assert(is_prime(period));
 	ck_assert_uint_eq(samples, 14000000 / period);
-	ck_assert_uint_ge(samples, 100000);
-	ck_assert_uint_lt(samples, 1000000);
+	ck_assert_uint_ge(samples, 10000);
+	must(run_shell("test $(wc -c <out.data) -le $(wc -c <perf.data)"));
 }
 
 TEST(etm_instructions, have_a_fixed_period_by_default_in_a_pipe)

@@ -335,6 +335,15 @@ TEST(instruction_table, a_binary_that_did_not_run_is_an_error)
 	must(run_shell("test ! -e table.csv"));
 }
 
+TEST(instruction_table, a_missing_binary_is_named_although_spe_needs_no_code)
+{
+	must(run_shell("cp '%s' app", program_path("matrix")));
+	run_to_spe(run_record((const char *[]){ "./app", NULL }, UINT64_MAX),
+		   (struct run_spe_options){ .spe.scene = SPE_PER_CPU(1), .interval = 64 });
+	must(run_shell("rm app"));
+	assert_contains(must(run_traceinject("-i perf.data --format=instructions")).err, "Missing");
+}
+
 TEST(instruction_table, two_builds_at_one_path_are_not_added_up)
 {
 	for (int i = 0; i < 2; i++) {

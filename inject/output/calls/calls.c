@@ -56,6 +56,13 @@ static uint32_t add_label(struct labels *labels, const char *name, const struct 
 	return labels_add(labels, name, file ? file_listed_name(file) : "");
 }
 
+const char *calls_why_undated(const struct plan *plan)
+{
+	return plan->has_timestamps && plan->settings->itrace.letters['Z']
+		       ? "--itrace=Z turns trace time off"
+		       : "the trace has no usable timestamps";
+}
+
 int calls_open(struct output *output, const struct ingest *ingest, const char *timed_by)
 {
 	const struct plan *plan = output->plan;
@@ -64,7 +71,7 @@ int calls_open(struct output *output, const struct ingest *ingest, const char *t
 				  &((struct calls_aggregate *)output->aggregate->state)->labels);
 	output->names->add_label = add_label;
 	if (plan->has_etm && !plan->etm_is_dated && timed_by)
-		note("the trace has no usable timestamps, so an instruction counts as a nanosecond");
+		note("%s, so an instruction counts as a nanosecond", calls_why_undated(plan));
 	if (plan->has_etm)
 		return 0;
 	if (timed_by)

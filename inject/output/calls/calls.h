@@ -39,4 +39,7 @@ int calls_take_sample(struct output *output, const struct entry *entry, uint64_t
 int calls_take_record(struct output *output, const struct entry *entry);
 void calls_close(struct output *output);
 
+/* For ETM trace without trace time: the cause, as a clause. */
+const char *calls_why_undated(const struct plan *plan);
+
 #endif

@@ -45,7 +45,7 @@ static struct needs needs(const struct settings *settings)
 static int open_output(struct output *output, const struct ingest *ingest)
 {
 	if (output->plan->has_etm && !output->plan->etm_is_dated)
-		note("the trace has no usable timestamps, so the times are left empty");
+		note("%s, so the times are left empty", calls_why_undated(output->plan));
 	return calls_open(output, ingest, NULL);
 }
 
@@ -143,6 +143,7 @@ static inline uint64_t wall_of(const struct output *output, const struct stack *
 /* A total is what the thread does while the function's outermost frame lasts. */
 static void add_call(struct batch *batch, struct stack *stack, struct activation *call)
 {
+	const struct plan *plan = batch->output->plan;
 	struct row *row = row_of(batch->worker->state, call->label);
 	const uint64_t totals[] = {
 		[TOTAL_INSTRUCTIONS] = stack->now.kept.instructions - call->before.instructions,
@@ -153,8 +154,10 @@ static void add_call(struct batch *batch, struct stack *stack, struct activation
 	row->calls += call->calls;
 	amounts_add(&row->self, call->self);
 	if (totals[TOTAL_WALL] >= row->slowest.wall)
-		keep_slower(&row->slowest, (struct slowest){ totals[TOTAL_WALL], call->since,
-							     stack->now.time, stack->tid });
+		keep_slower(&row->slowest,
+			    (struct slowest){
+				    totals[TOTAL_WALL], max64(call->since, plan->window_first),
+				    min64(stack->now.time, plan->window_last), stack->tid });
 	if (call->is_outermost)
 		add_totals(batch->worker->state,
 			   stack->root.is_pending ? root_ledger(&stack->root) : NULL,
