@@ -128,6 +128,7 @@ static int decode(void *state, struct task *task)
 		.bytes = task->bytes.bytes,
 		.size = task_trace_size(task),
 		.lookahead = piece->lookahead,
+		.padding = PIECE_PADDING,
 		.first = piece->first,
 		.last = piece->last,
 		.find = code_lookup_find,

@@ -120,7 +120,8 @@ static int read_raw_piece(struct unloaded_task *own)
 	size_t start = 0, end = raw_piece_size(&own->raw, own->usual_size);
 
 	buffer_room(bytes,
-		    end + (piece->last ? 0 : SYNC_SEARCH_SIZE + ASYNC_SIZE + PIECE_LOOKAHEAD));
+		    end + (piece->last ? 0 : SYNC_SEARCH_SIZE + ASYNC_SIZE + PIECE_LOOKAHEAD) +
+			    PIECE_PADDING);
 	if (!piece->first && find_boundary(own, bytes, 0, &start))
 		return -1;
 	bytes->size -= start;
@@ -147,9 +148,11 @@ int task_load(struct task *task)
 	if (own->raw.size)
 		result |= read_raw_piece(own);
 	else if (task->size_to_load)
-		buffer_room(&task->bytes, task->size_to_load);
+		buffer_room(&task->bytes, task->size_to_load + PIECE_PADDING);
 	for (size_t i = 0; i < own->slices.count; i++)
 		put_bytes(&task->bytes, own->slices.items[i].bytes, own->slices.items[i].size);
+	if (task->kind == TASK_ETM)
+		memset(buffer_room(&task->bytes, PIECE_PADDING), 0, PIECE_PADDING);
 	forget_places(own);
 	return result;
 }

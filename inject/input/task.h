@@ -14,6 +14,8 @@ enum task_kind {
 enum {
 	/* Past the next piece's sync point, to show the decoder the timestamp that follows it. */
 	PIECE_LOOKAHEAD = 64,
+	/* Zeros beyond a loaded piece's bytes, as far as the lexer reads past a packet. */
+	PIECE_PADDING = 64,
 	SPE_BYTES_PER_WEIGHT = 2,
 };
 

@@ -80,6 +80,16 @@ TEST_LOOP(etm_fast_path, takes_nearly_all_of_each_shape_of_trace, COUNT_OF(shape
 	ck_assert_uint_eq(check_instructions("out.data", run, 1), totals.instructions);
 }
 
+TEST(etm_fast_path, goes_on_to_the_end_of_a_small_aux_record)
+{
+	struct run_etm_options options = { .scene = { TRBE }, .aux_size = 256 };
+	struct run_etm_totals totals;
+
+	totals = run_to_etm(run_program("dynamic", "40"), options);
+	assert_same_output("--itrace=i4999il32", "--decoder=opencsd");
+	ck_assert_uint_lt(summary_number(".trace.native_bytes.general"), 100 * totals.aux_records);
+}
+
 static const char *summary_counts(void)
 {
 	return rig_format("%s %s %s %s", summary_says(".instructions"),

@@ -9,7 +9,8 @@
 
 enum {
 	PAGE_BYTES = 4096,
-	LOOKAHEAD = 64
+	LOOKAHEAD = 64,
+	PADDING = 64,
 };
 
 static bool read_config(struct cursor *input, struct etm_config *config)
@@ -336,7 +337,9 @@ struct story etm_case_decode(struct etm_case *etm, enum cutting cutting)
 		piece->size = next_piece_size(left, cutting, &series);
 		piece->lookahead = min64(left.left - piece->size, LOOKAHEAD);
 		piece->last = piece->size == left.left;
-		piece->bytes = copy = fuzz_copy(left.at, piece->size + piece->lookahead);
+		piece->padding = piece->size % 4 ? PADDING : 0;
+		piece->bytes = copy = xzalloc(piece->size + piece->lookahead + piece->padding);
+		memcpy(copy, left.at, piece->size + piece->lookahead);
 		decode_piece(&work, &source, &joined, &story);
 		if (etm->flags & CASE_DUMP && cutting == CUT_ANYWHERE)
 			dump_work(&dump, &work);

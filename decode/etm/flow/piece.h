@@ -30,6 +30,7 @@ struct etm_piece {
 	const uint8_t *bytes;
 	size_t size;
 	size_t lookahead; /* readable bytes after `size`, which start the next piece */
+	size_t padding;	  /* readable zeros after those, which let the fast path go on to the end */
 	bool first, last; /* of the fragment */
 	/*
 	 * Ftrace's calls, and the static keys in a kcore, are patch sites too. That loses more, so

@@ -19,6 +19,8 @@ struct fast_path {
 	const struct variant *variant;
 	struct etm_options options;
 	struct etm_counts *counts;
+	/* A scan ends at an atom packet, so it never takes a packet that padding completes. */
+	const uint8_t *readable_end;
 	size_t scan_size; /* what is lexed beyond a stop is wasted, so this adapts */
 	uintptr_t paused_until;
 	size_t skip_size; /* likewise, in missing code */
@@ -26,14 +28,15 @@ struct fast_path {
 	struct scan scan;
 };
 
-struct fast_path *fast_path_new(struct walker *walker, struct etm_options options,
+struct fast_path *fast_path_new(struct walker *walker, const struct etm_piece *piece,
 				struct etm_counts *counts)
 {
 	struct fast_path *path = xrealloc(NULL, sizeof(*path)); /* too large to clear */
 
 	path->walker = walker;
-	path->variant = variant_find(options.variant);
-	path->options = options;
+	path->variant = variant_find(piece->options.variant);
+	path->options = piece->options;
+	path->readable_end = walker->regions.end + piece->padding;
 	path->counts = counts;
 	path->scan_size = FIRST_SCAN_BYTES;
 	path->skip_size = MIN_SCAN_BYTES;
@@ -319,7 +322,7 @@ static size_t decode_scan(struct fast_path *path, struct packet_history *history
 /* False if the trace is too short, or `at` is no atom packet. */
 static bool place_scan(struct fast_path *path, const uint8_t *at, const uint8_t *end, size_t size)
 {
-	const uint8_t *readable = path->walker->regions.end;
+	const uint8_t *readable = path->readable_end;
 
 	if (at >= end || *at < FIRST_ATOM_HEADER || readable - at <= SCAN_OVERRUN)
 		return false;

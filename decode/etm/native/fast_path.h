@@ -2,12 +2,13 @@
 #ifndef DECODE_ETM_NATIVE_FAST_PATH_H
 #define DECODE_ETM_NATIVE_FAST_PATH_H
 
+#include "decode/etm/flow/piece.h"
 #include "decode/etm/native/walker.h"
 
 struct fast_path;
 
 /* Free it with free(). */
-struct fast_path *fast_path_new(struct walker *walker, struct etm_options options,
+struct fast_path *fast_path_new(struct walker *walker, const struct etm_piece *piece,
 				struct etm_counts *counts) NEVER_NULL;
 
 /*

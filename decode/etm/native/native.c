@@ -324,7 +324,7 @@ static void begin(struct decoder *decoder, struct native_state *state,
 	regions->history = &state->history;
 	regions->end = piece->bytes + piece->size + piece->lookahead;
 	if (piece->options.variant != VARIANT_NONE)
-		decoder->fast_path = fast_path_new(walker, piece->options, counts);
+		decoder->fast_path = fast_path_new(walker, piece, counts);
 }
 
 size_t native_decode(struct native_state *state, const struct etm_piece *piece, size_t from,
