@@ -78,7 +78,7 @@ static inline VARIANT bool resolve_timestamps(uint32_t *list, size_t count)
 		values = fill_in(values, (vector32)_mm256_shuffle_epi32((__m256i)values, 0xa0));
 		values = fill_in(values, (vector32)_mm256_shuffle_epi32((__m256i)values, 0x54));
 		values = fill_in(values, permute(values, (vector32){ 0, 1, 2, 3, 3, 3, 3, 3 }));
-		/* Taken before `latest` is filled in, so that one round need not wait for the last. */
+		/* Taken before `latest` is filled in, so that no round waits for the last. */
 		last = fill_in(permute(values, (vector32){ 0 } + 7), latest);
 		values = fill_in(values, latest);
 		earlier = (vector32)_mm256_blend_epi32(

@@ -95,21 +95,26 @@ struct hit {
 	uint64_t address, time;
 };
 
-static void count_hit(struct output *output, const struct hit *hit)
+/* Each is a call of one instruction. A stack is large, so they share one. */
+static void count_hits(struct output *output, const struct hit *hits, size_t count)
 {
-	struct named_file *file = names_of_file(output->names, hit->site.file);
-	struct activation call = {
-		.is_outermost = true,
-		.label = function_at(&output->names->cache, file, &hit->site, hit->address).label,
-		.self.instructions = 1
-	};
+	struct activation call;
 	struct stack stack = { .activations = { &call, 1, 1 },
-			       .now.kept = call.self,
+			       .now.kept.instructions = 1,
 			       .root.is_whole = true };
 
-	if (output->needs.thread_names)
-		stack.name = names_of_thread(output->names, hit->site.tid, hit->time);
-	output->consumer->add_call(&output->batch, &stack, &call);
+	for (const struct hit *hit = hits; count; hit++, count--) {
+		struct named_file *file = names_of_file(output->names, hit->site.file);
+
+		call = (struct activation){ .is_outermost = true,
+					    .label = function_at(&output->names->cache, file,
+								 &hit->site, hit->address)
+							     .label,
+					    .self.instructions = 1 };
+		if (output->needs.thread_names)
+			stack.name = names_of_thread(output->names, hit->site.tid, hit->time);
+		output->consumer->add_call(&output->batch, &stack, &call);
+	}
 }
 
 void calls_add_spe_record(struct batch *batch, const struct spe_record *record,
@@ -124,8 +129,9 @@ int calls_commit(struct output *output, const struct buffer *batch)
 {
 	if (output->plan->has_etm)
 		ledgers_commit(&output->names->ledgers, output, batch);
-	for (size_t i = 0; !output->plan->has_etm && i < batch->size / sizeof(struct hit); i++)
-		count_hit(output, (const struct hit *)batch->bytes + i);
+	else
+		count_hits(output, (const struct hit *)batch->bytes,
+			   batch->size / sizeof(struct hit));
 	return 0;
 }
 
@@ -149,7 +155,7 @@ int calls_take_sample(struct output *output, const struct entry *entry, uint64_t
 							  hit.address)
 			    .site;
 	batch_hit_file(&output->batch, hit.site.file);
-	count_hit(output, &hit);
+	count_hits(output, &hit, 1);
 	return 0;
 }
 
