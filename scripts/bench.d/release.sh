@@ -54,7 +54,7 @@ late_window() {
 	local end
 
 	run_once "$BUILT/traceinject" -i "$(input cc1-default)" -o out --summary summary.json
-	end=$(jq -r '.span.last_ns | .[:-6]' summary.json)
+	end=$(jq '.span.last_ns / 1e6 | floor' summary.json)
 	fixed 3 "($end - 2) / 1000"
 	echo ",$(fixed 3 "($end - 1) / 1000")"
 }
