@@ -207,6 +207,7 @@ static void go_on_natively(struct etm_work *work, struct etm_source *source)
 	if (join && stop == join && native_state_matches(state, &work->at_join)) {
 		adopt_ahead(work, source);
 	} else {
+		lead_in.lexed_bytes += work->counts.lexed_bytes;
 		discard_ahead(work);
 		if (stop == join)
 			stop = decode_natively(work, state, join, piece->size, &work->flows[1],

@@ -22,6 +22,15 @@ TEST_WITH(etm_corpus, cc1_gives_a_sample_for_every_instruction, .needs_corpus = 
 	ck_assert_uint_eq(summary_number(".trace.opencsd_bytes"), 0);
 }
 
+/* A piece that is decoded again, in its turn, holds all threads up. */
+TEST_WITH(etm_corpus, cc1_is_decoded_only_once, .needs_corpus = true)
+{
+	link_cc1();
+	must(try_decoding("--itrace=i100000i"));
+	ck_assert_uint_lt(summary_number(".trace.native_bytes.lexed"),
+			  summary_number(".trace.bytes") * 21 / 20);
+}
+
 TEST_WITH(etm_corpus, cc1_has_the_same_ranges_in_both_decoders, .needs_corpus = true)
 {
 	const char *digest = "--dump=flow --no-code-check -i perf.data | grep ' range ' | "

@@ -255,7 +255,8 @@ static const uint8_t *take_atoms(struct decoder *decoder, const uint8_t *start, 
 		return at;
 	at = fast_path_skip(decoder->fast_path, &state->history, at, end);
 	while (state->walk.source == PC_UNKNOWN && !state->walk.return_count &&
-	       state->walk.has_lost_returns && at < end - 1 && *at >= FIRST_ATOM_HEADER)
+	       state->walk.has_lost_returns == decoder->walker.regions.config->return_stack &&
+	       at < end - 1 && *at >= FIRST_ATOM_HEADER)
 		at++;
 	if (at != first_lost)
 		count_packets(decoder, (size_t)(at - first_lost));

@@ -18,7 +18,7 @@ static bool pc_is_known(const struct walker *walker)
 static void lose_returns(struct walker *walker)
 {
 	walker->state->return_count = 0;
-	walker->state->has_lost_returns = true;
+	walker->state->has_lost_returns = walker->regions.config->return_stack;
 }
 
 static void lose_pc(struct walker *walker)
