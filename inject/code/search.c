@@ -10,6 +10,7 @@
 #include "base/protect.h"
 #include "base/scope.h"
 #include "inject/code/debuginfod.h"
+#include "inject/code/go_program.h"
 #include "inject/code/jitdump.h"
 #include "inject/code/perfconfig.h"
 #include "inject/code/zip_entry.h"
@@ -130,6 +131,14 @@ static bool has_right_machine(const struct code_file *file, const struct image *
 	       fnmatch("jitted-[0-9]*-[0-9]*.so", base_name(file->path), 0) == 0;
 }
 
+/* An output of --save-code lists an old Go program under the ID that its stored copy has. */
+static bool has_id(struct image *image, const struct build_id *id)
+{
+	const struct build_id own = image->build_id.size ? image->build_id : go_program_id(image);
+
+	return build_id_equal(id, &own);
+}
+
 static bool is_acceptable(const struct search *search, const struct code_file *file,
 			  struct image *image, enum shortfall *why)
 {
@@ -139,7 +148,7 @@ static bool is_acceptable(const struct search *search, const struct code_file *f
 		*why = NOT_A_JITDUMP;
 	else if (!has_right_machine(file, image) && !search->any_machine)
 		*why = OTHER_MACHINE;
-	else if (file->id.size && !build_id_equal(&file->id, &image->build_id))
+	else if (file->id.size && !has_id(image, &file->id))
 		*why = OTHER_BUILD_ID;
 	else if (image->lacks_code)
 		*why = ONLY_DEBUG_INFO;

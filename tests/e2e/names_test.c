@@ -185,6 +185,11 @@ TEST_WITH(names, a_program_with_only_gos_build_id_is_saved_for_perf, .needs_prog
 	must(run_traceinject("-i perf.data -o out.data --code-dir code --save-code saved "
 			     "--summary summary.json"));
 	ck_assert_str_eq(summary_value(".unsaved_code"), "[]");
+	assert_contains(
+		must(run_traceinject(
+			     "-i out.data --code-dir code --format=pprof | zcat | tr -d '\\0'"))
+			.out,
+		"main.mix");
 	must(run_shell("rm -r code"));
 	assert_contains(
 		must(run_traceinject(
