@@ -213,13 +213,25 @@ static bool ends_signal(const struct stack *stack, const struct target *target)
 		target_shares_function(target, stack_top(stack)->address));
 }
 
+static bool fits_undecided(struct stack *stack, const struct target *target, enum fit fit)
+{
+	return stack->is_undecided && top_is(stack, FRAME_BARRIER) &&
+	       switching_has_fit(stack, target, fit);
+}
+
+/* Newer releases of Go make that jump with a RET. */
+static bool returns_to_signal(struct stack *stack, const struct target *target)
+{
+	return ends_signal(stack, target) || fits_undecided(stack, target, FIT_SIGNAL);
+}
+
 static bool leaves_undecided(struct stack *stack, const struct departure *branch,
 			     const struct target *target)
 {
-	enum fit fit = branch->is_tail_call ? FIT_SIGNAL : FIT_FUNCTION;
+	enum fit fit =
+		branch->is_tail_call || branch->kind == KIND_RETURN ? FIT_SIGNAL : FIT_FUNCTION;
 
-	if (!stack->is_undecided || !top_is(stack, FRAME_BARRIER) ||
-	    !switching_has_fit(stack, target, fit))
+	if (!fits_undecided(stack, target, fit))
 		return false;
 	prove_caller(stack, stack->floor, target);
 	switching_narrow(stack, target, fit);
@@ -272,7 +284,7 @@ static void unwind(struct stack *stack, const struct departure *branch, const st
 		stack->way = BY_RUNNING_ON;
 	} else if (branch->loads_sp) {
 		leave_with_sp(stack, branch, target);
-	} else if (branch->kind != KIND_RETURN) {
+	} else if (branch->kind != KIND_RETURN || returns_to_signal(stack, target)) {
 		leave_by_jump(stack, branch, target);
 	} else if ((depth = find_older(stack, branch, target)) != NO_DEPTH) {
 		unwind_to(stack, depth, target->address);
