@@ -10,7 +10,8 @@
 enum {
 	MAX_TID = 1 << 15,
 	TIMESTAMP_ATOMS = 4,
-	STALL_NS = 100
+	STALL_NS = 100,
+	DISABLED_STEPS = 100
 };
 
 /* A place from which a decoder can start. */
@@ -24,9 +25,10 @@ struct cpu {
 	bool is_scheduled_in;
 	bool in_record;
 	bool is_tracing;
-	bool owes_address; /* after an exception or its return */
-	uint64_t ns;	   /* at the end of its last step */
-	struct stamp last; /* of the last step that it traced */
+	bool owes_address;	 /* after an exception or its return */
+	unsigned disabled_steps; /* that are still to pass before perf enables the event again */
+	uint64_t ns;		 /* at the end of its last step */
+	struct stamp last;	 /* of the last step that it traced */
 	struct sync_point *syncs;
 	size_t sync_count;
 };
@@ -60,7 +62,10 @@ static void note_sync(struct cpu *cpu, size_t first_step)
 		(struct sync_point){ cpu->tracer.last_sync, first_step };
 }
 
-/* The sink has overwritten the start of the record, and the driver marks that with a barrier. */
+/*
+ * The sink has overwritten the start of the record, and the driver marks that with a barrier. The
+ * kernel disables an event whose record is truncated, so trace is lost after it as well.
+ */
 static void end_wrapped_record(struct encoder *encoder, struct cpu *cpu)
 {
 	struct blob *trace = etm_bytes(cpu->tracer.etm);
@@ -82,6 +87,7 @@ static void end_wrapped_record(struct encoder *encoder, struct cpu *cpu)
 			PERF_AUX_FLAG_TRUNCATED);
 	blob_free(&formatter.frames);
 	trace->size = 0;
+	cpu->disabled_steps = DISABLED_STEPS;
 }
 
 static void pause_tracing(struct cpu *cpu)
@@ -209,7 +215,9 @@ static void encode_step(struct encoder *encoder, const struct system_step *step)
 
 	if (step->address == encoder->schedules_in || step->address == encoder->schedules_out)
 		cpu->is_scheduled_in = step->address == encoder->schedules_in;
-	if (options->per_task && !cpu->is_scheduled_in)
+	if (cpu->disabled_steps)
+		cpu->disabled_steps--;
+	else if (options->per_task && !cpu->is_scheduled_in)
 		end_record(encoder, cpu);
 	else if (step->level ? options->no_kernel : options->no_user)
 		pause_tracing(cpu);
