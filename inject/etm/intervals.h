@@ -36,7 +36,8 @@ struct source_state {
 	struct etm_source decoder;
 	struct loss_stats loss_stats;
 	bool is_queued;
-	size_t copy; /* its place among the latest replay's sources, if it is there */
+	bool is_lost; /* it follows lost trace, and has yet to show when that ended */
+	size_t copy;  /* its place among the latest replay's sources, if it is there */
 
 	uint64_t id;
 	bool is_merged;

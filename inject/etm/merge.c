@@ -81,11 +81,17 @@ static void take_turn(struct merge *merge, struct source_state *source, bool is_
 		release(source);
 }
 
+static void pass_losses(const struct source_state *source, uint64_t time)
+{
+	if (source->sampler.follower.set)
+		losses_pass(source->sampler.follower.set, time);
+}
+
 void merge_add_source(struct merge *merge, struct source_state *source)
 {
 	/* Without times, it runs after all that was lost before it. */
-	if (!source->is_merged && source->sampler.follower.set)
-		losses_pass(source->sampler.follower.set, source->until);
+	if (!source->is_merged)
+		pass_losses(source, source->until);
 	if (!source->is_queued)
 		take_turn(merge, source, false);
 }
@@ -119,8 +125,7 @@ static void advance_source(struct merge *merge)
 	uint64_t time = heap_earliest(&merge->sources);
 	struct source_state *source = heap_pop(&merge->sources);
 
-	if (source->sampler.follower.set)
-		losses_pass(source->sampler.follower.set, time);
+	pass_losses(source, time);
 	take_turn(merge, source, true);
 }
 

@@ -173,8 +173,8 @@ static struct source_state *start_source(struct etm_stage *stage, const struct p
 	source->sampler.ranges.sideband = source->sampler.follower.sideband = stage->sideband;
 	source->sampler.ranges.fragment = source->sampler.follower.fragment =
 		lookup_query(fragment, fragment->tid, MODE_UNKNOWN, 0);
-	if (needs_stacks(stage->output) && (piece->follows_loss || source->buffer->is_cut))
-		losses_add(&stage->stacks, fragment, unit_number(piece->unit), piece->earliest);
+	source->is_lost =
+		needs_stacks(stage->output) && (piece->follows_loss || source->buffer->is_cut);
 	source->buffer->is_cut = fragment->cut_short;
 	return source;
 }
@@ -205,6 +205,25 @@ static void add_piece(struct etm_stage *stage, struct source_state *source,
 	source_add(source, piece);
 	if (source->is_complete)
 		stage->incomplete.items[index] = stage->incomplete.items[--stage->incomplete.count];
+}
+
+/*
+ * A loss lasts up to the first timestamp after it, which may be some pieces away. The merge waits
+ * for that. Trace that has none may have run as late as its AUX record.
+ */
+static void end_loss(struct etm_stage *stage, struct source_state *source,
+		     const struct piece *piece, const struct etm_work *work)
+{
+	bool is_dated = source->is_merged && piece->first_timestamp;
+	bool has_run = work->flows[0].instructions || work->flows[1].instructions;
+	/* After a barrier, the next source takes the loss over. */
+	bool ends_fragment = piece->last && piece->ending != GAP_OVERFLOW;
+
+	if (!source->is_lost || !(is_dated || has_run || ends_fragment))
+		return;
+	source->is_lost = false;
+	losses_add(&stage->stacks, &piece->fragment, unit_number(piece->unit),
+		   is_dated ? piece->earliest : source->until);
 }
 
 static int join(const struct etm_stage *stage, struct source_state *source, const struct task *task)
@@ -282,6 +301,7 @@ static int stitch(void *state, struct task *task, size_t *parts)
 		etm->source = find_source(stage, &task->piece);
 		if (join(stage, etm->source, task))
 			return -1;
+		end_loss(stage, etm->source, &task->piece, &etm->piece->work);
 		stage->credit += (int64_t)etm->piece->work.flows[1].edge_count / 2;
 		stage->credit = stage->credit < MAX_CREDIT ? stage->credit : MAX_CREDIT;
 	}

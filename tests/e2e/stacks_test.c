@@ -211,7 +211,8 @@ TEST(stacks, exec_ends_the_frames_of_a_process_that_is_older_than_the_recording)
 	ck_assert_str_eq(folded(""), "app;main 1, old;main 1, old;main;wait 1");
 }
 
-TEST(stacks, a_thread_that_may_have_run_in_another_cpus_lost_trace_has_no_old_frames)
+/* What comes after the loss: a sync point at once, one after several pieces, or none. */
+TEST_LOOP(stacks, a_thread_that_may_have_run_in_another_cpus_lost_trace_has_no_old_frames, 3)
 {
 	struct scene *scene = scene_with_app(SYSTEM_WIDE(2), WAITER);
 
@@ -227,7 +228,11 @@ TEST(stacks, a_thread_that_may_have_run_in_another_cpus_lost_trace_has_no_old_fr
 	scene_aux(scene, 0);
 	scene->now.cpu = 1;
 	scene->now.tid = 101;
-	trace_between(scene, 0x1004, "E", 5000, 5010);
+	for (int i = 0; iteration && i < 50000; i++)
+		etm_atoms(scene_etm(scene), "N ");
+	if (iteration < 2)
+		trace_between(scene, 0x1004, "E", 5000, 5010);
+	scene->now.time = 5011;
 	scene_finish(scene);
 	assert_samples("--itrace=i1ig --tid 100", "chain",
 		       "[user 1000], [user 1008 1004], [user 100c]");
