@@ -1,33 +1,18 @@
 #include "decode/etm/opencsd/opencsd.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/bytes.h"
+#include "decode/etm/opencsd/decode_tree.h"
 #include "decode/etm/opencsd/elements.h"
+#include "decode/etm/opencsd/packet_class.h"
 
 enum {
 	EXCEPTION_HEADER = 0x06,
 	EXCEPTION_SIZE = 3,
 	SAME_CONTEXT_PACKET = 0x80,
-	TRACE_ID = 0x10, /* a tree has one source, so its ID is of no consequence */
-};
-
-/* Higher up, the end of a read wraps to 0, and 1.3.3 takes it for a hit in its cache. */
-#define LAST_ADDRESS (UINT64_MAX - 8)
-
-/* Told of markers, the library drops each timestamp until it has seen one. It reads them anyway. */
-#define IDR0_TSMARK (1U << 23)
-
-/* What a packet that the library has parsed means for the count of lost bytes, in any protocol. */
-enum packet_class {
-	CLASS_ORDINARY,
-	CLASS_PADDING, /* sync packets too, which padding runs into */
-	CLASS_UNSYNCED,
-	CLASS_INCOMPLETE,
-	CLASS_BAD,
 };
 
 struct opencsd {
@@ -157,71 +142,6 @@ static void watch_address(struct opencsd *decoder, const ocsd_etmv4_i_pkt *packe
 	decoder->in_q &= !has_address;
 }
 
-static enum packet_class class_of_v4(const ocsd_etmv4_i_pkt *packet)
-{
-	switch (packet->type) {
-	case ETM4_PKT_I_ASYNC:
-	case ETM4_PKT_I_IGNORE:
-		return CLASS_PADDING;
-	case ETM4_PKT_I_NOTSYNC:
-		return CLASS_UNSYNCED;
-	case ETM4_PKT_I_INCOMPLETE_EOT:
-		return CLASS_INCOMPLETE;
-	case ETM4_PKT_I_BAD_SEQUENCE:
-	case ETM4_PKT_I_BAD_TRACEMODE:
-	case ETM4_PKT_I_RESERVED_CFG:
-	case ETM4_PKT_I_RESERVED:
-		return CLASS_BAD;
-	default:
-		return CLASS_ORDINARY;
-	}
-}
-
-static enum packet_class class_of_v3(const ocsd_etmv3_pkt *packet)
-{
-	switch (packet->type) {
-	case ETM3_PKT_A_SYNC:
-	case ETM3_PKT_IGNORE:
-		return CLASS_PADDING;
-	case ETM3_PKT_NOTSYNC:
-		return CLASS_UNSYNCED;
-	case ETM3_PKT_INCOMPLETE_EOT:
-		return CLASS_INCOMPLETE;
-	case ETM3_PKT_BAD_SEQUENCE:
-	case ETM3_PKT_BAD_TRACEMODE:
-	case ETM3_PKT_RESERVED:
-		return CLASS_BAD;
-	default:
-		return CLASS_ORDINARY;
-	}
-}
-
-static enum packet_class class_of_ptm(const ocsd_ptm_pkt *packet)
-{
-	switch (packet->type) {
-	case PTM_PKT_A_SYNC:
-	case PTM_PKT_IGNORE:
-		return CLASS_PADDING;
-	case PTM_PKT_NOTSYNC:
-		return CLASS_UNSYNCED;
-	case PTM_PKT_INCOMPLETE_EOT:
-		return CLASS_INCOMPLETE;
-	case PTM_PKT_BAD_SEQUENCE:
-	case PTM_PKT_RESERVED:
-		return CLASS_BAD;
-	default:
-		return CLASS_ORDINARY;
-	}
-}
-
-/* `parsed` is what the library gives its packet monitor. */
-static enum packet_class packet_class_of(const struct etm_config *unit, const void *parsed)
-{
-	if (etm_has_v4_packets(unit))
-		return class_of_v4(parsed);
-	return unit->protocol == PROTOCOL_PTM ? class_of_ptm(parsed) : class_of_v3(parsed);
-}
-
 static void settle_packet(struct opencsd *decoder)
 {
 	if (decoder->unsettled)
@@ -307,93 +227,24 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
 		watch_packet(decoder, index, &packet);
 }
 
-/*
- * The library has unguarded globals: its lists of trees, of protocols and of the sources of errors,
- * and a log of the last errors. Only making and destroying a tree touch the lists, so those take a
- * lock. Decoding writes to the log, unless that is turned off.
- */
-static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void turn_log_off(void)
-{
-	ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
-}
-
-static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct etm_config *unit,
-				 unsigned char *id)
-{
-	ocsd_etmv3_cfg v3 = { unit->idr1, unit->configr, unit->idr0,
-			      TRACE_ID,	  ARCH_V7,	 profile_CortexA };
-	ocsd_ptm_cfg ptm = { unit->idr1, unit->configr, unit->idr0,
-			     TRACE_ID,	 ARCH_V7,	profile_CortexA };
-	/*
-	 * The C API has no packet monitor for ETE, but its ETE decoder is the ETMv4 one with the
-	 * version taken from elsewhere. ARCH_AA64 only adds instructions.
-	 */
-	ocsd_etmv4_cfg v4 = { .reg_idr0 = unit->idr0 & ~IDR0_TSMARK,
-			      .reg_idr1 = (unit->idr1 & ~0xff0U) | (uint32_t)unit->version << 4,
-			      .reg_idr2 = unit->idr2,
-			      .reg_idr8 = unit->idr8,
-			      .reg_configr = unit->configr,
-			      .reg_traceidr = TRACE_ID,
-			      .arch_ver = ARCH_AA64,
-			      .core_prof = profile_CortexA };
-	const struct {
-		const char *name;
-		const void *config;
-	} protocols[] = {
-		[PROTOCOL_ETMV3] = { OCSD_BUILTIN_DCD_ETMV3, &v3 },
-		[PROTOCOL_PTM] = { OCSD_BUILTIN_DCD_PTM, &ptm },
-		[PROTOCOL_ETMV4] = { OCSD_BUILTIN_DCD_ETMV4I, &v4 },
-		[PROTOCOL_ETE] = { OCSD_BUILTIN_DCD_ETMV4I, &v4 },
-	};
-	/* Left to recover by itself, 1.3.3 goes on with the elements that it has just freed. */
-	int on_error = etm_has_v4_packets(unit) ? OCSD_OPFLG_PKTDEC_HALT_BAD_PKTS : 0;
-
-	return ocsd_dt_create_decoder(tree, protocols[unit->protocol].name,
-				      OCSD_CREATE_FLG_FULL_DECODER | on_error,
-				      protocols[unit->protocol].config, id);
-}
-
-static bool set_up(struct opencsd *decoder, const struct etm_config *unit)
-{
-	dcd_tree_handle_t tree = decoder->tree;
-	unsigned char id;
-
-	return !create_decoder(tree, unit, &id) &&
-	       !ocsd_dt_set_gen_elem_outfn(tree, on_element, decoder) &&
-	       !ocsd_dt_add_callback_mem_acc(tree, 0, LAST_ADDRESS, OCSD_MEM_SPACE_ANY, on_read,
-					     decoder) &&
-	       !ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, (void *)on_packet,
-					       decoder);
-}
-
 struct opencsd *opencsd_open(const struct etm_config *config)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct opencsd *decoder = xcalloc(1, sizeof(*decoder));
-	bool is_set_up;
+	const struct tree_callbacks callbacks = { on_element, on_read, on_packet, decoder };
 
 	decoder->fed = 1; /* so that index 0 can mean none */
 	decoder->position.context.level = etm_has_v4_packets(config) ? 0 : LEVEL_UNKNOWN;
-	pthread_once(&once, turn_log_off);
-	pthread_mutex_lock(&lists_lock);
-	decoder->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-	is_set_up = decoder->tree != C_API_INVALID_TREE_HANDLE && set_up(decoder, config);
-	pthread_mutex_unlock(&lists_lock);
-	if (is_set_up)
+	decoder->tree = decode_tree_new(config, &callbacks);
+	if (decoder->tree)
 		return decoder;
-	opencsd_close(decoder);
+	free(decoder);
 	return NULL;
 }
 
 void opencsd_close(struct opencsd *decoder)
 {
-	if (decoder && decoder->tree != C_API_INVALID_TREE_HANDLE) {
-		pthread_mutex_lock(&lists_lock);
-		ocsd_destroy_dcd_tree(decoder->tree);
-		pthread_mutex_unlock(&lists_lock);
-	}
+	if (decoder)
+		decode_tree_free(decoder->tree);
 	free(decoder);
 }
 
