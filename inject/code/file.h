@@ -18,6 +18,7 @@ enum file_kind {
 	FILE_ANONYMOUS, /* memory that no file backs */
 	FILE_UNMAPPED,	/* stands for all addresses that no record covers */
 	FILE_GUEST_UNMAPPED,
+	FILE_PERF_MAP, /* only while it is searched for */
 };
 
 /* Why we do not have it, the more telling reasons last. */
@@ -96,6 +97,12 @@ const char *file_shortfall(const struct code_file *file);
 static inline bool file_is_kernel(const struct code_file *file)
 {
 	return file->kind == FILE_KERNEL || file->kind == FILE_GUEST_KERNEL;
+}
+
+/* Whether a runtime writes it, and may still be doing so. */
+static inline bool file_is_jit_log(const struct code_file *file)
+{
+	return file->kind == FILE_JITDUMP || file->kind == FILE_PERF_MAP;
 }
 
 /* Else only the file that was found gives it, and that may not be what ran. */

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/dependencies.h"
 #include "base/sort.h"
 
 struct entry {
@@ -57,62 +56,15 @@ static uint32_t pid_of(const struct code_file *file)
 	return (uint32_t)strtoul(base_name(file->path) + strlen("jit-"), NULL, 10);
 }
 
-static struct image *open_map(const char *path)
-{
-	depend_on_file(path);
-	return image_open(path, IMAGE_MAY_GROW);
-}
-
-static struct image *open_in_symfs(const struct code_settings *settings, const char *path)
-{
-	char *rooted = xprintf("%s/%s", settings->symfs,
-			       settings->symfs_is_flat ? base_name(path) : path + 1);
-	struct image *map = open_map(rooted);
-
-	free(rooted);
-	return map;
-}
-
-/* Returns whether any file there has that name. It is used if all of them are alike. */
-static bool look_in_code_dirs(struct code_dirs *dirs, const char *path, struct image **map)
-{
-	bool is_sure = true;
-
-	code_dirs_depend_on_name(dirs, path, false);
-	for (const struct indexed_file *file = code_dirs_named(dirs, path, false); file && is_sure;
-	     file = file->same_name) {
-		struct image *other = open_map(file->path);
-
-		if (!other)
-			continue;
-		is_sure = !*map || ((*map)->size == other->size &&
-				    memcmp((*map)->bytes, other->bytes, other->size) == 0);
-		image_free(*map);
-		*map = other;
-	}
-	if (is_sure)
-		return *map;
-	note("different files below --code-dir are called %s, so none is used", base_name(path));
-	image_free(*map);
-	*map = NULL;
-	return true;
-}
-
-/* With a recording from another machine, this one's /tmp has the map of an unrelated process. */
 struct image *perf_map_find(struct search *search, const struct code_file *file)
 {
-	const struct code_settings *settings = search->settings;
-	struct image *map = NULL;
+	struct image *map;
 	char *path;
 
 	if (!pid_of(file))
 		return NULL;
 	path = xprintf("/tmp/perf-%" PRIu32 ".map", pid_of(file));
-	if (settings->symfs)
-		map = open_in_symfs(settings, path);
-	if (!map && !look_in_code_dirs(&settings->shared->code_dirs, path, &map) &&
-	    search->is_same_host)
-		map = open_map(path);
+	map = search_for_perf_map(search, path);
 	free(path);
 	return map;
 }

@@ -7,19 +7,13 @@
 #include <unistd.h>
 
 #include "base/dependencies.h"
-#include "base/protect.h"
-#include "base/scope.h"
+#include "inject/code/candidate.h"
+#include "inject/code/code_dir_search.h"
 #include "inject/code/debuginfod.h"
-#include "inject/code/go_program.h"
-#include "inject/code/jitdump.h"
 #include "inject/code/perfconfig.h"
 #include "inject/code/zip_entry.h"
 
 #define DELETED " (deleted)"
-
-enum {
-	MAX_TRIED = 8
-};
 
 static const char *tilde_hint(const char *path)
 {
@@ -121,154 +115,6 @@ void search_free(struct search *search)
 	free(search->release);
 }
 
-/* `perf inject --jit` marks the files that it makes as for the machine that it runs on. */
-static bool has_right_machine(const struct code_file *file, const struct image *image)
-{
-	bool is_jitdump = file->kind == FILE_JITDUMP;
-	unsigned machine = is_jitdump ? jitdump_machine(image) : image->machine;
-
-	return (!image->elf && !is_jitdump) || machine == EM_AARCH64 || machine == EM_ARM ||
-	       fnmatch("jitted-[0-9]*-[0-9]*.so", base_name(file->path), 0) == 0;
-}
-
-/* An output of --save-code lists an old Go program under the ID that its stored copy has. */
-static bool has_id(struct image *image, const struct build_id *id)
-{
-	const struct build_id own = image->build_id.size ? image->build_id : go_program_id(image);
-
-	return build_id_equal(id, &own);
-}
-
-static bool is_acceptable(const struct search *search, const struct code_file *file,
-			  struct image *image, enum shortfall *why)
-{
-	if (!image->elf && file_is_kernel(file))
-		*why = NOT_ELF;
-	else if (file->kind == FILE_JITDUMP && !jitdump_recognise(image))
-		*why = NOT_A_JITDUMP;
-	else if (!has_right_machine(file, image) && !search->any_machine)
-		*why = OTHER_MACHINE;
-	else if (file->id.size && !has_id(image, &file->id))
-		*why = OTHER_BUILD_ID;
-	else if (image->lacks_code)
-		*why = ONLY_DEBUG_INFO;
-	else if (!file->is_cut && file->id.size && image_completeness(image) == IS_CUT)
-		*why = CUT_SHORT;
-	else
-		return true;
-	return false;
-}
-
-static void log_attempt(struct search *search, const struct code_file *file, const char *path,
-			const char *outcome)
-{
-	char *text = xprintf("%s: trying %s: %s", file->path, path, outcome);
-
-	pthread_mutex_lock(&search->settings->shared->lock);
-	search->settings->given->on_log(search->settings->given->context, text);
-	pthread_mutex_unlock(&search->settings->shared->lock);
-	free(text);
-}
-
-/* Keeps the paths that failed for the most telling reason. */
-static void blame(struct code_file *file, const char *path, enum shortfall why)
-{
-	if (why < file->shortfall)
-		return;
-	while (why > file->shortfall && file->tried.count)
-		free(file->tried.items[--file->tried.count]);
-	file->shortfall = why;
-	for (size_t i = 0; i < file->tried.count; i++) {
-		if (strcmp(file->tried.items[i], path) == 0)
-			return;
-	}
-	if (file->tried.count < MAX_TRIED)
-		*vec_add(&file->tried) = xstrdup(path);
-}
-
-/* For the place where an option led. Frees `path`. */
-static void blame_absence(struct code_file *file, char *path)
-{
-	if (!file->image)
-		blame(file, path, NOT_FOUND);
-	free(path);
-}
-
-static enum image_form form_of(const struct code_file *file)
-{
-	if (file->kind == FILE_JITDUMP)
-		return IMAGE_MAY_GROW;
-	return file->kind == FILE_MODULE ? IMAGE_MAY_BE_PACKED : IMAGE_PLAIN;
-}
-
-/* A want of descriptors says nothing about the file, and another run might not meet it. */
-static void blame_error(struct search *search, struct code_file *file, const char *path, int cause)
-{
-	enum shortfall why = cause == EINVAL ? NOT_A_REGULAR_FILE : NOT_READABLE;
-	char *reason;
-
-	if (cause == EMFILE || cause == ENFILE) {
-		error_set("%s: %s", path, strerror(cause));
-		scope_current()->is_cancelled = true;
-	}
-	if (cause == ENOENT || cause == ENOTDIR)
-		why = NOT_FOUND;
-	else
-		blame(file, path, why);
-	/* Neither a damaged archive nor an empty file is an error of the system. */
-	reason = why == NOT_READABLE && cause != EBADMSG && cause != ENODATA
-			 ? xprintf("%s: %s", shortfall_text(why), strerror(cause))
-			 : xstrdup(shortfall_text(why));
-	if (search->settings->given->on_log)
-		log_attempt(search, file, path, reason);
-	if (why == NOT_READABLE && !file->read_error)
-		file->read_error = reason;
-	else
-		free(reason);
-}
-
-static struct image *open_acceptable(struct search *search, struct code_file *file,
-				     const char *path)
-{
-	struct image *image = form_of(file) == IMAGE_PLAIN ? code_cache_open(search->cache, path)
-							   : image_open(path, form_of(file));
-	enum shortfall why = NOT_FOUND;
-
-	if (!image) {
-		blame_error(search, file, path, errno);
-		return NULL;
-	}
-	if (!is_acceptable(search, file, image, &why)) {
-		image_free(image);
-		image = NULL;
-		blame(file, path, why);
-	}
-	if (search->settings->given->on_log)
-		log_attempt(search, file, path, image ? "found" : shortfall_text(why));
-	return image;
-}
-
-static void depend_on_path(const char *path)
-{
-	const char *entry;
-	char *archive = zip_split_path(path, &entry);
-
-	depend_on_file(path);
-	if (archive)
-		depend_on_file(archive);
-	free(archive);
-}
-
-/* Frees `path`, which may be NULL. Does nothing once the file has its image. */
-static void try_path(struct search *search, struct code_file *file, char *path)
-{
-	if (!file->image && path) {
-		depend_on_path(path);
-		file->image = open_acceptable(search, file, path);
-	}
-	free(path);
-}
-
 static char *cache_entry(const char *cache, const struct build_id *id)
 {
 	char text[BUILD_ID_TEXT_SIZE];
@@ -283,7 +129,7 @@ static void try_cache_entry(struct search *search, struct code_file *file, char 
 	char *inside = xprintf("%s/%s", entry, file->kind == FILE_VDSO ? "vdso" : "elf");
 	bool is_file = access(inside, F_OK) && errno == ENOTDIR;
 
-	try_path(search, file, is_file ? entry : inside);
+	candidate_try(search, file, is_file ? entry : inside);
 	free(is_file ? inside : entry);
 }
 
@@ -304,7 +150,8 @@ static void try_caches(struct search *search, struct code_file *file)
 	for (size_t i = 0; i < search->caches.count; i++)
 		try_cache(search, file, search->caches.items[i]);
 	if (search->settings->given->buildid_dir)
-		blame_absence(file, cache_entry(search->settings->given->buildid_dir, &unpadded));
+		candidate_blame_absence(
+			file, cache_entry(search->settings->given->buildid_dir, &unpadded));
 }
 
 /* Where a recorded path is, under --symfs if given. NULL if it would lead out of there. */
@@ -324,7 +171,7 @@ static char *rooted(const struct search *search, const char *path, const char *s
 static void try_rooted(struct search *search, struct code_file *file, const char *path,
 		       const char *suffix)
 {
-	try_path(search, file, rooted(search, path, suffix));
+	candidate_try(search, file, rooted(search, path, suffix));
 }
 
 static void try_installed_kernels(struct search *search, struct code_file *file)
@@ -370,7 +217,7 @@ static void try_own_vdso(struct search *search, struct code_file *file)
 		return;
 	image = image_from_copy((const uint8_t *)header,
 				header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
-	if (is_acceptable(search, file, image, &why))
+	if (candidate_is_acceptable(search, file, image, &why))
 		file->image = image;
 	else
 		image_free(image);
@@ -390,7 +237,7 @@ static void try_file_path(struct search *search, struct code_file *file, const c
 	if (archive && search->settings->symfs_is_flat)
 		try_rooted(search, file, archive, entry);
 	if (place && search->settings->symfs)
-		blame_absence(file, xstrdup(place));
+		candidate_blame_absence(file, xstrdup(place));
 	free(place);
 	free(archive);
 }
@@ -408,164 +255,6 @@ static void try_recorded_path(struct search *search, struct code_file *file, con
 	}
 }
 
-/* How many folders, from the innermost, two paths have in common. */
-static size_t shared_folders(const char *a, const char *b)
-{
-	size_t i = (size_t)(base_name(a) - a), j = (size_t)(base_name(b) - b), slashes = 0;
-
-	while (i && j && a[i - 1] == b[j - 1]) {
-		slashes += a[--i] == '/';
-		j--;
-	}
-	/* A relative path's first folder has no slash before it. */
-	return slashes + (slashes && !j && i && a[i - 1] == '/');
-}
-
-static bool is_same_code(const struct image *a, const struct image *b)
-{
-	if (a->build_id.size)
-		return build_id_equal(&a->build_id, &b->build_id);
-	return a->size == b->size && (!a->size || memcmp(image_read(a, 0, a->size),
-							 image_read(b, 0, b->size), a->size) == 0);
-}
-
-struct choice {
-	struct image *image;
-	char *path;
-	const char *source; /* the file that holds it */
-	uint64_t state;	    /* of that, before it was read */
-	size_t shared;
-	char *rival; /* as good a match, with other code */
-};
-
-static void choice_free(struct choice *choice)
-{
-	image_free(choice->image);
-	free(choice->path);
-	free(choice->rival);
-}
-
-/* A build folder may hold a script with a program's name. */
-static bool may_be_code(const struct code_file *file, const struct image *image)
-{
-	return image->elf || file->kind == FILE_JITDUMP || fnmatch("*.apk", file->path, 0) == 0;
-}
-
-static void consider(struct search *search, struct code_file *file, struct choice *best,
-		     struct choice candidate)
-{
-	candidate.state = file_state(candidate.source);
-	if (candidate.shared >= best->shared)
-		candidate.image = open_acceptable(search, file, candidate.path);
-	if (candidate.image && !may_be_code(file, candidate.image)) {
-		blame(file, candidate.path, NOT_ELF);
-	} else if (candidate.image && (!best->image || candidate.shared > best->shared)) {
-		struct choice beaten = *best;
-
-		*best = candidate;
-		candidate = beaten;
-	} else if (candidate.image && !best->rival && !is_same_code(best->image, candidate.image)) {
-		best->rival = xstrdup(candidate.path);
-	}
-	choice_free(&candidate);
-}
-
-static void consider_file(struct search *search, struct code_file *file, struct choice *best,
-			  const struct indexed_file *found, const char *path, const char *entry)
-{
-	consider(search, file, best,
-		 (struct choice){ .source = found->path,
-				  .path = xprintf("%s%s", found->path, entry),
-				  .shared = shared_folders(path, found->path) });
-}
-
-/* A recorded build ID leaves no choice, so new builds of that name change nothing. */
-static void depend_on_choice(struct search *search, const struct code_file *file, const char *name,
-			     const struct choice *best)
-{
-	bool is_module = file->kind == FILE_MODULE;
-
-	if (best->image) {
-		depend_on(ASK_FILE, best->source, strlen(best->source) + 1, best->state);
-		protect_path(best->source, "an input");
-	}
-	if (best->image && file->id.size && !file->is_cut)
-		return;
-	code_dirs_depend_on_name(&search->settings->shared->code_dirs, name, is_module);
-	for (const struct indexed_file *found =
-		     code_dirs_named(&search->settings->shared->code_dirs, name, is_module);
-	     found; found = found->same_name)
-		depend_on_file(found->path);
-}
-
-/* `entry` is what follows the name of an archive, or "". */
-static void try_base_name(struct search *search, struct code_file *file, const char *path,
-			  const char *entry)
-{
-	struct code_dirs *dirs = &search->settings->shared->code_dirs;
-	const struct indexed_file *first;
-	struct choice best = { 0 };
-	size_t limit = SIZE_MAX;
-
-	if (file->image || file->shortfall == SEVERAL_FOUND)
-		return;
-	first = code_dirs_named(dirs, path, file->kind == FILE_MODULE);
-	/* An archive of builds has a file of that name for each. */
-	if (first && first->namesakes > MAX_TRIED && file->id.size && !entry[0] &&
-	    form_of(file) == IMAGE_PLAIN) {
-		for (const struct indexed_file *found = code_dirs_build(dirs, first, &file->id);
-		     found; found = found->same_build)
-			consider_file(search, file, &best, found, path, entry);
-		limit = best.image ? 0 : MAX_TRIED;
-	}
-	for (const struct indexed_file *found = first; found && limit--; found = found->same_name)
-		consider_file(search, file, &best, found, path, entry);
-	depend_on_choice(search, file, path, &best);
-	if (best.rival) {
-		blame(file, best.path, SEVERAL_FOUND);
-		blame(file, best.rival, SEVERAL_FOUND);
-	} else if (best.image) {
-		file->image = best.image;
-		file->code_dir_path = best.path;
-		best = (struct choice){ 0 };
-		if (!file->id.size && file->kind != FILE_JITDUMP)
-			file->assumption =
-				"it has no recorded build ID, and was found by its name alone";
-	}
-	choice_free(&best);
-}
-
-static void try_build_id(struct search *search, struct code_file *file)
-{
-	if (file->image || !file->id.size)
-		return;
-	for (const struct indexed_file *found =
-		     code_dirs_identified(&search->settings->shared->code_dirs, &file->id);
-	     found && !file->image; found = found->same_id) {
-		try_path(search, file, xstrdup(found->path));
-		if (file->image)
-			file->code_dir_path = xstrdup(found->path);
-	}
-}
-
-/* By name first even with a build ID, which then only checks the file: that opens far fewer. */
-static void try_code_dirs(struct search *search, struct code_file *file, const char *path)
-{
-	const char *name = file->kind == FILE_KERNEL ? "vmlinux" : path, *entry;
-	char *archive = zip_split_path(path, &entry);
-
-	if (file->kind != FILE_GUEST_KERNEL)
-		try_base_name(search, file, name, "");
-	if (archive)
-		try_base_name(search, file, archive, entry);
-	try_build_id(search, file);
-	for (size_t i = 0; file->kind != FILE_GUEST_KERNEL && i < search->settings->code_dirs.count;
-	     i++)
-		blame_absence(file, xprintf("%s/**/%s", search->settings->code_dirs.items[i],
-					    base_name(name)));
-	free(archive);
-}
-
 static void try_named_kernel(struct search *search, struct code_file *file)
 {
 	const struct code_settings *settings = search->settings;
@@ -574,7 +263,7 @@ static void try_named_kernel(struct search *search, struct code_file *file)
 
 	if (!named)
 		return;
-	try_path(search, file, xstrdup(named));
+	candidate_try(search, file, xstrdup(named));
 	if (file->shortfall == NOT_ELF)
 		note("%s is not an ELF file; give the kernel's vmlinux, not an Image or vmlinuz",
 		     named);
@@ -589,7 +278,7 @@ static void try_named_binary(struct search *search, struct code_file *file, cons
 	    (!has_its_id &&
 	     !is_name_of(named, file_is_kernel(file) ? file_listed_name(file) : path)))
 		return;
-	try_path(search, file, xstrdup(named));
+	candidate_try(search, file, xstrdup(named));
 	file->is_named_binary = file->image;
 	if (file->image && !file->id.size)
 		file->assumption = "it has no recorded build ID, and --binary has its name";
@@ -601,12 +290,12 @@ static void try_by_id(struct search *search, struct code_file *file, const char 
 
 	try_caches(search, file);
 	try_recorded_path(search, file, path);
-	try_code_dirs(search, file, path);
+	search_code_dirs(search, file, path);
 	/* The store comes after the files that could improve it. */
 	if (search->settings->given->save_code)
 		try_cache(search, file, search->settings->given->save_code);
 	if (!file->image && search->settings->given->debuginfod)
-		try_path(search, file, debuginfod_fetch(&id, DEBUGINFOD_CODE));
+		candidate_try(search, file, debuginfod_fetch(&id, DEBUGINFOD_CODE));
 }
 
 /* The older form of a mapping has no inode. */
@@ -634,7 +323,7 @@ static void try_without_id(struct search *search, struct code_file *file, const 
 {
 	if (search->settings->symfs)
 		try_recorded_path(search, file, path);
-	try_code_dirs(search, file, path);
+	search_code_dirs(search, file, path);
 	if (!search->settings->symfs && !was_deleted && file->shortfall != SEVERAL_FOUND)
 		try_own_file(search, file, path);
 	if (was_deleted && file->image)
@@ -678,4 +367,25 @@ void search_for(struct search *search, struct code_file *file, const char *path)
 		try_everywhere(search, file, path);
 	}
 	file->is_cut = file->image && image_completeness(file->image) == IS_CUT;
+}
+
+/* With a recording from another machine, this one's /tmp has the map of an unrelated process. */
+struct image *search_for_perf_map(struct search *search, const char *path)
+{
+	struct code_file *file = xzalloc(sizeof(*file));
+	struct image *map;
+
+	*file = (struct code_file){ .kind = FILE_PERF_MAP, .path = xstrdup(path) };
+	if (search->settings->symfs)
+		try_rooted(search, file, path, "");
+	search_code_dirs(search, file, path);
+	if (file->shortfall == SEVERAL_FOUND)
+		note("different files below --code-dir are called %s, so none is used",
+		     base_name(path));
+	else if (search->is_same_host)
+		candidate_try(search, file, xstrdup(path));
+	map = file->image;
+	file->image = NULL;
+	file_free(file);
+	return map;
 }

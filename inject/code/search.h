@@ -32,6 +32,9 @@ void search_free(struct search *search);
  */
 void search_for(struct search *search, struct code_file *file, const char *path);
 
+/* The map that a JIT wrote to that path, or NULL. */
+struct image *search_for_perf_map(struct search *search, const char *path);
+
 /* The answer to ASK_OWN_VDSO. */
 uint64_t own_vdso_state(void);
 
