@@ -45,6 +45,13 @@ static uint64_t or_default(uint64_t period)
 	return period ? period : ITRACE_DEFAULT_PERIOD;
 }
 
+static void plan_instructions(struct plan *plan, bool is_automatic, const struct prescan *prescan)
+{
+	plan->period_is_automatic = is_automatic;
+	plan->periods[ETM_INSTRUCTIONS] = is_automatic ? automatic_period(prescan)
+						       : or_default(plan->settings->itrace.period);
+}
+
 static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
 		     const struct prescan *prescan)
 {
@@ -53,11 +60,8 @@ static void plan_etm(struct plan *plan, const struct etm_metadata *etm,
 
 	for (size_t i = 0; i < etm->unit_count; i++)
 		counts_cycles |= etm->units[i].cycle_counts;
-	plan->period_is_automatic = itrace_is_automatic(itrace);
-	if (plan->period_is_automatic)
-		plan->periods[ETM_INSTRUCTIONS] = automatic_period(prescan);
-	else if (itrace->letters['i'])
-		plan->periods[ETM_INSTRUCTIONS] = or_default(itrace->period);
+	if (itrace_is_automatic(itrace) || itrace->letters['i'])
+		plan_instructions(plan, itrace_is_automatic(itrace), prescan);
 	if (itrace->period && plan->etm_is_dated && !plan->branch_stacks)
 		plan->unit = itrace->unit;
 	if (itrace->letters['y'] && counts_cycles)
@@ -261,9 +265,7 @@ static void plan_chains(struct plan *plan, const struct prescan *prescan)
 {
 	const struct itrace *itrace = &plan->settings->itrace;
 
-	plan->period_is_automatic = !itrace->letters['i'];
-	plan->periods[ETM_INSTRUCTIONS] =
-		plan->period_is_automatic ? automatic_period(prescan) : or_default(itrace->period);
+	plan_instructions(plan, !itrace->letters['i'], prescan);
 	/* Samples of instructions miss or overrate a stall, so time gets samples of its own. */
 	if (plan->period_is_automatic && plan->etm_is_dated)
 		plan->time_period = plan->periods[ETM_INSTRUCTIONS];
