@@ -135,6 +135,7 @@ static bool mend(struct brbe_stack *stack, struct sideband *sideband, struct sta
 struct known_code {
 	const struct brbe_stack *stack;
 	struct sideband *sideband;
+	struct batch *batch;	   /* is told which files ran */
 	struct code_region region; /* of the last address */
 };
 
@@ -142,9 +143,11 @@ static const struct code_region *region_at(struct known_code *known, uint64_t ad
 {
 	struct code_region *region = &known->region;
 
-	if (address - region->start >= region->size)
+	if (address - region->start >= region->size) {
 		*region = lookup_in_sample(known->sideband, known->stack->sample,
 					   mode_in(known->stack, address), address);
+		batch_hit_file(known->batch, ((const struct site *)region->site)->file);
+	}
 	return region;
 }
 
@@ -228,9 +231,10 @@ static bool is_straight(struct known_code *known, size_t index)
 }
 
 /* Sets the steps. Returns how many runs were left out because the code rules them out. */
-static size_t find_steps(struct brbe_stack *stack, struct sideband *sideband, bool checks_code)
+static size_t find_steps(struct brbe_stack *stack, struct sideband *sideband, struct output *output)
 {
-	struct known_code known = { .stack = stack, .sideband = sideband };
+	struct known_code known = { .stack = stack, .sideband = sideband, .batch = &output->batch };
+	bool checks_code = !output->plan->settings->given->no_code_check;
 	size_t refuted = 0;
 
 	for (size_t i = stack->count; i--;) {
@@ -395,7 +399,7 @@ int brbe_take(struct brbe *brbe, struct entry *entry)
 	}
 	if (stack->is_a64 && (brbe->output->needs.range_counts || plan->periods[BRBE_INSTRUCTIONS]))
 		brbe->output->stats->brbe.runs_refuted +=
-			find_steps(stack, brbe->sideband, !plan->settings->given->no_code_check);
+			find_steps(stack, brbe->sideband, brbe->output);
 	if (brbe->output->needs.range_counts)
 		count_ranges(stack, &brbe->output->batch);
 	expand(stack, brbe->output, &brbe->instructions);

@@ -290,3 +290,20 @@ TEST_LOOP(brbe_expand, perf_report_finds_the_hot_function_and_branch, 4)
 	ck_assert_str_eq(hottest("--no-branch-stack"), "loops loops [.] count_primes\n");
 	assert_contains(hottest("-b"), "loops loops [.] count_primes [.] count_primes ");
 }
+
+/* The sample itself lies elsewhere. */
+TEST_LOOP(brbe_expand, says_which_code_of_a_stack_was_assumed, 3)
+{
+	static const char *const options[] = { "--itrace=i", "--format=llvm",
+					       "--format=instructions" };
+	struct scene *scene = brbe_app((struct brbe_options){ 0 });
+
+	scene_map(scene, "app", (struct tiny_elf){ .address = 0x1000, CODE(ASM_NOP, ASM_B(-4)) });
+	BRBE_SAMPLE(scene, 0x9000, brbe_entry(0x1004, 0x1000, BRBE_TYPE(UNCOND)),
+		    brbe_entry(0x1004, 0x1000, BRBE_TYPE(UNCOND)));
+	scene_finish(scene);
+	must(run_shell("mkdir code && cp app code"));
+	ck_assert_str_eq(summary_after(rig_format("%s --code-dir code", options[iteration]),
+				       ".assumed_code[].path"),
+			 rig_absolute("app"));
+}
