@@ -74,7 +74,8 @@ struct code_file {
 	bool is_cut;		/* no whole copy was found */
 	bool may_be_unrelated;	/* nothing but its path ties this machine's file to the recording */
 	bool is_in_cached_kcore;
-	bool is_named_binary;		 /* its image is the file that --binary names */
+	bool is_named_binary;	   /* its image is the file that --binary names */
+	bool refutes_named_kernel; /* the file that an option names as this kernel is another */
 	struct kernel_data *kernel_data; /* of a kernel */
 	struct once live_search;
 	struct patches live_patches; /* of a kernel or module, once they have been asked for */

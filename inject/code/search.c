@@ -264,6 +264,7 @@ static void try_named_kernel(struct search *search, struct code_file *file)
 	if (!named)
 		return;
 	candidate_try(search, file, xstrdup(named));
+	file->refutes_named_kernel = !file->image;
 	if (file->shortfall == NOT_ELF)
 		note("%s is not an ELF file; give the kernel's vmlinux, not an Image or vmlinuz",
 		     named);

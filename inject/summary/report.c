@@ -67,6 +67,8 @@ static void gather_files(struct report *report, const struct code_store *store)
 			*vec_add(&report->unsaved) = file;
 		if (file_has_run(file) && file->code_dir_path && !file_is_refuted(file))
 			*vec_add(&report->from_code_dirs) = file;
+		report->has_wrong_vmlinux |=
+			file->kind == FILE_KERNEL && file->refutes_named_kernel;
 		if (file->mismatches > (most_contradicted ? most_contradicted->mismatches : 0))
 			most_contradicted = file;
 	}

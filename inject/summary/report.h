@@ -15,6 +15,7 @@ struct report {
 	VEC(const struct code_file *) missing; /* the greatest loss first */
 	VEC(const struct code_file *)
 	used, assumed, from_code_dirs, unsaved; /* that ran, by path */
+	bool has_wrong_vmlinux;			/* by -k */
 	struct event_count events[SAMPLE_KIND_COUNT];
 	size_t event_count;
 	uint64_t samples;

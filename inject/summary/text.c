@@ -315,7 +315,7 @@ static void print_next_commands(const struct report *report, FILE *out)
 	fputs(" report", out);
 	print_option("-i", settings->output, out);
 	print_option("--symfs", is_saved ? NULL : settings->given->symfs, out);
-	print_option("-k", settings->given->vmlinux, out);
+	print_option("-k", report->has_wrong_vmlinux ? NULL : settings->given->vmlinux, out);
 	print_option("--kallsyms", settings->given->kallsyms, out);
 	end_line(&line);
 }

@@ -59,6 +59,7 @@ TEST(etm_kernel, with_another_build_id_is_missing)
 	write_code("image", named("_text", identified(BUILD_ID_B, KERNEL_LOOP)));
 	assert_samples("--itrace=i1i -k image", "mode ip", ONLY_USER_CODE);
 	assert_contains(summary_value(".missing_code[0].reason"), "build ID");
+	assert_contains(must(try_decoding("-k image")).err, "perf report -i out.data\n");
 }
 
 TEST(etm_kernel, is_left_out_when_vmlinux_is_ignored)
