@@ -7,6 +7,7 @@
 
 #include "inject/stacks/activation.h"
 #include "inject/stacks/follower.h"
+#include "inject/stacks/root.h"
 
 uint64_t counting_search_time(struct follower *follower, uint64_t count);
 bool counting_keeps(const struct follower *follower, uint64_t time);
@@ -50,7 +51,10 @@ static inline struct amounts count_run(const struct follower *follower, struct s
 	follower->set->instructions += amounts.instructions;
 	stack->now.time = max64(before, follower->is_dated ? time : follower->set->instructions);
 	if (keeps && follower->is_dated)
-		amounts.nanoseconds = stack->now.time - before;
+		amounts.nanoseconds =
+			follower->kept == KEPT_SOME
+				? time_in_windows(follower->set->output, before, stack->now.time)
+				: stack->now.time - before;
 	amounts_add(&stack->now.kept, amounts);
 	return amounts;
 }

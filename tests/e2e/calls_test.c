@@ -319,7 +319,7 @@ TEST(calls, time_before_a_window_does_not_count_for_its_first_instruction)
 	etm_timestamp(scene_etm(scene), 2010);
 	scene->now.time = 3000;
 	scene_finish(scene);
-	ck_assert_str_eq(written("folded", "--weight=time --time 0.000002001,"), "app;loop 10");
+	ck_assert_str_eq(written("folded", "--weight=time --time 0.000002001,"), "app;loop 9");
 	assert_contains(written("functions", "--time 0.000002001,"), "\"0.000002001,0.000002010\"");
 }
 

@@ -173,6 +173,15 @@ TEST(stacks, time_in_the_kernel_is_the_callers_and_time_switched_out_is_only_wal
 	expect_formats_agree("-i perf.data");
 }
 
+TEST(stacks, an_instruction_that_stalls_into_a_window_counts_only_from_its_start)
+{
+	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), WAITER);
+
+	trace_between(scene, 0x1000, "E", 1000, 9000);
+	scene_finish(scene);
+	ck_assert_str_eq(folded("--weight=time --time 0.000008000,0.000009500"), "app;main 1000");
+}
+
 TEST(stacks, a_forked_child_starts_with_its_parents_frames_and_a_thread_with_none)
 {
 	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), WAITER);
