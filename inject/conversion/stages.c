@@ -288,7 +288,7 @@ static struct stages *stages_new(const struct ingest *ingest, struct output *out
 	stages->samples.brbe = brbe_new(ingest->sideband, output);
 	stages->batches =
 		xcalloc(pool_slot_count(output->plan->settings->threads), sizeof(struct batch *));
-	etm_stage_init(&stages->etm, ingest->sideband, output);
+	etm_stage_init(&stages->etm, ingest, output);
 	spe_stage_init(&stages->spe, ingest, output);
 	return stages;
 }

@@ -84,7 +84,8 @@ static void take_turn(struct merge *merge, struct source_state *source, bool is_
 static void pass_losses(const struct source_state *source, uint64_t time)
 {
 	if (source->sampler.follower.set)
-		losses_pass(source->sampler.follower.set, time);
+		losses_pass(source->sampler.follower.set,
+			    source->is_merged ? source_watermark(source) : source->since, time);
 }
 
 void merge_add_source(struct merge *merge, struct source_state *source)

@@ -31,16 +31,27 @@ static bool needs_stacks(const struct output *output)
 	return output->plan->call_chains || output->plan->adds_call_chains || output->needs.calls;
 }
 
-void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output)
+static void start_stacks(struct etm_stage *stage, const struct etm_metadata *etm)
 {
-	*stage = (struct etm_stage){ .sideband = sideband,
+	const struct output *output = stage->output;
+	struct scheduling *scheduling = &stage->stacks.scheduling;
+
+	stage->stacks.names =
+		output->needs.calls ? output->names : names_new(stage->sideband, NULL);
+	scheduling->keeps_time_off = output->needs.call_times && output->plan->etm_is_dated;
+	for (size_t i = 0; i < etm->unit_count; i++)
+		table_put(&scheduling->traced_cpus, etm->units[i].cpu, scheduling);
+}
+
+void etm_stage_init(struct etm_stage *stage, const struct ingest *ingest, struct output *output)
+{
+	*stage = (struct etm_stage){ .sideband = ingest->sideband,
 				     .output = output,
 				     .merge.output = output,
 				     .stacks.output = output,
 				     .credit = MAX_CREDIT };
 	if (needs_stacks(output))
-		stage->stacks.names =
-			output->needs.calls ? output->names : names_new(sideband, NULL);
+		start_stacks(stage, &ingest->aux_info.etm);
 }
 
 static void free_sources(struct etm_stage *stage)

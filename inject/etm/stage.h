@@ -3,6 +3,7 @@
 #define INJECT_ETM_STAGE_H
 
 #include "inject/etm/merge.h"
+#include "inject/input/ingest.h"
 #include "inject/output/stage.h"
 
 struct etm_stage {
@@ -20,7 +21,7 @@ struct etm_stage {
 /* The second are for a task without bytes, which only moves the merge on to its watermark. */
 extern const struct stage etm_steps, merge_steps;
 
-void etm_stage_init(struct etm_stage *stage, struct sideband *sideband, struct output *output);
+void etm_stage_init(struct etm_stage *stage, const struct ingest *ingest, struct output *output);
 void etm_stage_free(struct etm_stage *stage);
 
 /* Makes all that is left, in the output's own batch. */

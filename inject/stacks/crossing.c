@@ -2,6 +2,7 @@
 
 #include "inject/output/branch_types.h"
 #include "inject/stacks/counting.h"
+#include "inject/stacks/losses.h"
 #include "inject/stacks/switching.h"
 #include "inject/stacks/unwind.h"
 
@@ -151,6 +152,8 @@ static void cross_to(struct follower *follower, const struct target *target)
 
 	if (!follower_is_in_gap(follower))
 		leave_stack(follower, crossing, target);
+	if (crossing == CROSSES_THREADS)
+		losses_check_thread(follower->set, site->tid);
 	stack = stack_set_at(follower->set, site, follower->cpu, follower->batch);
 	stack_hold(&follower->stack, stack);
 	follower->site = site;

@@ -31,32 +31,44 @@ static void free_loss(struct lost_stretch *loss)
 	free(loss);
 }
 
+static void doubt_thread(struct stack_set *set, uint64_t key)
+{
+	struct stack *stack = table_get(&set->by_thread, key);
+
+	if (stack)
+		stack->doubts = set->doubts - 1;
+}
+
 static void cast_doubt(struct stack_set *set, const struct lost_stretch *loss)
 {
 	set->doubts += !loss->names_threads;
-	table_for_each(slot, &loss->tids) {
-		struct stack *stack = table_get(&set->by_thread, slot->key);
-
-		if (stack)
-			stack->doubts = set->doubts - 1;
-	}
+	table_for_each(slot, &loss->tids)
+		doubt_thread(set, slot->key);
 }
 
-void losses_pass(struct stack_set *set, uint64_t time)
+void losses_pass(struct stack_set *set, uint64_t since, uint64_t until)
 {
 	size_t kept = 0;
 
+	set->turn_since = since;
+	set->turn_until = until;
 	for (size_t i = 0; i < set->losses.count; i++) {
 		struct lost_stretch *loss = set->losses.items[i];
 
-		if (loss->since <= time)
+		if (loss->since <= until)
 			cast_doubt(set, loss);
-		if (time < loss->until)
+		if (until < loss->until)
 			set->losses.items[kept++] = loss;
 		else
 			free_loss(loss);
 	}
 	set->losses.count = kept;
+}
+
+void losses_check_thread(struct stack_set *set, uint32_t tid)
+{
+	if (scheduling_ran_unseen(&set->scheduling, tid, set->turn_since, set->turn_until))
+		doubt_thread(set, tid);
 }
 
 void losses_free(struct stack_set *set)

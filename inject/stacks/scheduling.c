@@ -1,5 +1,6 @@
 #include "inject/stacks/scheduling.h"
 
+#include "base/heap.h"
 #include "format/sample_view.h"
 #include "inject/sideband/sideband.h"
 
@@ -18,16 +19,20 @@ struct schedule {
 	bool has_parent;
 	uint64_t fork, exit;	    /* the times of the latest, or 0 */
 	VEC(struct change) changes; /* by time */
+	struct heap unseen_runs;    /* when it was switched in on a CPU that is not traced */
+	bool ran_unseen;	    /* before the first of those */
 };
 
 static void free_schedule(void *schedule)
 {
 	vec_free(&((struct schedule *)schedule)->changes);
+	vec_free(&((struct schedule *)schedule)->unseen_runs.list);
 	free(schedule);
 }
 
 void scheduling_free(struct scheduling *scheduling)
 {
+	table_free(&scheduling->traced_cpus, NULL);
 	table_free(&scheduling->by_thread, free_schedule);
 }
 
@@ -87,20 +92,42 @@ static void sum_old_changes(struct schedule *schedule, uint64_t time)
 	drop_changes(schedule, count - 2);
 }
 
+static void add_time(struct schedule *schedule, bool is_out, uint64_t time)
+{
+	struct change *place = vec_add(&schedule->changes);
+
+	for (; place > schedule->changes.items && place[-1].time > time; place--)
+		*place = place[-1];
+	*place = (struct change){ time, is_out };
+}
+
+static void pass_unseen_runs(struct schedule *schedule, uint64_t time)
+{
+	while (heap_has_due(&schedule->unseen_runs, time)) {
+		heap_pop(&schedule->unseen_runs);
+		schedule->ran_unseen = true;
+	}
+}
+
 static void add_change(struct scheduling *scheduling, uint32_t tid, bool is_out,
 		       const struct entry *entry)
 {
+	const uint32_t cpu = entry->origin.cpu;
 	struct schedule *schedule;
-	struct change *place;
 
 	if (!tid || tid == NO_TASK)
 		return;
-	schedule = schedule_of(scheduling, tid);
-	sum_old_changes(schedule, entry->view.time);
-	place = vec_add(&schedule->changes);
-	for (; place > schedule->changes.items && place[-1].time > entry->origin.time; place--)
-		*place = place[-1];
-	*place = (struct change){ entry->origin.time, is_out };
+	if (scheduling->keeps_time_off) {
+		schedule = schedule_of(scheduling, tid);
+		sum_old_changes(schedule, scheduling->watermark);
+		add_time(schedule, is_out, entry->origin.time);
+	}
+	if (!is_out && cpu != NO_CPU && !table_get(&scheduling->traced_cpus, cpu)) {
+		schedule = schedule_of(scheduling, tid);
+		pass_unseen_runs(schedule, scheduling->watermark);
+		heap_push(&schedule->unseen_runs, (struct heap_key){ .time = entry->origin.time },
+			  NULL);
+	}
 }
 
 static void add_switch(struct scheduling *scheduling, const struct entry *entry,
@@ -143,6 +170,7 @@ static void forget_before(struct scheduling *scheduling, uint64_t time)
 {
 	struct table kept = { 0 };
 
+	scheduling->watermark = time;
 	if (scheduling->new_exits < max64(MIN_NEW_EXITS, scheduling->by_thread.count / 4) ||
 	    time <= EXIT_DURATION)
 		return;
@@ -166,7 +194,7 @@ void scheduling_add(struct scheduling *scheduling, const struct entry *entry,
 		forget_before(scheduling, entry->view.time);
 	else if (entry->record.type == RECORD_FORK || entry->record.type == RECORD_EXIT)
 		add_task(scheduling, entry);
-	else if (format)
+	else
 		add_switch(scheduling, entry, format);
 }
 
@@ -175,6 +203,21 @@ uint32_t scheduling_parent(const struct scheduling *scheduling, uint32_t tid)
 	const struct schedule *schedule = table_get(&scheduling->by_thread, tid);
 
 	return schedule && schedule->has_parent ? schedule->parent : NO_TASK;
+}
+
+bool scheduling_ran_unseen(struct scheduling *scheduling, uint32_t tid, uint64_t since,
+			   uint64_t until)
+{
+	struct schedule *schedule = table_get(&scheduling->by_thread, tid);
+	bool result;
+
+	if (!schedule)
+		return false;
+	pass_unseen_runs(schedule, since);
+	/* A run between the two may also be yet to come, so it is kept for the next time. */
+	result = schedule->ran_unseen || heap_has_due(&schedule->unseen_runs, until);
+	schedule->ran_unseen = false;
+	return result;
 }
 
 struct time_off scheduling_take_time_off(struct scheduling *scheduling, uint32_t tid,

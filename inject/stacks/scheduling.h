@@ -1,6 +1,7 @@
 /*
- * What the records say of a thread that its stack needs: who forked it, and when it was switched
- * out. They come in the order of the recording, ahead of the trace that they explain.
+ * What the records say of a thread that its stack needs: who forked it, when it was switched out,
+ * and when it ran on a CPU that is not traced. They come in the order of the recording, ahead of
+ * the trace that they explain.
  */
 #ifndef INJECT_STACKS_SCHEDULING_H
 #define INJECT_STACKS_SCHEDULING_H
@@ -11,14 +12,18 @@
 
 /* All zeros is an empty one. */
 struct scheduling {
+	struct table traced_cpus;
+	bool keeps_time_off;
+
 	struct table by_thread;
-	size_t new_exits; /* since the last search for threads to forget */
+	uint64_t watermark; /* as of the last round: no trace to come is older */
+	size_t new_exits;   /* since the last search for threads to forget */
 };
 
 void scheduling_free(struct scheduling *scheduling);
 
 /*
- * Learns from FORK and EXIT records and, unless `format` is NULL, from switches. At the end of a
+ * Learns from FORK and EXIT records and from switches. At the end of a
  * round it forgets threads: nobody may ask about a time before that entry's view again.
  */
 void scheduling_add(struct scheduling *scheduling, const struct entry *entry,
@@ -26,6 +31,13 @@ void scheduling_add(struct scheduling *scheduling, const struct entry *entry,
 
 /* The process that started the thread, or NO_TASK. */
 uint32_t scheduling_parent(const struct scheduling *scheduling, uint32_t tid);
+
+/*
+ * For a thread that is seen again between the two times: whether it may have run on a CPU that is
+ * not traced since it was last asked about.
+ */
+bool scheduling_ran_unseen(struct scheduling *scheduling, uint32_t tid, uint64_t since,
+			   uint64_t until);
 
 struct time_off {
 	uint64_t out, in;

@@ -89,11 +89,7 @@ void stack_set_hand_over(struct stack_set *set, struct batch *batch)
 
 void stack_set_add_record(struct stack_set *set, const struct entry *entry)
 {
-	const struct output *output = set->output;
-	bool needs_switches = output->needs.call_times && output->plan->etm_is_dated;
-
-	scheduling_add(&set->scheduling, entry,
-		       needs_switches ? &set->names->sideband->switch_format : NULL);
+	scheduling_add(&set->scheduling, entry, &set->names->sideband->switch_format);
 }
 
 /* Every CPU has an idle thread 0 of its own, and a guest's stack is not its host thread's. */

@@ -25,6 +25,7 @@ struct stack_set {
 	/* A copy has none of these. */
 	struct scheduling scheduling;
 	VEC(struct lost_stretch *) losses; /* see losses.h */
+	uint64_t turn_since, turn_until;   /* the times of the trace that has its turn */
 	uint64_t loss_count;		   /* ever */
 	uint64_t doubts; /* a stack that has another number may have changed in one of those */
 	struct table processes; /* see switching.c */

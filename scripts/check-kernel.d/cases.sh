@@ -3,7 +3,7 @@
 # tests/programs/system.c has the phases, and tests/rig/check/system_match.h the findings.
 
 # The slowest come first.
-CASES=(changing plain frames wraps kernel-only user-only per-task probed kpti)
+CASES=(changing plain frames wraps one-cpu kernel-only user-only per-task probed kpti)
 DEBUG_CASES=(autofdo changing-both changing-frames changing-vmlinux vmlinux vmlinux-frames
 	vmlinux-pipe vmlinux-per-task probed-both kpti-vmlinux)
 
@@ -107,6 +107,13 @@ case_wraps() {
 	record steady --aux-size 100K --sink-size 70K
 	compare
 	kernel_is_exact
+}
+
+case_one_cpu() {
+	record steady --ete --raw --one-cpu
+	compare
+	instructions_are_exact
+	expect '3 * {calls.lost} <= {kernel.just_past_kcore}' '{chains.right} > 1000'
 }
 
 case_kernel_only() {

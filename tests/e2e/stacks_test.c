@@ -173,6 +173,25 @@ TEST(stacks, time_in_the_kernel_is_the_callers_and_time_switched_out_is_only_wal
 	expect_formats_agree("-i perf.data");
 }
 
+/* All the switch records come before the one AUX record. */
+TEST(stacks, each_of_many_waits_has_its_own_time_switched_out)
+{
+	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), APP(ASM_SVC, ASM_B(-4)));
+
+	for (uint64_t time = 1000; time <= 200000; time += 1000) {
+		trace_between(scene, 0x1004, "E", time, time + 490);
+		etm_exception(scene_etm(scene), EXC_CALL, 0x1004);
+		etm_timestamp(scene_etm(scene), time + 500);
+		switch_at(scene, time + 600, SWITCHED_OUT);
+		switch_at(scene, time + 900, SWITCHED_IN);
+	}
+	trace_between(scene, 0x1004, "E", 201000, 201010);
+	scene_finish(scene);
+	ck_assert_str_eq(folded("--weight=wall"),
+			 "app;[unknown];main 100010, app;[unknown];main;[switched out] 60000, "
+			 "app;[unknown];main;[system call] 40000");
+}
+
 TEST(stacks, an_instruction_that_stalls_into_a_window_counts_only_from_its_start)
 {
 	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), WAITER);
@@ -245,6 +264,28 @@ TEST_LOOP(stacks, a_thread_that_may_have_run_in_another_cpus_lost_trace_has_no_o
 	scene_finish(scene);
 	assert_samples("--itrace=i1ig --tid 100", "chain",
 		       "[user 1000], [user 1008 1004], [user 100c]");
+}
+
+/* As from `perf record -C 0`. The thread sleeps twice, and is woken on that CPU the first time. */
+TEST_LOOP(stacks, a_thread_that_ran_on_a_cpu_that_is_not_traced_has_no_old_frames, 2)
+{
+	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), WAITER);
+
+	enter_system_call(scene, 1000);
+	scene->now.cpu = iteration;
+	switch_at(scene, 2000, SWITCHED_IN);
+	switch_at(scene, 2100, SWITCHED_OUT);
+	scene->now.cpu = 0;
+	switch_at(scene, 2900, SWITCHED_IN);
+	leave_system_call(scene, 3000);
+	enter_system_call(scene, 4000);
+	leave_system_call(scene, 5000);
+	scene_finish(scene);
+	ck_assert_str_eq(decoded("--itrace=i1ig", "chain"),
+			 rig_format("[user 1000], [user 1008 1004], [user 100c%s], [user 1004], "
+				    "[user 1000], [user 1008 1004], [user 100c 1004], [user 1004]",
+				    iteration ? "" : " 1004"));
+	expect_formats_agree("-i perf.data");
 }
 
 #define ALIAS UINT64_C(0xfffffbfffdbfa000)

@@ -56,6 +56,7 @@ static const char usage_text[] =
 	"Options of system: --ete, --raw, --cycles, --return-stack, --pipe, --aux-size, and\n"
 	"  --no-kernel, --no-user, --no-timestamps, --switch-records\n"
 	"  --per-task            as without -a\n"
+	"  --one-cpu             as with -C 0, but with the switch records of both\n"
 	"  --sink-size N         a longer AUX record has wrapped\n";
 
 /* An option, and the one place its value goes. A list ends with a zeroed entry. */
@@ -223,6 +224,7 @@ static void make_system(int argc, char **argv)
 		{ "switch-records", .flag = &options.no_thread_ids },
 		{ "no-timestamps", .flag = &options.no_timestamps },
 		{ "per-task", .flag = &options.per_task },
+		{ "one-cpu", .flag = &options.one_cpu },
 		{ "sink-size", .number = &options.sink_size },
 		{ 0 },
 	};

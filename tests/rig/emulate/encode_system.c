@@ -213,6 +213,8 @@ static void encode_step(struct encoder *encoder, const struct system_step *step)
 	const struct system_etm_options *options = &encoder->options;
 	struct cpu *cpu = &encoder->cpus[step->cpu];
 
+	if (options->one_cpu && step->cpu)
+		return;
 	if (step->address == encoder->schedules_in || step->address == encoder->schedules_out)
 		cpu->is_scheduled_in = step->address == encoder->schedules_in;
 	if (cpu->disabled_steps)
@@ -314,7 +316,7 @@ static struct scene *open_scene(const struct encoder *encoder, struct readback *
 	struct rig_event *event;
 	struct scene *scene;
 
-	wanted.cpus = SYSTEM_CPUS;
+	wanted.cpus = options->one_cpu ? 1 : SYSTEM_CPUS;
 	wanted.per_cpu = true;
 	wanted.virtual_time = !options->no_timestamps;
 	wanted.kernel = !options->no_kernel;
@@ -344,7 +346,7 @@ bool *system_to_etm(struct system_path path, const char *recording,
 	encoder->schedules_in = rig_kallsyms_address(&kallsyms, "task_clock_event_add");
 	encoder->schedules_out = rig_kallsyms_address(&kallsyms, "task_clock_event_del");
 	encoder->scene = open_scene(encoder, real);
-	for (unsigned i = 0; i < SYSTEM_CPUS; i++)
+	for (unsigned i = 0; i < encoder->scene->options.cpus; i++)
 		encoder->cpus[i].tracer = (struct run_tracer){ .etm = &encoder->scene->writers[i],
 							       .options = &encoder->scene->options,
 							       .timestamp_atoms = TIMESTAMP_ATOMS };

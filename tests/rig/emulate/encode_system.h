@@ -16,6 +16,7 @@ struct system_etm_options {
 	bool no_thread_ids;
 	bool no_timestamps;
 	bool per_task;	    /* as without -a: only while a task-clock counter is scheduled in */
+	bool one_cpu;	    /* as with -C 0 */
 	uint64_t aux_size;  /* an AUX record ends after about this many bytes */
 	uint64_t sink_size; /* not 0: a formatted sink wraps, and keeps so many of the last bytes */
 };
