@@ -162,7 +162,7 @@ static void put_sample(struct sampler *sampler, enum sample_kind kind,
 		batch_count_chain(batch, is_cut);
 		if (batch->output->needs.chains)
 			batch->output->consumer->add_chain(
-				batch, sample, sampler->site,
+				batch, sample, sampler->site, stack->space_born,
 				worth_of(sampler, counter, sample->period));
 	}
 	sample->chain = NULL;

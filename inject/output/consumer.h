@@ -83,9 +83,12 @@ struct consumer {
 	void (*free_worker)(void *worker);
 
 	void (*add_sample)(struct batch *batch, enum sample_kind kind, const struct sample *sample);
-	/* `worth` is what the sample's period stands for. */
+	/*
+	 * `worth` is what the sample's period stands for. `space_born` is as in the sites of the
+	 * chain's user frames.
+	 */
 	void (*add_chain)(struct batch *batch, const struct sample *sample, const struct site *site,
-			  struct period_worth worth);
+			  uint64_t space_born, struct period_worth worth);
 	/* `first` is the first instruction's address; the sample is of the last, and counts them.
 	 */
 	void (*add_range)(struct batch *batch, uint64_t first, const struct sample *sample);

@@ -26,7 +26,7 @@ static struct found_code found_in(struct code_region region, const struct query 
 	const struct site *site = region.site;
 
 	region.site = NULL;
-	return (struct found_code){ *query, region, site->file, site->bias };
+	return (struct found_code){ *query, region, site->file, site->bias, site->space_born };
 }
 
 const struct found_code *site_cache_find(struct site_cache *cache, const struct query *when,

@@ -14,7 +14,7 @@ struct found_code {
 	struct query query;
 	struct code_region region; /* without its `site` */
 	struct code_file *file;
-	uint64_t bias;
+	uint64_t bias, space_born;
 };
 
 /* For one thread at a time. Zeros and the sideband make a new one. */

@@ -202,6 +202,32 @@ TEST_WITH(pprof, a_sample_has_the_name_that_its_thread_had_then, .lacks = lacks_
 			 "2: new\\x1b\\xff\n1: app\n");
 }
 
+TEST_WITH(pprof, frames_of_a_program_that_exec_has_replaced_are_not_the_new_ones, .lacks = lacks_go)
+{
+	struct scene_options options = SYSTEM_WIDE(1);
+	struct scene *scene;
+
+	options.kernel = true;
+	scene = scene_with_app(options, named("old", APP(ASM_SVC, ASM_NOP)));
+	scene_kernel(scene, "vmlinux", KERNEL(ASM_B(0)), 0);
+	trace_between(scene, 0x1000, "", 1000, 1000);
+	etm_exception(scene_etm(scene), EXC_CALL, 0x1004);
+	etm_address_context(scene_etm(scene), KERNEL_TEXT, current_context(scene, 1));
+	for (uint64_t time = 2000; time <= 4000; time += 1000) {
+		etm_atom(scene_etm(scene), true);
+		etm_timestamp(scene_etm(scene), time);
+	}
+	scene->now.time = 2500;
+	scene_process(scene, APP_PID, "app");
+	scene_map(scene, "next", named("new", APP(ASM_SVC, ASM_NOP)));
+	scene->now.time = 5000;
+	scene_finish(scene);
+	convert("-i perf.data -k vmlinux --itrace=i1i");
+	ck_assert_str_eq(
+		pprof("-top -sample_index=samples", "awk '/%  / && NF == 6 { print $6, $4 }'"),
+		"_text 3\nold 2\n");
+}
+
 TEST(pprof, a_recording_without_samples_gives_no_file)
 {
 	struct outcome outcome;

@@ -44,6 +44,7 @@ struct chain_reader {
 	struct site_cache sites;
 	struct chain_frames frames, last_frames;
 	struct site last_site; /* of the sample that had those */
+	size_t lasting;	       /* how many of them are in code that did not depend on its time */
 };
 
 struct recording {
@@ -127,7 +128,8 @@ static uint64_t address_of_call(const struct found_code *code, uint64_t address)
 	return kind_is_call(a64_classify(opcode, false).kind) ? address - 4 : address;
 }
 
-static void put_frame(struct batch *batch, const struct sample *sample, struct chain_frame frame)
+/* Returns whether the file may be another at another time. */
+static bool put_frame(struct batch *batch, const struct sample *sample, struct chain_frame frame)
 {
 	struct chain_reader *reader = batch->worker->state;
 	const struct found_code *code = site_cache_find(&reader->sites, batch->when, sample,
@@ -140,6 +142,7 @@ static void put_frame(struct batch *batch, const struct sample *sample, struct c
 
 	batch_hit_file(batch, code->file);
 	put_bytes(&batch->bytes, &address, sizeof(address));
+	return code->region.transient;
 }
 
 static struct item item_of(const struct sample *sample, enum sample_source source)
@@ -162,9 +165,27 @@ static size_t common_callers(const struct chain_frames *a, const struct chain_fr
 	return count;
 }
 
+/* Within exec, the user frames are those of a program whose place another has taken. */
+static size_t length_after_exec(struct batch *batch, const struct sample *sample,
+				uint64_t space_born)
+{
+	struct chain_reader *reader = batch->worker->state;
+	size_t length = sample->chain_length;
+	const struct found_code *code;
+
+	if (sample->mode != MODE_KERNEL || !length || sample->chain[length - 1] >> 63)
+		return length;
+	code = site_cache_find(&reader->sites, batch->when, sample, sample->chain[length - 1]);
+	if (!code->space_born || code->space_born == space_born)
+		return length;
+	while (length && !(sample->chain[length - 1] >> 63))
+		length--;
+	return length;
+}
+
 /* In the same site, the same addresses are the same code. A batch starts afresh. */
 static void add_chain(struct batch *batch, const struct sample *sample, const struct site *site,
-		      struct period_worth worth)
+		      uint64_t space_born, struct period_worth worth)
 {
 	struct chain_reader *reader = batch->worker->state;
 	struct chain_frames frames = reader->frames;
@@ -172,15 +193,19 @@ static void add_chain(struct batch *batch, const struct sample *sample, const st
 		item_of(sample, batch->output->plan->etm_is_dated ? SOURCE_DATED_ETM : SOURCE_ETM);
 	const struct code_address leaf = { site->file, sample->ip - site->bias };
 
-	list_frames(&frames, sample->chain, sample->chain_length);
+	list_frames(&frames, sample->chain, length_after_exec(batch, sample, space_born));
 	if (batch->bytes.size && memcmp(site, &reader->last_site, sizeof(*site)) == 0)
-		item.kept = (uint32_t)common_callers(&frames, &reader->last_frames);
+		item.kept = (uint32_t)min64(common_callers(&frames, &reader->last_frames),
+					    reader->lasting);
 	item.added = (uint32_t)max64(frames.list.count, 1) - item.kept;
 	item.values[1] = worth.instructions;
 	item.values[2] = worth.nanoseconds;
 	put_bytes(&batch->bytes, &item, sizeof(item));
-	for (size_t i = item.kept; i + 1 < frames.list.count; i++)
-		put_frame(batch, sample, frames.list.items[i]);
+	reader->lasting = item.kept;
+	for (size_t i = item.kept; i + 1 < frames.list.count; i++) {
+		if (!put_frame(batch, sample, frames.list.items[i]) && reader->lasting == i)
+			reader->lasting++;
+	}
 	put_bytes(&batch->bytes, &leaf, sizeof(leaf));
 	reader->frames = reader->last_frames;
 	reader->last_frames = frames;
