@@ -211,6 +211,12 @@ static bool contains(const struct intervals *intervals, uint64_t value)
 	return !intervals->list.count;
 }
 
+bool filter_passes_thread(const struct filter *filter, uint32_t cpu, uint32_t pid, uint32_t tid)
+{
+	return contains(&filter->cpus, cpu) && contains(&filter->pids, pid) &&
+	       contains(&filter->tids, tid);
+}
+
 void filter_outcome_add(struct filter_outcome *sum, const struct filter_outcome *more)
 {
 	sum->kept_any |= more->kept_any;

@@ -55,6 +55,8 @@ bool filter_times_are_alike(const struct filter *filter, uint64_t first, uint64_
 
 bool filter_passes(const struct filter *filter, struct filter_outcome *outcome, uint64_t time,
 		   uint32_t cpu, uint32_t pid, uint32_t tid);
+/* The same for the filters other than --time. */
+bool filter_passes_thread(const struct filter *filter, uint32_t cpu, uint32_t pid, uint32_t tid);
 void filter_outcome_add(struct filter_outcome *sum, const struct filter_outcome *more);
 struct filter filter_copy(const struct filter *filter);
 void filter_free(struct filter *filter);

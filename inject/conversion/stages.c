@@ -17,6 +17,7 @@ struct stages {
 	struct batch **batches;	 /* by the pool's slot */
 	pthread_mutex_t lock;	 /* for the next */
 	struct table workers;	 /* by thread */
+	bool has_skipped_rest;	 /* of the trace, after the end of --time */
 	struct task *merge_task; /* the next, if the reader has split that off */
 
 	struct etm_stage etm;
@@ -177,6 +178,7 @@ static int read_task(void *context, struct pool *pool, bool may_wait, struct tas
 		return -1;
 	while ((result = task_queue_next(stages->queue, may_wait, task)) > 0 &&
 	       (*task)->piece.is_late) {
+		stages->has_skipped_rest = true;
 		stages->output->stats->unwanted_bytes += task_size(*task);
 		task_free(*task);
 		if (check_cancelled())
@@ -356,7 +358,7 @@ int stages_run(struct task_queue *queue, const struct ingest *ingest, struct out
 	result = run_pool(stages);
 	reader_on_idle(ingest->reader, NULL, NULL);
 	if (!result) {
-		etm_stage_finish(&stages->etm);
+		etm_stage_finish(&stages->etm, stages->has_skipped_rest);
 		commit_last(stages);
 		warnings_note(&stages->warnings, !reader_size(ingest->reader));
 		result = check_output(stages);

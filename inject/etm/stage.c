@@ -395,13 +395,17 @@ static int decode_nothing(void *state, struct task *task)
 const struct stage etm_steps = { decode, stitch, sample, commit, release };
 const struct stage merge_steps = { decode_nothing, stitch, sample, commit_merge, release };
 
-void etm_stage_finish(struct etm_stage *stage)
+void etm_stage_finish(struct etm_stage *stage, bool has_skipped_rest)
 {
+	const struct plan *plan = stage->output->plan;
 	struct stack_list stacks = { 0 };
 
 	merge_advance(&stage->merge, FOREVER);
 	/* Sources hold stacks. */
 	free_sources(stage);
+	if (stage->stacks.scheduling.keeps_time_off &&
+	    (has_skipped_rest || stage->stacks.turn_until > plan->window_last))
+		stack_set_wait_until(&stage->stacks, plan->window_last, &stage->output->batch);
 	stack_set_take_all(&stage->stacks, &stacks);
 	stack_list_end(&stacks, &stage->output->batch);
 }

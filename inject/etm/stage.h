@@ -24,8 +24,8 @@ extern const struct stage etm_steps, merge_steps;
 void etm_stage_init(struct etm_stage *stage, const struct ingest *ingest, struct output *output);
 void etm_stage_free(struct etm_stage *stage);
 
-/* Makes all that is left, in the output's own batch. */
-void etm_stage_finish(struct etm_stage *stage);
+/* Makes all that is left, in the output's own batch. The rest is trace after the end of --time. */
+void etm_stage_finish(struct etm_stage *stage, bool has_skipped_rest);
 
 /* The samples that it holds back are no older. */
 uint64_t etm_stage_watermark(const struct etm_stage *stage);

@@ -120,7 +120,8 @@ void activations_report_self(struct stack *stack, struct batch *batch)
 	     i++) {
 		struct activation *call = &stack->activations.items[i];
 
-		if (consumer && consumer->add_self && call->self.instructions)
+		if (consumer && consumer->add_self &&
+		    (call->self.instructions || call->self.nanoseconds))
 			consumer->add_self(batch, stack, call);
 		call->self = (struct amounts){ 0 };
 	}

@@ -1,6 +1,7 @@
 #include "inject/stacks/counting.h"
 
 #include "inject/output/place.h"
+#include "inject/stacks/root.h"
 
 /* The clock has skipped most timestamps, so the two around `count` are looked up. */
 uint64_t counting_search_time(struct follower *follower, uint64_t count)
@@ -75,13 +76,20 @@ void counting_settle_at_edge(struct follower *follower)
 
 bool counting_keeps_thread(const struct follower *follower)
 {
-	const struct filter *given = follower->set->output->filter;
-	struct filter filter;
+	const struct filter *filter = follower->set->output->filter;
 
-	if (!given)
-		return true;
-	filter = *given;
-	filter.times.list.count = 0;
-	return filter_passes(&filter, &(struct filter_outcome){ 0 }, 0, follower->cpu,
-			     follower->site->pid, follower->site->tid);
+	return !filter || filter_passes_thread(filter, follower->cpu, follower->site->pid,
+					       follower->site->tid);
+}
+
+/* An instruction that stalls may reach into a window in which it does not end. */
+uint64_t counting_time_at_edge(const struct follower *follower, struct stack *stack, uint64_t since)
+{
+	uint64_t time = counting_keeps_thread(follower)
+				? time_in_windows(follower->set->output, since, stack->now.time)
+				: 0;
+
+	if (time)
+		stack->now.waited_until = stack->now.time;
+	return time;
 }

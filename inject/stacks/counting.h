@@ -7,7 +7,6 @@
 
 #include "inject/stacks/activation.h"
 #include "inject/stacks/follower.h"
-#include "inject/stacks/root.h"
 
 uint64_t counting_search_time(struct follower *follower, uint64_t count);
 bool counting_keeps(const struct follower *follower, uint64_t time);
@@ -18,6 +17,10 @@ bool counting_keeps_thread(const struct follower *follower);
 /* It is due whenever the subinterval or the site changes. */
 enum kept counting_judge(const struct follower *follower);
 void counting_settle_at_edge(struct follower *follower);
+
+/* How much of the stack's time from `since` on counts, if a window starts or ends about then. */
+uint64_t counting_time_at_edge(const struct follower *follower, struct stack *stack,
+			       uint64_t since);
 
 /* A gap may lie between those two, and then the clock knows better. */
 static inline uint64_t within_subinterval(const struct follower *follower, uint64_t time)
@@ -50,11 +53,10 @@ static inline struct amounts count_run(const struct follower *follower, struct s
 
 	follower->set->instructions += amounts.instructions;
 	stack->now.time = max64(before, follower->is_dated ? time : follower->set->instructions);
-	if (keeps && follower->is_dated)
-		amounts.nanoseconds =
-			follower->kept == KEPT_SOME
-				? time_in_windows(follower->set->output, before, stack->now.time)
-				: stack->now.time - before;
+	if (follower->is_dated && follower->kept == KEPT_SOME)
+		amounts.nanoseconds = counting_time_at_edge(follower, stack, before);
+	else if (follower->is_dated && keeps)
+		amounts.nanoseconds = stack->now.time - before;
 	amounts_add(&stack->now.kept, amounts);
 	return amounts;
 }

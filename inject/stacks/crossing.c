@@ -172,6 +172,7 @@ static void cross_to(struct follower *follower, const struct target *target)
 		follow_name(follower, time);
 	stack->pid = site->pid;
 	stack->tid = site->tid;
+	stack->cpu = follower->cpu;
 	find_start(stack, target);
 }
 

@@ -112,8 +112,8 @@ struct stack {
 	uint64_t paused_at;	      /* or 0 */
 	uint32_t pause;		      /* the label of the gap that it is in, if any */
 	bool has_run, has_run_user_code;
-	bool is_in_sigreturn; /* its last exception from user code was that system call */
-	uint32_t pid, tid;    /* as its last site has them */
+	bool is_in_sigreturn;	/* its last exception from user code was that system call */
+	uint32_t cpu, pid, tid; /* as of its last site */
 
 	/* For switches of stack. */
 	bool is_undecided;	     /* one of several parked stacks lies below the floor */

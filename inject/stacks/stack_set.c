@@ -4,6 +4,7 @@
 #include "inject/stacks/losses.h"
 #include "inject/stacks/root.h"
 #include "inject/stacks/switching.h"
+#include "inject/stacks/unwind.h"
 
 enum {
 	MIN_NEW_STACKS = 256 /* between two searches for some to free */
@@ -193,6 +194,33 @@ void stack_set_take_exited(struct stack_set *set, struct sideband *sideband, str
 	table_free(&set->by_thread, NULL);
 	set->by_thread = kept;
 	set->kept = kept.count;
+}
+
+static bool is_waiting(struct stack_set *set, const struct stack *stack, struct viewpoint view)
+{
+	/* In any other pause its frames may have ended. */
+	if (stack->pause < LABEL_SYSTEM_CALL || stack->pause > LABEL_SWITCHED_OUT ||
+	    stack->now.time >= view.time)
+		return false;
+	losses_check_thread(set, stack->tid);
+	return stack->epoch == set->epoch && stack->doubts == set->doubts &&
+	       (stack->key & KEY_BY_CPU ||
+		!sideband_has_exited(set->names->sideband, stack->tid, stack->thread_born, view));
+}
+
+void stack_set_wait_until(struct stack_set *set, uint64_t time, struct batch *batch)
+{
+	table_for_each(slot, &set->by_thread) {
+		struct stack *stack = slot->value;
+		struct time_off off;
+
+		if (!is_waiting(set, stack, (struct viewpoint){ time, UINT64_MAX }) ||
+		    !filter_passes_thread(set->output->filter, stack->cpu, stack->pid, stack->tid))
+			continue;
+		off = scheduling_take_time_off(&set->scheduling, stack->tid, stack->now.time, time);
+		stack->batch = batch;
+		stack_wake(stack, &(struct waking){ time, true, off.out, off.in });
+	}
 }
 
 void stack_set_take_all(struct stack_set *set, struct stack_list *taken)

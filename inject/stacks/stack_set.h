@@ -79,6 +79,9 @@ struct stack *stack_set_at(struct stack_set *set, const struct site *site, uint3
 /* The thread's name. */
 uint32_t stack_set_thread_label(struct stack_set *set, uint32_t tid, uint64_t time);
 
+/* At the end of --time, in trace that goes on: the threads that are paused have waited so long. */
+void stack_set_wait_until(struct stack_set *set, uint64_t time, struct batch *batch);
+
 /* Takes out the stacks of threads that had exited by the view, whose earlier trace is done with. */
 void stack_set_take_exited(struct stack_set *set, struct sideband *sideband, struct viewpoint view,
 			   struct stack_list *taken);

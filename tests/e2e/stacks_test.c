@@ -192,13 +192,41 @@ TEST(stacks, each_of_many_waits_has_its_own_time_switched_out)
 			 "app;[unknown];main;[system call] 40000");
 }
 
-TEST(stacks, an_instruction_that_stalls_into_a_window_counts_only_from_its_start)
+TEST(stacks, an_instruction_that_stalls_counts_with_its_time_in_a_window)
 {
 	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), WAITER);
 
-	trace_between(scene, 0x1000, "E", 1000, 9000);
+	trace_between(scene, 0x1000, "E", 1000, 1010);
+	etm_exception(scene_etm(scene), EXC_CALL, 0x100c);
+	finish_at(scene, 9000);
+	ck_assert_str_eq(folded("--weight=time --time ,0.000002500"),
+			 "app;main 10, app;main;wait 1490");
+	ck_assert_str_eq(folded("--weight=time --time 0.000002500,"), "app;main;wait 6500");
+	expect_formats_agree("-i perf.data --time ,0.000002500");
+}
+
+/* The trace in which the thread goes on lies after the window, and is not decoded. */
+TEST_LOOP(stacks, a_wait_lasts_to_the_end_of_a_window_unless_its_thread_has_exited, 2)
+{
+	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), WAITER);
+
+	scene_thread(scene, 101, "other");
+	enter_system_call(scene, 1000);
+	switch_at(scene, 1120, SWITCHED_OUT);
+	if (iteration)
+		capture_exit(scene_capture(scene), scene->now);
+	scene->now.tid = 101;
+	trace_between(scene, 0x1004, "E", 6000, 6010);
+	scene_aux(scene, 0);
+	scene->now.tid = iteration ? 101 : APP_PID;
+	leave_system_call(scene, 9000);
 	scene_finish(scene);
-	ck_assert_str_eq(folded("--weight=time --time 0.000008000,0.000009500"), "app;main 1000");
+	ck_assert_str_eq(
+		folded("--weight=wall --time ,0.000005000"),
+		iteration ? "app;main 10, app;main;wait 10"
+			  : "app;main 10, app;main;wait 10, app;main;wait;[switched out] 3880, "
+			    "app;main;wait;[system call] 100");
+	expect_formats_agree("-i perf.data --time ,0.000005000");
 }
 
 TEST(stacks, a_forked_child_starts_with_its_parents_frames_and_a_thread_with_none)
