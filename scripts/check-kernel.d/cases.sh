@@ -72,6 +72,15 @@ formats_agree() {
 	rm timeline instructions time wall
 }
 
+threads_change_nothing() {
+	local options
+
+	for options in --itrace=i997ig64l8 --format={functions,pprof}; do
+		decode "$options" --threads 1 -o - >one
+		decode "$options" --threads 2 -o - | cmp - one
+	done
+}
+
 # main_total COMMAND: the command changes where the code comes from.
 main_total() {
 	record steady --ete --raw
@@ -94,6 +103,7 @@ case_plain() {
 	note bpf.calls "$(table_cell '^bpf_prog_.*_keep_all,' 3)"
 	expect '{bpf.calls} == 40'
 	formats_agree
+	threads_change_nothing
 }
 
 # As from an ETR.
