@@ -9,23 +9,22 @@ enum {
 	MAX_OLD_SWITCHES = 64,
 };
 
-struct change {
-	uint64_t time;
-	bool is_out;
-};
-
 struct schedule {
 	uint32_t parent;
 	bool has_parent;
-	uint64_t fork, exit;	    /* the times of the latest, or 0 */
-	VEC(struct change) changes; /* by time */
-	struct heap unseen_runs;    /* when it was switched in on a CPU that is not traced */
-	bool ran_unseen;	    /* before the first of those */
+	uint64_t fork, exit; /* the times of the latest, or 0 */
+
+	struct heap switches; /* that have yet to be passed. One out has a value */
+	struct time_off off;  /* the sum of those that have been */
+	uint64_t out_since;   /* if the last of them was one out; else 0 */
+
+	struct heap unseen_runs; /* when it was switched in on a CPU that is not traced */
+	bool ran_unseen;	 /* before the first of those */
 };
 
 static void free_schedule(void *schedule)
 {
-	vec_free(&((struct schedule *)schedule)->changes);
+	vec_free(&((struct schedule *)schedule)->switches.list);
 	vec_free(&((struct schedule *)schedule)->unseen_runs.list);
 	free(schedule);
 }
@@ -41,64 +40,20 @@ static struct schedule *schedule_of(struct scheduling *scheduling, uint32_t tid)
 	return table_get_or_add(&scheduling->by_thread, tid, sizeof(struct schedule));
 }
 
-static void drop_changes(struct schedule *schedule, size_t count)
+static void add_time_off(struct time_off *sum, uint64_t out, uint64_t in)
 {
-	schedule->changes.count -= count;
-	if (count)
-		memmove(schedule->changes.items, schedule->changes.items + count,
-			schedule->changes.count * sizeof(struct change));
+	if (out < in)
+		*sum = (struct time_off){ out - (sum->in - sum->out), in };
 }
 
-/* Also gives how many changes lie before `until`. */
-static struct time_off sum_time_off(const struct schedule *schedule, uint64_t since, uint64_t until,
-				    size_t *count)
+/* Of those before `until`, only the time from `since` on counts. */
+static void pass_switches(struct schedule *schedule, uint64_t since, uint64_t until)
 {
-	const struct change *changes = schedule->changes.items;
-	uint64_t sum = 0, in = 0;
-
-	for (*count = 0; *count < schedule->changes.count && changes[*count].time < until;
-	     ++*count) {
-		size_t next = *count + 1;
-		uint64_t out = max64(changes[*count].time, since);
-		uint64_t end =
-			next < schedule->changes.count ? min64(changes[next].time, until) : until;
-
-		if (changes[*count].is_out && out < end) {
-			sum += end - out;
-			in = end;
-		}
+	for (uint64_t time; (time = heap_earliest(&schedule->switches)) < until;) {
+		if (schedule->out_since)
+			add_time_off(&schedule->off, max64(schedule->out_since, since), time);
+		schedule->out_since = heap_pop(&schedule->switches) ? time : 0;
 	}
-	return (struct time_off){ in - sum, in };
-}
-
-/*
- * Changes that the trace has passed are of a thread that is not traced, or of one long pause, for
- * which their sum will do.
- */
-static void sum_old_changes(struct schedule *schedule, uint64_t time)
-{
-	struct change *changes = schedule->changes.items;
-	size_t count;
-	struct time_off off;
-
-	if (schedule->changes.count <= MAX_OLD_SWITCHES ||
-	    changes[schedule->changes.count / 2].time >= time)
-		return;
-	off = sum_time_off(schedule, 0, changes[schedule->changes.count / 2].time, &count);
-	if (count < 2)
-		return;
-	changes[count - 2] = (struct change){ off.out, true };
-	changes[count - 1] = (struct change){ off.in, false };
-	drop_changes(schedule, count - 2);
-}
-
-static void add_time(struct schedule *schedule, bool is_out, uint64_t time)
-{
-	struct change *place = vec_add(&schedule->changes);
-
-	for (; place > schedule->changes.items && place[-1].time > time; place--)
-		*place = place[-1];
-	*place = (struct change){ time, is_out };
 }
 
 static void pass_unseen_runs(struct schedule *schedule, uint64_t time)
@@ -112,6 +67,7 @@ static void pass_unseen_runs(struct schedule *schedule, uint64_t time)
 static void add_change(struct scheduling *scheduling, uint32_t tid, bool is_out,
 		       const struct entry *entry)
 {
+	const struct heap_key when = { entry->origin.time, scheduling->switch_count++ };
 	const uint32_t cpu = entry->origin.cpu;
 	struct schedule *schedule;
 
@@ -119,14 +75,15 @@ static void add_change(struct scheduling *scheduling, uint32_t tid, bool is_out,
 		return;
 	if (scheduling->keeps_time_off) {
 		schedule = schedule_of(scheduling, tid);
-		sum_old_changes(schedule, scheduling->watermark);
-		add_time(schedule, is_out, entry->origin.time);
+		/* Old ones are of an untraced thread or of one pause, so their sum will do. */
+		if (schedule->switches.list.count > MAX_OLD_SWITCHES)
+			pass_switches(schedule, 0, scheduling->watermark);
+		heap_push(&schedule->switches, when, is_out ? schedule : NULL);
 	}
 	if (!is_out && cpu != NO_CPU && !table_get(&scheduling->traced_cpus, cpu)) {
 		schedule = schedule_of(scheduling, tid);
 		pass_unseen_runs(schedule, scheduling->watermark);
-		heap_push(&schedule->unseen_runs, (struct heap_key){ .time = entry->origin.time },
-			  NULL);
+		heap_push(&schedule->unseen_runs, when, NULL);
 	}
 }
 
@@ -224,12 +181,16 @@ struct time_off scheduling_take_time_off(struct scheduling *scheduling, uint32_t
 					 uint64_t since, uint64_t until)
 {
 	struct schedule *schedule = table_get(&scheduling->by_thread, tid);
-	struct time_off off = { 0 };
-	size_t count;
+	struct time_off off;
 
-	if (schedule) {
-		off = sum_time_off(schedule, since, until, &count);
-		drop_changes(schedule, count);
-	}
+	if (!schedule)
+		return (struct time_off){ 0 };
+	schedule->off.out = min64(max64(schedule->off.out, since), schedule->off.in);
+	pass_switches(schedule, since, until);
+	off = schedule->off;
+	if (schedule->out_since)
+		add_time_off(&off, max64(schedule->out_since, since), until);
+	schedule->off = (struct time_off){ 0 };
+	schedule->out_since = 0;
 	return off;
 }

@@ -17,14 +17,15 @@ struct scheduling {
 
 	struct table by_thread;
 	uint64_t watermark; /* as of the last round: no trace to come is older */
-	size_t new_exits;   /* since the last search for threads to forget */
+	uint64_t switch_count;
+	size_t new_exits; /* since the last search for threads to forget */
 };
 
 void scheduling_free(struct scheduling *scheduling);
 
 /*
- * Learns from FORK and EXIT records and from switches. At the end of a
- * round it forgets threads: nobody may ask about a time before that entry's view again.
+ * Learns from FORK and EXIT records and from switches. At the end of a round it forgets threads:
+ * nobody may ask about a time before that entry's view again.
  */
 void scheduling_add(struct scheduling *scheduling, const struct entry *entry,
 		    const struct switch_format *format);

@@ -192,6 +192,28 @@ TEST(stacks, each_of_many_waits_has_its_own_time_switched_out)
 			 "app;[unknown];main;[system call] 40000");
 }
 
+/* Another thread's trace passes the switches, so that they are summed up before they are needed. */
+TEST(stacks, a_wait_through_many_rounds_has_all_its_time_switched_out)
+{
+	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), WAITER);
+
+	scene_thread(scene, 101, "other");
+	enter_system_call(scene, 980);
+	for (uint64_t time = 1000; time <= 200000; time += 1000) {
+		switch_at(scene, time + 100, SWITCHED_OUT);
+		scene->now.tid = 101;
+		trace_between(scene, 0x1004, "E", time + 200, time + 210);
+		scene_aux(scene, 0);
+		scene->now.tid = APP_PID;
+		switch_at(scene, time + 800, SWITCHED_IN);
+		scene_drain(scene);
+	}
+	leave_system_call(scene, 201000);
+	scene_finish(scene);
+	assert_contains(folded("--weight=wall"),
+			"app;main;wait;[switched out] 140000, app;main;wait;[system call] 60000");
+}
+
 TEST(stacks, an_instruction_that_stalls_counts_with_its_time_in_a_window)
 {
 	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), WAITER);
