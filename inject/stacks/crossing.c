@@ -127,18 +127,24 @@ static struct waking waking_at(const struct follower *follower, enum crossing cr
 	return (struct waking){ time, counting_keeps_thread(follower), off.out, off.in };
 }
 
-/* A program begins at its entry point, and a thread or process where its parent's clone returns. */
+/*
+ * A program begins at its entry point, and a thread or process where its parent's clone returns.
+ * Libraries and the vDSO may have entry points too, so only a thread's first instruction counts.
+ */
 static void find_start(struct stack *stack, const struct target *target)
 {
-	if (target->site->mode != MODE_USER)
+	const struct site *site = target->site;
+
+	if (site->mode != MODE_USER || stack->has_run_user_code)
 		return;
-	if (!stack_depth(stack) && target_is_entry_point(target) && !stack->activations.count) {
+	stack->has_run_user_code = true;
+	if (!stack_depth(stack) && !stack->activations.count && site->file->kind != FILE_VDSO &&
+	    target_is_entry_point(target)) {
 		stack_top(stack)->is_whole = true;
 		switching_start_program(stack);
-	} else if (!stack->has_run_user_code && target->site->thread_born) {
+	} else if (site->thread_born) {
 		switching_start_child(stack, target);
 	}
-	stack->has_run_user_code = true;
 }
 
 static void cross_to(struct follower *follower, const struct target *target)

@@ -105,13 +105,13 @@ enum way {
 };
 
 struct stack {
-	VEC(struct frame) frames;     /* by depth. The first is a barrier */
-	VEC(struct landing) landings; /* by depth */
-	size_t floor;		      /* the depth of the newest barrier */
-	size_t room;		      /* at this depth it looks for frames to forget */
-	uint64_t paused_at;	      /* or 0 */
-	uint32_t pause;		      /* the label of the gap that it is in, if any */
-	bool has_run, has_run_user_code;
+	VEC(struct frame) frames;	 /* by depth. The first is a barrier */
+	VEC(struct landing) landings;	 /* by depth */
+	size_t floor;			 /* the depth of the newest barrier */
+	size_t room;			 /* at this depth it looks for frames to forget */
+	uint64_t paused_at;		 /* or 0 */
+	uint32_t pause;			 /* the label of the gap that it is in, if any */
+	bool has_run, has_run_user_code; /* the second since its program began */
 	bool is_in_sigreturn;	/* its last exception from user code was that system call */
 	uint32_t cpu, pid, tid; /* as of its last site */
 

@@ -139,7 +139,7 @@ struct stack *stack_set_at(struct stack_set *set, const struct site *site, uint3
 	if (!is_same_thread || is_lost || has_new_program(stack, site)) {
 		stack_clear(stack);
 		stack->pause = is_same_thread && is_lost ? LABEL_LOST_TRACE : NO_LABEL;
-		stack->has_run_user_code &= is_same_thread;
+		stack->has_run_user_code &= is_same_thread && !has_new_program(stack, site);
 	}
 	if (!is_same_thread) {
 		switching_free(stack);

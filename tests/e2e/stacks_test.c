@@ -274,6 +274,19 @@ TEST(stacks, a_forked_child_starts_with_its_parents_frames_and_a_thread_with_non
 	assert_samples("--itrace=i1ig --tid 101", "chain", "[user 100c 1004]");
 }
 
+/* Older linkers give a library one at the start of its code. */
+TEST(stacks, an_entry_point_that_is_reached_later_is_not_the_programs_start)
+{
+	struct scene *scene = scene_with_app(SYSTEM_WIDE(1), named("loop", LOOP));
+
+	scene_map(scene, "lib", placed_at(0x2000, named("first", LOOP)));
+	trace_between(scene, 0x1004, "E", 1000, 1010);
+	scene_aux(scene, 0);
+	trace_between(scene, 0x2000, "E", 2000, 2010);
+	scene_finish(scene);
+	ck_assert_str_eq(folded(""), "app;[unknown];first 2, app;[unknown];loop 1");
+}
+
 TEST(stacks, exec_ends_the_frames_of_a_process_that_is_older_than_the_recording)
 {
 	struct scene *scene = scene_new(SYSTEM_WIDE(1));
