@@ -9,6 +9,7 @@
 #include "tests/rig/emulate/watched.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,14 +28,26 @@ enum {
 	SWITCH_TICKS = 100,
 };
 
+/* The registers at a block's start, or the news that a block was not run after all. */
+struct entry {
+	uint64_t pc, sp, x28, x30;
+	uint32_t block;
+	uint32_t thread; /* MAX_THREADS until one has claimed it */
+	bool begins_handler, is_stop;
+};
+
 struct watcher {
 	struct watched_run watched;
 	struct qemu_log *log;
 	struct watched_thread {
-		uint64_t announced;	  /* the block whose registers are still to come, or 0 */
+		uint64_t announced;  /* the block whose registers it has yet to claim, or 0 */
+		size_t announced_at; /* they come no earlier among the entries */
+		struct entry claimed;
 		size_t last, before_last; /* steps */
 		bool may_have_stopped;
 	} threads[MAX_THREADS];
+	struct entry *entries;
+	size_t entry_count;
 	uint64_t pc, x1, x2, x28;
 };
 
@@ -43,28 +56,50 @@ static uint64_t value_of(const char *line, const char *name)
 	return strtoull(strstr(line, name) + strlen(name), NULL, 16);
 }
 
-/* How unlike the thread's last registers these are. */
-static uint64_t distance(const struct watcher *watcher, uint32_t thread, uint64_t sp)
+/* How unlike the thread's last registers these are, in bits. */
+static int distance(const struct watched_thread *thread, const struct entry *entry)
 {
-	const struct watched_step *last = &watcher->watched.steps[watcher->threads[thread].last];
+	const struct entry *last = &thread->claimed;
+	uint64_t apart = last->sp > entry->sp ? last->sp - entry->sp : entry->sp - last->sp;
 
-	return (last->sp > sp ? last->sp - sp : sp - last->sp) +
-	       (last->x28 == watcher->x28 ? 0 : UINT64_C(1) << 60);
+	if (!last->pc)
+		return 0;
+	return 64 - __builtin_clzll(apart | 1) + (last->x28 == entry->x28 ? 0 : 64);
 }
 
-/* Another thread's lines may come between a block's and its registers. */
-static uint32_t thread_at(const struct watcher *watcher, uint64_t sp)
+/* The lower, the more the entry is this thread's rather than another's in the same block. */
+static int doubt(const struct watcher *watcher, const struct watched_thread *own, size_t index)
 {
-	uint32_t best = MAX_THREADS;
+	const struct entry *entry = &watcher->entries[index];
+	int result = INT_MIN;
 
-	for (uint32_t i = 0; i < watcher->watched.thread_count; i++) {
-		if (watcher->threads[i].announced == watcher->pc &&
-		    (best == MAX_THREADS || distance(watcher, i, sp) < distance(watcher, best, sp)))
+	for (const struct watched_thread *other = watcher->threads;
+	     other < watcher->threads + watcher->watched.thread_count; other++) {
+		int lead = distance(own, entry) - distance(other, entry);
+
+		if (other != own && other->announced == entry->pc && other->announced_at <= index)
+			result = lead > result ? lead : result;
+	}
+	return result;
+}
+
+/* Other threads' lines may come between a block's and its registers, but not its own next. */
+static void claim(struct watcher *watcher, uint32_t thread)
+{
+	struct watched_thread *own = &watcher->threads[thread];
+	size_t best = SIZE_MAX;
+
+	for (size_t i = own->announced_at; own->announced && i < watcher->entry_count; i++) {
+		if (watcher->entries[i].pc == own->announced &&
+		    watcher->entries[i].thread == MAX_THREADS &&
+		    (best == SIZE_MAX || doubt(watcher, own, i) < doubt(watcher, own, best)))
 			best = i;
 	}
-	if (best == MAX_THREADS)
-		rig_fail("no thread has entered the block at %#" PRIx64, watcher->pc);
-	return best;
+	own->announced = 0;
+	if (best == SIZE_MAX)
+		return;
+	watcher->entries[best].thread = thread;
+	own->claimed = watcher->entries[best];
 }
 
 static uint32_t last_block(const struct watcher *watcher, uint32_t thread)
@@ -81,20 +116,16 @@ static void note_stop(struct watcher *watcher, uint32_t block, bool is_open)
 	}
 }
 
-static void add_step(struct watcher *watcher, uint64_t x30, uint64_t sp)
+static void add_step(struct watcher *watcher, const struct entry *entry)
 {
 	struct watched_run *watched = &watcher->watched;
-	const struct run_mapping *program = watched->run->mappings;
-	const uint32_t thread = thread_at(watcher, sp);
-	const struct watched_step step = {
-		.block = qemu_log_block_at(watcher->log, watcher->pc),
-		.thread = thread,
-		.sp = sp,
-		.x28 = watcher->x28,
-		.x30 = x30,
-		.begins_handler = watcher->x1 == sp && watcher->x2 == sp + SIGINFO_SIZE &&
-				  x30 - program->start >= program->size,
-	};
+	const uint32_t thread = entry->thread;
+	const struct watched_step step = { .block = entry->block,
+					   .thread = thread,
+					   .sp = entry->sp,
+					   .x28 = entry->x28,
+					   .x30 = entry->x30,
+					   .begins_handler = entry->begins_handler };
 	struct watched_thread *own = &watcher->threads[thread];
 
 	if (own->may_have_stopped &&
@@ -104,8 +135,42 @@ static void add_step(struct watcher *watcher, uint64_t x30, uint64_t sp)
 		own->last = own->before_last;
 	}
 	watched->steps[own->last].next = watched->step_count;
-	*own = (struct watched_thread){ .last = watched->step_count, .before_last = own->last };
+	own->before_last = own->last;
+	own->last = watched->step_count;
+	own->may_have_stopped = false;
 	*RIG_APPEND(watched->steps, watched->step_count) = step;
+}
+
+static void add_steps(struct watcher *watcher)
+{
+	for (uint32_t thread = 0; thread < watcher->watched.thread_count; thread++)
+		claim(watcher, thread);
+	for (const struct entry *entry = watcher->entries;
+	     entry < watcher->entries + watcher->entry_count; entry++) {
+		if (entry->is_stop)
+			note_stop(watcher, entry->block, true);
+		else if (entry->thread == MAX_THREADS)
+			rig_fail("no thread has entered the block at %#" PRIx64, entry->pc);
+		else
+			add_step(watcher, entry);
+	}
+	free(watcher->entries);
+}
+
+static void add_registers(struct watcher *watcher, uint64_t x30, uint64_t sp)
+{
+	const struct run_mapping *program = watcher->watched.run->mappings;
+
+	*RIG_APPEND(watcher->entries, watcher->entry_count) = (struct entry){
+		.pc = watcher->pc,
+		.sp = sp,
+		.x28 = watcher->x28,
+		.x30 = x30,
+		.block = qemu_log_block_at(watcher->log, watcher->pc),
+		.thread = MAX_THREADS,
+		.begins_handler = watcher->x1 == sp && watcher->x2 == sp + SIGINFO_SIZE &&
+				  x30 - program->start >= program->size,
+	};
 }
 
 static void read_line(struct watcher *watcher, const char *line)
@@ -119,7 +184,9 @@ static void read_line(struct watcher *watcher, const char *line)
 			rig_fail("the program has too many threads");
 		if (thread >= watcher->watched.thread_count)
 			watcher->watched.thread_count = thread + 1;
+		claim(watcher, thread);
 		watcher->threads[thread].announced = value_of(line, "/");
+		watcher->threads[thread].announced_at = watcher->entry_count;
 	} else if (!strncmp(line, " PC=", 4)) {
 		watcher->pc = value_of(line, "PC=");
 		watcher->x1 = value_of(line, "X01=");
@@ -128,9 +195,12 @@ static void read_line(struct watcher *watcher, const char *line)
 	} else if (!strncmp(line, "X26=", 4)) {
 		watcher->x28 = value_of(line, "X28=");
 	} else if (!strncmp(line, "X29=", 4)) {
-		add_step(watcher, value_of(line, "X30="), value_of(line, "SP="));
+		add_registers(watcher, value_of(line, "X30="), value_of(line, "SP="));
 	} else if (!strncmp(line, "Stopped execution", strlen("Stopped execution"))) {
-		note_stop(watcher, qemu_log_block_at(watcher->log, value_of(line, "[")), true);
+		*RIG_APPEND(watcher->entries, watcher->entry_count) =
+			(struct entry){ .block = qemu_log_block_at(watcher->log,
+								   value_of(line, "[")),
+					.is_stop = true };
 	}
 }
 
@@ -197,6 +267,7 @@ struct watched_run watch_program(const char *path, const char *environment)
 	while (fgets(line, sizeof(line), log))
 		read_line(&watcher, line);
 	fclose(log);
+	add_steps(&watcher);
 	remove("qemu.log");
 	rig_keep(watcher.log);
 	rig_keep(watcher.watched.steps);
@@ -218,7 +289,9 @@ static void trace_step(struct watched_run *watched, struct run_tracer *tracer,
 			traced.next != run_block_end(traced.block));
 	if (next->begins_handler && !is_interrupted)
 		traced.next = watched_block(watched, next)->address;
-	step->time = tracer->ticks + traced.block->count;
+	/* No packet tells of a thread's last instructions, unless they end in a branch. */
+	if (!is_last || traced.block->kind != RUN_PLAIN)
+		step->time = tracer->ticks + traced.block->count;
 	run_tracer_step(tracer, traced, is_last);
 	if (!is_interrupted || is_last)
 		return;
@@ -272,6 +345,7 @@ static void map_code(const struct watched_run *watched, struct scene *scene)
 			scene_map(
 				scene, "sigreturn",
 				(struct tiny_elf){ .address = address,
+						   .lacks_entry = true,
 						   CODE(ASM_MOV_X8(RUN_SYSCALL_SIGRETURN), ASM_SVC),
 						   SYMBOLS({ "__kernel_rt_sigreturn", 0, 8 }) });
 	}

@@ -132,7 +132,7 @@ static void put_headers(struct layout *layout, const struct tiny_elf *elf)
 		.e_type = elf->type ? elf->type : ET_EXEC,
 		.e_machine = elf->machine ? elf->machine : EM_AARCH64,
 		.e_version = EV_CURRENT,
-		.e_entry = elf->address,
+		.e_entry = elf->lacks_entry ? 0 : elf->address,
 		.e_phoff = sizeof(header),
 		.e_shoff = layout->file.size,
 		.e_ehsize = sizeof(header),

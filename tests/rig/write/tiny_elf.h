@@ -19,6 +19,7 @@ struct tiny_elf {
 	const char *build_id; /* hexadecimal, or NULL */
 	uint16_t machine;     /* 0 means EM_AARCH64 */
 	uint16_t type;	      /* 0 means ET_EXEC */
+	bool lacks_entry;     /* else that is its address */
 };
 
 /* (struct tiny_elf){ .address = 0x400000, CODE(ASM_NOP, ASM_RET), SYMBOLS({ "f", 0, 8 }) } */
