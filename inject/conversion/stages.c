@@ -39,6 +39,11 @@ static int decode_records(void *state, struct task *task)
 	return 0;
 }
 
+static bool has_stacks(const struct stages *stages)
+{
+	return stages->output->plan->has_etm && stages->etm.stacks.names;
+}
+
 /* Stacks move on while tasks are stitched, so that is when they must learn of their threads. */
 static void follow_threads(struct stages *stages, const struct task *task)
 {
@@ -51,7 +56,7 @@ static void follow_threads(struct stages *stages, const struct task *task)
 		entry.view.time = min64(entry.view.time, work->etm_watermark);
 		if (output->needs.thread_names)
 			thread_names_add(&output->names->threads, &entry);
-		if (stages->etm.stacks.names)
+		if (has_stacks(stages))
 			stack_set_add_record(&stages->etm.stacks, &entry);
 		if (entry.record.type == RECORD_FINISHED_ROUND && output->plan->merges)
 			stack_set_take_exited(&stages->etm.stacks, stages->sideband, entry.view,
@@ -66,7 +71,7 @@ static int stitch_records(void *state, struct task *task, size_t *parts)
 
 	(void)parts;
 	((struct records_work *)task->work)->etm_watermark = etm_stage_watermark(&stages->etm);
-	if (output->plan->merges || (output->plan->has_etm && stages->etm.stacks.names))
+	if (output->plan->merges || has_stacks(stages))
 		follow_threads(stages, task);
 	return 0;
 }
